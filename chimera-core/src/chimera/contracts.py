@@ -1,0 +1,133 @@
+"""The smaller contracts through which plugins serve the core and each other."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from chimera.hookspecs import Contribution
+
+if TYPE_CHECKING:
+    from chimera.events import Recorded
+    from chimera.models import Completion, Request
+    from chimera.runtime import Runtime
+    from chimera.tools.base import Tool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The result of a capability or a verifier. `data` holds only what JSON can."""
+
+    ok: bool
+    output: str = ""
+    _: KW_ONLY
+    reason: str = ""
+    """Why it is not ok, in a line."""
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Capability(Contribution, ABC):
+    """A whole job, such as `solve`, that a workflow, a lane or another plugin runs by name."""
+
+    hook = "capabilities"
+    description: str = ""
+    parameters: Mapping[str, Any] = {"type": "object"}
+    """A JSON Schema, which `Runtime.invoke` checks the arguments against."""
+
+    @abstractmethod
+    async def run(self, runtime: Runtime, arguments: Mapping[str, Any]) -> Outcome: ...
+
+
+class Verifier(Contribution, ABC):
+    """Decides whether the work in `runtime.workspace` is done."""
+
+    hook = "verifiers"
+
+    @abstractmethod
+    async def verify(self, runtime: Runtime, check: str) -> Outcome:
+        """Run `check`, the text that the user gave to `--verify`."""
+
+
+class Router(Contribution, ABC):
+    """Answers a request with several calls to `runtime.complete`.
+
+    The first-party names are "fusion", "fusion-full", "auto" and "cascade".
+    """
+
+    hook = "routers"
+
+    @abstractmethod
+    async def complete(self, runtime: Runtime, request: Request, *, stream: bool) -> Completion:
+        """Return one reply. With `stream`, its text is also emitted, once."""
+
+    def roles(self, runtime: Runtime) -> Mapping[str, Sequence[str]]:
+        """Name the models that it would use, by role, such as "panel" and "judge"."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Context:
+    """Text for the prompt."""
+
+    text: str
+    _: KW_ONLY
+    trusted: bool = True
+    """Untrusted text is fenced, and taints the thread."""
+    stable: bool = False
+    """The text is the same for every request, so it can join the cached system prompt."""
+
+
+class ContextSource(Contribution, ABC):
+    hook = "context_sources"
+
+    @abstractmethod
+    async def gather(
+        self, runtime: Runtime, request: str, purpose: Literal["turn", "task"]
+    ) -> Sequence[Context]:
+        """Return what the model should know for a person's turn, or for a task to solve."""
+
+
+class ToolSource(Contribution, ABC):
+    hook = "tool_sources"
+
+    @abstractmethod
+    async def tools(self, runtime: Runtime) -> Sequence[Tool]:
+        """Return the tools, within a bounded time. `Runtime.shared` keeps a connection open."""
+
+
+class Listener(Contribution, ABC):
+    hook = "listeners"
+
+    @abstractmethod
+    async def on_event(self, runtime: Runtime, event: Recorded) -> None:
+        """Take note of an event. An exception is shown as a warning, and the work goes on."""
+
+
+class DocumentReader(Contribution, ABC):
+    hook = "document_readers"
+    suffixes: Sequence[str] = ()
+    """In lower case, with the dot."""
+
+    @abstractmethod
+    def pages(self, path: Path) -> Sequence[str]:
+        """Return the text of each page, or raise `UsageError`. It runs on a worker thread."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A line of `doctor`, or with the state "available" or "absent", of `features`."""
+
+    subject: str
+    detail: str
+    state: Literal["ok", "warning", "error", "available", "absent"] = "ok"
+    remedy: str = ""
+
+
+class Diagnostic(Contribution, ABC):
+    hook = "diagnostics"
+
+    @abstractmethod
+    def findings(self, runtime: Runtime) -> Sequence[Finding]: ...

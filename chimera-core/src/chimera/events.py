@@ -1,0 +1,184 @@
+"""The one event stream. Every surface only renders it.
+
+`Runtime.emit` shows an event. `Runtime.record` also hands it to the plugins' listeners, and is
+used for the subclasses of `Recorded`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, field
+from typing import Any, Literal
+
+from chimera.models import Message, Receipt
+
+Stop = Literal["done", "steps", "budget", "context", "length", "filtered"]
+
+
+@dataclass(frozen=True)
+class Event:
+    @property
+    def kind(self) -> str:
+        """The tag in JSON: the class's name in snake case."""
+        return re.sub(r"(?<!^)(?=[A-Z])", "_", type(self).__name__).lower()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": self.kind, **asdict(self)}
+
+
+@dataclass(frozen=True)
+class TextDelta(Event):
+    text: str
+
+
+@dataclass(frozen=True)
+class ReasoningDelta(Event):
+    text: str
+
+
+@dataclass(frozen=True)
+class ReplyDiscarded(Event):
+    """The text streamed since the last message is void; another try follows."""
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    text: str
+    level: Literal["info", "success", "warning", "failure"] = "info"
+
+
+@dataclass(frozen=True)
+class Progress(Event):
+    """Long work. With a `total` it is a bar, which ends when `done` reaches it."""
+
+    label: str
+    done: float = 0
+    total: float | None = None
+
+
+@dataclass(frozen=True)
+class Report(Event):
+    """A plugin's structured detail, such as a fusion stage or the facts recalled.
+
+    A surface that knows the `topic` draws `data`. Any other shows `text`, if there is one.
+    """
+
+    topic: str
+    text: str = ""
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ModelCalled(Event):
+    receipt: Receipt
+
+
+@dataclass(frozen=True)
+class MessageAdded(Event):
+    """The agent added a message to the conversation."""
+
+    message: Message
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolStarted(Event):
+    call_id: str
+    tool: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Recorded(Event):
+    """An event that listeners receive too."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judged(Recorded):
+    """Governance decided on a call, before it ran or about what it changed."""
+
+    call_id: str
+    tool: str
+    arguments: Mapping[str, Any]
+    level: str
+    reason: str
+    check: str
+    outcome: Literal["allowed", "approved", "refused", "blocked", "restored"]
+    answer: str | None = None
+    """The value of the `Answer`, if a question was put."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolFinished(Recorded):
+    call_id: str
+    tool: str
+    arguments: Mapping[str, Any]
+    status: Literal["ok", "error", "invalid", "refused"]
+    """"invalid" and "refused" calls did not run."""
+    output: str
+    untrusted: bool = False
+    changed: Sequence[str] = ()
+    diff: str = ""
+    seconds: float = 0.0
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnFinished(Recorded):
+    """The agent's answer to one request."""
+
+    request: str
+    text: str
+    stop: Stop = "done"
+    note: str = ""
+    """Says that the answer was cut short, and by what."""
+    steps: int = 0
+    messages: Sequence[Message] = ()
+    """What the turn added, from the user's message on. Every call has its result."""
+    calls: Sequence[ToolFinished] = ()
+    tainted: bool = False
+    journal: str | None = None
+    """The id of the snapshot journal that holds the turn's changes."""
+    inner: bool = False
+    """The turn was part of a larger job, such as an attempt, and not a person's message."""
+
+    @property
+    def changed(self) -> list[str]:
+        return sorted({path for call in self.calls for path in call.changed})
+
+
+@dataclass(frozen=True)
+class Attempt(Recorded):
+    """One finished attempt at a task."""
+
+    number: int
+    _: KW_ONLY
+    passed: bool | None
+    """None when nothing verified it."""
+    reason: str = ""
+    output: str = ""
+    """What the verifier printed."""
+    diff: str = ""
+    turn: TurnFinished | None = None
+    changed_checks: Sequence[str] = ()
+    """Tests or configuration behind the verifier that the attempt changed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskFinished(Recorded):
+    """The end of a solve, with the user's wishes about learning from it."""
+
+    task: str
+    verify: str | None
+    passed: bool | None
+    attempts: Sequence[Attempt]
+    plan: str = ""
+    model: str = ""
+    tainted: bool = False
+    fused: bool = False
+    remember: bool = True
+    evolve_skills: bool = True
+    collect: bool = True

@@ -1,0 +1,125 @@
+"""Reading the files that people write, however their editor saved them.
+
+Every function raises `UsageError` with the file, the place and the cause.
+"""
+
+from __future__ import annotations
+
+import codecs
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from chimera.errors import UsageError, did_you_mean
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+_Model = TypeVar("_Model", bound="BaseModel")
+
+_MAX_BYTES = 2_000_000
+_MAX_DEPTH = 100
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def decode(data: bytes) -> str:
+    """Decode UTF-8, UTF-16 or UTF-32, else Windows-1252, and end every line with LF."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    if encoding is None and len(data) > 1 and (data[0] == 0) != (data[1] == 0):
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        text = data.decode(encoding or "utf-8")
+    except UnicodeDecodeError:
+        text = data.decode(encoding or "cp1252", errors="replace")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: Path, *, limit: int = _MAX_BYTES) -> bytes:
+    """Read a file of at most `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > limit:
+        raise UsageError(f"{path} is larger than the limit of {limit:,} bytes.")
+    return data
+
+
+def read_text(path: Path, *, limit: int = _MAX_BYTES) -> str:
+    """Read and `decode` a file of at most `limit` bytes."""
+    return decode(read_bytes(path, limit=limit))
+
+
+def parse_json(text: str, source: object) -> Any:
+    """Parse JSON, refusing repeated keys and deep nesting."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in mapping:
+                raise UsageError(f"{source}: the key {key} appears twice. Remove one.")
+            mapping[key] = value
+        return mapping
+
+    try:
+        data = json.loads(text, object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        raise UsageError(
+            f"{source}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+            "JSON has straight double quotes, no comments and no trailing commas."
+        ) from None
+    except (RecursionError, ValueError):
+        raise UsageError(f"{source} has too deep a nesting or too long a number.") from None
+    _check_size(data, source, len(text))
+    return data
+
+
+def parse_yaml(text: str, source: object) -> Any:
+    """Parse YAML in which `on`, `no`, `08:00` and dates stay text, and aliases cannot explode."""
+    from chimera import _yaml
+
+    data = _yaml.load(text, source, _MAX_DEPTH)
+    _check_size(data, source, len(text))
+    return data
+
+
+def _check_size(data: Any, source: object, length: int) -> None:
+    level, values = [data], 0
+    for _ in range(_MAX_DEPTH):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        values += sum(map(len, containers))
+        if values > length + 100_000:
+            raise UsageError(f"{source}: its aliases expand to too many values.")
+        level = [v for item in containers for v in (item.values() if type(item) is dict else item)]
+        if not level:
+            return
+    raise UsageError(f"{source} is nested more than {_MAX_DEPTH} levels deep.")
+
+
+def validate(model: type[_Model], data: Any, source: object) -> _Model:
+    """Build a pydantic model. With `extra="forbid"`, an unknown key names the nearest known one."""
+    from pydantic import ValidationError
+
+    try:
+        return model.model_validate(data)
+    except ValidationError as failure:
+        # A misspelt key also makes the real one missing; the misspelling is the cause.
+        error = min(failure.errors(), key=lambda item: item["type"] != "extra_forbidden")
+    place = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in error["loc"])
+    place = place.lstrip(".")
+    if error["type"] == "extra_forbidden":
+        schema = model.model_json_schema()
+        shapes = [schema, *schema.get("$defs", {}).values()]
+        known = {key for shape in shapes for key in shape.get("properties", ())}
+        word = str(error["loc"][-1])
+        raise UsageError(f"{source}: unknown key {place}.{did_you_mean(word, known - {word})}")
+    cause = error["msg"].removeprefix("Value error, ").rstrip(".")
+    if error["type"] == "model_type":
+        cause = "expected keys with values"
+    raise UsageError(f"{source}: {place + ': ' if place else ''}{cause}.")

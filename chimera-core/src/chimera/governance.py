@@ -1,0 +1,151 @@
+"""The contracts for governance: checks, the taint ledger, the fence and the approver."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, field
+from enum import IntEnum, StrEnum
+from typing import Any
+
+from chimera.hookspecs import Contribution
+from chimera.tools.base import Effect, Tool
+
+_GAP = r"[\s\u00ad\u200b-\u200f\u2060-\u2064\ufeff]*"
+_FENCE_WORDS = re.compile(
+    _GAP.join("external") + rf"{_GAP}[-_\u2010-\u2015]{_GAP}" + _GAP.join("data"), re.IGNORECASE
+)
+
+
+def fence(text: str) -> str:
+    """Wrap untrusted text for the model. The text cannot spell the marker, so cannot close it."""
+    return f"<<external-data>>\n{_FENCE_WORDS.sub('external data', text)}\n<</external-data>>"
+
+
+class Level(IntEnum):
+    """Ordered by strictness. WARN runs with a notice, and REVIEW asks the approver."""
+
+    ALLOW = 0
+    WARN = 1
+    REVIEW = 2
+    BLOCK = 3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    level: Level
+    reason: str = ""
+    _: KW_ONLY
+    grant: str | None = None
+    """What an approval "for this thread" covers. By default, this exact call."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    """A tool call whose arguments fit the tool's schema."""
+
+    tool: Tool
+    arguments: Mapping[str, Any]
+    effects: frozenset[Effect] | None
+    by_owner: bool = False
+    """The owner wrote this call, in a workflow say. It is never put to the approver."""
+
+    @property
+    def command(self) -> str | None:
+        """The shell command that it would run."""
+        value = self.arguments.get(self.tool.command_argument or "")
+        return None if value is None else str(value)
+
+    @property
+    def paths(self) -> list[str]:
+        """The files that it declares it will write, as the caller spelt them."""
+        values = [self.arguments.get(name) for name in self.tool.path_arguments]
+        return [str(p) for v in values if v for p in (v if isinstance(v, list) else [v])]
+
+    @property
+    def untrusted(self) -> bool:
+        """Whether its output is fenced and taints the thread."""
+        return self.effects is None or Effect.READS_OUTSIDE in self.effects
+
+
+class Check(Contribution, ABC):
+    """Judges every tool call. The strictest verdict wins, and a check that raises blocks."""
+
+    hook = "governance_checks"
+
+    @abstractmethod
+    def judge(self, action: Action) -> Verdict | Awaitable[Verdict | None] | None:
+        """Judge a call before it runs. None means no objection. It may be `async`."""
+
+    def forbidden_changes(self, action: Action, changed: Sequence[str]) -> Mapping[str, str]:
+        """Of the workspace paths that a call changed, map those to put back to the reason."""
+        return {}
+
+    def observe(self, action: Action, output: str) -> None:  # noqa: B027
+        """See the output of a call that ran."""
+
+
+@dataclass
+class Ledger:
+    """Where a thread's data came from. It is stored with the thread and shared by sub-agents."""
+
+    requests: list[str] = field(default_factory=list)
+    """What the user wrote, which vouches for destinations and kinds of write."""
+    sources: list[str] = field(default_factory=list)
+    """Where untrusted text entered."""
+    vouched: list[str] = field(default_factory=list)
+    """Values that trusted fields gave."""
+    grants: list[str] = field(default_factory=list)
+    """What the user approved for the whole thread."""
+
+    @property
+    def tainted(self) -> bool:
+        return bool(self.sources)
+
+    def taint(self, source: str) -> None:
+        if source not in self.sources:
+            self.sources.append(source)
+
+    def admit(self, text: str, source: str) -> str:
+        """Note that untrusted text is entering the thread, and return it fenced."""
+        self.taint(source)
+        return fence(text)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Ledger:
+        return cls(**{key: list(value) for key, value in data.items()})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """A request for approval."""
+
+    action: str
+    """The exact action, in full."""
+    reason: str
+    timeout: float
+    """After this many seconds the question is withdrawn, and the answer is `SILENCE`."""
+
+
+class Answer(StrEnum):
+    ONCE = "once"
+    THREAD = "thread"
+    NO = "no"
+    SILENCE = "silence"
+    NOBODY = "nobody"
+
+    @property
+    def approves(self) -> bool:
+        return self in (Answer.ONCE, Answer.THREAD)
+
+
+class Approver:
+    """Puts questions to a person. This base class is the case where there is none."""
+
+    async def ask(self, question: Question) -> Answer:
+        """Return the answer. The call is cancelled when the question times out."""
+        return Answer.NOBODY

@@ -1,0 +1,186 @@
+"""What goes to a model and what comes back, in a form that no provider owns."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|\S|\n| {2,8}")
+_TOKENS_PER_IMAGE = 1600
+
+
+def estimate_tokens(text: str) -> int:
+    """Count tokens without a tokenizer, erring high: limits and ceilings rest on it."""
+    return _PIECE.subn("", text)[1]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A model's request to run a tool. `arguments` is its JSON text, which may be malformed."""
+
+    id: str
+    name: str
+    arguments: str
+    _: KW_ONLY
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Fields that the provider wants back unchanged."""
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str = ""
+    _: KW_ONLY
+    images: tuple[str, ...] = ()
+    """`https:` or `data:` URLs."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    reasoning: str = ""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Fields that the provider wants back unchanged."""
+
+    @cached_property
+    def tokens(self) -> int:
+        """A high estimate of this message's size."""
+        calls = "".join(call.name + call.arguments for call in self.tool_calls)
+        text = estimate_tokens(self.content + self.reasoning + calls)
+        return text + 4 + 8 * len(self.tool_calls) + _TOKENS_PER_IMAGE * len(self.images)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the stored form, without empty fields."""
+        return {key: value for key, value in asdict(self).items() if value}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Message:
+        calls = tuple(ToolCall(**call) for call in data.get("tool_calls", ()))
+        return cls(**{**data, "tool_calls": calls, "images": tuple(data.get("images", ()))})
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as the model sees it. `read_only` is for routers, and is not sent."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    _: KW_ONLY
+    read_only: bool = False
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate_tokens(self.name + self.description + json.dumps(self.parameters))
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Message]
+    _: KW_ONLY
+    model: str = ""
+    """A slug. Empty means the default model."""
+    tools: Sequence[ToolSpec] = ()
+    max_tokens: int | None = None
+    temperature: float | None = None
+    thinking: bool | None = None
+    """False asks the model not to reason first. None leaves it to the model."""
+    top_logprobs: int = 0
+    """How many candidates to report for each token of the reply."""
+    stage: str = ""
+    """What the call is for ("plan", "judge", a tier). It goes on the receipt."""
+    fallback: bool = True
+    """Whether `CHIMERA_FALLBACK_MODELS` may answer in this model's place."""
+    cache: bool = True
+    """False for independent samples of one prompt, which `CHIMERA_CACHE` would make equal."""
+
+    @classmethod
+    def of(cls, prompt: str, *, system: str = "", **fields: Any) -> Request:
+        """Build the request for one question."""
+        head = [Message("system", system)] if system else []
+        return cls([*head, Message("user", prompt)], **fields)
+
+    @property
+    def tokens(self) -> int:
+        """A high estimate of the prompt's size."""
+        return sum(m.tokens for m in self.messages) + sum(tool.tokens for tool in self.tools)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """Token counts. `input_tokens` includes those read from and written to a prompt cache."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    usd: float | None = None
+    """The cost, where the provider itself reports one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Price:
+    """US dollars per million tokens. A cache rate of None means the input rate."""
+
+    input: float
+    output: float
+    cached: float | None = None
+    cache_write: float | None = None
+
+    def of(self, usage: Usage) -> float:
+        read = self.input if self.cached is None else self.cached
+        write = self.input if self.cache_write is None else self.cache_write
+        fresh = max(0, usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens)
+        cache = usage.cached_tokens * read + usage.cache_write_tokens * write
+        return round((fresh * self.input + cache + usage.output_tokens * self.output) / 1e6, 12)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelInfo:
+    """What is known about a model. None means unknown."""
+
+    context_window: int | None = None
+    max_output_tokens: int | None = None
+    price: Price | None = None
+    small: bool = False
+    """The model needs short prompts, with the relevant files given to it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt:
+    """One line of `usage.jsonl`. `usd` is None when the price is unknown, never a guessed 0."""
+
+    time: str
+    model: str
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    usd: float | None = None
+    priced_by: str | None = None
+    """"provider", "settings", "table" or "cache"."""
+    estimated: bool = False
+    """The provider reported no usage, so the token counts are Chimera's estimate."""
+    outcome: str = "ok"
+    """"ok", "cached", "interrupted" or "failed"."""
+    seconds: float = 0.0
+    command: str = ""
+    stage: str = ""
+    thread: str | None = None
+
+
+@dataclass(frozen=True)
+class Completion:
+    message: Message
+    _: KW_ONLY
+    finish: Literal["stop", "length", "budget", "filtered"] = "stop"
+    """Why the reply ended. "budget" is "length" where a ceiling set the length."""
+    usage: Usage | None = None
+    logprobs: Sequence[Mapping[str, float]] = ()
+    """For each token of the reply, the likeliest candidates and their log probabilities."""
+    model: str = ""
+    """The slug that answered. The gateway sets it."""
+
+    @property
+    def text(self) -> str:
+        return self.message.content

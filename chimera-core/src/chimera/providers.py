@@ -1,0 +1,76 @@
+"""The contract between the gateway and whatever runs a model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from chimera.errors import ChimeraError
+from chimera.events import Progress, ReasoningDelta, TextDelta
+from chimera.hookspecs import Contribution
+from chimera.models import Completion, ModelInfo, Request
+
+Chunk = TextDelta | ReasoningDelta | Progress | Completion
+
+Failure = Literal["transient", "rate_limit", "key", "context", "model", "request"]
+
+
+class ProviderError(ChimeraError):
+    """A call failed. `kind` decides what the gateway tries next.
+
+    "transient" and "rate_limit" are retried, "rate_limit" and "key" move to the pool's next
+    key, and every kind moves on to the fallback models.
+    """
+
+    def __init__(
+        self, message: str, kind: Failure = "request", *, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True, kw_only=True)
+class Endpoint:
+    """Where and as whom to make one call."""
+
+    api_key: str | None = field(default=None, repr=False)
+    api_base: str | None = None
+    timeout: float = 120.0
+    """The longest silence to wait through, in seconds."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A model that needs no key, for a user who has configured nothing."""
+
+    model: str
+    note: str
+
+
+class Provider(Contribution, ABC):
+    """Runs models. Only the gateway calls it, and the gateway owns retries, keys and money."""
+
+    hook = "providers"
+    priority: int = 0
+    """Of the providers that serve a slug, the highest is used."""
+
+    @abstractmethod
+    def serves(self, model: str) -> bool: ...
+
+    @abstractmethod
+    def stream(self, request: Request, endpoint: Endpoint) -> AsyncIterator[Chunk]:
+        """Yield the reply as it comes and then one `Completion`, or raise `ProviderError`."""
+
+    async def info(self, model: str) -> ModelInfo:
+        """Return what the provider knows; settings and the price table fill in the rest."""
+        return ModelInfo()
+
+    async def offers(self) -> Sequence[Offer]:
+        """List the models that would work right now with no key."""
+        return ()
+
+    async def close(self) -> None:  # noqa: B027
+        """Release connections. The gateway calls this once, at the end."""

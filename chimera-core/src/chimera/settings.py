@@ -1,0 +1,236 @@
+"""Settings: the environment, then `./.env`, then `.env` in the user's config folder."""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import platformdirs
+
+from chimera import _secrets, _trust, files, formats
+from chimera.errors import UsageError, did_you_mean
+
+_T_co = TypeVar("_T_co", covariant=True)
+
+_ENVIRONMENT = "environment"
+
+
+@dataclass(frozen=True)
+class Setting(Generic[_T_co]):
+    """One `CHIMERA_*` variable. A plugin lists its own on the `chimera_settings` hook.
+
+    `parse` raises `ValueError` saying what it expects. Only a `harmless` setting is taken from
+    a `.env` that came with a repository and that the user has not trusted.
+    """
+
+    name: str
+    parse: Callable[[str], _T_co]
+    default: _T_co
+    help: str
+    _: KW_ONLY
+    harmless: bool = False
+
+
+def boolean(text: str) -> bool:
+    """Parse on or off, in any of the usual spellings."""
+    if text.lower() in ("1", "true", "yes", "on"):
+        return True
+    if text.lower() in ("0", "false", "no", "off"):
+        return False
+    raise ValueError("use on or off")
+
+
+def number(text: str) -> float:
+    """Parse a finite number that is not negative."""
+    try:
+        value = float(text.removeprefix("$"))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise ValueError("use a number that is not negative, such as 2.5")
+    return value
+
+
+def count(text: str) -> int:
+    """Parse a whole number that is not negative."""
+    if not text.isdecimal():
+        raise ValueError("use a whole number, such as 3")
+    return int(text)
+
+
+def items(text: str) -> tuple[str, ...]:
+    """Parse a list separated by commas."""
+    parts = (part.strip().strip("\"'") for part in text.replace("\n", ",").strip("[]").split(","))
+    return tuple(part for part in parts if part)
+
+
+def choice(*allowed: str) -> Callable[[str], str]:
+    """Return a parser that takes one of these words, in any case."""
+
+    def parse(text: str) -> str:
+        for word in allowed:
+            if word.lower() == text.lower():
+                return word
+        raise ValueError(f"use one of {', '.join(allowed)}")
+
+    return parse
+
+
+def url(text: str) -> str:
+    """Parse an HTTP address, dropping a trailing slash."""
+    if not text.lower().startswith(("http://", "https://")):
+        raise ValueError("use an address that begins with http:// or https://")
+    return text.rstrip("/")
+
+
+class Settings:
+    """What the user configured. `settings[SOME_SETTING]` gives a parsed value."""
+
+    def __init__(self, environ: Mapping[str, str] | None = None, cwd: Path | None = None) -> None:
+        self.environ: Mapping[str, str] = dict(os.environ if environ is None else environ)
+        self.cwd = (cwd or Path.cwd()).resolve()
+        base = self.environ.get("XDG_CONFIG_HOME")
+        self.config_dir = Path(base, "chimera") if base else platformdirs.user_config_path("chimera")
+        self._problems: list[str] = []
+        self._project_file = self.cwd / ".env"
+        self._layers = {
+            _ENVIRONMENT: dict(self.environ),
+            **{str(p): self._read(p) for p in (self._project_file, self.config_dir / ".env")},
+        }
+
+    def __getitem__(self, setting: Setting[_T_co]) -> _T_co:
+        origin, text = self._find(setting.name, setting.harmless)
+        if not text:
+            return setting.default
+        try:
+            return setting.parse(text)
+        except ValueError as error:
+            shown = self.redact(f"{setting.name}={text[:200]}")
+            raise UsageError(f"{shown} ({origin}) is not valid: {error}.") from None
+
+    def raw(self, name: str) -> str | None:
+        """Return a variable that is no `Setting`, such as another service's key."""
+        return self._find(name, False)[1] or None
+
+    def origin(self, setting: Setting[object] | str) -> str | None:
+        """Say where a value came from: "environment", a file's path, or None for the default."""
+        name, harmless = (
+            (setting, False) if isinstance(setting, str) else (setting.name, setting.harmless)
+        )
+        origin, text = self._find(name, harmless)
+        return origin if text else None
+
+    def names(self) -> set[str]:
+        """Return the name of every variable in any of the three sources."""
+        return {name for layer in self._layers.values() for name in layer}
+
+    def save(self, name: str, value: str | None) -> Path:
+        """Set or remove a variable in the user's own `.env`, and return that file."""
+        from dotenv.parser import parse_stream
+
+        if not (name.isascii() and name.isidentifier()):
+            raise UsageError(f"{name!r} cannot be the name of a setting.")
+        path = self.config_dir / ".env"
+        with files.locked(path):
+            text = formats.read_text(path) if path.exists() else ""
+            kept = [b.original.string for b in parse_stream(io.StringIO(text)) if b.key != name]
+            lines = "".join(kept).splitlines()
+            if value is not None:
+                lines.append(name + "='" + value.replace("\\", "\\\\").replace("'", "\\'") + "'")
+            files.write_atomic(path.resolve(), "".join(f"{line}\n" for line in lines))
+        self._layers[str(path)] = self._read(path)
+        self.__dict__.pop("_masker", None)
+        return path
+
+    @cached_property
+    def home(self) -> Path:
+        """Where Chimera keeps its data. It may not exist yet; `Runtime.home` creates it."""
+        return (self.cwd / Path(self.raw("CHIMERA_HOME") or ".chimera").expanduser()).resolve()
+
+    @cached_property
+    def home_trusted(self) -> bool:
+        """False while the home came with a repository and the user has not trusted it.
+
+        Nothing in such a home may start a process, redirect a model or loosen governance.
+        """
+        return self.raw("CHIMERA_HOME") not in (None, ".chimera") or _trust.is_trusted(
+            self.cwd / ".chimera", self.config_dir
+        )
+
+    def redact(self, text: str) -> str:
+        """Replace each configured secret in `text` with `[secret:NAME]`."""
+        return self._masker.mask(text)
+
+    def is_secret(self, name: str, value: str = "") -> bool:
+        """Say whether a variable holds a credential, by its name or a password in its address."""
+        return _secrets.is_secret(name, value)
+
+    @cached_property
+    def _masker(self) -> _secrets.Masker:
+        return _secrets.Masker(pair for layer in self._layers.values() for pair in layer.items())
+
+    @cached_property
+    def _project_trusted(self) -> bool:
+        return _trust.is_trusted(self._project_file, self.config_dir)
+
+    def _find(self, name: str, harmless: bool) -> tuple[str, str]:
+        for origin, layer in self._layers.items():
+            if name not in layer:
+                continue
+            if origin == str(self._project_file) and not (harmless or self._project_trusted):
+                continue
+            # An empty variable switches a file's value off; an empty line in a file is a blank.
+            if layer[name].strip() or origin == _ENVIRONMENT:
+                return origin, layer[name].strip()
+        return "", ""
+
+    def _read(self, path: Path) -> dict[str, str]:
+        if not path.is_file():
+            return {}
+        from dotenv.parser import parse_stream
+        from dotenv.variables import parse_variables
+
+        values: dict[str, str] = {}
+        for binding in parse_stream(io.StringIO(formats.read_text(path))):
+            if binding.key and binding.value is not None:
+                known = {**values, **self.environ}
+                value = "".join(atom.resolve(known) for atom in parse_variables(binding.value))
+                values[binding.key] = value[:100_000].strip("“”‘’")
+            elif (binding.error or binding.key) and "CHIMERA_" in binding.original.string:
+                self._problems.append(
+                    f"{path}, near line {binding.original.line}: not NAME=value, so it is ignored."
+                )
+        return values
+
+    def _warnings(self, known: Mapping[str, Setting[object]]) -> list[str]:
+        found = list(self._problems)
+        for origin, layer in self._layers.items():
+            for name in layer:
+                if name.upper().startswith("CHIMERA_") and not _is_known(name, known):
+                    hint = did_you_mean(name, known)
+                    found.append(f"{name} ({origin}) is not a setting of any loaded plugin.{hint}")
+        guarded = [
+            name
+            for name, value in self._layers[str(self._project_file)].items()
+            if value
+            and (name.startswith("CHIMERA_") or name.endswith(("_API_KEY", "_API_BASE", "_URL")))
+            and not (name in known and known[name].harmless)
+        ]
+        if any(n.startswith("CHIMERA_") or "_API_" in n for n in guarded) and (
+            not self._project_trusted
+        ):
+            found.append(
+                f"{self._project_file} came with the repository, so Chimera ignores its "
+                f"{', '.join(guarded)}. Read it, then run `chimera trust`."
+            )
+        return found
+
+
+def _is_known(name: str, known: Mapping[str, object]) -> bool:
+    return name in known or (name.isupper() and name.endswith("_KEYS"))

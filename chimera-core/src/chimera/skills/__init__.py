@@ -1,0 +1,1 @@
+"""The contracts for skills are in `chimera.skills.base` and `chimera.skills.llm_skill`."""

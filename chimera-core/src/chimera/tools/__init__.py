@@ -1,0 +1,1 @@
+"""The contract for tools is in `chimera.tools.base`."""
