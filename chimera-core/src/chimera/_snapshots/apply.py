@@ -1,0 +1,158 @@
+"""Moving paths from one recorded state to another, unless someone changed them since."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from chimera._snapshots import git
+from chimera._snapshots.store import SnapshotError
+from chimera._snapshots.tree import (
+    FILE,
+    FOLDER,
+    LINK,
+    SPECIAL,
+    UNSAVED,
+    Edits,
+    Reader,
+    State,
+    Workspace,
+    ancestors,
+    reading,
+)
+
+
+@dataclass(frozen=True)
+class Restored:
+    """What a revert, redo or merge did, as workspace-relative paths."""
+
+    paths: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    """Changed by someone else since, and so left as they had it."""
+    lost: list[str] = field(default_factory=list)
+    """Past the size limits or not writable, and so not put back."""
+
+
+def apply(workspace: Workspace, edits: Edits, *, dry_run: bool = False) -> Restored:
+    """Carry out `edits`. If a content that they need is gone, raise before changing anything."""
+    with workspace.store.in_use(), reading(workspace, writing=True) as reader:
+        result, todo = _plan(reader, edits)
+        for path, (_, goal) in todo.items():
+            if goal and goal.kind == FILE and not workspace.store.intact(goal.data):
+                raise SnapshotError(f"The snapshot of {path} is missing, so nothing was changed.")
+        failed = set() if dry_run else _carry_out(reader, todo)
+    result.paths.extend(path for path in notable(todo) if path not in failed)
+    # A new folder that holds someone's file simply stays.
+    result.lost.extend(p for p in failed if todo[p][1] or not is_folder(todo[p][0]))
+    result.lost.sort()
+    return result
+
+
+def notable(edits: Edits) -> list[str]:
+    """The paths worth showing: a folder that only came or went with its contents is not."""
+    parents = {folder for path in edits for folder in ancestors(path)}
+    return [
+        path
+        for path, (old, new) in sorted(edits.items())
+        if path not in parents or (old and new) or not is_folder(old or new)
+    ]
+
+
+def is_folder(state: State | None) -> bool:
+    return state is not None and state.kind == FOLDER
+
+
+def current(reader: Reader, path: str, *, save: bool = True) -> State | None:
+    status = reader.lstat(path)
+    return status and reader.state(path, status, save=save)
+
+
+def same(workspace: Workspace, path: str, one: State | None, two: State | None) -> bool:
+    return one == two or git.same_index(workspace.root, workspace.store, path, one, two)
+
+
+def _plan(reader: Reader, edits: Edits) -> tuple[Restored, Edits]:
+    result = Restored()
+    todo: Edits = {}
+    for path, (expected, goal) in sorted(edits.items()):
+        if any(state and state.kind == UNSAVED for state in (expected, goal)):
+            result.lost.append(path)
+        elif (now := current(reader, path)) == goal or _shared_object(path, goal, edits):
+            continue
+        elif goal and goal.kind == SPECIAL:
+            result.lost.append(path)
+        elif same(reader.workspace, path, now, expected):
+            todo[path] = (now, goal)
+        else:
+            result.kept.append(path)
+    # Half of a repository's records put back would be a broken repository.
+    moved_on = {git.repository_of(path) for path in result.kept} - {None}
+    return result, {
+        path: edit for path, edit in todo.items() if git.repository_of(path) not in moved_on
+    }
+
+
+def _shared_object(path: str, goal: State | None, edits: Edits) -> bool:
+    """A git object is never taken from a repository that stays: a later commit may use it."""
+    repository = git.repository_of(path)
+    if goal or not repository or not path.startswith(f"{repository}/objects/"):
+        return False
+    if path.endswith("/alternates"):  # a setting, not an object
+        return False
+    return repository not in edits or is_folder(edits[repository][1])
+
+
+def _carry_out(reader: Reader, todo: Edits) -> set[str]:
+    failed = set()
+    for path, (now, goal) in reversed(todo.items()):
+        if now and (goal is None or is_folder(now) != is_folder(goal)):
+            try:
+                (os.rmdir if is_folder(now) else os.unlink)(reader.root + path)
+                reader.modes.pop(path, None)
+            except OSError:
+                failed.add(path)
+    for path, (_, goal) in todo.items():
+        if goal and path not in failed:
+            try:
+                _place(reader, path, goal)
+            except OSError:
+                failed.add(path)
+    return failed
+
+
+def _place(reader: Reader, path: str, goal: State) -> None:
+    target = reader.root + path
+    for folder in [*ancestors(path), *([path] if goal.kind == FOLDER else [])]:
+        if os.path.islink(reader.root + folder):
+            raise NotADirectoryError(folder)
+        if not os.path.isdir(reader.root + folder):
+            os.mkdir(reader.root + folder)
+            _keep_owner(reader.root + folder, reader.root + folder)
+    if goal.kind == FOLDER:
+        reader.modes[path] = goal.mode
+        return
+    reader.modes.pop(path, None)
+    draft = f"{os.path.dirname(target)}/.chimera-{secrets.token_hex(6)}"
+    try:
+        if goal.kind == LINK:
+            os.symlink(goal.data, draft)
+        else:
+            shutil.copyfile(reader.workspace.store.path(goal.data), draft)
+        _keep_owner(draft, target)
+        if goal.kind == FILE:
+            os.chmod(draft, goal.mode)
+        os.replace(draft, target)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+
+
+def _keep_owner(new: str, old: str) -> None:
+    """Root, as in a container with a mounted project, must not take files from their owner."""
+    if os.geteuid() == 0:
+        with suppress(OSError):
+            like = os.lstat(old if new != old and os.path.lexists(old) else os.path.dirname(old))
+            os.lchown(new, like.st_uid, like.st_gid)

@@ -1,0 +1,258 @@
+"""The record of what an agent changed, step by step.
+
+A journal is a file of JSON lines, only ever appended to. While a step runs, the states from
+before it lie in a locked `.open` file, from which the step is closed if its process dies.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import secrets
+import shutil
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from chimera._snapshots import diff, git
+from chimera._snapshots.apply import Restored, apply, is_folder, same
+from chimera._snapshots.diff import MAX_DIFF_CHARS, Change
+from chimera._snapshots.store import FORMAT, SnapshotError, flocked, key, read_json, write_json
+from chimera._snapshots.tree import FILE, Edits, State, Tree, Workspace, ancestors, compare, scan
+
+_HEARTBEAT_SECONDS = 0.5
+
+
+def records(path: Path) -> list[dict[str, Any]]:
+    """A journal's header and records, without any line that a crash tore."""
+    found = []
+    with suppress(FileNotFoundError):
+        for line in path.read_bytes().splitlines():
+            with suppress(ValueError):
+                found.append(json.loads(line))
+    return found
+
+
+def index_path(workspace: Workspace) -> Path:
+    return workspace.store.indexes / f"{key(workspace.root)}.json"
+
+
+class Step:
+    """One tool call's changes, known once its `with` block has ended."""
+
+    def __init__(self, journal: Journal, name: str) -> None:
+        self._journal = journal
+        self._name = name
+        self._edits: Edits = {}
+        self.unprotected: list[str] = []
+        """Paths that the limits left out of the snapshot, known before the block runs."""
+
+    @property
+    def changes(self) -> list[Change]:
+        return diff.changes(self._edits)
+
+    def diff(self, paths: Iterable[str] | None = None, limit: int = MAX_DIFF_CHARS) -> str:
+        """A unified diff of `paths`, or of all changes but the incidental ones."""
+        return diff.unified(self._journal._workspace.store, self._edits, paths, limit)
+
+    def restore(self, paths: Iterable[str]) -> Restored:
+        """Put `paths` back as they were before the step, and drop them from the journal.
+
+        What this discards goes to a reverted journal of its own.
+        """
+        named, workspace = set(paths), self._journal._workspace
+        chosen = {p for p in self._edits if not named.isdisjoint([p, *ancestors(p)])}
+        parents = {folder for path in chosen for folder in ancestors(path)}
+        staying = [p for p in self._edits.keys() - chosen - parents if self._edits[p][1]]
+        occupied = {folder for path in staying for folder in ancestors(path)}
+        for folder in parents & self._edits.keys():
+            old, new = self._edits[folder]
+            if is_folder(old) != is_folder(new) and folder not in occupied:
+                chosen.add(folder)
+        if not chosen:
+            return Restored()
+        refused = Journal._create(workspace, f"refused: {self._journal.label}")
+        refused._record(self._name, {path: self._edits.pop(path) for path in sorted(chosen)})
+        result = refused.revert()
+        self._journal._record(self._name, self._edits)
+        return result
+
+
+class Journal:
+    """What one turn or attempt changed. Edits made outside its steps are someone else's."""
+
+    def __init__(self, workspace: Workspace, id: str, label: str, created: float) -> None:
+        self._workspace = workspace
+        self._path = workspace.store.journals / f"{id}.jsonl"
+        self.id = id
+        self.label = label
+        self.created = created
+
+    @classmethod
+    def _create(cls, workspace: Workspace, label: str) -> Journal:
+        workspace.store.create()
+        journal = cls(workspace, secrets.token_hex(6), label, time.time())
+        header = {"label": label, "created": journal.created, "workspace": str(workspace.root)}
+        write_json(journal._path, header)
+        return journal
+
+    @contextmanager
+    def step(self, paths: Sequence[Path] | None) -> Iterator[Step]:
+        """Record what the block changes among `paths`, or anywhere if they are None."""
+        workspace, step = self._workspace, Step(self, secrets.token_hex(4))
+        whole = paths is None
+        tops = (
+            [".", *git.outside_files(workspace.root)] if paths is None else workspace.named(paths)
+        )
+        pending = self._path.with_suffix(f".{step._name}.open")
+        with workspace.store.in_use():
+            index = read_json(index_path(workspace)) if whole else {}
+            before = scan(workspace, tops, Tree.load(index))
+            step.unprotected = before.unprotected()
+            write_json(pending, {"workspace": str(workspace.root), "tops": tops, **vars(before)})
+            with flocked(pending, fcntl.LOCK_EX), _heartbeat(pending):
+                try:
+                    yield step
+                finally:
+                    step._edits = compare(before, scan(workspace, tops, before, after=True))
+                    if step._edits:
+                        self._record(step._name, step._edits)
+                    if whole:
+                        pending.replace(index_path(workspace))
+                    pending.unlink(missing_ok=True)
+
+    @property
+    def changes(self) -> list[Change]:
+        """The net effect of all steps. For a file that someone else also saved, those since."""
+        return diff.changes(self._net()[0])
+
+    @property
+    def reverted(self) -> bool:
+        marks = [record["reverted"] for record in self._records() if "reverted" in record]
+        return bool(marks and marks[-1])
+
+    def diff(self, paths: Iterable[str] | None = None, limit: int = MAX_DIFF_CHARS) -> str:
+        """A unified diff of `paths`, or of all changes but the incidental ones."""
+        return diff.unified(self._workspace.store, self._net()[0], paths, limit)
+
+    def original(self, path: str) -> bytes | None:
+        """What a changed file held before, or None if it was no saved regular file."""
+        state = self._net()[0].get(path, (None, None))[0]
+        if state is None or state.kind != FILE:
+            return None
+        return Path(self._workspace.store.path(state.data)).read_bytes()
+
+    def revert(self, *, dry_run: bool = False) -> Restored:
+        """Put back what the steps changed. A file changed since is kept and named."""
+        edits, shared = self._net()
+        backwards = {path: (new, old) for path, (old, new) in edits.items()}
+        result = apply(self._workspace, backwards, dry_run=dry_run)
+        result.kept[:] = sorted({*result.kept, *shared})
+        if not dry_run:
+            self._append({"reverted": True})
+        return result
+
+    def redo(self, *, dry_run: bool = False) -> Restored:
+        """Bring back what `revert` discarded. A file changed since is kept and named."""
+        result = apply(self._workspace, self._net()[0], dry_run=dry_run)
+        if not dry_run:
+            self._append({"reverted": False})
+        return result
+
+    def export(self, folder: Path, paths: Iterable[str]) -> list[Path]:
+        """Copy files, as the steps left them, into `folder`."""
+        edits, written = self._net()[0], []
+        for path in paths:
+            state = edits.get(path, (None, None))[1]
+            if state and state.kind == FILE and not git.repository_of(path):
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                written.append(
+                    shutil.copyfile(self._workspace.store.path(state.data), folder / path)
+                )
+        return written
+
+    @contextmanager
+    def originals(self, paths: Iterable[str]) -> Iterator[Restored]:
+        """Have `paths` as they were before the journal for the length of the block."""
+        edits = self._net()[0]
+        chosen = {path: edits[path] for path in paths if path in edits}
+        name = secrets.token_hex(4)
+        backwards = {path: (new, old) for path, (old, new) in chosen.items()}
+        result = apply(self._workspace, backwards)
+        self._record(name, {path: backwards[path] for path in result.paths})
+        try:
+            yield result
+        finally:
+            apply(self._workspace, {path: chosen[path] for path in result.paths})
+            self._record(name, {})
+
+    def _append(self, record: dict[str, Any]) -> None:
+        # The newline comes first, to end whatever a crash left unfinished.
+        with self._path.open("ab", buffering=0) as file:
+            file.write(b"\n" + json.dumps(record, separators=(",", ":")).encode())
+
+    def _record(self, step: str, edits: Edits) -> None:
+        """Write a step's edits. A later record of the same step replaces this one."""
+        self._append({"step": step, "edits": edits})
+
+    def _records(self) -> list[dict[str, Any]]:
+        found = records(self._path)
+        if not found or found[0].get("format") != FORMAT:
+            raise SnapshotError(f"Snapshot {self.id} is missing, so nothing was changed.")
+        return found
+
+    def _net(self) -> tuple[Edits, set[str]]:
+        """Each path's last unbroken run of edits, and the paths where someone else broke in."""
+        self._close_dead_steps()
+        steps = {record["step"]: record["edits"] for record in self._records() if "step" in record}
+        net: Edits = {}
+        shared = set()
+        for path, pair in (item for edits in steps.values() for item in edits.items()):
+            old, new = (State(*state) if state else None for state in pair)
+            if path in net and same(self._workspace, path, net[path][1], old):
+                old = net[path][0]
+            elif path in net and net[path][0] != net[path][1]:
+                shared.add(path)
+            net[path] = (old, new)
+        return {path: edit for path, edit in net.items() if edit[0] != edit[1]}, shared
+
+    def _close_dead_steps(self) -> None:
+        for pending in self._path.parent.glob(f"{self.id}.*.open"):
+            with (
+                suppress(BlockingIOError, FileNotFoundError),
+                self._workspace.store.in_use(),
+                flocked(pending, fcntl.LOCK_EX | fcntl.LOCK_NB),
+            ):
+                self._close(pending)
+
+    def _close(self, pending: Path) -> None:
+        data, name = read_json(pending), pending.suffixes[0][1:]
+        before, died = Tree.load(data), pending.stat().st_mtime + 4 * _HEARTBEAT_SECONDS
+        edits = compare(before, scan(self._workspace, data.get("tops", []), before, after=True))
+        for path, (_, new) in list(edits.items()):
+            # What was saved after the last heartbeat is the person's work, not the dead step's.
+            if new and not is_folder(new) and os.lstat(self._workspace.root / path).st_ctime > died:
+                del edits[path]
+        self._record(name, edits)
+        pending.unlink()
+
+
+@contextmanager
+def _heartbeat(path: Path) -> Iterator[None]:
+    """Keep a file's time current, so that it tells when this process died."""
+    ended = threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(_HEARTBEAT_SECONDS):
+            with suppress(OSError):
+                os.utime(path)
+
+    threading.Thread(target=beat, name="snapshot-heartbeat", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

@@ -1,0 +1,132 @@
+"""Where snapshots live: file contents under their SHA-256, beside journals and indexes."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_state_path
+
+from chimera.errors import ChimeraError
+
+FORMAT = 1
+_CHUNK = 1 << 20
+
+
+class SnapshotError(ChimeraError):
+    """A snapshot is missing or unusable, or the workspace is taken. Nothing was changed."""
+
+
+def state_folder() -> Path:
+    """The user's folder for what must outlive anything that a command does to a workspace."""
+    return user_state_path("chimera").resolve() / "snapshots"
+
+
+def key(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:20]
+
+
+def write_json(path: Path, data: dict[str, Any]) -> None:
+    draft = path.with_name(f"{secrets.token_hex(8)}.tmp")
+    draft.write_text(json.dumps({"format": FORMAT, **data}, separators=(",", ":")))
+    draft.replace(path)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """The file's object, or an empty one if it is absent, damaged or of a later format."""
+    with suppress(OSError, ValueError):
+        data = json.loads(path.read_bytes())
+        if isinstance(data, dict) and data.get("format") == FORMAT:
+            return data
+    return {}
+
+
+@contextmanager
+def flocked(path: Path, mode: int) -> Iterator[None]:
+    """Hold the kernel's lock on a file or folder. It dies with the process, however that ends."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class Store:
+    """One folder of snapshots, safe under several processes."""
+
+    def __init__(self, folder: Path, home: Path) -> None:
+        self.folder = folder
+        self.home = home
+        self.journals = folder / "journals"
+        self.indexes = folder / "indexes"
+        self.objects = f"{folder}/objects"
+
+    def create(self) -> None:
+        # Private, because a snapshot holds whatever the workspace does, `.env` included.
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for part in (self.journals, self.indexes, Path(self.objects)):
+            part.mkdir(exist_ok=True)
+        if not (self.folder / "store.json").exists():
+            write_json(self.folder / "store.json", {"home": str(self.home)})
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep garbage collection away from contents that no journal names yet."""
+        self.create()
+        with flocked(self.folder, fcntl.LOCK_SH):
+            yield
+
+    def path(self, digest: str) -> str:
+        return f"{self.objects}/{digest[:2]}/{digest[2:]}"
+
+    def put(self, source: str) -> str:
+        """Save a file's content and return its digest."""
+        descriptor = os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        with open(descriptor, "rb", buffering=0) as file:
+            size = os.fstat(descriptor).st_size
+            if size <= _CHUNK:
+                content = file.readall()
+                digest = hashlib.sha256(content).hexdigest()
+                return digest if self._has(digest, len(content)) else self._add([content], digest)
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            if self._has(digest, size):
+                return digest
+            file.seek(0)
+            # Hashed again as it is copied, in case someone is writing to it.
+            return self._add(iter(lambda: file.read(_CHUNK), b""), None)
+
+    def intact(self, digest: str) -> bool:
+        try:
+            with open(self.path(digest), "rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest() == digest
+        except OSError:
+            return False
+
+    def _has(self, digest: str, size: int) -> bool:
+        try:
+            return os.stat(self.path(digest)).st_size == size
+        except FileNotFoundError:
+            return False
+
+    def _add(self, chunks: Iterator[bytes] | list[bytes], digest: str | None) -> str:
+        draft, hasher = f"{self.objects}/{secrets.token_hex(8)}.tmp", hashlib.sha256()
+        with open(draft, "wb") as file:
+            for chunk in chunks:
+                file.write(chunk)
+                if digest is None:
+                    hasher.update(chunk)
+        target = self.path(digest := digest or hasher.hexdigest())
+        try:
+            os.replace(draft, target)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            os.replace(draft, target)
+        return digest

@@ -1,0 +1,165 @@
+"""Exact, crash-safe records of what an agent changed: behind revert, undo and isolation.
+
+    journal = Snapshots(workspace, home).begin("turn 1")
+    with journal.step(None) as step:
+        ...  # anything may change
+    print(step.diff())
+    journal.revert()
+
+Everything here blocks, so asynchronous callers use a worker thread.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from chimera._snapshots import upkeep
+from chimera._snapshots.apply import Restored
+from chimera._snapshots.diff import Change
+from chimera._snapshots.isolate import Copy, Merge, throwaway
+from chimera._snapshots.journal import Journal, Step, index_path, records
+from chimera._snapshots.store import (
+    FORMAT,
+    SnapshotError,
+    Store,
+    key,
+    read_json,
+    state_folder,
+    write_json,
+)
+from chimera._snapshots.tree import Tree, Workspace, scan
+
+__all__ = [
+    "Change",
+    "Copy",
+    "Journal",
+    "Merge",
+    "Recovery",
+    "Restored",
+    "SnapshotError",
+    "Snapshots",
+    "Step",
+]
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """An attempt whose process was killed, and what reverting it did."""
+
+    journal: Journal
+    restored: Restored
+
+
+class Snapshots:
+    """The journals of one workspace.
+
+    They lie in `<home>/snapshots`. When the home is inside the workspace they lie in the user's
+    state folder instead, out of reach of `git clean -x` and `rm -r`. Files past the size limits,
+    largest first, are left unprotected.
+    """
+
+    def __init__(
+        self,
+        workspace: Path,
+        home: Path,
+        *,
+        max_file_bytes: int = 512 << 20,
+        max_total_bytes: int = 4 << 30,
+    ) -> None:
+        root, home, state = workspace.resolve(), home.resolve(), state_folder()
+        self._stores = [Store(home / "snapshots", home), Store(state / key(home), home)]
+        self._attempt = state / f"attempt-{key(root)}.json"
+        if not _writable(state):
+            self._attempt = self._stores[0].folder / self._attempt.name
+        elif home.is_relative_to(root):
+            self._stores.reverse()
+        private = [p for p in (home, home / "snapshots", state) if root in p.parents]
+        hidden = frozenset(path.relative_to(root).as_posix() for path in private)
+        self._workspace = Workspace(root, self._stores[0], hidden, max_file_bytes, max_total_bytes)
+
+    @property
+    def folder(self) -> Path:
+        """Where the snapshots are stored."""
+        return self._workspace.store.folder
+
+    def begin(self, label: str) -> Journal:
+        """Start a journal. Nothing in the workspace is read until its first step."""
+        upkeep.collect_daily(self._workspace.store)
+        return Journal._create(self._workspace, label)
+
+    def open(self, id: str) -> Journal:
+        """A journal of this home, bound to the workspace that it was made in."""
+        for store in self._stores if re.fullmatch(r"[0-9a-f]+", id) else []:
+            for header in records(store.journals / f"{id}.jsonl")[:1]:
+                if header.get("format") != FORMAT:
+                    raise SnapshotError(f"Snapshot {id} is damaged or needs a later Chimera.")
+                workspace = replace(self._workspace, root=Path(header["workspace"]), store=store)
+                return Journal(workspace, id, header["label"], header["created"])
+        raise SnapshotError(f"Snapshot {id} is missing, so nothing was changed.")
+
+    def journals(self) -> list[Journal]:
+        """This workspace's journals, oldest first."""
+        found = []
+        for file in self._workspace.store.journals.glob("*.jsonl"):
+            with suppress(SnapshotError):
+                found.append(self.open(file.stem))
+        here = [journal for journal in found if journal._workspace.root == self._workspace.root]
+        return sorted(here, key=lambda journal: journal.created)
+
+    def delete(self, *ids: str) -> None:
+        """Delete journals, and the contents that only they needed. Unknown ids are ignored."""
+        for store in self._stores:
+            for file in store.journals.glob("*"):
+                if file.name.partition(".")[0] in ids:
+                    file.unlink(missing_ok=True)
+            upkeep.collect(store, upkeep.KEEP_DAYS)
+
+    def collect(self, keep_days: float = upkeep.KEEP_DAYS) -> None:
+        """Delete journals unused for `keep_days`. `begin` does so once a day."""
+        upkeep.collect(self._workspace.store, keep_days)
+
+    def prepare(self) -> list[str]:
+        """Save the workspace ahead of the first step, and name what the limits leave out."""
+        workspace = self._workspace
+        with workspace.store.in_use():
+            tree = scan(workspace, ["."], Tree.load(read_json(index_path(workspace))))
+            write_json(index_path(workspace), {"workspace": str(workspace.root), **vars(tree)})
+        return tree.unprotected()
+
+    @contextmanager
+    def lock(self, wait: float = 0) -> Iterator[Recovery | None]:
+        """Have the workspace alone, or raise after `wait` seconds. Reverts a killed attempt."""
+        with upkeep.exclusive(self._workspace.root, wait):
+            dead, recovery = read_json(self._attempt), None
+            if dead:
+                with suppress(SnapshotError):
+                    journal = Snapshots(self._workspace.root, Path(dead["home"])).open(dead["id"])
+                    recovery = Recovery(journal, journal.revert())
+                self._attempt.unlink()
+            yield recovery
+
+    def attempt(self, label: str) -> Journal:
+        """Begin a journal that the next `lock` reverts, unless `settle` is called first."""
+        journal = self.begin(label)
+        self._attempt.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_json(self._attempt, {"id": journal.id, "home": str(self._workspace.store.home)})
+        return journal
+
+    def settle(self) -> None:
+        """Let the workspace stand as it is: the current attempt was kept or reverted."""
+        self._attempt.unlink(missing_ok=True)
+
+    @contextmanager
+    def isolate(self) -> Iterator[Copy]:
+        """A throwaway git worktree, or a plain copy outside git, of the workspace as it is."""
+        with throwaway(self._workspace) as folder:
+            yield Copy(self._workspace, folder)
+
+
+def _writable(folder: Path) -> bool:
+    return os.access(next(p for p in (folder, *folder.parents) if os.path.exists(p)), os.W_OK)
