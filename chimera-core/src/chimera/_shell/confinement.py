@@ -1,0 +1,194 @@
+"""What a sandboxed command may touch."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import re
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from chimera._shell import options
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+    from chimera.settings import Setting, Settings
+
+_CREDENTIALS = """
+    .ssh .gnupg .aws .azure .kube .docker .oci .mozilla .thunderbird .password-store .pki
+    .netrc .git-credentials .pypirc .pgpass .my.cnf .vault-token .s3cfg .boto .databrickscfg
+    .bash_history .zsh_history .python_history .psql_history .mysql_history
+    .cargo/credentials .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json
+    .cache/huggingface/token .cache/huggingface/stored_tokens .local/share/keyrings
+    .local/share/uv/credentials .kaggle .fly .pulumi/credentials.json
+    .claude .claude.json .codex .gemini .hermes .openclaw
+""".split()  # noqa: SIM905
+_CONFIG_CREDENTIALS = """
+    gcloud gh hub glab-cli op doctl rclone sops git/credentials containers/auth.json
+    pypoetry/auth.toml github-copilot google-chrome chromium BraveSoftware io.datasette.llm
+""".split()  # noqa: SIM905
+# These also say where packages come from, so they are hidden only if they hold a credential.
+_MIXED = (".npmrc", ".yarnrc.yml", ".m2/settings.xml", ".gradle/gradle.properties")
+_CREDENTIAL = re.compile(rb"_auth|token|password|://[^/\s:@]+:[^/\s@]+@", re.IGNORECASE)
+_NAMED_BY = ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG")
+# Downloads that cannot be redirected without losing those already made.
+_DOWNLOADS = (".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository")
+_GIT_RULES = ("hooks", "config", "config.worktree", "commondir")
+
+_temps: dict[Path, Path] = {}
+_temps_lock = threading.Lock()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confinement:
+    """What one command may touch. It may read whatever is not hidden.
+
+    Paths are resolved, and may not exist. Of the rules above a path, the deepest decides.
+    """
+
+    cwd: Path
+    temp: Path
+    """A private folder, also in `writable`, that lasts from one command to the next."""
+    writable: Sequence[Path]
+    read_only: Sequence[Path]
+    hidden: Sequence[Path]
+    network: bool
+    """Without it, a command reaches only the servers that it starts itself."""
+
+    def access(self, path: Path) -> Literal["write", "read", "none"]:
+        """Say what the command may do at a resolved path."""
+        for place in (path, *path.parents):
+            if place in self.writable:
+                return "write"
+            if place in self.read_only:
+                return "read"
+            if place in self.hidden:
+                return "none"
+        return "read"
+
+
+def build(
+    runtime: Runtime,
+    command: str,
+    cwd: Path,
+    network: bool,
+    readable: Iterable[Path],
+    writable: Iterable[Path],
+) -> Confinement:
+    settings, workspace = runtime.settings, runtime.workspace
+    user = Path(settings.environ.get("HOME") or Path.home())
+
+    def listed(setting: Setting[tuple[str, ...]]) -> list[Path]:
+        return [workspace / re.sub(r"^~(?=/|$)", lambda _: str(user), p) for p in settings[setting]]
+
+    temp = _temp_for(workspace)
+    git = _outside_git(workspace, user) if re.search(r"\bgit\b", command) else []
+    write = [workspace, temp, *writable, *listed(options.WRITE), *git]
+    if network:
+        write += _downloads(user)
+    hide = [runtime.home, settings.config_dir, *_credentials(settings, user), *listed(options.HIDE)]
+    if not settings.cwd.is_relative_to(workspace):
+        hide.append(settings.cwd / ".env")
+    guarded = [folder / name for folder in (workspace / ".git", *git) for name in _GIT_RULES]
+    guarded += [folder / name for folder in git for name in ("modules", "worktrees")]
+    guarded += [p for p in (workspace / ".env", settings.cwd / ".env") if not os.path.isdir(p)]
+
+    can_write = _resolved(write)
+    # Naming a path to read must not take away the right to write it.
+    can_read = [
+        path
+        for path in _resolved([*readable, *listed(options.READ)])
+        if _beneath(path, _resolved(hide)) or not _beneath(path, can_write)
+    ]
+    hidden = [path for path in _resolved(hide) if path not in (*can_write, *can_read)]
+    # A link that the command planted must not lift the cover from a hidden path.
+    can_read += [
+        p for p in _resolved(guarded) if _beneath(p, can_write) and not _beneath(p, hidden)
+    ]
+    return Confinement(
+        cwd=cwd,
+        temp=temp,
+        writable=can_write,
+        read_only=[path for path in can_read if path not in can_write],
+        hidden=hidden,
+        network=network or settings[options.NETWORK],
+    )
+
+
+def _resolved(paths: Iterable[Path]) -> list[Path]:
+    return list(dict.fromkeys(Path(os.path.realpath(path)) for path in paths))
+
+
+def _beneath(path: Path, folders: Iterable[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
+
+
+def _credentials(settings: Settings, user: Path) -> list[Path]:
+    found = [user / name for name in _CREDENTIALS]
+    for config in {user / ".config", settings.config_dir.parent}:
+        found += [config / name for name in _CONFIG_CREDENTIALS]
+    found += [user / name for name in _MIXED if _CREDENTIAL.search(_start_of(user / name))]
+    for name in _NAMED_BY:
+        found += [Path(p) for p in settings.environ.get(name, "").split(os.pathsep) if p]
+    found += map(Path, ("/etc/shadow", "/etc/ssl/private", "/run/secrets"))
+    return [path for path in found if os.path.exists(path)]
+
+
+def _downloads(user: Path) -> list[Path]:
+    found = [user / name for name in _DOWNLOADS if (user / name).parent.is_dir()]
+    for folder in found:
+        if os.access(folder.parent, os.W_OK):
+            folder.mkdir(exist_ok=True)
+    return found
+
+
+def _start_of(path: Path) -> bytes:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return b""
+    try:
+        with path.open("rb") as file:
+            return file.read(100_000)
+    except OSError:
+        return b""
+
+
+def _outside_git(workspace: Path, user: Path) -> list[Path]:
+    """Find the folders that a commit writes, for a worktree or a subfolder of a repository."""
+    root = next((p for p in (workspace, *workspace.parents) if (p / ".git").exists()), None)
+    if root is None or root == user or (root / ".git").is_symlink():
+        return []
+    if (root / ".git").is_dir():
+        return [] if root == workspace else [root / ".git"]
+
+    def follow(file: Path) -> Path:
+        text = os.fsdecode(_start_of(file)).removeprefix("gitdir:").strip().replace("\0", "")
+        return Path(os.path.realpath(file.parent / text))
+
+    # A command can rewrite the .git file, so believe it only if the repository points back.
+    own = follow(root / ".git")
+    if own.is_relative_to(workspace) or own.parent.name != "worktrees":
+        return []
+    common = own.parent.parent
+    if follow(own / "gitdir") != root / ".git" or follow(own / "commondir") != common:
+        return []
+    return [own, common] if not own.is_relative_to(_temp_for(workspace)) else []
+
+
+def _temp_for(workspace: Path) -> Path:
+    with _temps_lock:
+        for gone in [known for known in _temps if not known.exists()]:
+            shutil.rmtree(_temps.pop(gone), ignore_errors=True)
+        if workspace not in _temps or not _temps[workspace].is_dir():
+            _temps[workspace] = Path(tempfile.mkdtemp(prefix="chimera-")).resolve()
+        return _temps[workspace]
+
+
+@atexit.register
+def _remove_temps() -> None:
+    for folder in _temps.values():
+        shutil.rmtree(folder, ignore_errors=True)

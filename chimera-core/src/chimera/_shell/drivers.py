@@ -1,0 +1,39 @@
+"""Loading a sandbox driver by name."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from chimera.shell import Sandbox
+
+_GROUP = "chimera.sandboxes"
+
+
+@functools.cache
+def load(name: str) -> type[Sandbox] | str:
+    """Return the driver, or why there is none."""
+    import importlib.metadata
+
+    from stevedore.driver import DriverManager
+    from stevedore.exception import NoMatches
+
+    class Uncached(DriverManager[Any]):
+        def list_entry_points(self) -> list[importlib.metadata.EntryPoint]:
+            return list(importlib.metadata.entry_points(group=_GROUP))
+
+    # stevedore's cache can miss a plugin that was installed seconds ago.
+    for manager in (DriverManager, Uncached):
+        try:
+            found: Any = manager(_GROUP, name, warn_on_missing_entrypoint=False).driver
+        except NoMatches:
+            reason = (
+                "no installed plugin has it (chimera-tools-builtin has bubblewrap and landlock)"
+            )
+        except Exception as error:
+            reason = f"it failed to load ({error})"
+        else:
+            driver: type[Sandbox] = found
+            return driver
+    return reason

@@ -1,0 +1,58 @@
+"""Telling from a command's output that the sandbox stopped it, and which setting would not."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from chimera._shell.confinement import Confinement
+
+_OFFLINE = re.compile(
+    r"network is unreachable|could(?:n't| not) resolve|name resolution|name or service not known"
+    r"|ENETUNREACH|EAI_AGAIN|ENOTFOUND|network (?:connectivity is|was) disabled|offline mode"
+    r"|--offline was specified|dns error|failed to establish a new connection|failed to resolve"
+    r"|connection refused|ECONNREFUSED|(?:failed to|couldn't|could not|cannot) connect",
+    re.IGNORECASE,
+)
+_REFUSED = re.compile(r"read-only file system|EROFS|permission denied|EACCES|resource busy", re.I)
+_PATH = re.compile(r"""[\w.~@+-]*/[^\s'"‘’`:,;()]+|(?<![\w/])\.\w[\w.-]*""")
+_NO_KEY = re.compile(r"\b[A-Z][A-Z0-9_]*(?:_KEY|_TOKEN|_SECRET|PASSWORD)\b")
+
+
+def explain(command: str, output: str, code: int, rules: Confinement) -> str:
+    """Return a line for each limit of the sandbox that the output suggests was hit."""
+    notes = [_about_files(command, output, code, rules)]
+    if code and not rules.network and _OFFLINE.search(output):
+        notes.append(
+            "The sandbox has no network. If the command needs it, approve it for this command "
+            "or set CHIMERA_SANDBOX_NETWORK=on."
+        )
+    if code and (key := _NO_KEY.search(output)):
+        notes.append(f"Commands get no keys. If it needs one, set CHIMERA_SANDBOX_ENV={key[0]}.")
+    return "\n".join(filter(None, notes))
+
+
+def _about_files(command: str, output: str, code: int, rules: Confinement) -> str:
+    refusals = [line[:500] for line in output.splitlines() if _REFUSED.search(line)][-20:]
+    if not refusals and not code:
+        return ""
+    # A hidden folder looks empty, so the error about it may be any error.
+    for path in _paths([*refusals, command[:2000], *output[-2000:].splitlines()], rules):
+        if rules.access(path) == "none":
+            return f"The sandbox hides {path}. To let commands read it, set CHIMERA_SANDBOX_READ."
+    # Errors usually name the program first and the file last.
+    for path in reversed(_paths(refusals, rules)):
+        if rules.access(path) == "read":
+            return (
+                f"The sandbox does not let commands write {path}. Use the workspace or $TMPDIR, "
+                "or add the path to CHIMERA_SANDBOX_WRITE."
+            )
+    if any("read-only" in line.lower() for line in refusals):
+        return "The sandbox lets commands write only in the workspace and CHIMERA_SANDBOX_WRITE."
+    return ""
+
+
+def _paths(lines: list[str], rules: Confinement) -> list[Path]:
+    names = [name for line in lines for name in _PATH.findall(line[:500])][:100]
+    return [Path(os.path.realpath(rules.cwd / os.path.expanduser(name))) for name in names]
