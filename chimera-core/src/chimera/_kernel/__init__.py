@@ -1,0 +1,70 @@
+"""The trust kernel: judges an action by what it would do, without running it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from chimera._kernel import databases, programs, prose
+from chimera._kernel.marks import unmarked
+from chimera._kernel.places import Place
+from chimera._kernel.policy import Policy
+from chimera._kernel.scan import Scan, TooComplexError
+from chimera.governance import Level
+
+MAX_LENGTH = 200_000
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The strictest finding, and the hosts that the action was seen to contact."""
+
+    level: Level
+    reason: str
+    hosts: tuple[str, ...] = ()
+
+
+def assess_command(command: str, workspace: Path, policy: Policy | None = None) -> Assessment:
+    """Judge text that a shell is about to run in `workspace`."""
+    return _assess(command, workspace, policy, lambda text, scan: scan.script(text))
+
+
+def assess(action: str, workspace: Path, policy: Policy | None = None) -> Assessment:
+    """Judge a shell command, a database statement or an English sentence."""
+    return _assess(action, workspace, policy, _any_language)
+
+
+def _any_language(text: str, scan: Scan) -> None:
+    statement = databases.STATEMENT.match(text)
+    if not statement and not prose.is_sentence(text):
+        scan.script(text)
+        # "delete production database" is English too, with no grammar to show for it.
+        if not all(word.isalpha() for word in text.split()[:2]):
+            return
+        if programs.rule_for(next(iter(text.split()), "")) and not text.startswith(
+            ("erase", "wipe")
+        ):
+            return
+    scan.findings.extend(scan.policy.objections(text.split(), anywhere=True))
+    scan.lifted = scan.policy.lifts(text.split())
+    if not statement:
+        prose.judge(text, scan, commands=prose.is_sentence(text))
+    elif effect := databases.destructive(text):
+        scan.find(Level.REVIEW, effect)
+
+
+def _assess(
+    text: str, workspace: Path, policy: Policy | None, read: Callable[[str, Scan], object]
+) -> Assessment:
+    if len(text) > MAX_LENGTH:
+        return Assessment(Level.REVIEW, f"is longer than the {MAX_LENGTH:,} characters judged")
+    scan = Scan(Place(workspace.absolute().as_posix(), Path.home().as_posix()), policy or Policy())
+    try:
+        read(unmarked(text).strip(), scan)
+    except (TooComplexError, RecursionError):
+        scan.findings.append((Level.REVIEW, "is too long or too deeply nested to follow"))
+    level, reason = max(
+        scan.findings, key=lambda found: found[0], default=(Level.ALLOW, "no risky effect found")
+    )
+    return Assessment(level, reason, tuple(dict.fromkeys(scan.hosts)))
