@@ -1,0 +1,1 @@
+"""The embedded model: a Hugging Face checkpoint, converted once and run in process."""

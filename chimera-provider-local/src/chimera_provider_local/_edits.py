@@ -1,0 +1,98 @@
+"""Deciding what a fenced block in a reply does to which file, if anything."""
+
+import difflib
+import re
+from collections.abc import Mapping
+
+from chimera_provider_local._fences import Fence, paths_in
+from chimera_provider_local._protocol import Shown
+
+Action = tuple[str, dict[str, str]]
+"""A tool's name and its arguments."""
+
+_DEFINITION = re.compile(r"\s*(?:async )?(?:def|class) \w+\b")
+_COMMENT = re.compile(r"\s*(?:#|//|--)\s*(?:file(?:name)?:\s*)?(\S+)\s*", re.IGNORECASE)
+_NOT_FILES = ("bash", "sh", "shell", "console", "diff", "patch", "output")
+_SAME_FILE = 0.6
+
+
+def action_for(fence: Fence, named: str, lead: str, files: Mapping[str, Shown]) -> Action | None:
+    """Return the write that a block asks for, or None if it is only part of the answer.
+
+    `named` is the path of a `FILE:` line before it, and `lead` is the line of prose before it.
+    A block without a `FILE:` line must be recognisably a new version of a file that was shown.
+    """
+    body, hints = fence.body, [*paths_in(fence.info), *paths_in(lead)]
+    if fence.lines and (comment := _COMMENT.fullmatch(fence.lines[0])):
+        label = comment[1].removeprefix("./")
+        if label in files and not files[label].text.startswith(fence.lines[0]):
+            body, hints = "".join(fence.lines[1:]), [label]
+    if not named and fence.info.lower() in _NOT_FILES:
+        return None
+    path = named or _recognise(body, hints, files)
+    if not path:
+        return None
+    if path not in files:
+        return "write_file", {"path": path, "content": body}
+    shown = files[path]
+    if old := _definition_replaced(shown.text, body):
+        new = body.strip("\n") + "\n"
+        return None if new == old else ("edit_file", {"path": path, "old": old, "new": new})
+    if body.strip() == shown.text.strip() and not (named and shown.stale):
+        return None
+    return "write_file", {"path": path, "content": body}
+
+
+def _recognise(body: str, hints: list[str], files: Mapping[str, Shown]) -> str:
+    hinted = [path for path in files if any(f"/{path}".endswith(f"/{hint}") for hint in hints)]
+    scores = {
+        path: 1.0 if _definition_replaced(file.text, body) else _likeness(file.text, body)
+        for path, file in files.items()
+    }
+    alike = [path for path, score in scores.items() if score >= _SAME_FILE]
+    candidates = [path for path in alike if path in hinted] or alike
+    return candidates[0] if len(candidates) == 1 else ""
+
+
+def _likeness(old: str, new: str) -> float:
+    """Return the share of words in common, or 0 if `new` stops short of being a whole file."""
+    if not _definitions(old) <= _definitions(new) or len(new) < 0.7 * len(old):
+        return 0.0
+    return difflib.SequenceMatcher(None, old.split(), new.split()).ratio()
+
+
+def _definitions(text: str) -> set[str]:
+    return {found[0] for line in text.split("\n") if (found := _DEFINITION.match(line))}
+
+
+def _definition_replaced(text: str, body: str) -> str:
+    """If `body` is just one of the Python definitions in `text`, return its old form.
+
+    Asked for a whole file, a small model often gives only the function it changed. Writing that
+    as the file would delete the rest.
+    """
+    new = body.strip("\n").split("\n")
+    head = _DEFINITION.match(new[0])
+    if not head or _block_length(new) != len(new):
+        return ""
+    lines = text.split("\n")
+    starts = [
+        n for n, line in enumerate(lines) if (m := _DEFINITION.match(line)) and m[0] == head[0]
+    ]
+    if len(starts) != 1:
+        return ""
+    rest = lines[starts[0] :]
+    old = "\n".join(rest[: _block_length(rest)]) + "\n"
+    return "" if old.strip() == text.strip() else old
+
+
+def _block_length(lines: list[str]) -> int:
+    """Count the first line and those indented under it, up to the last that is not blank."""
+    margin, length = len(lines[0]) - len(lines[0].lstrip()), 1
+    for n, line in enumerate(lines[1:], 2):
+        if not line.strip():
+            continue
+        if len(line) - len(line.lstrip()) <= margin and not line.lstrip().startswith(")"):
+            break
+        length = n
+    return length
