@@ -284,11 +284,11 @@ with snapshots.lock():
 def test_the_next_lock_reverts_a_killed_attempt(snapshots, root):
     write(root, {"a": "old"})
     assert subprocess.run([sys.executable, "-c", KILLED, root]).returncode == -9
-    with snapshots.lock() as recovery:
+    with snapshots.lock() as (recovery,):
         assert (recovery.journal.label, recovery.restored.paths) == ("doomed", ["a", "b"])
     assert (root / "a").read_text() == "old" and not (root / "b").exists()
-    with snapshots.lock() as recovery:
-        assert recovery is None
+    with snapshots.lock() as recoveries:
+        assert recoveries == []
 
 
 def test_what_is_saved_after_a_kill_is_the_persons(snapshots, root):

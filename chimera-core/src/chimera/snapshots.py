@@ -73,9 +73,9 @@ class Snapshots:
     ) -> None:
         root, home, state = workspace.resolve(), home.resolve(), state_folder()
         self._stores = [Store(home / "snapshots", home), Store(state / key(home), home)]
-        self._attempt = state / f"attempt-{key(root)}.json"
+        self._attempts = state / f"attempt-{key(root)}.json"
         if not _writable(state):
-            self._attempt = self._stores[0].folder / self._attempt.name
+            self._attempts = self._stores[0].folder / self._attempts.name
         elif home.is_relative_to(root):
             self._stores.reverse()
         private = [p for p in (home, home / "snapshots", state) if root in p.parents]
@@ -132,27 +132,35 @@ class Snapshots:
         return tree.unprotected()
 
     @contextmanager
-    def lock(self, wait: float = 0) -> Iterator[Recovery | None]:
-        """Have the workspace alone, or raise after `wait` seconds. Reverts a killed attempt."""
+    def lock(self, wait: float = 0) -> Iterator[list[Recovery]]:
+        """Have the workspace alone, or raise after `wait` seconds. Reverts killed attempts."""
         with upkeep.exclusive(self._workspace.root, wait):
-            dead, recovery = read_json(self._attempt), None
-            if dead:
+            recoveries = []
+            for id, home in reversed(self._unsettled().items()):
                 with suppress(SnapshotError):
-                    journal = Snapshots(self._workspace.root, Path(dead["home"])).open(dead["id"])
-                    recovery = Recovery(journal, journal.revert())
-                self._attempt.unlink()
-            yield recovery
+                    journal = Snapshots(self._workspace.root, Path(home)).open(id)
+                    recoveries.append(Recovery(journal, journal.revert()))
+            self._attempts.unlink(missing_ok=True)
+            yield recoveries
 
     def attempt(self, label: str) -> Journal:
-        """Begin a journal that the next `lock` reverts, unless `settle` is called first."""
+        """Under the lock, begin a journal that the next `lock` reverts unless it is settled."""
         journal = self.begin(label)
-        self._attempt.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_json(self._attempt, {"id": journal.id, "home": str(self._workspace.store.home)})
+        self._attempts.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        homes = self._unsettled() | {journal.id: str(self._workspace.store.home)}
+        write_json(self._attempts, {"homes": homes})
         return journal
 
-    def settle(self) -> None:
-        """Let the workspace stand as it is: the current attempt was kept or reverted."""
-        self._attempt.unlink(missing_ok=True)
+    def settle(self, *attempts: Journal) -> None:
+        """Let attempts stand as they are, kept or reverted."""
+        ids = {journal.id for journal in attempts}
+        if homes := {id: home for id, home in self._unsettled().items() if id not in ids}:
+            write_json(self._attempts, {"homes": homes})
+        else:
+            self._attempts.unlink(missing_ok=True)
+
+    def _unsettled(self) -> dict[str, str]:
+        return dict(read_json(self._attempts).get("homes", {}))
 
     @contextmanager
     def isolate(self) -> Iterator[Copy]:

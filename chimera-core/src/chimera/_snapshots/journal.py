@@ -64,20 +64,9 @@ class Step:
 
         What this discards goes to a reverted journal of its own.
         """
-        named, workspace = set(paths), self._journal._workspace
-        chosen = {p for p in self._edits if not named.isdisjoint([p, *ancestors(p)])}
-        parents = {folder for path in chosen for folder in ancestors(path)}
-        staying = [p for p in self._edits.keys() - chosen - parents if self._edits[p][1]]
-        occupied = {folder for path in staying for folder in ancestors(path)}
-        for folder in parents & self._edits.keys():
-            old, new = self._edits[folder]
-            if is_folder(old) != is_folder(new) and folder not in occupied:
-                chosen.add(folder)
-        if not chosen:
-            return Restored()
-        refused = Journal._create(workspace, f"refused: {self._journal.label}")
-        refused._record(self._name, {path: self._edits.pop(path) for path in sorted(chosen)})
-        result = refused.revert()
+        chosen = _choose(self._edits, paths)
+        result = self._journal._discard(chosen)
+        self._edits = {path: edit for path, edit in self._edits.items() if path not in chosen}
         self._journal._record(self._name, self._edits)
         return result
 
@@ -175,20 +164,21 @@ class Journal:
                 )
         return written
 
-    @contextmanager
-    def originals(self, paths: Iterable[str]) -> Iterator[Restored]:
-        """Have `paths` as they were before the journal for the length of the block."""
-        edits = self._net()[0]
-        chosen = {path: edits[path] for path in paths if path in edits}
-        name = secrets.token_hex(4)
-        backwards = {path: (new, old) for path, (old, new) in chosen.items()}
-        result = apply(self._workspace, backwards)
-        self._record(name, {path: backwards[path] for path in result.paths})
-        try:
-            yield result
-        finally:
-            apply(self._workspace, {path: chosen[path] for path in result.paths})
-            self._record(name, {})
+    def restore(self, paths: Iterable[str]) -> Restored:
+        """Revert only `paths`. What this discards goes to a reverted journal of its own."""
+        chosen = _choose(self._net()[0], paths)
+        result = self._discard(chosen)
+        stayed = {*result.kept, *result.lost}
+        undone = {path: (new, old) for path, (old, new) in chosen.items() if path not in stayed}
+        self._record(secrets.token_hex(4), undone)
+        return result
+
+    def _discard(self, edits: Edits) -> Restored:
+        if not edits:
+            return Restored()
+        refused = Journal._create(self._workspace, f"refused in {self.label}")
+        refused._record("refused", edits)
+        return refused.revert()
 
     def _append(self, record: dict[str, Any]) -> None:
         # The newline comes first, to end whatever a crash left unfinished.
@@ -239,6 +229,18 @@ class Journal:
                 del edits[path]
         self._record(name, edits)
         pending.unlink()
+
+
+def _choose(edits: Edits, paths: Iterable[str]) -> Edits:
+    """The edits at and beneath `paths`, with the folders that came or went only for them."""
+    named = set(paths)
+    chosen = {path for path in edits if not named.isdisjoint([path, *ancestors(path)])}
+    parents = {folder for path in chosen for folder in ancestors(path)} & edits.keys()
+    staying = [path for path in edits.keys() - chosen - parents if edits[path][1]]
+    for folder in parents - {folder for path in staying for folder in ancestors(path)}:
+        if is_folder(edits[folder][0]) != is_folder(edits[folder][1]):
+            chosen.add(folder)
+    return {path: edits[path] for path in sorted(chosen)}
 
 
 @contextmanager
