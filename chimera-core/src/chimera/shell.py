@@ -18,7 +18,16 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
     from chimera.settings import Setting
 
-__all__ = ["SETTINGS", "Confinement", "Sandbox", "ShellResult", "run", "sandbox", "status"]
+__all__ = [
+    "SETTINGS",
+    "Confinement",
+    "Sandbox",
+    "ShellResult",
+    "hidden",
+    "run",
+    "sandbox",
+    "status",
+]
 
 SETTINGS: Sequence[Setting[object]] = options.ALL
 
@@ -106,6 +115,11 @@ def status(runtime: Runtime) -> tuple[Sandbox | None, Mapping[str, str]]:
     return None, reasons
 
 
+def hidden(runtime: Runtime) -> Sequence[Path]:
+    """Return the resolved paths that the model may not read: the home, config and credentials."""
+    return confinement.hidden(runtime)
+
+
 def run(
     runtime: Runtime,
     command: str,
@@ -137,6 +151,7 @@ def run(
     variables = environment.without_keys(runtime.settings)
     rules, watch = None, None
     if driver:
+        runtime.home  # noqa: B018 - it has to exist to be covered.
         rules = confinement.build(runtime, command, folder, network, readable, writable)
         variables |= environment.for_sandbox(rules)
         argv = driver.wrap(argv, rules)

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -72,6 +72,15 @@ class Confinement:
         return "read"
 
 
+def hidden(runtime: Runtime) -> list[Path]:
+    settings = runtime.settings
+    paths = [settings.home, settings.config_dir, *_credentials(settings, _user(settings))]
+    if not settings.cwd.is_relative_to(runtime.workspace):
+        paths += [path for path in [settings.cwd / ".env"] if not os.path.isdir(path)]
+    opened = _listed(runtime, options.READ)
+    return [p for p in _resolved(paths) if p not in opened] + _listed(runtime, options.HIDE)
+
+
 def build(
     runtime: Runtime,
     command: str,
@@ -80,44 +89,47 @@ def build(
     readable: Iterable[Path],
     writable: Iterable[Path],
 ) -> Confinement:
-    settings, workspace = runtime.settings, runtime.workspace
-    user = Path(settings.environ.get("HOME") or Path.home())
-
-    def listed(setting: Setting[tuple[str, ...]]) -> list[Path]:
-        return [workspace / re.sub(r"^~(?=/|$)", lambda _: str(user), p) for p in settings[setting]]
-
+    settings, workspace, user = runtime.settings, runtime.workspace, _user(runtime.settings)
     temp = _temp_for(workspace)
     git = _outside_git(workspace, user) if re.search(r"\bgit\b", command) else []
-    write = [workspace, temp, *writable, *listed(options.WRITE), *git]
-    if network:
-        write += _downloads(user)
-    hide = [runtime.home, settings.config_dir, *_credentials(settings, user), *listed(options.HIDE)]
-    if not settings.cwd.is_relative_to(workspace):
-        hide.append(settings.cwd / ".env")
+    downloads = _downloads(user) if network else []
+    write = _resolved([workspace, temp, *writable, *git, *downloads])
+    write += _listed(runtime, options.WRITE)
+    asked = [*_resolved(readable), *_listed(runtime, options.READ)]
+    hide = [path for path in hidden(runtime) if path not in write]
+    # Naming a path to read must not take away the right to write it.
+    read = [path for path in asked if _beneath(path, hide) or not _beneath(path, write)]
     guarded = [folder / name for folder in (workspace / ".git", *git) for name in _GIT_RULES]
     guarded += [folder / name for folder in git for name in ("modules", "worktrees")]
     guarded += [p for p in (workspace / ".env", settings.cwd / ".env") if not os.path.isdir(p)]
-
-    can_write = _resolved(write)
-    # Naming a path to read must not take away the right to write it.
-    can_read = [
-        path
-        for path in _resolved([*readable, *listed(options.READ)])
-        if _beneath(path, _resolved(hide)) or not _beneath(path, can_write)
-    ]
-    hidden = [path for path in _resolved(hide) if path not in (*can_write, *can_read)]
-    # A link that the command planted must not lift the cover from a hidden path.
-    can_read += [
-        p for p in _resolved(guarded) if _beneath(p, can_write) and not _beneath(p, hidden)
-    ]
-    return Confinement(
+    rules = Confinement(
         cwd=cwd,
         temp=temp,
-        writable=can_write,
-        read_only=[path for path in can_read if path not in can_write],
-        hidden=hidden,
+        writable=write,
+        read_only=read,
+        hidden=hide,
         network=network or settings[options.NETWORK],
     )
+    # Only what is writable anyway, or a planted link could lift the cover from a hidden path.
+    guarded = [*_resolved(guarded), settings.home, settings.config_dir.resolve()]
+    protect = [path for path in guarded if rules.access(path) == "write" and path not in write]
+    return replace(rules, read_only=[*read, *protect])
+
+
+def _user(settings: Settings) -> Path:
+    return Path(settings.environ.get("HOME") or Path.home())
+
+
+def _listed(runtime: Runtime, setting: Setting[tuple[str, ...]]) -> list[Path]:
+    """Resolve the paths of a setting, without following a link that a command could plant."""
+    user, found = str(_user(runtime.settings)), []
+    for name in runtime.settings[setting]:
+        given = os.path.abspath(runtime.workspace / re.sub(r"^~(?=/|$)", lambda _: user, name))
+        real = Path(os.path.realpath(given))
+        planted = str(real) != given and Path(given).is_relative_to(runtime.workspace)
+        if setting is options.HIDE or not planted:
+            found.append(real)
+    return found
 
 
 def _resolved(paths: Iterable[Path]) -> list[Path]:

@@ -19,7 +19,7 @@ from chimera.errors import ChimeraError
 # Standard input is a lifeline. It closes however Chimera ends, even by kill -9, and then a
 # watchdog kills the group. The watchdog is orphaned so that no `wait` in the command waits for it.
 _LIFELINE = """exec 3<&0 </dev/null
-( (trap '' TERM INT HUP; read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & )
+( (trap '' TERM INT HUP; read _ <&3; kill 0; sleep 1; kill -s KILL 0) >/dev/null 2>&1 & )
 exec "$@" 3<&-"""
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 1.0

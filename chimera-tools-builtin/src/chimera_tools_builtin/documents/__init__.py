@@ -1,0 +1,1 @@
+"""Reading HTML, PDF and DOCX."""

@@ -1,0 +1,56 @@
+"""What `doctor` says about where shell commands run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from chimera import shell
+from chimera.contracts import Diagnostic, Finding
+from chimera.errors import MissingError
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+_SUBJECT = "shell commands"
+_INSTALL = "Install bubblewrap (apt install bubblewrap), and allow it user namespaces."
+
+
+class SandboxDiagnostic(Diagnostic):
+    name = "sandbox"
+
+    def findings(self, runtime: Runtime) -> Sequence[Finding]:
+        try:
+            driver = shell.sandbox(runtime)
+        except MissingError as error:
+            return [Finding(_SUBJECT, str(error), "error", "Set CHIMERA_SANDBOX=auto.")]
+        passed_over = "; ".join(f"{name}: {why}" for name, why in shell.status(runtime)[1].items())
+        if driver is None:
+            detail = f"run on the host, with no sandbox ({passed_over or 'CHIMERA_SANDBOX=off'})"
+            remedy = _INSTALL if passed_over else "Set CHIMERA_SANDBOX=auto."
+            return [Finding(_SUBJECT, detail, "warning", remedy)]
+        trial = shell.run(runtime, "true", timeout=60)
+        if not trial.ok:
+            detail = f"fail in {driver.name}: {trial.output.strip()}"
+            remedy = "Check the CHIMERA_SANDBOX_* paths, or choose another in CHIMERA_SANDBOX."
+            return [Finding(_SUBJECT, detail, "error", remedy)]
+        detail = f"run in {driver.name}{f' ({passed_over})' if passed_over else ''}: "
+        found = [Finding(_SUBJECT, detail + _reach(runtime))]
+        if limits := driver.limits():
+            found.append(Finding("sandbox limits", " ".join(limits), "warning", _INSTALL))
+        return found
+
+
+def _reach(runtime: Runtime) -> str:
+    value = {setting.name: runtime.settings[setting] for setting in shell.SETTINGS}
+    parts = [
+        "writes in the workspace and a temp folder",
+        "network on" if value["CHIMERA_SANDBOX_NETWORK"] else "no network",
+        "credentials hidden",
+    ]
+    labels = {"WRITE": "also writes", "READ": "also reads", "HIDE": "also hides", "ENV": "passes"}
+    for suffix, label in labels.items():
+        names = value[f"CHIMERA_SANDBOX_{suffix}"]
+        if isinstance(names, tuple) and names:
+            parts.append(f"{label} {' '.join(names)}")
+    return ", ".join(parts)

@@ -1,0 +1,1 @@
+"""The program that confines a command and runs it. It imports only the standard library."""

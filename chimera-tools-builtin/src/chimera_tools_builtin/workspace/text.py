@@ -1,0 +1,148 @@
+"""Text files that are written back as they were found: encoding, line ends and stray bytes."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from chimera import files, formats
+from chimera.errors import UsageError
+
+MAX_BYTES = 20_000_000
+
+_MARKS = (
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+_DECLARED = re.compile(rb"(?:coding|charset)[:=]\s*[\"']?([-\w.]+)")
+_STRAY = re.compile("[\ud800-\udfff]")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+LINE_END = re.compile(r"\r\n|\r|\n")
+_MAX_DIFF_LINES = 5000
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """`text` encodes back to the file's exact bytes. An invalid byte is a lone surrogate in it."""
+
+    text: str = ""
+    encoding: str = "utf-8"
+    mark: bytes = b""
+
+    def save(self, path: Path, text: str) -> None:
+        """Replace the file in one step, keeping its encoding, mode and owner."""
+        try:
+            data = self.mark + text.encode(self.encoding, "surrogateescape")
+        except UnicodeEncodeError as error:
+            raise UsageError(
+                f"{path.name} is in {self.encoding}, which has no {text[error.start]!a}. "
+                "Use an escape or another character."
+            ) from None
+        if len(data) > MAX_BYTES:
+            raise UsageError(f"That is more than the limit of {MAX_BYTES:,} bytes for a file.")
+        before = path.stat() if path.exists() else None
+        if before and not os.access(path, os.W_OK):
+            raise UsageError(f"{path.name} is read-only.")
+        files.write_atomic(path, data, mode=0o666)
+        after = path.stat()
+        if before and (before.st_uid, before.st_gid) != (after.st_uid, after.st_gid):
+            with contextlib.suppress(PermissionError):
+                os.chown(path, before.st_uid, before.st_gid)
+
+
+def load(path: Path) -> TextFile | None:
+    """Read a file, or return None if it is not text."""
+    data = formats.read_bytes(path, limit=min(MAX_BYTES, path.stat().st_size + 65_536))
+    mark, encoding = next(((m, e) for m, e in _MARKS if data.startswith(m)), (b"", ""))
+    data = data[len(mark) :]
+    if not encoding and b"\0" in data[:8192]:
+        encoding = _wide_encoding(data[:512])
+        if not encoding:
+            return None
+    if not encoding:
+        try:
+            return TextFile(data.decode())
+        except UnicodeDecodeError:
+            encoding = _legacy_encoding(data)
+    try:
+        return TextFile(data.decode(encoding, "surrogateescape"), encoding, mark)
+    except UnicodeDecodeError:
+        return None
+
+
+def _wide_encoding(start: bytes) -> str:
+    for encoding, low, high in (("utf-16-le", 0, 1), ("utf-16-be", 1, 0)):
+        letters = start[low::2]
+        if len(letters) > 1 and min(letters) >= 9 and start[high::2].count(0) > 0.8 * len(letters):
+            return encoding
+    return ""
+
+
+def _legacy_encoding(data: bytes) -> str:
+    if declared := _DECLARED.search(data[:1024]):
+        name = declared[1].decode()
+        with contextlib.suppress(LookupError, UnicodeError):
+            if data.decode(name).encode(name) == data:
+                return name
+    # Mostly valid UTF-8 is UTF-8 with a few stray bytes.
+    valid = data.decode(errors="ignore").encode()
+    in_sequences = len(valid) - len(valid.decode("ascii", "ignore"))
+    return "utf-8" if in_sequences > len(data) - len(valid) else "cp1252"
+
+
+def legible(text: str) -> str:
+    """Show each stray byte as U+FFFD, so that positions do not move."""
+    return text if text.isascii() else _STRAY.sub("\ufffd", text)
+
+
+def plain(text: str) -> str:
+    """Return text as the model sees it: legible, with every line ending in LF."""
+    return legible(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def lines(text: str) -> list[str]:
+    """Split after each line end. Unlike `str.splitlines`, a form feed is none."""
+    return _LINE.findall(text)
+
+
+def usual_ending(text: str) -> str:
+    both = text.count("\r\n")
+    counts = {"\n": text.count("\n") - both, "\r\n": both, "\r": text.count("\r") - both}
+    return max(counts, key=counts.__getitem__)
+
+
+def conform(new: str, old: str, ending: str) -> str:
+    """Give `new` this line ending, except that a line it shares with `old` keeps its bytes."""
+    new = plain(new)
+    if plain(old).replace("\n", ending) == old:
+        return new.replace("\n", ending)
+    before, after = lines(old), lines(new)
+    result = [line.replace("\n", ending) for line in after]
+    for source, target in _shared([plain(line) for line in before], after):
+        result[target] = before[source]
+    return "".join(result)
+
+
+def _shared(before: list[str], after: list[str]) -> list[tuple[int, int]]:
+    """Pair the positions of equal lines. Only the part between the common ends is diffed."""
+    import difflib
+
+    def run(a: list[str], b: list[str]) -> int:
+        pairs = enumerate(zip(a, b, strict=False))
+        return next((i for i, (x, y) in pairs if x != y), min(len(a), len(b)))
+
+    head = run(before, after)
+    tail = run(before[head:][::-1], after[head:][::-1])
+    old, new = before[head : len(before) - tail], after[head : len(after) - tail]
+    found = [(i, i) for i in range(head)] + [(-i, -i) for i in range(1, tail + 1)]
+    if max(len(old), len(new)) <= _MAX_DIFF_LINES:
+        for a, b, size in difflib.SequenceMatcher(None, old, new).get_matching_blocks():
+            found += [(head + a + i, head + b + i) for i in range(size)]
+    return found
