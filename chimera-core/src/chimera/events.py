@@ -116,6 +116,10 @@ class ToolFinished(Recorded):
     status: Literal["ok", "error", "invalid", "refused"]
     """"invalid" and "refused" calls did not run."""
     output: str
+    """What the model gets: masked, cut to size, and fenced if it is untrusted."""
+    reason: str = ""
+    """Why it is not ok, in a line."""
+    approved: bool = False
     untrusted: bool = False
     changed: Sequence[str] = ()
     diff: str = ""
@@ -148,6 +152,17 @@ class TurnFinished(Recorded):
     @property
     def changed(self) -> list[str]:
         return sorted({path for call in self.calls for path in call.changed})
+
+    def summary(self) -> list[str]:
+        """Say what really happened, to go under the reply: models narrate around refusals."""
+        failed = [f"✗ {c.tool} did not succeed: {c.reason}" for c in self.calls if not c.ok]
+        counts = {
+            "approved": sum(call.approved for call in self.calls),
+            "refused": sum(call.status == "refused" for call in self.calls),
+        }
+        decided = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
+        lines = [*dict.fromkeys(failed), decided and f"governance: {decided} this turn", self.note]
+        return [line for line in lines if line]
 
 
 @dataclass(frozen=True)

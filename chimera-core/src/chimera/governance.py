@@ -78,11 +78,15 @@ class Check(Contribution, ABC):
     def judge(self, action: Action) -> Verdict | Awaitable[Verdict | None] | None:
         """Judge a call before it runs. None means no objection. It may be `async`."""
 
+    def hides(self, tool: Tool) -> bool:
+        """Say that every call to `tool` would be blocked, so the model is not offered it."""
+        return False
+
     def forbidden_changes(self, action: Action, changed: Sequence[str]) -> Mapping[str, str]:
         """Of the workspace paths that a call changed, map those to put back to the reason."""
         return {}
 
-    def observe(self, action: Action, output: str) -> None:  # noqa: B027
+    def observe(self, action: Action, output: str) -> None:
         """See the output of a call that ran."""
 
 

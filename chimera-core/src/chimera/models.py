@@ -11,6 +11,11 @@ from typing import Any, Literal
 
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|\S|\n| {2,8}")
 _TOKENS_PER_IMAGE = 1600
+_CUT_BY = {
+    "length": "the model's length limit",
+    "budget": "the spending ceiling",
+    "filtered": "the provider's content filter",
+}
 
 
 def estimate_tokens(text: str) -> int:
@@ -28,6 +33,15 @@ class ToolCall:
     _: KW_ONLY
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Fields that the provider wants back unchanged."""
+
+    @cached_property
+    def sendable_arguments(self) -> str:
+        """The arguments as a JSON object, or "{}": servers reject a history with malformed ones."""
+        try:
+            parsed = json.loads(self.arguments, strict=False)
+        except (ValueError, RecursionError):
+            return "{}"
+        return json.dumps(parsed, ensure_ascii=False) if isinstance(parsed, dict) else "{}"
 
 
 @dataclass(frozen=True)
@@ -184,3 +198,11 @@ class Completion:
     @property
     def text(self) -> str:
         return self.message.content
+
+    @property
+    def shortfall(self) -> str:
+        """The sentence that says why this is not a whole answer, or "" if it is one."""
+        if self.finish != "stop":
+            return f"The answer was cut short by {_CUT_BY[self.finish]}."
+        answered = self.text.strip() or self.message.tool_calls
+        return "" if answered else "The model ended without an answer."

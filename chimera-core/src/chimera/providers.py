@@ -10,7 +10,7 @@ from typing import Literal
 from chimera.errors import ChimeraError
 from chimera.events import Progress, ReasoningDelta, TextDelta
 from chimera.hookspecs import Contribution
-from chimera.models import Completion, ModelInfo, Request
+from chimera.models import Completion, ModelInfo, Price, Request
 
 Chunk = TextDelta | ReasoningDelta | Progress | Completion
 
@@ -68,9 +68,17 @@ class Provider(Contribution, ABC):
         """Return what the provider knows; settings and the price table fill in the rest."""
         return ModelInfo()
 
+    def account(self, model: str) -> str | None:
+        """Name whose keys the model takes, if its prefix does not: "x" means `X_API_KEY`."""
+        return None
+
+    async def quote(self, model: str, endpoint: Endpoint) -> Price | None:
+        """Look up a price. It is asked only when a ceiling needs one that nothing else gave."""
+        return None
+
     async def offers(self) -> Sequence[Offer]:
         """List the models that would work right now with no key."""
         return ()
 
-    async def close(self) -> None:  # noqa: B027
+    async def close(self) -> None:
         """Release connections. The gateway calls this once, at the end."""

@@ -96,7 +96,9 @@ class Settings:
         self.environ: Mapping[str, str] = dict(os.environ if environ is None else environ)
         self.cwd = (cwd or Path.cwd()).resolve()
         base = self.environ.get("XDG_CONFIG_HOME")
-        self.config_dir = Path(base, "chimera") if base else platformdirs.user_config_path("chimera")
+        self.config_dir = (
+            Path(base, "chimera") if base else platformdirs.user_config_path("chimera")
+        )
         self._problems: list[str] = []
         self._project_file = self.cwd / ".env"
         self._layers = {
@@ -191,7 +193,12 @@ class Settings:
         return "", ""
 
     def _read(self, path: Path) -> dict[str, str]:
-        if not path.is_file():
+        if not os.path.isfile(path):
+            return {}
+        try:
+            path.open("rb").close()
+        except PermissionError:  # As inside the sandbox, where `os.access` would say yes.
+            self._problems.append(f"{path} cannot be read, so it is ignored.")
             return {}
         from dotenv.parser import parse_stream
         from dotenv.variables import parse_variables

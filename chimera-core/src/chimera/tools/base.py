@@ -38,7 +38,8 @@ class Tool(Contribution, ABC):
     destinations: Sequence[str] = ()
     """The arguments that say where data goes: a recipient, an account, a URL."""
     trusted_fields: Sequence[str] = ()
-    """Keys in the output whose values an outsider cannot word, such as a contact's address."""
+    """Keys whose values an outsider cannot word, such as a contact's address. They count only
+    when the output is JSON, since free text could forge a field."""
     path_arguments: Sequence[str] = ()
     """The arguments that name every workspace file it writes. Without them, a tool that may
     write has the whole workspace watched."""

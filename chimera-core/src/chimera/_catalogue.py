@@ -1,0 +1,103 @@
+"""Every first-party command and named capability, so that all installs know the same names."""
+
+from __future__ import annotations
+
+from chimera.errors import MissingError
+
+CORE = "chimera-core"
+
+COMMANDS: dict[str, dict[str, str]] = {
+    CORE: {
+        "run": "Ask a model one question.",
+        "deliver": "Write a complete document.",
+        "agent": "Work on a task with tools.",
+        "chat": "Hold a conversation that is saved as a thread.",
+        "assist": "Chat with the cascade, profile and memory on.",
+        "sessions": "List or delete threads.",
+        "guard": "Judge an action without running it.",
+        "audit": "Read the log of what governance decided.",
+        "trust": "Accept the .env and home that came with a repository.",
+        "skills": "List, show and run skills.",
+        "plugins": "Start a plugin of your own.",
+        "models": "Show which models are in use.",
+        "features": "Show the plugins and optional capabilities.",
+        "doctor": "Check the set-up and say how to mend it.",
+        "version": "Show the version.",
+    },
+    "chimera-solve": {
+        "solve": "Change code, and keep the change only if a check passes.",
+        "drift": "Check a workspace against a spec.",
+        "crew": "Put a team of role agents on a task.",
+        "lifecycle": "Plan, build, test and review a task.",
+        "meta": "Design a specialised agent.",
+    },
+    "chimera-fusion": {
+        "fuse": "Fuse the answers of several models.",
+        "decide": "Answer typed questions with probabilities.",
+        "decisions": "Choose and calibrate the decision backend.",
+    },
+    "chimera-tui": {"tui": "Chat in a full-screen terminal interface."},
+    "chimera-memory": {
+        "memory": "Add, search and prune remembered facts.",
+        "profile": "Keep standing facts about you.",
+        "migrate": "Import from Hermes or OpenClaw.",
+    },
+    "chimera-automation": {
+        "workflow": "Run a YAML workflow that survives crashes.",
+        "cron": "Schedule jobs.",
+        "kanban": "Keep a board of cards, and run them.",
+        "project": "Drive a workspace until a spec holds.",
+        "worker": "Run scheduled and queued jobs.",
+        "approvals": "Answer the questions of parked jobs.",
+    },
+    "chimera-server": {
+        "serve": "Serve the agent over HTTP, chat platforms and MCP.",
+        "app": "Open the desktop app in a browser.",
+    },
+    "chimera-tools-builtin": {"mcp": "Add, list, test and remove MCP servers."},
+    "chimera-lab": {
+        "bench": "Measure the pass rate over a run of tasks.",
+        "fusion-bench": "Compare one model with full and selective fusion.",
+        "skillcard-bench": "Measure what reasoning cards are worth.",
+        "schema-bench": "Measure the tokens that compact schemas save.",
+        "sandbox-bench": "Measure success and side effects on stateful tasks.",
+        "evolve": "Export training data, and tune the agent.",
+    },
+    "chimera-pet": {"pet": "Look after a pet."},
+}
+
+_CONTRIBUTIONS = {
+    "chimera-fusion": {
+        "routers": "fusion fusion-full auto cascade",
+        "capabilities": "fuse decide answer_from_documents",
+        "decision_backends": "local_logprob hosted_verbalized openrouter_decisions",
+    },
+    "chimera-solve": {
+        "capabilities": "solve drift crew lifecycle saved_agent",
+        "verifiers": "command",
+    },
+    "chimera-tools-builtin": {"tools": "run_shell"},
+    "chimera-provider-local": {"providers": "local"},
+    **{
+        f"chimera-transport-{name}": {"transports": name}
+        for name in ("discord", "signal", "slack", "telegram", "whatsapp")
+    },
+}
+
+
+def distribution_of(hook: str, name: str) -> str | None:
+    """Name the first-party distribution that gives `name` on a hook."""
+    found = (d for d, hooks in _CONTRIBUTIONS.items() if name in hooks.get(hook, "").split())
+    return next(found, None)
+
+
+def install_line(distribution: str) -> str:
+    # By path: a bare name could reach a stranger's package on the public index.
+    return f"pip install ./{distribution}"
+
+
+def absent(what: str, distribution: str) -> MissingError:
+    return MissingError(
+        f"{what} needs {distribution}, which is not installed. "
+        f"In Chimera's checkout, run: {install_line(distribution)}"
+    )

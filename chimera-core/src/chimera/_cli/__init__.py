@@ -1,0 +1,1 @@
+"""The `chimera` program: its entry point, its terminal, and one module for each command."""

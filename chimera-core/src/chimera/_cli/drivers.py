@@ -1,0 +1,63 @@
+"""Loading a plugin's command by name."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+from chimera import _catalogue, _host
+from chimera.errors import MissingError, UsageError
+from chimera.settings import Settings
+
+_GROUP = "chimera.commands"
+
+
+def load_command(name: str, owner: str | None) -> Any:
+    """Return what the one plugin that claims `name` gives, or None if none does."""
+    claims = [_host.Plugin(name, e) for e in _host.entry_points(_GROUP) if e.name == name]
+    if not claims:
+        return None
+    settings = Settings()
+    enabled = [claim for claim in claims if _is_enabled(claim, settings)]
+    rivals = [claim.distribution for claim in enabled]
+    if owner == _catalogue.CORE:
+        rivals.insert(0, owner)
+    if len(rivals) > 1:
+        raise UsageError(
+            f"{' and '.join(rivals)} both give the command {name}. "
+            "Uninstall one, or name it in CHIMERA_PLUGINS_DENY."
+        )
+    if not rivals:
+        raise _host.switched_off(f"`chimera {name}`", claims[0].distribution)
+    if not enabled:
+        return None
+    try:
+        return _drive(enabled[0], alone=len(claims) == 1)
+    except (Exception, SystemExit) as error:
+        raise MissingError(
+            f"`chimera {name}` needs {rivals[0]}, which failed to load: "
+            f"{type(error).__name__}: {error}"
+        ) from error
+
+
+def _is_enabled(claim: _host.Plugin, settings: Settings) -> bool:
+    """A command goes with its distribution's plugins, which the lists may name instead."""
+    if not _host.is_filtered(settings):
+        return True
+    plugins = [_host.Plugin(entry.name, entry) for entry in _host.entry_points("chimera.plugins")]
+    siblings = [plugin for plugin in plugins if plugin.distribution == claim.distribution]
+    return any(_host.is_enabled(plugin, settings) for plugin in siblings or [claim])
+
+
+def _drive(claim: _host.Plugin, *, alone: bool) -> Any:
+    import stevedore
+
+    assert claim.entry
+    logging.getLogger("stevedore").setLevel(logging.CRITICAL)
+    try:
+        manager: Any = stevedore.DriverManager(_GROUP, claim.name) if alone else None
+    except (stevedore.exception.NoUniqueMatch, ModuleNotFoundError, AttributeError):
+        manager = None
+    # stevedore's cache can be behind an install made seconds ago; the fresh scan is not.
+    fresh = manager and manager.extensions[0].entry_point_target == claim.entry.value
+    return manager.driver if fresh else claim.entry.load()

@@ -1,0 +1,88 @@
+"""Questions to the person at the terminal."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from chimera import _options
+from chimera._cli.render import Renderer, write
+from chimera.contracts import Outcome
+from chimera.errors import MissingError
+from chimera.events import Notice
+from chimera.governance import Answer, Approver, Question
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+_ANSWERS = {
+    "y": Answer.ONCE,
+    "yes": Answer.ONCE,
+    "o": Answer.ONCE,
+    "once": Answer.ONCE,
+    "t": Answer.THREAD,
+    "thread": Answer.THREAD,
+}
+
+
+def someone_there() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+async def read_line(prompt: str) -> str:
+    """Read one line in a way that can be cancelled. What was typed before the prompt is dropped."""
+    import termios
+
+    loop, descriptor = asyncio.get_running_loop(), sys.stdin.fileno()
+    termios.tcflush(descriptor, termios.TCIFLUSH)
+    write(sys.stderr, prompt, "bold")
+    ready = asyncio.Event()
+    loop.add_reader(descriptor, ready.set)
+    try:
+        await ready.wait()
+    except asyncio.CancelledError:
+        write(sys.stderr, "\n")
+        raise
+    finally:
+        loop.remove_reader(descriptor)
+    return os.read(descriptor, 4096).decode(errors="replace").strip()
+
+
+class TerminalApprover(Approver):
+    def __init__(self, renderer: Renderer) -> None:
+        self._renderer = renderer
+        self._one_at_a_time = asyncio.Lock()
+
+    async def ask(self, question: Question) -> Answer:
+        if not someone_there():
+            return Answer.NOBODY
+        async with self._one_at_a_time:
+            self._renderer.note(f"? {question.action}")
+            self._renderer.note(f"  Asking because: {question.reason}", "warning")
+            choices = f"[y] once, [t] for this thread, [N] no (no in {question.timeout:g} s)"
+            typed = await read_line(f"  Allow? {choices}: ")
+        return _ANSWERS.get(typed.lower(), Answer.NO)
+
+
+async def offering_models(
+    main: Callable[[Runtime], Awaitable[Outcome]], runtime: Runtime
+) -> Outcome:
+    """Run `main`. If it finds no model and a person is there, let them pick one and run it anew."""
+    try:
+        return await main(runtime)
+    except MissingError as error:
+        offers = getattr(error, "offers", ())
+        if not offers or not someone_there():
+            raise
+        menu = "".join(f"  {n}. {o.model}  ({o.note})\n" for n, o in enumerate(offers, 1))
+        write(sys.stderr, f"No model is configured. These need no key:\n{menu}")
+        typed = await read_line("Type a number to make it your default, or Enter to stop: ")
+        if not (typed.isdecimal() and 1 <= int(typed) <= len(offers)):
+            raise MissingError("No model was chosen. Set a key such as OPENAI_API_KEY.") from None
+    model = offers[int(typed) - 1].model
+    path = runtime.settings.save(_options.DEFAULT_MODEL.name, model)
+    runtime.emit(Notice(f"Saved {_options.DEFAULT_MODEL.name}={model} in {path}."))
+    return await main(runtime)

@@ -1,0 +1,154 @@
+"""The executor's governance half: asking every check, and then the person."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import inspect
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from chimera import _options, _text
+from chimera.events import Judged, Notice, ToolFinished
+from chimera.governance import Action, Answer, Check, Level, Question, Verdict
+from chimera.tools.base import Tool
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+_REFUSALS = {
+    Answer.NO: "the user refused",
+    Answer.SILENCE: "refused, because the question got no answer in time",
+    Answer.NOBODY: "refused, because nobody is there to approve it",
+}
+
+_log = logging.getLogger(__name__)
+
+
+class Gate:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._checks = list(runtime.all(Check).values())
+        self._broken = ""
+
+    def hides(self, tool: Tool) -> bool:
+        try:
+            return any(check.hides(tool) for check in self._checks)
+        except Exception:  # Hiding only saves tokens; `judge` still stands in the way.
+            _log.debug("a check failed", exc_info=True)
+            return False
+
+    async def admit(self, action: Action, call: ToolFinished) -> tuple[str, bool]:
+        """Return why the call may not run ("" if it may), and whether a person approved it."""
+        verdicts = {check.name: await self._judge(check, action) for check in self._checks}
+        level = max((verdict.level for verdict in verdicts.values()), default=Level.ALLOW)
+        deciding = {name: v for name, v in verdicts.items() if v.level is level and v.reason}
+        reasons = dict.fromkeys(verdict.reason.rstrip(".") for verdict in deciding.values())
+        reason = self._runtime.settings.redact("; ".join(reasons))
+        answer, refusal, outcome = None, "", "allowed"
+        if level is Level.BLOCK:
+            refusal, outcome = f"blocked: {reason}.", "blocked"
+        elif level is Level.REVIEW and not action.by_owner:
+            asking = [verdict for verdict in verdicts.values() if verdict.level is level]
+            answer = await self._approve(action, call, asking, reason)
+            outcome = "approved" if answer.approves else "refused"
+            refusal = "" if answer.approves else f"{_REFUSALS[answer]} ({reason})."
+        elif level is Level.WARN:
+            self._runtime.emit(Notice(f"{call.tool}: {reason}", "warning"))
+        await self._record(call, level, reason, ", ".join(deciding), outcome, answer)
+        return refusal, outcome == "approved"
+
+    def forbidden_changes(self, action: Action, paths: Sequence[str]) -> dict[str, tuple[str, str]]:
+        """Map each path that must be put back to the check that says so and its reason."""
+        found: dict[str, tuple[str, str]] = {}
+        for check in self._checks:
+            try:
+                reasons = check.forbidden_changes(action, paths)
+            except Exception as error:
+                reasons = dict.fromkeys(paths, _failure(check, error))
+            found |= {path: (check.name, reason) for path, reason in reasons.items()}
+        return found
+
+    async def report_restored(
+        self, paths: Mapping[str, tuple[str, str]], call: ToolFinished
+    ) -> str:
+        parts = []
+        for check, why in dict.fromkeys(paths.values()):
+            names = [path for path in paths if paths[path] == (check, why)]
+            more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+            parts.append(f"{', '.join(names[:5])}{more} ({why.rstrip('.')})")
+            await self._record(call, Level.BLOCK, parts[-1], check, "restored", None)
+        return _text.one_line(f"its changes were undone: {'; '.join(parts)}", 1000)
+
+    def observe(self, action: Action, output: str) -> None:
+        for check in self._checks:
+            try:
+                check.observe(action, output)
+            except Exception as error:  # It has lost track, so it cannot judge what follows.
+                self._broken = _failure(check, error)
+
+    async def _judge(self, check: Check, action: Action) -> Verdict:
+        if self._broken:
+            return Verdict(Level.BLOCK, self._broken)
+        try:
+            judged = check.judge(action)
+            verdict = await judged if inspect.isawaitable(judged) else judged
+            if verdict is None:
+                return Verdict(Level.ALLOW)
+            return Verdict(Level(verdict.level), verdict.reason, grant=verdict.grant)
+        except (Exception, SystemExit) as error:
+            return Verdict(Level.BLOCK, _failure(check, error))
+
+    async def _approve(
+        self, action: Action, call: ToolFinished, verdicts: Sequence[Verdict], reason: str
+    ) -> Answer:
+        ledger = self._runtime.ledger
+        exact = json.dumps([call.tool, action.arguments], sort_keys=True, default=str)
+        digest = hashlib.sha256(exact.encode()).hexdigest()
+        grants = {verdict.grant or digest for verdict in verdicts} - set(ledger.grants)
+        if not grants:
+            return Answer.THREAD
+        timeout = self._runtime.settings[_options.APPROVAL_TIMEOUT]
+        shown = "".join(f"\n  {name}: {_spell(value)}" for name, value in call.arguments.items())
+        question = Question(action=call.tool + shown, reason=reason, timeout=timeout)
+        try:
+            answer = await asyncio.wait_for(self._runtime.approver.ask(question), timeout)
+        except TimeoutError:
+            return Answer.SILENCE
+        if answer is Answer.THREAD:
+            ledger.grants += sorted(grants)
+        return answer
+
+    async def _record(
+        self,
+        call: ToolFinished,
+        level: Level,
+        reason: str,
+        check: str,
+        outcome: Any,
+        answer: Answer | None,
+    ) -> None:
+        judged = Judged(
+            call_id=call.call_id,
+            tool=call.tool,
+            arguments=call.arguments,
+            level=level.name,
+            reason=reason,
+            check=check,
+            outcome=outcome,
+            answer=answer and answer.value,
+        )
+        await self._runtime.record(judged)
+
+
+def _spell(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    # Indented, so that a value cannot pass itself off as another argument.
+    return _text.printable(text).replace("\n", "\n    │ ")
+
+
+def _failure(check: Check, error: BaseException) -> str:
+    _log.debug("check %s failed", check.name, exc_info=error)
+    return f"the check {check.name} failed ({type(error).__name__}: {error})"

@@ -1,0 +1,1 @@
+"""The one path of every model call: budget, cache, key pool, retries, fallback, receipt."""

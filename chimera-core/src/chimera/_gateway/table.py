@@ -1,0 +1,67 @@
+"""LiteLLM's table of prices and limits, read without importing LiteLLM."""
+
+from __future__ import annotations
+
+import json
+import mmap
+import re
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from chimera.models import Price
+
+_TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+
+
+@lru_cache(maxsize=256)
+def entry(model: str) -> dict[str, Any]:
+    """Return the table's entry for a slug, or an empty one."""
+    prefix, _, bare = model.partition("/")
+    if found := _lookup(model):
+        return found
+    found = _lookup(bare) if bare else {}
+    return found if str(found.get("litellm_provider", "")).startswith(prefix) else {}
+
+
+def price(model: str, input_tokens: int = 0) -> Price | None:
+    """Return the rates for a prompt of this size; some models cost more past a threshold."""
+    row = entry(model)
+    tiers = [m for key in row if (m := _TIER.fullmatch(key)) and input_tokens > int(m[2]) * 1000]
+    suffix = max(tiers, key=lambda m: int(m[2]))[1] if tiers else ""
+
+    def rate(key: str) -> float | None:
+        value = row.get(key + suffix, row.get(key))
+        return round(value * 1e6, 9) if isinstance(value, int | float) else None
+
+    first, second = rate("input_cost_per_token"), rate("output_cost_per_token")
+    if first is None or second is None:
+        return None
+    if not (first or second or model.endswith(":free")):
+        return None  # The table also writes 0 where it does not know.
+    return Price(
+        input=first,
+        output=second,
+        cached=rate("cache_read_input_token_cost"),
+        cache_write=rate("cache_creation_input_token_cost"),
+    )
+
+
+def _lookup(key: str) -> dict[str, Any]:
+    spec = find_spec("litellm")
+    if not spec or not spec.origin:
+        return {}
+    path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
+    # Parsing all 5 MB would double a short command's time, so find the one top-level key.
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if data[:7] != b'{\n    "':
+                return dict(json.loads(data[:]).get(key, {}))
+            needle = f"\n    {json.dumps(key)}: ".encode()
+            if (start := data.find(needle)) < 0:
+                return {}
+            text = data[start + len(needle) : start + 65_536].decode(errors="ignore")
+            return dict(json.JSONDecoder().raw_decode(text)[0])
+    except (OSError, ValueError):
+        return {}

@@ -1,0 +1,182 @@
+"""OpenAI-compatible chat endpoints over httpx, without the cost of importing LiteLLM."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import AsyncIterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from chimera import _options
+from chimera._gateway import table
+from chimera._gateway.accounts import account_of
+from chimera._providers import wire
+from chimera._providers.assembly import Assembly
+from chimera._providers.connections import Connections, look_up
+from chimera.errors import MissingError
+from chimera.models import ModelInfo, Price, Request
+from chimera.providers import Chunk, Endpoint, Offer, Provider, ProviderError
+from chimera.settings import Settings
+
+if TYPE_CHECKING:
+    import httpx
+
+_BASES = {
+    "openai": "https://api.openai.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "lm_studio": None,
+    "hosted_vllm": None,
+}
+_MAX_STREAM_BYTES = 200_000_000
+
+
+class CompatibleProvider(Provider):
+    name = "openai-compatible"
+    priority = -10
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._connections = Connections()
+
+    def serves(self, model: str) -> bool:
+        if self._settings[_options.FORCE_LITELLM] or account_of(model) not in _BASES:
+            return False
+        return table.entry(model).get("mode") != "responses"  # LiteLLM bridges that other API.
+
+    async def stream(self, request: Request, endpoint: Endpoint) -> AsyncIterator[Chunk]:
+        import httpx
+
+        base = endpoint.api_base or _BASES[account_of(request.model)]
+        if not base:
+            raise MissingError(f"{request.model} needs an address. Set HOSTED_VLLM_API_BASE.")
+        headers = {"Content-Type": "application/json"}
+        if endpoint.api_key:
+            if not (endpoint.api_key.isascii() and endpoint.api_key.isprintable()):
+                raise ProviderError("the key has characters that no key has", "key")
+            headers["Authorization"] = f"Bearer {endpoint.api_key}"
+        content = json.dumps(_body(request, base), separators=(",", ":"), default=dict)
+        timeout = httpx.Timeout(endpoint.timeout or None, connect=15.0)
+        assembly = Assembly(request.model)
+        try:
+            async with (
+                self._connections.to(base) as client,
+                client.stream(
+                    "POST",
+                    f"{base}/chat/completions",
+                    content=content,
+                    headers=headers,
+                    timeout=timeout,
+                ) as response,
+            ):
+                async for chunk in _chunks(response, assembly):
+                    for event in assembly.add(chunk):
+                        yield event
+        except httpx.TimeoutException:
+            silence = f"{base} was silent for too long (CHIMERA_TIMEOUT is {endpoint.timeout:g} s)"
+            raise ProviderError(silence, "transient") from None
+        except httpx.InvalidURL as error:
+            raise ProviderError(f"{base} is not a valid address ({error})") from None
+        except httpx.HTTPError as error:
+            cause = str(error) or type(error).__name__
+            raise ProviderError(f"no connection to {base} ({cause})", "transient") from None
+        yield assembly.completion()
+
+    async def info(self, model: str) -> ModelInfo:
+        return await lm_studio_info(model, self._settings)
+
+    async def quote(self, model: str, endpoint: Endpoint) -> Price | None:
+        if account_of(model) != "openrouter":
+            return None
+        catalogue = await look_up(f"{endpoint.api_base or _BASES['openrouter']}/models", 15.0)
+        try:
+            rates = next(m["pricing"] for m in catalogue["data"] if m["id"] == _bare(model))
+            price = Price(
+                input=float(rates["prompt"]) * 1e6, output=float(rates["completion"]) * 1e6
+            )
+        except (StopIteration, KeyError, TypeError, ValueError):
+            return None
+        return price if min(price.input, price.output) >= 0 else None  # A router's is -1.
+
+    async def offers(self) -> Sequence[Offer]:
+        listed = await look_up(f"{self._settings[_options.LM_STUDIO_BASE_URL]}/models")
+        names = [str(model.get("id")) for model in listed.get("data") or ()]
+        return [Offer(f"lm_studio/{name}", "in LM Studio") for name in names if "embed" not in name]
+
+    async def close(self) -> None:
+        await self._connections.close()
+
+
+async def lm_studio_info(model: str, settings: Settings) -> ModelInfo:
+    """Return the window that LM Studio has loaded a model with; nothing for another's model."""
+    if account_of(model) != "lm_studio":
+        return ModelInfo()
+    listed = await look_up(
+        settings[_options.LM_STUDIO_BASE_URL].removesuffix("/v1") + "/api/v1/models"
+    )
+    windows = [
+        (instance.get("config") or {}).get("context_length")
+        for entry in listed.get("models") or ()
+        for instance in entry.get("loaded_instances") or ()
+        if _bare(model) in (entry.get("key"), instance.get("id"))
+    ]
+    return ModelInfo(context_window=next(iter(windows), None), price=Price(input=0, output=0))
+
+
+def _bare(model: str) -> str:
+    return model.partition("/")[2] or model
+
+
+def _body(request: Request, base: str) -> dict[str, Any]:
+    body = {"model": _bare(request.model), **wire.body(request)}
+    account = account_of(request.model)
+    if base == _BASES["openai"]:
+        known = table.entry(request.model)
+        if "max_tokens" in body:
+            body["max_completion_tokens"] = body.pop("max_tokens")
+        if known.get("supports_reasoning"):
+            body.pop("temperature", None)
+        if request.thinking is False and known.get("supports_none_reasoning_effort"):
+            body["reasoning_effort"] = "none"
+    elif request.thinking is not None and account == "openrouter":
+        body["reasoning"] = {"enabled": request.thinking}
+    elif request.thinking is not None and account != "openai":
+        body["chat_template_kwargs"] = {"enable_thinking": request.thinking}
+    return body
+
+
+async def _chunks(response: httpx.Response, assembly: Assembly) -> AsyncIterator[Any]:
+    """Yield the stream's JSON events, or the one body of a server that did not stream."""
+    if response.status_code >= 300 or "/json" in response.headers.get("content-type", ""):
+        text = b"\n".join([line async for line in _lines(response)])
+        if response.status_code >= 300:
+            raise wire.failure(response.status_code, _decode(text), response.headers)
+        assembly.ended = True
+        yield _decode(text)
+        return
+    async for line in _lines(response):
+        if line.startswith(b"data:") and (data := line[5:].strip()):
+            if data == b"[DONE]":
+                assembly.ended = True
+            else:
+                yield _decode(data)
+
+
+async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
+    # Split bytes, not text: httpx would also break at U+2028, which JSON allows in a string.
+    pending: list[bytes] = []
+    async for block in response.aiter_bytes():
+        if response.num_bytes_downloaded > _MAX_STREAM_BYTES:
+            raise ProviderError(f"the reply passed {_MAX_STREAM_BYTES:,} bytes")
+        *ended, rest = block.split(b"\n")
+        for line in ended:
+            yield b"".join([*pending, line])
+            pending = []
+        pending.append(rest)
+    yield b"".join(pending)
+
+
+def _decode(data: bytes) -> Any:
+    text = data.decode(errors="replace")
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

@@ -1,0 +1,169 @@
+"""What a command needs to keep the conventions: flags, output, exit codes and interruption.
+
+A command is a function or a `typer.Typer`, named in the entry-point group `chimera.commands`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from chimera import _options, _text, formats
+from chimera._cli import process, terminal
+from chimera._cli.render import Renderer
+from chimera.contracts import Outcome
+from chimera.errors import ChimeraError, UsageError
+from chimera.events import Notice
+from chimera.runtime import Runtime
+from chimera.settings import Settings, number
+
+__all__ = [
+    "Guard",
+    "Json",
+    "MaxUsd",
+    "Model",
+    "Taint",
+    "Workspace",
+    "WriteRegion",
+    "execute",
+    "one_line",
+    "piped_input",
+    "printable",
+    "table",
+]
+
+_MAX_PIPED_BYTES = 10_000_000
+
+printable = _text.printable
+one_line = _text.one_line
+
+
+def _usd(text: str) -> float:
+    try:
+        return number(str(text))
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+Workspace = Annotated[
+    Path, typer.Option("--workspace", "-w", help="The folder to work in; created if missing.")
+]
+Model = Annotated[
+    str, typer.Option("--model", "-m", help="A model's slug, or `local`.", show_default=False)
+]
+MaxUsd = Annotated[
+    float | None, typer.Option("--max-usd", parser=_usd, metavar="USD", help="The most to spend.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+WriteRegion = Annotated[
+    str,
+    typer.Option(
+        "--write-region",
+        help="Globs, separated by commas, outside which nothing may be written.",
+        show_default=False,
+    ),
+]
+Guard = Annotated[bool, typer.Option("--guard", help="Govern every call (always on).")]
+Taint = Annotated[bool, typer.Option("--taint", help="Track untrusted input (always on).")]
+
+
+def execute(
+    main: Callable[[Runtime], Awaitable[Outcome]],
+    *,
+    workspace: Path = Path(),
+    max_usd: float | None = None,
+    as_json: bool = False,
+    write_region: str = "",
+    narrated: bool = False,
+) -> None:
+    """Run a command's work, render its events, print its result and receipt, and exit.
+
+    The outcome's `output` goes to standard output, unless it was just streamed there, and its
+    `reason` to standard error. `narrated` is for work whose streamed text is not all result: in a
+    pipe, that text goes to standard error. Ctrl-C and SIGTERM cancel `main`.
+    """
+    settings = Settings()
+    process.configure_logging(settings)
+    renderer = Renderer(stream=not as_json and (not narrated or sys.stdout.isatty()))
+    usage: dict[str, Any] = {}
+
+    async def run() -> Outcome:
+        async with Runtime(settings, workspace=workspace) as root:
+            runtime = root.derive(
+                max_usd=max_usd,
+                sink=renderer,
+                approver=terminal.TerminalApprover(renderer),
+                command=process.command_name(),
+                write_region=_globs(write_region),
+            )
+            _warn_about_settings(runtime)
+            try:
+                return await terminal.offering_models(main, runtime)
+            finally:
+                usage.update(asdict(runtime.budget.total), cost=runtime.budget.total.cost)
+                renderer.total = runtime.budget.total
+
+    try:
+        outcome = asyncio.run(process.cancelled_by_signals(run()))
+        if as_json:
+            result = {"ok": outcome.ok, "output": outcome.output, "reason": outcome.reason}
+            print(json.dumps({**result, "usage": usage, **outcome.data}, default=str))
+        renderer.finish(outcome, print_output=not as_json)
+    except ChimeraError as error:
+        if as_json:
+            print(json.dumps({"ok": False, "reason": settings.redact(str(error)), "usage": usage}))
+        raise
+    finally:
+        renderer.close()
+    if not outcome.ok:
+        raise typer.Exit(1)
+
+
+def piped_input() -> str:
+    """Return what is piped to standard input, or "" at a terminal."""
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    data = sys.stdin.buffer.read(_MAX_PIPED_BYTES + 1)
+    if len(data) > _MAX_PIPED_BYTES:
+        raise UsageError(f"The piped input is larger than the limit of {_MAX_PIPED_BYTES:,} bytes.")
+    return formats.decode(data)
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """Align rows of plain text in columns, one line a row, so that `grep` and `cut` work."""
+    from rich.cells import cell_len
+
+    cells = [[" ".join(str(cell).splitlines()) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)).rstrip()
+        for row in cells
+    )
+
+
+def _globs(text: str) -> list[str]:
+    """Split at the commas that are not inside braces."""
+    globs, depth = [""], 0
+    for character in text:
+        depth += (character == "{") - (character == "}")
+        if character == "," and depth <= 0:
+            globs.append("")
+        else:
+            globs[-1] += character
+    return [glob.strip() for glob in globs if glob.strip()]
+
+
+def _warn_about_settings(runtime: Runtime) -> None:
+    if runtime.command == "doctor":  # It lists them itself.
+        return
+    # Plugins are imported for their settings only if the core's own leave something unexplained.
+    if runtime.settings._warnings({setting.name: setting for setting in _options.SETTINGS}):
+        for warning in runtime.settings._warnings(runtime._host.settings()):
+            runtime.emit(Notice(warning, "warning"))

@@ -1,0 +1,81 @@
+"""What the model is told before it sees a request."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Literal
+
+from chimera import formats
+from chimera.contracts import Context, ContextSource
+from chimera.errors import UsageError, did_you_mean
+from chimera.events import Notice
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+_MAX_BYTES = 200_000
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Persona:
+    """The contents of `<home>/agent.json`."""
+
+    name: str = ""
+    language: str = ""
+    instructions: str = ""
+
+    @classmethod
+    def load(cls, runtime: Runtime) -> Persona:
+        path = runtime.settings.home / "agent.json"
+        if not path.is_file():
+            return cls()
+        data = formats.parse_json(formats.read_text(path, limit=_MAX_BYTES).strip() or "{}", path)
+        known = [field.name for field in fields(cls)]
+        if not isinstance(data, dict):
+            raise UsageError(f"{path}: expected an object with the keys {', '.join(known)}.")
+        for key, value in data.items():
+            if key not in known:
+                hint = did_you_mean(key, known) or f" The keys are {', '.join(known)}."
+                raise UsageError(f"{path}: unknown key {key}.{hint}")
+            if not isinstance(value, str | None):
+                raise UsageError(f"{path}: {key} must be text, in double quotes.")
+        return cls(**{key: (value or "").strip() for key, value in data.items()})
+
+
+def system_prompt(runtime: Runtime, base: str = "") -> str:
+    """Return `base`, then what `agent.json` and the workspace's `AGENTS.md` say."""
+    persona = Persona.load(runtime)
+    parts = [
+        base,
+        persona.name and f"Your name is {persona.name}.",
+        persona.language and f"Answer in this language: {persona.language}.",
+        persona.instructions,
+    ]
+    notes = (runtime.workspace / "AGENTS.md").resolve()
+    # A link in a cloned repository must not pull an outside file into the prompt.
+    if notes.is_relative_to(runtime.workspace) and notes.is_file():
+        text = formats.read_text(notes, limit=_MAX_BYTES).strip()
+        parts.append(text and f"The project's AGENTS.md:\n{text}")
+    return "\n\n".join(filter(None, parts))
+
+
+async def gather_context(
+    runtime: Runtime, request: str, purpose: Literal["turn", "task"]
+) -> Sequence[Context]:
+    """Ask every context source. Untrusted text comes back fenced, and has tainted the thread."""
+    gathered = []
+    for source in runtime.all(ContextSource).values():
+        try:
+            found = await source.gather(runtime, request, purpose)
+        except Exception as error:
+            _log.debug("context source %s failed", source.name, exc_info=True)
+            runtime.emit(Notice(f"{source.name} failed: {error}", "warning"))
+            continue
+        for item in found:
+            text = item.text if item.trusted else runtime.ledger.admit(item.text, source.name)
+            gathered.append(Context(text, trusted=item.trusted, stable=item.stable))
+    return gathered

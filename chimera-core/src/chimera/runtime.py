@@ -1,0 +1,206 @@
+"""What a command or plugin works with: settings, plugins, the gateway and the event stream."""
+
+from __future__ import annotations
+
+import copy
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from chimera import _schema
+from chimera._host import Host
+from chimera.contracts import Capability, Listener, Outcome, Router
+from chimera.errors import UsageError
+from chimera.events import Event, Notice, Recorded
+from chimera.governance import Approver, Ledger
+from chimera.hookspecs import Contribution
+from chimera.models import Completion, ModelInfo, Request
+from chimera.settings import Settings
+from chimera.spending import Budget, SpendStore
+
+if TYPE_CHECKING:
+    from chimera._gateway.gateway import Gateway
+
+_C = TypeVar("_C", bound=Contribution)
+_T = TypeVar("_T")
+
+Sink = Callable[[Event], None]
+
+_log = logging.getLogger(__name__)
+
+
+class Runtime:
+    """One piece of work's view of the host. Use the first as `async with Runtime() as runtime`.
+
+    `plugins` adds objects with hook implementations to the installed plugins. `derive` gives a
+    view for a sub-task, which shares the plugins and connections.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        workspace: Path | str = ".",
+        plugins: Mapping[str, object] | None = None,
+    ) -> None:
+        self.settings = settings or Settings()
+        self.workspace = _folder(self.settings.cwd / Path(workspace).expanduser())
+        self.budget = Budget()
+        self.approver = Approver()
+        self.ledger = Ledger()
+        self.write_region: Sequence[str] = ()
+        self.shell_env: Mapping[str, str] = {}
+        """Variables that every shell command gets."""
+        self.shell_readable: Sequence[Path] = ()
+        """Folders outside the workspace that shell commands must be able to read."""
+        self.command = ""
+        self.thread: str | None = None
+        self.scope: str | None = None
+        """Whose memory and history apply, such as one chat's. None is the owner's own."""
+        self.memory = True
+        """False when the user asked that nothing be recalled or remembered."""
+        self._sinks: Sequence[Sink] = ()
+        self._host = Host(self.settings, plugins or {})
+        self._contributions: dict[type, Any] = {}
+        self._shared: dict[str, Any] = {}
+        self._cleanup = AsyncExitStack()
+
+    def derive(
+        self,
+        *,
+        workspace: Path | None = None,
+        max_usd: float | None = None,
+        sink: Sink | None = None,
+        quiet: bool = False,
+        **attributes: Any,
+    ) -> Self:
+        """Return a view with its own `budget` inside this one's, and any other attributes changed.
+
+        `sink` also receives the view's events; with `quiet`, this runtime's sinks do not. It may
+        be called on a worker thread.
+        """
+        view = copy.copy(self)
+        view.workspace = _folder(workspace) if workspace else self.workspace
+        view.budget = Budget(max_usd, parent=self.budget)
+        view._sinks = [*(() if quiet else self._sinks), *([sink] if sink else ())]
+        view._contributions = {}
+        for name, value in attributes.items():
+            if name.startswith("_") or name not in vars(self):
+                raise TypeError(f"a runtime has no attribute {name}")
+            setattr(view, name, value)
+        return view
+
+    @property
+    def home(self) -> Path:
+        """The home, created on first use so that git ignores it."""
+        return self.shared("home", lambda: _home(self.settings.home))
+
+    def all(self, contract: type[_C]) -> Mapping[str, _C]:
+        """Return what the plugins give for a contract, such as `Tool`, by name."""
+        if contract not in self._contributions:
+            self._contributions[contract] = self._host.collect(contract, self)
+        found: Mapping[str, _C] = self._contributions[contract]
+        return found
+
+    def one(self, contract: type[_C], name: str) -> _C:
+        """Return one of `all`, or raise an error that says what to install or what was meant."""
+        found = self.all(contract)
+        if name not in found:
+            raise self._host.missing(contract.hook, name, sorted(found))
+        return found[name]
+
+    async def invoke(self, capability: str, arguments: Mapping[str, Any]) -> Outcome:
+        """Run another plugin's capability by name."""
+        return await self.one(Capability, capability).run(self, self.check(capability, arguments))
+
+    def check(self, capability: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Return the arguments as `invoke` would pass them on, or raise as it would."""
+        try:
+            return _schema.conform(arguments, self.one(Capability, capability).parameters)
+        except ValueError as error:
+            raise UsageError(f"{capability}: {error}") from None
+
+    def emit(self, event: Event) -> None:
+        """Show an event on whatever surface is watching."""
+        for sink in self._sinks:
+            sink(event)
+
+    async def record(self, event: Recorded) -> None:
+        """Show an event, and hand it to every listener."""
+        self.emit(event)
+        for listener in self.all(Listener).values():
+            try:
+                await listener.on_event(self, event)
+            except Exception as error:
+                _log.debug("listener %s failed", listener.name, exc_info=True)
+                self.emit(Notice(f"{listener.name} failed: {error}", "warning"))
+
+    async def complete(
+        self, request: Request, *, router: str | None = None, stream: bool = False
+    ) -> Completion:
+        """Call a model through the gateway, or several through a router.
+
+        With `stream`, the reply is emitted as it comes. Raises a `ChimeraError` if none answers.
+        """
+        if router:
+            return await self.one(Router, router).complete(self, request, stream=stream)
+        return await self._gateway.complete(self, request, stream)
+
+    async def default_model(self) -> str:
+        """Return the default model's slug, or raise `MissingError` naming the choices."""
+        return await self._gateway.default_model()
+
+    def keyed_models(self) -> list[str]:
+        """Return a cheap tool-calling model of each provider that the user has a key for."""
+        return self._gateway.accounts.keyed_models()
+
+    async def model_info(self, model: str = "") -> ModelInfo:
+        return await self._gateway.info(model or await self.default_model())
+
+    @property
+    def spending(self) -> SpendStore:
+        """Where the receipts are."""
+        return self._gateway.store
+
+    def shared(
+        self,
+        key: str,
+        create: Callable[[], _T],
+        close: Callable[[_T], Awaitable[object]] | None = None,
+    ) -> _T:
+        """Return the one object that all views share under `key`; `close` gets it at the end."""
+        if key not in self._shared:
+            self._shared[key] = create()
+            if close:
+                self._cleanup.push_async_callback(close, self._shared[key])
+        value: _T = self._shared[key]
+        return value
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._cleanup.aclose()
+        self._shared.clear()
+
+    @property
+    def _gateway(self) -> Gateway:
+        from chimera._gateway.gateway import Gateway
+
+        return self.shared("gateway", lambda: Gateway(self), Gateway.close)
+
+
+def _folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot use {path} as a folder: {error.strerror}.") from None
+    return path.resolve()
+
+
+def _home(path: Path) -> Path:
+    if not (_folder(path) / ".gitignore").exists():
+        (path / ".gitignore").write_text("*\n")
+    return path
