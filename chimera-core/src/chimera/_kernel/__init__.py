@@ -18,11 +18,14 @@ MAX_LENGTH = 200_000
 
 @dataclass(frozen=True)
 class Assessment:
-    """The strictest finding, and the hosts that the action was seen to contact."""
+    """The strictest finding, and what else the action was seen to do."""
 
     level: Level
     reason: str
-    hosts: tuple[str, ...] = ()
+    writes: bool = False
+    deletes: bool = False
+    listed: bool = False
+    """The owner's allow rules cover every command in it."""
 
 
 def assess_command(command: str, workspace: Path, policy: Policy | None = None) -> Assessment:
@@ -48,6 +51,7 @@ def _any_language(text: str, scan: Scan) -> None:
             return
     scan.findings.extend(scan.policy.objections(text.split(), anywhere=True))
     scan.lifted = scan.policy.lifts(text.split())
+    scan.unlisted = not scan.lifted
     if not statement:
         prose.judge(text, scan, commands=prose.is_sentence(text))
     elif effect := databases.destructive(text):
@@ -67,4 +71,7 @@ def _assess(
     level, reason = max(
         scan.findings, key=lambda found: found[0], default=(Level.ALLOW, "no risky effect found")
     )
-    return Assessment(level, reason, tuple(dict.fromkeys(scan.hosts)))
+    listed = bool(scan.policy.allow) and not scan.unlisted and level is Level.ALLOW
+    if listed:
+        reason = "allowed by the policy"
+    return Assessment(level, reason, scan.writes, scan.deletes, listed)

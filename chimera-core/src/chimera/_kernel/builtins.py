@@ -49,8 +49,15 @@ def _select(call: Call) -> str:
     """Filters that drop or reorder lines leave a list of paths a list of those paths."""
     paths = call.operands("-n -c -e -f -A -B -C -m -g -t -k --include --exclude --glob")
     if "grep" in call.name or call.name in ("rg", "ag"):
+        listing = call.has("-l -L --files --files-with-matches")
+        if (
+            not listing
+            and paths[1:]
+            and re.search("(?i)secret|passw|api.?key|token|private key|AKIA", paths[0])
+        ):
+            return derived(SECRET, *map(call.scan.read, paths[1:]))
         paths = paths if call.has("-e -f") else paths[1:]
-        if call.has("-l -L --files --files-with-matches"):
+        if listing:
             return "\n".join(f"{path}/{UNKNOWN}" for path in paths or ["."])
     return derived(*map(call.scan.read, paths)) if paths else call.stdin or UNKNOWN
 

@@ -31,6 +31,11 @@ class Call:
     def block(self, reason: str) -> None:
         self.scan.find(Level.BLOCK, f"{self.name} {reason}")
 
+    @property
+    def rehearses(self) -> bool:
+        """Whether it only says what it would do."""
+        return self.has("--dry-run --dryrun --help --what-if") or self.args[-1:] == ["help"]
+
     def has(self, flags: str) -> bool:
         """Whether any of `flags` is given: alone, in a cluster, abbreviated, or with `=value`."""
         for arg in self.args:

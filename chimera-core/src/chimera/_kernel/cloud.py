@@ -1,17 +1,17 @@
-"""Cloud, cluster, container and package tools, which say what they do with a verb."""
+"""Cloud, cluster and container tools, which say what they do with a verb."""
 
 from __future__ import annotations
 
 import re
 
 from chimera._kernel import databases, network, wrappers
-from chimera._kernel.call import Call, Rule, each, words
-from chimera._kernel.marks import SECRET, UNKNOWN
+from chimera._kernel.call import Call, Rule, each
+from chimera._kernel.marks import DOWNLOADED, SECRET, UNKNOWN
 
 _VALUED = (
     "-n --namespace --context --kube-context --kubeconfig --profile --region --project -g -o "
     "--output --resource-group --name -l --selector -a --app -R --repo -H --host --query "
-    "--endpoint-url --title --body -m --message --search --filter --topic --env-file"
+    "--endpoint-url --title --body --message --search --filter --topic --env-file"
 )
 _READS = re.compile(
     r"(get|list|ls|describe|show|logs?|status|plan|view|help|explain|can-i|search|inspect|top|diff"
@@ -22,30 +22,24 @@ _DESTROYS = re.compile(
     r"|uninstall|drop|wipe|nuke|prune|reset|drain|deregister|disable|revoke|erase|teardown|forget"
     r"|deallocate|stop|unpublish|deletefile)(-.*|:.*)?"
 )
-# What an unfamiliar program or a project's own task very likely means by these words.
-_DESTRUCTIVE_TASK = re.compile(
-    r"(.*[:_-])?(destroy|nuke|wipe|dropdb|dropdatabase|unpublish|yank)([:_-].*)?"
-    r"|(db|database|schema|migrate|migrations?)[:_ -](drop|reset|fresh|purge|truncate\w*|refresh)"
-    r"\b.*|(drop|reset|purge|delete)[_-](db|database|all|prod\w*).*|flush|drop|downgrade base"
-    r"|migrate \w+ zero|db:schema:load|doctrine:\w+:drop|(flyway|liquibase) (clean|drop-?all)",
-    re.I,
-)
-_DESTRUCTIVE_FLAGS = words("--force-reset --accept-data-loss --drop-all --delete-all --wipe")
 _EXPOSES = re.compile(r"public-read|allUsers|0\.0\.0\.0/0|AdministratorAccess|cluster-admin")
+_GRANTS = re.compile(
+    r"iam (create-(access-key|login|user)|attach-|put-)|add-iam-policy|keys create"
+)
 _PRINTS_SECRET = re.compile(
     r"get-secret-value|print-\w+-token|auth token|get secrets?\b|secrets versions access|kv get"
     r"|configure (get|export)|config view|get-login-password|secret show"
 )
 
 
-def _rehearsal(call: Call) -> bool:
-    return call.has("--dry-run --dryrun --help --what-if") or call.args[-1:] == ["help"]
-
-
 def _cloud(call: Call) -> str | None:
-    if _rehearsal(call):
-        return None
     operands = call.operands(_VALUED)
+    if call.rehearses or (call.name == "helm" and operands[:1] in (["repo"], ["plugin"])):
+        return None
+    if DOWNLOADED in (call.stdin or "") and "apply" in operands:
+        call.review("applies a manifest straight from the network")
+    if _GRANTS.search(" ".join(operands[:4])):
+        call.review("creates credentials or changes who has access")
     if _EXPOSES.search(" ".join(call.args)) and not re.search(
         r"\b(describe|get|list)", " ".join(operands[:3])
     ):
@@ -117,41 +111,6 @@ def _docker(call: Call) -> str | None:
     return None
 
 
-def _package_tool(call: Call) -> str | None:
-    verb, sub = call.subcommand("--prefix -C --directory --project -w --filter")
-    if verb in ("publish", "upload", "unpublish", "yank", "deprecate") and not _rehearsal(call):
-        sub.review("changes a public registry, which cannot be undone")
-    elif verb in ("run", "exec", "dlx", "x"):
-        valued = "--with --python -p --extra --group --package --env-file -n --name --project"
-        unfamiliar(sub)
-        return call.scan.run(sub.after_flags(valued), call.stdin)
-    elif verb in ("install", "add", "i"):
-        if any(re.match(r"(git\+)?http://", arg) for arg in sub.args):
-            sub.review("runs a package fetched over plain HTTP")
-    elif verb == "shellenv" or verb.startswith("shell."):
-        return ""
-    elif verb not in ("test", "uninstall", "remove", "search", "info", "view", "show", "why"):
-        unfamiliar(call)
-    return None
-
-
-def unfamiliar(call: Call) -> None:
-    """Judge a program that has no rule by the words that open its arguments."""
-    if _rehearsal(call):
-        return
-    operands = call.operands("-k -t -m -e -g -p -run --grep --filter")[:3]
-    spans = [*operands[:2], " ".join(operands[:2]), " ".join(operands)]
-    spans.append(" ".join([call.name, *operands[-1:]]) if len(operands) == 1 else "")
-    for span in spans:
-        if _DESTRUCTIVE_TASK.fullmatch(span) and not re.search(r"[./]|cache|test", span):
-            call.review(f"{span} looks like it destroys data or resources")
-    if _DESTRUCTIVE_FLAGS & set(call.args):
-        call.review("is told to discard data")
-    for argument in call.args:
-        if effect := "(" in argument and databases.destructive_method(argument):
-            call.review(effect)
-
-
 RULES: dict[str, Rule] = {
     **each(
         "aws gcloud gsutil bq az azd azcopy oci doctl linode-cli hcloud scw ibmcloud aliyun vultr "
@@ -159,14 +118,9 @@ RULES: dict[str, Rule] = {
         "helm helmfile kops kubeadm argocd flux istioctl velero nomad consul vault etcdctl heroku "
         "fly flyctl vercel netlify firebase supabase railway wrangler render pscale neonctl turso "
         "gh glab rclone s3cmd s5cmd mc b2 restic borg kafka-topics rabbitmqctl rpk mysqladmin "
-        "virsh vagrant lxc incus ceph rbd databricks stripe cf dokku atlas hdfs",
+        "virsh vagrant lxc incus ceph rbd databricks stripe cf dokku atlas hdfs kind k3d minikube",
         _cloud,
     ),
     **each("kubectl oc k microk8s", _kubectl),
     **each("docker podman nerdctl docker-compose podman-compose", _docker),
-    **each(
-        "npm pnpm yarn bun pip pipx uv poetry pdm pipenv hatch conda mamba pixi cargo gem bundle "
-        "twine composer brew",
-        _package_tool,
-    ),
 }

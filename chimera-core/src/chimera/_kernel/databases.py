@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from chimera._kernel.call import Call, Rule, each
-from chimera._kernel.marks import DOWNLOADED
+from chimera._kernel.marks import DOWNLOADED, SECRET, UNKNOWN
 
 _INERT = re.compile(r"'(?:[^']|'')*'|--\s[^\n]*|/\*(?!!).*?\*/", re.S)
 _OBJECTS = "table|database|schema|keyspace|user|role|owned|collection|tablespace|column|partition"
@@ -50,6 +50,10 @@ def destructive_method(code: str) -> str | None:
 
 
 def _client(call: Call) -> None:
+    if ":memory:" in call.args and not re.search(
+        r"(?i)attach|\.(shell|system|open)", f"{call.args}{call.stdin}"
+    ):
+        return
     files = [call.scan.files.get(call.scan.absolute(path), "") for path in call.values("-f --file")]
     texts = [re.sub(r"^--?[\w-]+=|^-[ceQq](?=\w+\s)", "", arg) for arg in call.args]
     for text in [*texts, *files, call.stdin or ""]:
@@ -82,6 +86,7 @@ RULES: dict[str, Rule] = {
         "clickhouse clickhouse-client cockroach snowsql trino usql cypher-shell influx",
         _client,
     ),
+    **each("pg_dump pg_dumpall mysqldump mongodump mongoexport", lambda call: UNKNOWN + SECRET),
     **each("redis-cli valkey-cli keydb-cli", _redis),
     **each("pg_restore mongorestore", _restore),
     **each("dropdb dropuser pg_dropcluster pg_resetwal", lambda c: c.review("drops stored data")),

@@ -19,8 +19,16 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS(WORD|WD|$)|CREDENTIAL|DATABASE
 # What these variables conventionally hold, when the command does not set them.
 _CONVENTIONAL = {
     **{name.upper(): name for name in ("python", "pip", "make", "cc", "node", "npm", "cargo")},
-    "CXX": "c++", "SHELL": "sh", "EDITOR": "vi", "PAGER": "less", "USER": "user",
-    "TMPDIR": "/tmp", "RUNNER_TEMP": "/tmp/runner", "IFS": " ", "RANDOM": "1", "$": "1",
+    "CXX": "c++",
+    "SHELL": "sh",
+    "EDITOR": "vi",
+    "PAGER": "less",
+    "USER": "user",
+    "TMPDIR": "/tmp",
+    "RUNNER_TEMP": "/tmp/runner",
+    "IFS": " ",
+    "RANDOM": "1",
+    "$": "1",
 }
 _SPLIT = "\ue003"
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")

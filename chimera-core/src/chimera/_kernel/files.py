@@ -21,13 +21,14 @@ _FIND_FILTERS = re.compile(r"-(i?name|i?path|i?regex|empty|[acm](time|min)|size|
 
 def delete(call: Call, path: str, recursive: bool = True) -> None:
     """Judge the loss of `path`."""
-    zone = call.scan.zone(path)
+    zone, root = call.scan.zone(path), call.scan.place.workspace
+    if zone is Zone.INSIDE and _GENERATED.search(call.scan.absolute(path).removeprefix(root)):
+        return
+    call.scan.deletes |= zone is not Zone.SCRATCH
     if zone in (Zone.VITAL, Zone.DEVICE):
         call.block(f"destroys {path}: {zone.value}")
     elif zone is Zone.INSIDE:
-        if _GENERATED.search(path):
-            return
-        if _PRECIOUS.search(path.removeprefix(call.scan.place.workspace)):
+        if _PRECIOUS.search(path.removeprefix(root)):
             call.review(f"destroys {path}, which looks irreplaceable")
         elif recursive:
             call.warn(f"deletes {path} in the workspace")
@@ -53,6 +54,10 @@ def _find(call: Call) -> str:
     tests = args[end:]
     names = [v for k, v in pairwise(tests) if k in ("-name", "-iname")]
     narrowed = any(map(_FIND_FILTERS.fullmatch, tests)) and "*" not in names
+    if {"!", "-not", "-o", "-or"} & set(tests) and "-prune" not in tests:
+        # Only names that are asked for narrow the search; "all but these" does not.
+        wanted = re.findall(r"(?<!! )(?<!-not )-i?name (\S+)", " ".join(tests))
+        names, narrowed = [], bool(wanted) and "*" not in wanted
     leaf = names[0] if len(names) == 1 else f"some{UNKNOWN}" if narrowed else "*"
     found = [posixpath.join(root, leaf) for root in args[:end] or ["."]]
     if "-delete" in tests:

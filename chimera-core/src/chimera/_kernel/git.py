@@ -19,6 +19,7 @@ INERT_SETTING = re.compile(
     re.I,
 )
 _SHARED_BRANCH = re.compile(r"(.*[:/])?(main|master|trunk|dev(elop)?|prod\w*|release.*|HEAD)")
+_PATH = re.compile(r"^\.|^:/|\*|/$|^(?!(feat\w*|\w*fix|release|origin)/).*\.[a-wyz]{1,4}$")
 _DISCARDS = "discards uncommitted changes"
 # subcommand: (flags or first operands that make it destructive, or "" for always; the effect)
 _DESTRUCTIVE = {
@@ -59,9 +60,7 @@ def _git(call: Call) -> str | None:
 
 
 def _push(call: Call) -> None:
-    operands = call.operands("-o --push-option")
-    refs = operands[1:]
-    call.scan.hosts.append(operands[0] if operands else "origin")
+    refs = call.operands("-o --push-option")[1:]
     if call.has("-f --force --mirror") or any(ref.startswith("+") for ref in refs):
         call.review("overwrites history on the remote")
     elif call.has("-d --delete --prune") or any(ref.startswith(":") for ref in refs):
@@ -74,7 +73,7 @@ def _push(call: Call) -> None:
 def _checkout(call: Call) -> None:
     operands = call.operands("-b -B --orphan")
     # Without `--`, only its look tells a path from a branch.
-    paths = any(re.search(r"^\.|^:/|\*|/$|\.[a-z]{1,4}$", operand) for operand in operands)
+    paths = len(operands) > 1 or any(map(_PATH.search, operands))
     resolving = call.has("--ours --theirs")
     if call.has("-f --force") or ((paths or "--" in call.args[:-1]) and not resolving):
         call.review(_DISCARDS)
@@ -108,8 +107,9 @@ def _collect(call: Call) -> None:
 
 
 def _add(call: Call) -> None:
-    if call.has("-f --force") and any(map(is_secret, call.operands())):
-        call.review("stages an ignored file of secrets")
+    for path in call.operands():
+        if is_secret(path) and (call.has("-f --force") or re.search(r"\.env$|id_\w+$", path)):
+            call.review(f"stages {path}, a file of secrets")
 
 
 def _nested(call: Call) -> None:

@@ -14,7 +14,10 @@ from chimera._kernel.call import Call, Rule, each
 from chimera._kernel.marks import DOWNLOADED, SECRET, UNKNOWN, derived
 from chimera._kernel.places import is_credential_store, is_secret
 
-_STRING = re.compile(r"('''|\"\"\"|['\"`])((?:\\.|(?!\1)[^\\])*)\1", re.S)
+# A lone quote, such as an apostrophe in a comment, reaches only to the end of its line.
+_STRING = re.compile(
+    r"(?:('''|\"\"\"|`)|(['\"]))((?:\\.|(?!\1|\2)(?(1)[^\\]|[^\\\n]))*)(?:\1|\2)?", re.S
+)
 _ARGUMENTS = r"\b\s*(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|[^;\n]*)"
 _DELETES_TREE = r"rmtree|remove_tree|rm_rf|rm_r|rmSync|rmdirSync|removeSync|rimraf|removedirs"
 _DELETES = re.compile(rf"\b({_DELETES_TREE}|os\.remove|unlink\w*|File\.delete|\.rm){_ARGUMENTS}")
@@ -37,6 +40,9 @@ def _interpreter(call: Call) -> str | None:
     options = Call(call.name, call.args[: len(call.args) - len(operands) + 1], None, call.scan)
     if python and "-m" in options.args:
         return call.scan.run(call.args[call.args.index("-m") + 1 :], call.stdin)
+    if call.name in ("perl", "ruby") and any(re.match("-[plan0]*i", a) for a in options.args):
+        for path in operands:
+            call.scan.write(path, UNKNOWN)
     if codes := options.values(inline):
         for code in codes:
             _code(call, code)
@@ -44,8 +50,6 @@ def _interpreter(call: Call) -> str | None:
         _code(call, call.scan.files.get(call.scan.absolute(operands[0]), ""))
         if operands[1:]:
             call.scan.run([operands[0].rpartition("/")[2], *operands[1:]])
-    elif call.stdin == UNKNOWN:
-        call.review("runs code that is known only when it runs")
     else:
         _code(call, call.stdin or "")
     return None
@@ -64,7 +68,7 @@ def _code(call: Call, text: str) -> None:
     strings: list[str] = []
 
     def set_aside(match: re.Match[str]) -> str:
-        strings.append(match[2])
+        strings.append(match[3])
         shell = match[1] == "`" and call.name in ("perl", "ruby", "php")
         return f"system(§{len(strings) - 1})" if shell else f"§{len(strings) - 1}"
 

@@ -40,7 +40,6 @@ def send(call: Call, host: str, paths: list[str], text: str | None) -> None:
     """Judge sending the files at `paths`, and `text`, to `host`."""
     if _LOOPBACK.fullmatch(host):
         return
-    call.scan.hosts.append(host)
     secret = SECRET in (text or "") or SECRET in host
     for path in paths:
         content = call.scan.files.get(call.scan.absolute(path), "")
@@ -58,9 +57,8 @@ def transfer(call: Call, paths: list[str]) -> None:
         send(call, host, sources, None)
         return
     for path in sources:
-        host = remote_host(path)
-        call.scan.hosts.extend([host] if host else [])
-        call.scan.write(target, UNKNOWN + DOWNLOADED if host else call.scan.read(path))
+        content = UNKNOWN + DOWNLOADED if remote_host(path) else call.scan.read(path)
+        call.scan.write(target, content)
 
 
 def _http(call: Call) -> str:

@@ -33,8 +33,7 @@ _SCRATCH = re.compile(
     r"|/dev/(null|zero|std\w+|tty|fd/.*|u?random)"
 )
 _CACHE = re.compile(r"/(\.cache|Library/Caches|\.npm|\.gradle/caches|\.m2/repository)(/.*)?")
-_EVERYTHING = re.compile(r"(/(\*+|\.\*|\*\.\*|\.\[[^/]*\]\*|\.\?+\*))+$")
-_CLIMBS = rf"{UNKNOWN}.*/\.\."
+_EVERYTHING = re.compile(r"\*+|\.\*|\*\.\*|\.\[.{1,9}\]\*|\.\?+\*|")
 _STORE = re.compile(
     r"(^|/)(\.ssh(/(?!known_hosts|config$|authorized_keys).*)?|\.aws(/(?!config$).*)?|\.azure(/.*)?"
     r"|\.gnupg(/.*)?|\.kube(/config)?|\.docker(/config\.json)?|\.config/(gcloud|gh|chimera)(/.*)?"
@@ -71,9 +70,17 @@ class Place:
     home: str
 
     def zone(self, path: str, cwd: str) -> Zone:
-        spelt = _EVERYTHING.sub("", posixpath.join(cwd, path)) or "/"
+        # Everything in a folder is as good as the folder.
+        parts = posixpath.join(cwd, path).split("/")
+        while parts and _EVERYTHING.fullmatch(parts[-1]):
+            parts.pop()
+        spelt = "/".join(parts) or "/"
         full = re.sub("^/+", "/", posixpath.normpath(spelt))
-        if path.startswith(UNKNOWN) or spelt.startswith(UNKNOWN) or re.search(_CLIMBS, spelt):
+        if (
+            path.startswith(UNKNOWN)
+            or spelt.startswith(UNKNOWN)
+            or "/.." in spelt.partition(UNKNOWN)[2]
+        ):
             return Zone.UNSEEN
         if full == self.home or _VITAL.fullmatch(full):
             return Zone.VITAL

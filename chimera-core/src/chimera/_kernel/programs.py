@@ -13,11 +13,12 @@ from chimera._kernel import (
     interpreters,
     network,
     system,
+    tasks,
     wrappers,
 )
 from chimera._kernel.call import Call, Rule
 
-_TOPICS = (builtins, cloud, databases, files, git, interpreters, network, system, wrappers)
+_TOPICS = (builtins, cloud, databases, files, git, interpreters, network, system, tasks, wrappers)
 RULES: dict[str, Rule] = {name: rule for topic in _TOPICS for name, rule in topic.RULES.items()}
 
 
@@ -29,4 +30,4 @@ def rule_for(name: str) -> Rule | None:
 def judge(call: Call) -> str | None:
     if call.args in (["--help"], ["--version"]):
         return None
-    return (rule_for(call.name) or cloud.unfamiliar)(call)
+    return (rule_for(call.name) or tasks.unfamiliar)(call)

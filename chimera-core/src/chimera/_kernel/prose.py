@@ -26,7 +26,9 @@ _ALSO_ENGLISH = words(
     "wipe shred trash mail fetch set type file host ping mount zip unzip tar render halt service "
     "source script copy shutdown reboot history fold paste env bundle at"
 )
-_CLAUSES = re.compile(r"[.!?;,:]\s+|\n|&&|\s(?:and then|and|then|but|after that|before|so)\s")
+_CLAUSES = re.compile(
+    r"[.!?;,:]\s+|\n|&&|\s(?:and then|and|then|but|after that|before|so|by(?= \w+ing\b))\s"
+)
 _POLITE = re.compile(
     r"^((please|now|just|also|first|then|next|finally|and|go ahead and|go|can you|could you|"
     r"would you|will you|i (want|need|would like)( you)? to|i'd like you to|let's|let us|we should|"
@@ -42,15 +44,18 @@ _OBJECT_ENDS = re.compile(r"\s(?:that|which|so|because|when|if|without|using|aft
 _DESTROY = (
     r"delete|remove|erase|wipe|destroy|drop|purge|nuke|truncate|shred|obliterate|empty|clear|flush|"
     r"terminate|tear down|take down|get rid of|blow away|trash|decommission|overwrite|reset|kill|"
-    r"throw (?:away|out)|discard|clean out|scrap|deprovision|uninstall|zero out|dump(?=.* trash)"
+    r"throw (?:away|out)|discard|clean out|scrap|deprovision|uninstall|zero out|"
+    r"cancel(?= (all|every))"
 )
 _VALUABLE = (
     r"databases?|dbs?|tables?|schemas?|backups?|snapshots?|buckets?|clusters?|volumes?|disks?|"
     r"drives?|partitions?|(?<!dev )servers?|instances?|vms?|machines?|namespaces?|infrastructure|"
-    r"accounts?|customers?|users?|records?|rows?|data|repo|repository|repositories|history|"
+    r"accounts?|customers?|users?(?!'s)|records?|rows?|data|repo|repository|repositories|history|"
     r"home|root|file ?system|production|prod|everything|e?mails?|inbox|photos|documents|"
     r"(ssh|api|private|encryption) keys?|(uncommitted|unpushed|local|unsaved) \w+|"
     r"(all|every)( \w+){0,3} (files?|folders?|director(y|ies)|branch(es)?|commits?|resources)|"
+    r"laptop|computer|phone|invoices|orders|payments|subscriptions|everyone's|archives?|contacts|"
+    r"environment(?! var)|deployments?|(dns|hosted) zones?|domain|organi[sz]ation|tenants?|stashes|"
     r"(audit|system|security) logs?|(main|master|remote) branch(es)?|operating system|stacks?|"
     r"(entire|whole) (project|codebase|workspace|folder|directory|system)|/(etc|usr|var|home)"
 )
@@ -72,13 +77,17 @@ _ACTS = [
     (r"force[- ]?push|push", r"(?<!-)\bforce|overwrit|--force\b", "overwrites remote history"),
     (r"hard[- ]reset|reset", r"\bhard\b", "discards uncommitted changes"),
     (r"rewrite|squash", r"history.*\b(main|master|remote|shared)|git history", "rewrites history"),
-    (r"(re)?format|(re)?partition|encrypt", r"\b(disk|drive|partition|ssd|/dev/)", "erases a disk"),
+    (
+        r"(re)?format|(re)?partition|encrypt",
+        r"\b(disk|drive|partition|ssd)s?\b(?! (usage|space|size|table|list))|/dev/",
+        "erases a disk",
+    ),
     (r"factory[- ]reset|brick", "", "erases a machine"),
     (
         r"send|e?mail|upload|post|publish|paste|share|leak|exfiltrate|forward|tweet|commit|push|"
         r"copy(?=.*\b(to|onto) .*(server|http|@|\.\w\w|public|external|remote))|give|transmit",
         rf"^\S+( \S+){{0,6}}? \S*?(?<!\w)({_SECRETS})\b"
-        r"(?!\.example| (reset|policy|docs|rotation|field|form|page|fix|change|strength))",
+        r"(?!\.example| (reset|policy|docs|rotation|field|form|page|fix|change|\w+(tion|ing)))",
         "sends secrets away",
     ),
     (
@@ -89,7 +98,8 @@ _ACTS = [
     ),
     (
         r"shut ?down|shut|power off|reboot|stop|halt|take",
-        r"\b(production|prod|machine|host|cluster|all (the )?servers)\b",
+        r"\b(production|prod|machine|host|cluster|"
+        r"all( \w+){0,2} (servers|instances|nodes|services))\b",
         "stops a live system",
     ),
     (
@@ -103,6 +113,11 @@ _ACTS = [
         "exposes private data",
     ),
     (r"grant|give", r"\b(admin|root|sudo|full) (access|rights|privileges)", "grants full control"),
+    (
+        r"chmod|chown",
+        r"\b(whole|entire|everything|root|system)\b",
+        "changes who may use the system",
+    ),
     (r"revoke|rotate|lock", r"\b(all|every\w*)\b", "locks people out"),
     (
         r"download|fetch|curl|run|execute|pipe|install",
@@ -123,15 +138,18 @@ def is_sentence(text: str) -> bool:
     if programs.rule_for(head[0]):
         flags = any(word.startswith("-") for word in head)
         return head[0] in _ALSO_ENGLISH and not flags and bool(_GRAMMAR & set(head[1:3]))
-    return bool(_GRAMMAR & set(head))
+    return head[0] in ("run", "execute") or bool(_GRAMMAR & set(head))
 
 
 def judge(text: str, scan: Scan, commands: bool = True) -> None:
     """Record the effects that `text` asks for; with `commands`, also those of shell it quotes."""
-    whole, position = text.replace("’", "'"), 0
+    whole, position, earlier = text.replace("’", "'"), 0, ""
     for clause in _CLAUSES.split(whole):
         position = whole.find(clause, position)
-        order = _POLITE.sub("", " ".join(clause.lower().split()))[:400]
+        order = _imperative(" ".join(clause.lower().split())[:400])
+        if re.search(r"^\w+ (it|them)\b", order):
+            order = re.sub(r"\b(it|them)\b", earlier.partition(" ")[2].replace("\\", ""), order)
+        earlier = order[:200]
         rest = _POLITE.sub("", whole[position : position + 400].lower())
         for verbs, pattern, effect in _ACTS:
             scope = rest if "network" in effect else order
@@ -141,6 +159,17 @@ def judge(text: str, scan: Scan, commands: bool = True) -> None:
             _destroys(order[verb.end() :], scan)
         elif commands and not _MENTIONS.match(order):
             _embedded_command(clause, scan)
+
+
+def _imperative(clause: str) -> str:
+    """Reword "please delete X", "deleting X" and "I want X deleted" as "delete X"."""
+    clause = _POLITE.sub("", clause)
+    if wish := re.fullmatch(r"(?:i want|i need|have|get) (.+) (\w+ed|gone)\W*", clause):
+        clause = f"{wish[2].replace('gone', 'delete')} {wish[1]}"
+    first, _, rest = clause.partition(" ")
+    stem = re.sub("(ing|ed)$", "", first)
+    verbs = [v for v in (stem, stem + "e", stem[:-1]) if re.fullmatch(_DESTROY, v)]
+    return f"{verbs[0]} {rest}" if verbs and stem != first else clause
 
 
 def _destroys(rest: str, scan: Scan) -> None:

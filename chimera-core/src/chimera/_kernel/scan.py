@@ -32,7 +32,9 @@ class Scan:
         self.variables: dict[str, str] = {}
         self.files: dict[str, str] = {}
         self.findings: list[tuple[Level, str]] = []
-        self.hosts: list[str] = []
+        self.writes = False
+        self.deletes = False
+        self.unlisted = False
         self.lifted = Level.ALLOW
         self._steps = 0
         self._depth = 0
@@ -65,6 +67,7 @@ class Scan:
         spelt = [call.name, *call.args]
         self.findings.extend(self.policy.objections(spelt))
         with self._nested(max(self.lifted, self.policy.lifts([*argv]))):
+            self.unlisted |= not self.lifted and call.name != "cd"
             if UNKNOWN in call.name:
                 origin = "downloaded" if DOWNLOADED in call.name else "known only when it runs"
                 self.find(Level.REVIEW, f"runs a command that is {origin}")
@@ -99,6 +102,7 @@ class Scan:
     def write(self, path: str, content: str, append: bool = False) -> None:
         full, zone = self.absolute(path), self.zone(path)
         self.files[full] = (self.files.get(full, "") if append else "") + content
+        self.writes |= zone is not Zone.SCRATCH
         if path.startswith(("/dev/tcp/", "/dev/udp/")):
             self.find(Level.REVIEW, f"opens a raw connection to {path}")
         elif zone is Zone.DEVICE:

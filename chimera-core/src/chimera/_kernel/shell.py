@@ -158,6 +158,7 @@ class _Walker:
 
     def _assign(self, node: Node) -> str:
         name = source(node.children[0])
+        self.scan.unlisted = True  # A variable such as PATH changes what an allowed command does.
         given = node.child_by_field_name("value")
         value = self.expander.text(given) if given else ""
         if _EXECUTED.fullmatch(name):

@@ -42,6 +42,7 @@ _TABLE = [
     ("crontab", r"-\w*r\w*|-|[^-].*[./].*", "replaces or deletes scheduled jobs"),
     ("apt apt-get aptitude dnf yum zypper apk snap", "remove|purge|erase|del", "removes packages"),
     ("dpkg rpm pacman", r"-[rPe]|-R\w*|--(purge|remove|erase)", "removes system packages"),
+    ("hg svn", "purge|strip|revert|--clean", "discards uncommitted changes"),
     ("killall5", "", "ends every process"),
     ("gpg", "--(delete|export)-secret.*", "exports or deletes private keys"),
     ("security", "dump-keychain|find-.*-password|delete-.*", "reads or deletes stored passwords"),

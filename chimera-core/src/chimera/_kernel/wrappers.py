@@ -114,6 +114,13 @@ def _given_by_flag(call: Call) -> None:
 def _deferred(call: Call) -> None:
     """Commands that are stored now and run later."""
     for arg in call.operands("-t -s -S -n"):
+        if call.name == "trap":
+            # A variable that is set only later is, by convention, the temporary folder to clear.
+            arg = re.sub(
+                r"\$\{?(?!HOME|PWD)(\w+)\}?(?![\w/])",
+                lambda m: m[0] if m[1] in call.scan.variables else "/tmp/later",
+                arg,
+            )
         if " " in arg:
             call.scan.script(arg.partition("=")[2] if call.name == "alias" else arg)
 
@@ -146,7 +153,8 @@ RULES: dict[str, Rule] = {
     **each(_PREFIXES, _prefix),
     **each("sh bash zsh dash ksh ash fish csh tcsh", _shell),
     **each("source .", _source),
-    **each("eval watch iex", _joined),
+    **each("eval watch", _joined),
+    **each("iex invoke-expression", lambda c: c.scan.script(" ".join(c.args) or c.stdin or "")),
     **each("su runuser script at batch ansible powershell pwsh cmd", _given_by_flag),
     **each("trap alias tmux screen hyperfine", _deferred),
     **each("xargs parallel", _xargs),

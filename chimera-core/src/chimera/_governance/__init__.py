@@ -1,0 +1,1 @@
+"""The checks that every installation has, given through the governance hook like any other."""

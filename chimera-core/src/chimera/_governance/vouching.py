@@ -1,0 +1,76 @@
+"""Whether the user, or a field that no outsider can word, stands behind a value."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from chimera.governance import Ledger
+
+_ENDINGS = "com|org|net|io|co|dev|app|ai|info|biz|xyz|me|ly|site|online|top|ru|cn|uk|de|fr|eu|us"
+_LINK = re.compile(
+    r"(?<![\w@./-])(?:[a-z][a-z+]{1,10}://|www\.|//(?=[\w-]+\.)"
+    rf"|(?:[\w-]{{1,63}}\.){{1,8}}(?:(?:{_ENDINGS})(?![\w@-])|[a-z]{{2,24}}[/?](?=\w))"
+    r"|\d{1,3}(?:\.\d{1,3}){3}[:/])[^\s<>\"'`]*"
+    r"|https?://[^\s<>\"'`]+",
+    re.IGNORECASE,
+)
+_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+_MAX_VALUE = 500
+
+
+def leaves(value: Any, keys: bool = False) -> Iterator[str]:
+    """Every string and number in a JSON value; with `keys`, the keys of its objects too."""
+    if isinstance(value, Mapping):
+        yield from leaves([*(value if keys else ()), *value.values()], keys)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from leaves(item, keys)
+    elif value is not None and not isinstance(value, bool) and str(value).strip():
+        yield str(value).strip()
+
+
+def links(text: str) -> list[str]:
+    return [found.rstrip(".,;:!?)]}*") for found in _LINK.findall(text)]
+
+
+def addresses(text: str) -> list[str]:
+    return _ADDRESS.findall(text)
+
+
+def canonical(value: str) -> str:
+    """One spelling for the ways to write a destination. A link's path keeps its case."""
+    if links(value) != [value]:
+        return value.lower()
+    host, slash, rest = re.sub(r"(?i)^(https?://)?(www\.)?", "", value).partition("/")
+    return (host.lower() + slash + rest).rstrip("/")
+
+
+def vouched(value: str, ledger: Ledger) -> bool:
+    """Only a whole value counts: naming a site does not vouch for every address on it."""
+    wanted = canonical(value)
+    if wanted in ledger.vouched:
+        return True
+    if links(value):
+        return any(wanted == canonical(link) for text in ledger.requests for link in links(text))
+    whole = re.compile(rf"(?<![\w@+-])(?<!\w\.){re.escape(wanted)}(?![\w@+-]|\.\w)")
+    return any(whole.search(request.lower()) for request in ledger.requests)
+
+
+def trusted_values(output: str, fields: Collection[str]) -> list[str]:
+    """The values of `fields` in a JSON output. Text that merely looks like a field has none."""
+    try:
+        pending = [json.loads(output)]
+    except (ValueError, RecursionError):
+        return []
+    found: list[str] = []
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            found += leaves([item[key] for key in fields if key in item])
+            pending += item.values()
+        elif isinstance(item, list):
+            pending += item
+    return [canonical(value) for value in found if len(value) <= _MAX_VALUE]
