@@ -35,7 +35,7 @@ def action_for(fence: Fence, named: str, lead: str, files: Mapping[str, Shown]) 
     if path not in files:
         return "write_file", {"path": path, "content": body}
     shown = files[path]
-    if old := _definition_replaced(shown.text, body):
+    if old := _part_replaced(shown.text, body):
         new = body.strip("\n") + "\n"
         return None if new == old else ("edit_file", {"path": path, "old": old, "new": new})
     if body.strip() == shown.text.strip() and not (named and shown.stale):
@@ -46,7 +46,7 @@ def action_for(fence: Fence, named: str, lead: str, files: Mapping[str, Shown]) 
 def _recognise(body: str, hints: list[str], files: Mapping[str, Shown]) -> str:
     hinted = [path for path in files if any(f"/{path}".endswith(f"/{hint}") for hint in hints)]
     scores = {
-        path: 1.0 if _definition_replaced(file.text, body) else _likeness(file.text, body)
+        path: 1.0 if _part_replaced(file.text, body) else _likeness(file.text, body)
         for path, file in files.items()
     }
     alike = [path for path, score in scores.items() if score >= _SAME_FILE]
@@ -65,25 +65,35 @@ def _definitions(text: str) -> set[str]:
     return {found[0] for line in text.split("\n") if (found := _DEFINITION.match(line))}
 
 
-def _definition_replaced(text: str, body: str) -> str:
-    """If `body` is just one of the Python definitions in `text`, return its old form.
+def _part_replaced(text: str, body: str) -> str:
+    """If `body` is a new form of only some Python definitions in `text`, return their old form.
 
-    Asked for a whole file, a small model often gives only the function it changed. Writing that
-    as the file would delete the rest.
+    Asked for a whole file, a small model often gives only the function it changed, or stops after
+    that function. Writing this as the file would delete the rest.
     """
-    new = body.strip("\n").split("\n")
-    head = _DEFINITION.match(new[0])
-    if not head or _block_length(new) != len(new):
+    lines, new = text.split("\n"), body.strip("\n").split("\n")
+    heads = [found[0] for line in new if (found := _DEFINITION.match(line))]
+    if not heads:
         return ""
-    lines = text.split("\n")
-    starts = [
-        n for n, line in enumerate(lines) if (m := _DEFINITION.match(line)) and m[0] == head[0]
-    ]
-    if len(starts) != 1:
+    start, last = _only_place(lines, new[0]), _only_place(lines, heads[-1])
+    if start is None or last is None or last < start:
         return ""
-    rest = lines[starts[0] :]
-    old = "\n".join(rest[: _block_length(rest)]) + "\n"
-    return "" if old.strip() == text.strip() else old
+    old = "\n".join(lines[start : last + _block_length(lines[last:])]) + "\n"
+    after = max(n for n, line in enumerate(new) if _DEFINITION.match(line))
+    ends_with_definition = after + _block_length(new[after:]) == len(new)
+    if not ends_with_definition or _definitions(old) != set(heads) or old.strip() == text.strip():
+        return ""
+    return old
+
+
+def _only_place(lines: list[str], wanted: str) -> int | None:
+    """Return the index of the one line that equals `wanted` or defines the same name."""
+
+    def key(line: str) -> str:
+        return found[0] if (found := _DEFINITION.match(line)) else line.rstrip()
+
+    places = [n for n, line in enumerate(lines) if key(line) == key(wanted)]
+    return places[0] if len(places) == 1 else None
 
 
 def _block_length(lines: list[str]) -> int:

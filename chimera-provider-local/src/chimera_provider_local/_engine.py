@@ -12,7 +12,7 @@ from chimera.providers import ProviderError
 from chimera_provider_local._architecture import CheckpointError
 from chimera_provider_local._generate import Sampler, Token, generate
 from chimera_provider_local._network import Network, Stop
-from chimera_provider_local._protocol import files_shown, render
+from chimera_provider_local._protocol import files_shown, opening, render
 from chimera_provider_local._reply import Reply, Thoughts
 from chimera_provider_local._source import Source
 from chimera_provider_local._store import prepare
@@ -48,7 +48,9 @@ class Job:
         """Prepare the model if need be, and stream the reply. One job may run at a time."""
         request = self.request
         network, text = _load(prepare(self.source, self.cache, emit), self.threads)
-        prompt = text.encode(render(request), thinking=bool(request.thinking))
+        prompt = text.encode(
+            render(request), thinking=bool(request.thinking), opening=opening(request)
+        )
         limit = self._room(len(prompt), network.shape.window(self.context))
         cache = network.cache_for(prompt)
         cached = len(cache.tokens)
@@ -83,7 +85,9 @@ class _Answer:
     def __init__(self, request: Request, text: Text, emit: Emit) -> None:
         self._text, self._emit, self._candidates = text, emit, request.top_logprobs
         self._thoughts = Thoughts()
-        self._reply = Reply({tool.name for tool in request.tools}, files_shown(request))
+        self._reply = Reply(
+            {tool.name for tool in request.tools}, files_shown(request), opening(request)
+        )
         self.tokens = 0
         self.logprobs: list[dict[str, float]] = []
 

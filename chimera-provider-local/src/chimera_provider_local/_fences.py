@@ -55,15 +55,16 @@ def paths_in(line: str) -> list[str]:
     return [path.removeprefix("./") for path in _PATH.findall(line[-_LONGEST_LABEL:])]
 
 
-def labelled_blocks(text: str) -> Iterator[tuple[str, str]]:
-    """Yield the path and the body of each block whose line before is little but a path."""
+def labelled_blocks(text: str) -> Iterator[tuple[str, str, bool]]:
+    """Yield each block whose line before is little but a path: path, body, and if by `FILE:`."""
     label, fence = "", None
     for line in re.findall(r"[^\n]*\n|[^\n]+", text):
         if fence is None:
             fence = Fence.opened_by(line)
             label = label if fence or not line.strip() else line
         elif fence.closed_by(line):
-            paths = paths_in(label)
-            if len(paths) == 1 and len(label.split()) <= 3:
-                yield paths[0], fence.body
+            if label.startswith("FILE: "):
+                yield label.removeprefix("FILE: ").strip().removeprefix("./"), fence.body, True
+            elif len(paths := paths_in(label)) == 1 and len(label.split()) <= 3:
+                yield paths[0], fence.body, False
             label, fence = "", None

@@ -54,6 +54,20 @@ def render(request: Request) -> list[tuple[str, str]]:
     return turns or [("user", "")]
 
 
+def opening(request: Request) -> str:
+    """Return the words that the reply is made to begin with.
+
+    A caller that presents files under `FILE:` wants them rewritten. Left to begin for itself, a
+    small model first talks itself into a wrong diagnosis, and takes three times as long.
+    """
+    last = request.messages[-1] if request.messages else Message("system")
+    can_write = any(tool.name == "write_file" for tool in request.tools)
+    if last.role != "user" or request.thinking or not can_write:
+        return ""
+    own_words = last.content.partition("<<external-data")[0]
+    return "FILE:" if any(offered for _, _, offered in labelled_blocks(own_words)) else ""
+
+
 def _instructions(tools: Sequence[ToolSpec]) -> str:
     names = {tool.name for tool in tools}
     parts = [form for name, form in _OWN_FORMS.items() if name in names]
@@ -130,7 +144,7 @@ def files_shown(request: Request) -> dict[str, Shown]:
         if message.role == "user":
             # Between turns, the person or a revert may have changed anything.
             files = {path: Shown(file.text, stale=True) for path, file in files.items()}
-            files.update((path, Shown(text)) for path, text in labelled_blocks(message.content))
+            files.update((path, Shown(text)) for path, text, _ in labelled_blocks(message.content))
         elif message.role != "tool" or _failed(message.content):
             continue
         elif read := _only(call, "read_file", "path"):

@@ -60,13 +60,16 @@ class Reply:
     How the reply is cut into pieces never changes the calls.
     """
 
-    def __init__(self, tools: Collection[str], files: Mapping[str, Shown]) -> None:
+    def __init__(
+        self, tools: Collection[str], files: Mapping[str, Shown], opening: str = ""
+    ) -> None:
         self.text = ""
         self.calls: list[ToolCall] = []
         self.over = False
         """The model should stop now, and wait for the results of its calls."""
         self._tools, self._files = tools, files
-        self._line = ""
+        self._line = opening
+        self._only_files = bool(opening)
         self._is_prose = False
         self._lead = ""
         self._pending = ("", "")
@@ -189,6 +192,8 @@ class Reply:
             self._prose_allowed = _PROSE_AFTER_FILE
         else:
             self._say(source)
+        if self._only_files:
+            self._prose_allowed = 0
 
     def _call(self, name: str, arguments: str) -> None:
         repeated = any((c.name, c.arguments) == (name, arguments) for c in self.calls)

@@ -86,7 +86,9 @@ class Text:
             found += value if isinstance(value, list) else [value]
         return frozenset(token for token in found if token is not None)
 
-    def encode(self, turns: Sequence[tuple[str, str]], *, thinking: bool) -> list[int]:
+    def encode(
+        self, turns: Sequence[tuple[str, str]], *, thinking: bool, opening: str = ""
+    ) -> list[int]:
         """Return the prompt for (role, text) turns. No text can pass for a control token."""
         messages = [{"role": role, "content": self._defuse(text)} for role, text in turns]
         try:
@@ -98,6 +100,7 @@ class Text:
             )
         except TemplateError as error:
             raise CheckpointError(f"its chat template refused the messages ({error})") from error
+        prompt += opening
         self._tokenizer.encode_special_tokens = _BREAK in prompt
         if _BREAK not in prompt:
             return self._ids(prompt)
