@@ -92,13 +92,18 @@ class Snapshots:
         upkeep.collect_daily(self._workspace.store)
         return Journal._create(self._workspace, label)
 
-    def open(self, id: str) -> Journal:
-        """A journal of this home, bound to the workspace that it was made in."""
+    def open(self, id: str, *, here: bool = False) -> Journal:
+        """A journal of this home, bound to the workspace that it was made in.
+
+        With `here`, one from an isolated copy that is gone is bound to this workspace instead.
+        """
         for store in self._stores if re.fullmatch(r"[0-9a-f]+", id) else []:
             for header in records(store.journals / f"{id}.jsonl")[:1]:
                 if header.get("format") != FORMAT:
                     raise SnapshotError(f"Snapshot {id} is damaged or needs a later Chimera.")
-                workspace = replace(self._workspace, root=Path(header["workspace"]), store=store)
+                root = Path(header["workspace"])
+                root = self._workspace.root if here and not root.exists() else root
+                workspace = replace(self._workspace, root=root, store=store)
                 return Journal(workspace, id, header["label"], header["created"])
         raise SnapshotError(f"Snapshot {id} is missing, so nothing was changed.")
 

@@ -41,17 +41,21 @@ class Merge:
 
 
 class Copy:
-    """An isolated copy. Commands that run in `path` need `env` added to their environment."""
+    """An isolated copy.
+
+    Commands that run in `path` need `env` added to their environment, and must be able to read
+    `source`, where its dependencies lie.
+    """
 
     def __init__(self, origin: Workspace, folder: Path) -> None:
         self._origin = origin
-        self._source = _work_tree(origin.root) or origin.root
-        self._top = folder / (self._source.name or "root")
+        self.source = _work_tree(origin.root) or origin.root
+        self._top = folder / (self.source.name or "root")
         self._shared: list[Path] = []
-        self.path = self._top / origin.root.relative_to(self._source)
+        self.path = self._top / origin.root.relative_to(self.source)
         site = self.path / _SITE
         self.env = {
-            "CHIMERA_ISOLATED_FROM": str(self._source),
+            "CHIMERA_ISOLATED_FROM": str(self.source),
             "CHIMERA_ISOLATED_IN": str(self._top),
             "PYTHONPATH": os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")])),
             # Syncing would point the shared environment's editable install at the copy.
@@ -93,13 +97,13 @@ class Copy:
         return Merge(journal, conflicts)
 
     def _fill(self) -> None:
-        found = git.locate(self._source) if _work_tree(self._origin.root) else None
+        found = git.locate(self.source) if _work_tree(self._origin.root) else None
         add = ["worktree", "add", "--quiet", "--detach", "--no-checkout", str(self._top)]
-        if found and git.git(self._source, *add) is not None and (ours := git.locate(self._top)):
+        if found and git.git(self.source, *add) is not None and (ours := git.locate(self._top)):
             for file in [found[1] / "index", *found[1].glob("sharedindex.*")]:
                 with suppress(FileNotFoundError):
                     shutil.copy2(file, ours[1])
-        self._copy(self._source, self._top)
+        self._copy(self.source, self._top)
 
     def _copy(self, source: Path, target: Path) -> None:
         target.mkdir(exist_ok=True)
@@ -145,13 +149,13 @@ class Copy:
         """A link into the project leads into the copy; one out of it leads where it did."""
         text = os.readlink(link)
         goal = Path(os.path.normpath(link.parent / text))
-        if not goal.is_relative_to(self._source):
+        if not goal.is_relative_to(self.source):
             return str(goal)
-        return str(self._top / goal.relative_to(self._source)) if os.path.isabs(text) else text
+        return str(self._top / goal.relative_to(self.source)) if os.path.isabs(text) else text
 
     def _pointing_home(self, state: State | None) -> State | None:
         if state and state.kind == LINK and Path(state.data).is_relative_to(self._top):
-            return state._replace(data=str(self._source / Path(state.data).relative_to(self._top)))
+            return state._replace(data=str(self.source / Path(state.data).relative_to(self._top)))
         return state
 
     def _is_cache(self, path: str, base: State | None) -> bool:

@@ -1,0 +1,1 @@
+"""`chimera solve`: keep a change only when a real check passes."""

@@ -1,0 +1,60 @@
+"""What a solve can be asked, by the command or as a capability, and its settings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from chimera.settings import Setting, count, number
+
+VERIFY_TIMEOUT = Setting(
+    "CHIMERA_VERIFY_TIMEOUT", number, 900.0, "Seconds that a check may run.", harmless=True
+)
+MAX_FILE_MB = Setting(
+    "CHIMERA_SNAPSHOT_FILE_MB", count, 512, "The largest file that solve can restore, in MiB."
+)
+MAX_TOTAL_MB = Setting(
+    "CHIMERA_SNAPSHOT_TOTAL_MB", count, 4096, "How much of a workspace solve can restore, in MiB."
+)
+SETTINGS = (VERIFY_TIMEOUT, MAX_FILE_MB, MAX_TOTAL_MB)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    task: str
+    verify: str = ""
+    verifier: str = "command"
+    model: str = ""
+    max_attempts: int = 3
+    max_steps: int = 8
+    max_usd: float | None = None
+    plan: bool | None = None
+    """None means yes, unless the model is small. So it does for `manager`."""
+    manager: bool | None = None
+    rubric: bool = False
+    thinking: bool = True
+    require_diff: bool = False
+    keep_workspace: bool = False
+    diff_feedback: bool = False
+    stagnation_fuzzy: bool = False
+    allow_test_changes: bool = False
+    isolate: bool = False
+    race: bool = False
+    fuse: bool = False
+    remember: bool = True
+    evolve_skills: bool = True
+    collect: bool = True
+
+
+_SHAPES: dict[str, dict[str, Any]] = {
+    "str": {"type": "string", "maxLength": 200_000},
+    "int": {"type": "integer", "minimum": 1},
+    "float": {"type": "number", "minimum": 0},
+    "bool": {"type": "boolean"},
+}
+SCHEMA = {
+    "type": "object",
+    "properties": {field.name: _SHAPES[str(field.type).split()[0]] for field in fields(Options)},
+    "required": ["task"],
+    "additionalProperties": False,
+}

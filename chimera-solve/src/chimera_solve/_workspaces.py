@@ -1,0 +1,167 @@
+"""Where a solve runs: in the workspace itself, in one isolated copy, or in several that race."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from chimera import blocking
+from chimera.contracts import Router
+from chimera.errors import ChimeraError, UsageError
+from chimera.events import Event, ModelCalled, Notice, Progress, ToolFinished
+from chimera.snapshots import Copy, SnapshotError
+from chimera_solve._attempts import Result, Solver, snapshots_of, tell_leftovers
+from chimera_solve._prompts import some
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+    from chimera_solve._options import Options
+
+_PATIENCE_SECONDS = 3600
+
+
+@asynccontextmanager
+async def locked(runtime: Runtime, *, patient: bool = False) -> AsyncIterator[None]:
+    """Have the workspace alone, with any killed attempt in it reverted."""
+    deadline, told = time.monotonic() + (_PATIENCE_SECONDS if patient else 0), False
+    with ExitStack() as held:
+        while True:
+            try:
+                recoveries = held.enter_context(snapshots_of(runtime).lock())
+                break
+            except SnapshotError:
+                if time.monotonic() >= deadline:
+                    raise
+            if not told:
+                runtime.emit(Notice("Waiting for another solve in this workspace."))
+                told = True
+            await asyncio.sleep(0.1)
+        for recovery in recoveries:
+            if paths := recovery.restored.paths:
+                text = (
+                    f"An earlier solve was killed, and its attempt is now reverted: "
+                    f"restored {some(paths)}. "
+                    f"To get it back: chimera solve --recover {recovery.journal.id}"
+                )
+                runtime.emit(Notice(text, "warning"))
+            tell_leftovers(runtime, recovery.restored)
+        yield
+
+
+async def in_place(runtime: Runtime, options: Options) -> Result:
+    async with locked(runtime):
+        return await Solver(runtime, options).run()
+
+
+async def isolated(runtime: Runtime, options: Options) -> Result:
+    with ExitStack() as copies:
+        (place,) = await _copy(runtime, copies, 1)
+        result = await Solver(_inside(runtime, place), replace(options, keep_workspace=False)).run()
+        return await _merge(runtime, options, place, result)
+
+
+async def race(runtime: Runtime, options: Options) -> Result:
+    """Every panel model tries at once. The first to pass is merged, and the rest are cancelled."""
+    panel = list(runtime.one(Router, "fusion").roles(runtime).get("panel", ()))
+    if not panel:
+        raise UsageError("--race needs a panel. Set CHIMERA_FUSION_PANEL.")
+    runtime.emit(Notice(f"Racing {', '.join(panel)}."))
+    with ExitStack() as copies:
+        places = await _copy(runtime, copies, len(panel))
+        solvers = [
+            _racer(runtime, options, place, model, repeated=model in panel[:number])
+            for number, (model, place) in enumerate(zip(panel, places, strict=True))
+        ]
+        first = await _first_to_pass(runtime, panel, solvers)
+        best = solvers[first or 0].result
+        results = [*(solver.result for solver in solvers if solver.result is not best), best]
+        result = replace(
+            best,
+            attempts=[attempt for each in results for attempt in each.attempts],
+            discarded=[id for each in results for id in each.discarded],
+        )
+        if first is None:
+            return replace(result, reason="no model of the panel passed the check")
+        runtime.emit(Notice(f"{panel[first]} passed first.", "success"))
+        return await _merge(runtime, options, places[first], result)
+
+
+def _racer(runtime: Runtime, options: Options, place: Copy, model: str, repeated: bool) -> Solver:
+    # The check alone decides a race, and one model given twice must not answer the same.
+    own = replace(
+        options, model=model, keep_workspace=False, manager=bool(options.manager or options.rubric)
+    )
+    view = _inside(runtime, place).derive(quiet=True, sink=partial(_relay, runtime, model))
+    return Solver(view, own, temperature=0.7 if repeated else None, pinned=True)
+
+
+async def _first_to_pass(runtime: Runtime, panel: list[str], solvers: list[Solver]) -> int | None:
+    tasks = [asyncio.create_task(solver.run()) for solver in solvers]
+    running, errors = set(tasks), []
+    try:
+        while running:
+            done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            for number in sorted(map(tasks.index, done)):
+                try:
+                    if tasks[number].result().winner:
+                        return number
+                except ChimeraError as error:
+                    errors.append(error)
+                    runtime.emit(Notice(f"{panel[number]} is out: {error}", "warning"))
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    if len(errors) == len(tasks):
+        raise errors[0]
+    return None
+
+
+def _relay(runtime: Runtime, model: str, event: Event) -> None:
+    """Several streams at once cannot be read, so only what happened is passed on, by name."""
+    if isinstance(event, ModelCalled):
+        runtime.emit(event)
+    elif isinstance(event, Notice) and event.level != "info":
+        runtime.emit(Notice(f"{model}: {event.text}", event.level))
+    elif isinstance(event, ToolFinished) and event.status == "refused":
+        runtime.emit(Notice(f"{model}: {event.tool} did not succeed: {event.reason}", "failure"))
+
+
+async def _copy(runtime: Runtime, copies: ExitStack, count: int) -> list[Copy]:
+    snapshots = snapshots_of(runtime)
+    async with locked(runtime, patient=True):
+        runtime.emit(Progress("Copying the workspace"))
+        return await blocking.in_thread(
+            lambda: [copies.enter_context(snapshots.isolate()) for _ in range(count)], grace=None
+        )
+
+
+def _inside(runtime: Runtime, place: Copy) -> Runtime:
+    return runtime.derive(
+        workspace=place.path,
+        shell_env={**runtime.shell_env, **place.env},
+        shell_readable=[*runtime.shell_readable, place.source],
+    )
+
+
+async def _merge(runtime: Runtime, options: Options, place: Copy, result: Result) -> Result:
+    if not result.winner:
+        return result
+    task = " ".join(runtime.settings.redact(options.task).split())
+    async with locked(runtime, patient=True):
+        merge = place.merge(f"merge of solve: {task[:60]}")
+    if merge.conflicts:
+        reason = (
+            f"the work was done, but conflicts with changes made meanwhile to "
+            f"{some(merge.conflicts)}. To get it: chimera solve --recover {merge.journal.id}"
+        )
+        discarded = [*result.discarded, merge.journal.id]
+        return replace(
+            result, winner=None, journal=None, changed=[], reason=reason, discarded=discarded
+        )
+    return replace(result, journal=merge.journal)

@@ -1,0 +1,31 @@
+"""The entry module: what chimera-solve gives the host."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from chimera import hookimpl
+
+if TYPE_CHECKING:
+    from chimera.contracts import Capability, Verifier
+
+
+@hookimpl
+def chimera_capabilities() -> list[Capability]:
+    from chimera_solve._solve import Solve
+
+    return [Solve()]
+
+
+@hookimpl
+def chimera_verifiers() -> list[Verifier]:
+    from chimera_solve._verifier import CommandVerifier
+
+    return [CommandVerifier()]
+
+
+@hookimpl
+def chimera_settings() -> list[object]:
+    from chimera_solve._options import SETTINGS
+
+    return list(SETTINGS)
