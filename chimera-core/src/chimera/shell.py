@@ -138,6 +138,7 @@ def run(
     asks no one: the caller has decided that the command may run. The command can write in
     `runtime.workspace`, `writable` and `$TMPDIR`, and read `readable` even inside a hidden folder.
     `env` is added to the environment as it is, and `limit` bounds the output in characters.
+    `runtime.shell_env` and `runtime.shell_readable` apply too.
     """
     if "\0" in command or len(command.encode(errors="replace")) > _MAX_COMMAND_BYTES:
         raise UsageError(
@@ -152,13 +153,15 @@ def run(
     rules, watch = None, None
     if driver:
         runtime.home  # noqa: B018 - it has to exist to be covered.
+        readable = [*readable, *runtime.shell_readable]
         rules = confinement.build(runtime, command, folder, network, readable, writable)
         variables |= environment.for_sandbox(rules)
         argv = driver.wrap(argv, rules)
         watch = restore.Watch(runtime, rules, driver.unprotected(rules))
+    variables |= {**runtime.shell_env, **(env or {})}
     started = time.monotonic()
     try:
-        ended = process.run(argv, folder, {**variables, **(env or {})}, timeout, limit)
+        ended = process.run(argv, folder, variables, timeout, limit)
     finally:
         undone = watch.put_back() if watch else ""
     output = ended.output.text(runtime.settings.redact)

@@ -13,6 +13,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+import platformdirs
+
 from chimera._shell import options
 
 if TYPE_CHECKING:
@@ -38,7 +40,8 @@ _CREDENTIAL = re.compile(rb"_auth|token|password|://[^/\s:@]+:[^/\s@]+@", re.IGN
 _NAMED_BY = ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG")
 # Downloads that cannot be redirected without losing those already made.
 _DOWNLOADS = (".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository")
-_GIT_RULES = ("hooks", "config", "config.worktree", "commondir")
+GIT_RULES = ("hooks", "config", "config.worktree", "commondir")
+NESTED_GIT = ("modules", "worktrees")
 
 _temps: dict[Path, Path] = {}
 _temps_lock = threading.Lock()
@@ -75,6 +78,7 @@ class Confinement:
 def hidden(runtime: Runtime) -> list[Path]:
     settings = runtime.settings
     paths = [settings.home, settings.config_dir, *_credentials(settings, _user(settings))]
+    paths.append(platformdirs.user_state_path("chimera"))  # Snapshots, of every workspace.
     if not settings.cwd.is_relative_to(runtime.workspace):
         paths += [path for path in [settings.cwd / ".env"] if not os.path.isdir(path)]
     opened = _listed(runtime, options.READ)
@@ -99,8 +103,8 @@ def build(
     hide = [path for path in hidden(runtime) if path not in write]
     # Naming a path to read must not take away the right to write it.
     read = [path for path in asked if _beneath(path, hide) or not _beneath(path, write)]
-    guarded = [folder / name for folder in (workspace / ".git", *git) for name in _GIT_RULES]
-    guarded += [folder / name for folder in git for name in ("modules", "worktrees")]
+    guarded = [folder / name for folder in (workspace / ".git", *git) for name in GIT_RULES]
+    guarded += [folder / name for folder in git for name in NESTED_GIT]
     guarded += [p for p in (workspace / ".env", settings.cwd / ".env") if not os.path.isdir(p)]
     rules = Confinement(
         cwd=cwd,

@@ -26,7 +26,7 @@ def load(name: str) -> type[Sandbox] | str:
     # stevedore's cache can miss a plugin that was installed seconds ago.
     for manager in (DriverManager, Uncached):
         try:
-            found: Any = manager(_GROUP, name, warn_on_missing_entrypoint=False).driver
+            found: Any = manager(_GROUP, name, on_missing_entrypoints_callback=None).driver
         except NoMatches:
             reason = (
                 "no installed plugin has it (chimera-tools-builtin has bubblewrap and landlock)"

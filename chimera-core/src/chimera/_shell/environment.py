@@ -43,6 +43,7 @@ def for_sandbox(rules: Confinement) -> dict[str, str]:
     variables |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(rules.temp))
     # A nested Chimera cannot see the real home, and its commands are confined already.
     variables |= {"CHIMERA_HOME": str(rules.temp / ".chimera"), "CHIMERA_SANDBOX": "off"}
+    variables |= {"XDG_STATE_HOME": str(rules.temp / ".state"), "UV_LINK_MODE": "copy"}
     if not rules.network:
         # Fail at once instead of retrying for a minute.
         variables |= {"UV_OFFLINE": "1", "CARGO_NET_OFFLINE": "true", "PIP_RETRIES": "0"}

@@ -12,11 +12,14 @@ _OFFLINE = re.compile(
     r"network is unreachable|could(?:n't| not) resolve|name resolution|name or service not known"
     r"|ENETUNREACH|EAI_AGAIN|ENOTFOUND|network (?:connectivity is|was) disabled|offline mode"
     r"|--offline was specified|dns error|failed to establish a new connection|failed to resolve"
-    r"|connection refused|ECONNREFUSED|(?:failed to|couldn't|could not|cannot) connect",
+    r"|connection refused|ECONNREFUSED|(?:failed to|couldn't|could not|cannot) connect"
+    r"|connect: permission denied|connect EACCES",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(r"read-only file system|EROFS|permission denied|EACCES|resource busy", re.I)
+_MISSING = re.compile(r"no such file|not found|not exist|ENOENT|cannot (?:open|connect)", re.I)
 _PATH = re.compile(r"""[\w.~@+-]*/[^\s'"‘’`:,;()]+|(?<![\w/])\.\w[\w.-]*""")
+_BASH_SOCKETS = (("dev", "tcp"), ("dev", "udp"))
 _NO_KEY = re.compile(r"\b[A-Z][A-Z0-9_]*(?:_KEY|_TOKEN|_SECRET|PASSWORD)\b")
 
 
@@ -37,13 +40,17 @@ def _about_files(command: str, output: str, code: int, rules: Confinement) -> st
     refusals = [line[:500] for line in output.splitlines() if _REFUSED.search(line)][-20:]
     if not refusals and not code:
         return ""
-    # A hidden folder looks empty, so the error about it may be any error.
-    for path in _paths([*refusals, command[:2000], *output[-2000:].splitlines()], rules):
+    # A hidden folder looks empty, and a hidden file too.
+    missing = [line for line in output.splitlines() if _MISSING.search(line)][-20:]
+    for path in _paths([*refusals, *missing, *command[:2000].split()], rules):
         if rules.access(path) == "none":
-            return f"The sandbox hides {path}. To let commands read it, set CHIMERA_SANDBOX_READ."
+            return f"The sandbox hides {path}. The owner can open it with CHIMERA_SANDBOX_READ."
+    for path in _paths([line for line in output.splitlines() if ".sock" in line][-5:], rules):
+        if rules.access(path) == "read" and path.suffix == ".sock":
+            return f"The sandbox closes {path}. The owner can open it with CHIMERA_SANDBOX_READ."
     # Errors usually name the program first and the file last.
     for path in reversed(_paths(refusals, rules)):
-        if rules.access(path) == "read":
+        if rules.access(path) == "read" and path.parts[1:3] not in _BASH_SOCKETS:
             return (
                 f"The sandbox does not let commands write {path}. Use the workspace or $TMPDIR, "
                 "or add the path to CHIMERA_SANDBOX_WRITE."

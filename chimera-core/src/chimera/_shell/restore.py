@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import stat
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chimera import files
+from chimera._shell.confinement import GIT_RULES, NESTED_GIT
 
 if TYPE_CHECKING:
     from chimera._shell.confinement import Confinement
@@ -21,6 +23,9 @@ if TYPE_CHECKING:
 _HOME_RULES = (".gitignore", "agent.json", "mcp.json", "policy.yaml", "agents", "skills")
 _HOME_LOGS = ("audit.jsonl", "usage.jsonl")
 _MAX_BYTES = 64_000_000
+_MAX_HELD = 400
+# Closing an ordinary descriptor would drop this process's locks on a SQLite file.
+_HOLD = getattr(os, "O_PATH", os.O_RDONLY)
 
 _State = dict[Path, tuple[int, bytes]]
 
@@ -32,13 +37,15 @@ class Watch:
         home = runtime.home
         self._roots: list[Path] = []
         self._logs: list[Path] = []
+        self._held: dict[Path, int] = {}
+        self._landmarks: list[Path] = []
         for path in paths:
             if path == home:
+                self._hold(home)
                 self._roots += [home / name for name in _HOME_RULES]
                 self._logs += [home / name for name in _HOME_LOGS]
             elif path in rules.hidden or not path.is_relative_to(runtime.workspace):
-                # Every other worktree's state changes as its owner works.
-                self._roots += [] if path.name in ("worktrees", "modules") else [path]
+                self._roots += _git_rules(path) if path.name in NESTED_GIT else [path]
         self._folders = {
             parent
             for root in (*self._roots, *self._logs)
@@ -55,9 +62,10 @@ class Watch:
             if folder.is_symlink() or folder.is_file():
                 folder.unlink()
             folder.mkdir(exist_ok=True)
+        deleted = self._undelete()
         changed = [root for root in self._before if self._changed(root)]
         if not changed:
-            return ""
+            return deleted
         aside = Path(tempfile.mkdtemp(prefix="chimera-undone-"))
         for number, root in enumerate(changed):
             if os.path.lexists(root):
@@ -65,8 +73,36 @@ class Watch:
             _write(self._before[root])
         return (
             f"The command had no right to change {', '.join(map(str, changed))}. "
-            f"Chimera undid that, and kept the command's version in {aside}."
-        )
+            f"Chimera undid that, and kept the command's version in {aside}. {deleted}"
+        ).strip()
+
+    def _hold(self, home: Path) -> None:
+        """Keep the home's files open, so that they outlast `rm -rf` or `git clean -fdx`."""
+        self._landmarks = [home / ".gitignore", *(p for p in home.iterdir() if p.is_dir())]
+        pending = [home]
+        while pending and len(self._held) < _MAX_HELD:
+            path = pending.pop(0)
+            with contextlib.suppress(OSError):
+                mode = path.lstat().st_mode
+                if stat.S_ISDIR(mode):
+                    pending += [p for p in path.iterdir() if p != home / "cache"]
+                elif stat.S_ISREG(mode) and not path.name.endswith(("-shm", ".lock")):
+                    self._held[path] = os.open(path, _HOLD)
+
+    def _undelete(self) -> str:
+        # Chimera deletes single files too, but never one of the landmarks.
+        wiped = not all(map(os.path.lexists, self._landmarks))
+        restored = False
+        for path, held in self._held.items():
+            with contextlib.suppress(OSError):
+                if wiped and not os.path.lexists(path) and path.resolve() == path:
+                    mode = stat.S_IMODE(os.fstat(held).st_mode)
+                    files.write_atomic(path, Path(f"/dev/fd/{held}").read_bytes(), mode=mode)
+                    restored = True
+            os.close(held)
+        if not restored:
+            return ""
+        return "The command had no right to delete from Chimera's home, so that was undone."
 
     def _changed(self, root: Path) -> bool:
         before, now = self._before[root], _read(root)
@@ -77,6 +113,11 @@ class Watch:
         if root in self._logs and root in now and stat.S_ISREG(now[root][0]):
             return root in before and not now[root][1].startswith(before[root][1])
         return now != before
+
+
+def _git_rules(folder: Path) -> list[Path]:
+    # The rest of another worktree or submodule changes as its owner works.
+    return [place / name for place in folder.glob("*/") for name in GIT_RULES]
 
 
 def _read(root: Path) -> _State | None:

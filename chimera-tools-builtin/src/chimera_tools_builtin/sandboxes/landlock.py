@@ -36,7 +36,10 @@ class Landlock(Sandbox):
         closed, plan = [Path("/dev")], None
         if self.has_namespaces():
             plan = mounts.plan(rules, [*argv, *self.runtime.settings.environ.values()])
-            write += [Path(mount.target) for mount in plan if mount.kind == "write"]
+            cache = mounts.uv_cache(rules, self.runtime.settings.environ)
+            if cache and not _trial([layer := mounts.Mount("overlay", cache, cache)]):
+                plan, argv = [*plan, layer], ["/usr/bin/env", f"UV_CACHE_DIR={cache}", *argv]
+            write += [Path(mount.target) for mount in plan if mount.kind in ("write", "overlay")]
         else:
             closed += rules.hidden
         read = [*_all_but(Path("/"), closed), *rules.read_only]

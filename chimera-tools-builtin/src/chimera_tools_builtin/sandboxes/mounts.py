@@ -6,7 +6,7 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -20,7 +20,7 @@ _RESOLVERS = ("/run/systemd/resolve", "/run/nscd")
 
 
 class Mount(NamedTuple):
-    kind: Literal["write", "read", "empty", "null"]
+    kind: Literal["write", "read", "empty", "null", "overlay"]
     source: str
     target: str
 
@@ -52,6 +52,21 @@ def plan(rules: Confinement, mentions: Iterable[str]) -> list[Mount]:
         for path in kept:
             _clear_mount_point(rules.temp / path.name, path.is_dir())
     return [mounts[path] for path in sorted(mounts)]
+
+
+def uv_cache(rules: Confinement, environ: Mapping[str, str]) -> str | None:
+    """Return the user's uv cache, if an offline command should get a throwaway layer over it.
+
+    uv builds environments from its cache, but fails unless it can write there. Once a command
+    with the network has filled the private cache, that one serves.
+    """
+    base = environ.get("XDG_CACHE_HOME") or f"{environ.get('HOME', Path.home())}/.cache"
+    cache = Path(os.path.realpath(environ.get("UV_CACHE_DIR") or f"{base}/uv"))
+    if rules.network or os.path.lexists(rules.temp / ".cache" / "uv_cache_dir"):
+        return None
+    usable = os.path.isdir(cache) and rules.access(cache) == "read"
+    covers = any(cache in path.parents for path in (*rules.hidden, *rules.writable))
+    return str(cache) if usable and not covers else None
 
 
 def unmountable(rules: Confinement) -> list[Path]:

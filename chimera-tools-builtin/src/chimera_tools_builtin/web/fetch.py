@@ -63,6 +63,8 @@ async def _send(
 ) -> httpx.Response:
     if url.scheme not in ("http", "https") or not url.host or not 0 <= (url.port or 0) < 65536:
         raise ChimeraError("Give a full http:// or https:// address.")
+    if "%" in url.host:
+        raise ChimeraError(f"{url.host} is not a valid host.")
     if url.userinfo:
         raise ChimeraError("An address with a user name or password is not fetched.")
     host, port = url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80)

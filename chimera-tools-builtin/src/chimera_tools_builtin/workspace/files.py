@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import re
 from pathlib import Path
 
@@ -10,8 +11,6 @@ from chimera.tools.base import Effect
 from chimera_tools_builtin.base import MAX_REPLY, BuiltinTool, schema
 from chimera_tools_builtin.workspace import nearest, text
 from chimera_tools_builtin.workspace.paths import Workspace
-
-_MASK = re.compile(r"\[secret:\w+\]")
 
 
 def _load(path: Path, name: str) -> text.TextFile:
@@ -55,16 +54,6 @@ class _Writer(BuiltinTool):
     effects = (Effect.WRITES,)
     path_arguments = ("path",)
 
-    def _save(self, path: Path, file: text.TextFile, new: str) -> None:
-        """Save, unless that would put a mask in the place of the secret that it stands for."""
-        for mask in set(_MASK.findall(new)):
-            if mask not in file.text and mask in self.runtime.settings.redact(file.text):
-                raise UsageError(
-                    f"{mask} stands for a secret in this file, and writing it would destroy the "
-                    "secret. Use edit_file on the text around it."
-                )
-        file.save(path, new)
-
 
 class WriteFile(_Writer):
     name = "write_file"
@@ -87,7 +76,7 @@ class WriteFile(_Writer):
         )
         if new == file.text:
             return f"{workspace.show(target)} already has this content: nothing changed."
-        self._save(target, file, new)
+        file.save(target, new)
         return f"Wrote {workspace.show(target)}."
 
 
@@ -117,7 +106,7 @@ class EditFile(_Writer):
             )
         if len(places) * len(new) > text.MAX_BYTES:
             raise UsageError(f"That is more than the limit of {text.MAX_BYTES:,} bytes for a file.")
-        self._save(target, file, _replace(file.text, places, len(old), new))
+        file.save(target, _replace(file.text, places, len(old), new))
         line = content.count("\n", 0, places[0]) + 1
         where = f"at line {line}" if len(places) == 1 else f"in {len(places)} places"
         return f"Edited {workspace.show(target)} {where}."
@@ -133,8 +122,6 @@ def _places(content: str, old: str) -> list[int]:
 
 def _replace(original: str, places: list[int], length: int, new: str) -> str:
     """Replace spans of `original` that were found in its plain form, where CRLF counts as one."""
-    import bisect
-
     pairs = [match.start() - n for n, match in enumerate(re.finditer("\r\n", original))]
     usual, parts, done = text.usual_ending(original), [], 0
     for place in places:

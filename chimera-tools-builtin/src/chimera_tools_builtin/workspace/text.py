@@ -124,14 +124,20 @@ def conform(new: str, old: str, ending: str) -> str:
     if plain(old).replace("\n", ending) == old:
         return new.replace("\n", ending)
     before, after = lines(old), lines(new)
-    result = [line.replace("\n", ending) for line in after]
-    for source, target in _shared([plain(line) for line in before], after):
-        result[target] = before[source]
+    shared = dict(_shared([plain(line) for line in before], after))
+    result, at = [], 0
+    for number, line in enumerate(after):
+        at = shared.get(number, at)
+        # A changed line ends as the one whose place it takes.
+        taken = LINE_END.search(before[at]) if at < len(before) else None
+        changed = line.replace("\n", taken[0] if taken else ending)
+        result.append(before[at] if number in shared else changed)
+        at += 1
     return "".join(result)
 
 
 def _shared(before: list[str], after: list[str]) -> list[tuple[int, int]]:
-    """Pair the positions of equal lines. Only the part between the common ends is diffed."""
+    """Pair each unchanged line's place in `after` with its place in `before`."""
     import difflib
 
     def run(a: list[str], b: list[str]) -> int:
@@ -141,8 +147,10 @@ def _shared(before: list[str], after: list[str]) -> list[tuple[int, int]]:
     head = run(before, after)
     tail = run(before[head:][::-1], after[head:][::-1])
     old, new = before[head : len(before) - tail], after[head : len(after) - tail]
-    found = [(i, i) for i in range(head)] + [(-i, -i) for i in range(1, tail + 1)]
+    found = [(i, i) for i in range(head)] + [
+        (len(after) - i, len(before) - i) for i in range(1, tail + 1)
+    ]
     if max(len(old), len(new)) <= _MAX_DIFF_LINES:
         for a, b, size in difflib.SequenceMatcher(None, old, new).get_matching_blocks():
-            found += [(head + a + i, head + b + i) for i in range(size)]
+            found += [(head + b + i, head + a + i) for i in range(size)]
     return found

@@ -49,6 +49,8 @@ def _apply(mounts: list[list[str]]) -> None:
                 os.close(os.open(target, os.O_CREAT | os.O_WRONLY, 0o600))
         if kind == "empty":
             _mount("tmpfs", target, "tmpfs", 0)
+        elif kind == "overlay":
+            _overlay(source, target)
         else:
             _mount(source, target, None, _BIND | _RECURSIVE)
             if kind == "write":
@@ -57,6 +59,16 @@ def _apply(mounts: list[list[str]]) -> None:
     for kind, _, target in mounts:
         if kind == "empty":
             _set_read_only(target, True, 0)
+
+
+def _overlay(source: str, target: str) -> None:
+    """Show `source` at `target`, with any changes kept in memory until the command ends."""
+    _mount("tmpfs", target, "tmpfs", 0)
+    os.chdir(target)
+    os.mkdir("upper")
+    os.mkdir("work")
+    options = f"lowerdir={source},upperdir=upper,workdir=work,userxattr"
+    _mount("overlay", target, "overlay", 0, options)
 
 
 def _make_writable(target: str) -> None:
