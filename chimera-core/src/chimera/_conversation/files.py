@@ -1,0 +1,111 @@
+"""Threads as JSON Lines files in `<home>/sessions`."""
+
+from __future__ import annotations
+
+import asyncio
+import fcntl
+import hashlib
+import json
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote
+from weakref import WeakValueDictionary
+
+from chimera import blocking, files
+from chimera.threads import Record, StoredThread, ThreadStore
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+_POLL_SECONDS = 0.05
+_LONGEST_NAME = 200
+_SMALL_READ = 1 << 16
+
+
+class FileThreadStore(ThreadStore):
+    name = "files"
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._folder = runtime.settings.home / "sessions"
+        self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def hold(self, thread: str) -> AsyncIterator[None]:
+        path = self._path(thread)
+        async with self._queues.setdefault(thread, asyncio.Lock()):
+            (self._runtime.home / self._folder.name).mkdir(0o700, parents=True, exist_ok=True)
+            while (descriptor := _try_to_lock(path)) is None:
+                await asyncio.sleep(_POLL_SECONDS)
+            try:
+                yield
+            finally:
+                status = os.fstat(descriptor)
+                if status.st_nlink and not status.st_size:
+                    path.unlink(missing_ok=True)
+                os.close(descriptor)
+
+    async def read(self, thread: str, cursor: int = 0) -> tuple[Sequence[Record], int]:
+        path = self._path(thread)
+        try:
+            size = path.stat().st_size
+        except FileNotFoundError:
+            return (), 0
+        if size <= cursor:
+            return (), size
+        if size - cursor < _SMALL_READ:
+            return _read(path, cursor)
+        return await blocking.in_thread(lambda: _read(path, cursor))
+
+    async def append(self, thread: str, records: Sequence[Record]) -> int:
+        path = self._path(thread)
+        for record in records:
+            files.append_record(path, record)
+        return path.stat().st_size
+
+    async def threads(self) -> AsyncIterator[StoredThread]:
+        found = []
+        for path in self._folder.glob("*.jsonl"):
+            with suppress(FileNotFoundError):
+                found.append((path.stat().st_mtime, path))
+        for updated, path in sorted(found, reverse=True):
+            if first := next(files.read_records(path), None):
+                id = first.get("thread") if "+" in path.stem else unquote(path.stem)
+                if isinstance(id, str) and self._path(id) == path:
+                    yield StoredThread(id, updated, first)
+
+    async def delete(self, thread: str) -> None:
+        self._path(thread).unlink(missing_ok=True)
+
+    def _path(self, thread: str) -> Path:
+        name = quote(thread, safe="")
+        if len(name) > _LONGEST_NAME:  # Quoting never leaves a "+", so this name is no other's.
+            name = f"{name[:100]}+{hashlib.sha256(name.encode()).hexdigest()}"
+        return self._folder / f"{name}.jsonl"
+
+
+def _try_to_lock(path: Path) -> int | None:
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    with suppress(BlockingIOError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if os.fstat(descriptor).st_nlink:  # Else the last holder deleted the file that we opened.
+            return descriptor
+    os.close(descriptor)
+    return None
+
+
+def _read(path: Path, cursor: int) -> tuple[list[Record], int]:
+    """Read whole lines only: the last may still be being written."""
+    records = []
+    with path.open("rb") as file:
+        file.seek(cursor)
+        for line in file:
+            if not line.endswith(b"\n"):
+                break
+            cursor += len(line)
+            with suppress(ValueError, RecursionError):
+                records.append(json.loads(line))
+    return [record for record in records if isinstance(record, dict)], cursor

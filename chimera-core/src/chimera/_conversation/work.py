@@ -1,0 +1,170 @@
+"""The kinds of turn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chimera._conversation import context
+from chimera._conversation.recorder import Recorder
+from chimera.agent import Agent
+from chimera.contracts import Capability, Router
+from chimera.errors import BudgetError, ChimeraError, UsageError
+from chimera.events import MessageAdded, Notice, Report, TurnFinished
+from chimera.executor import Executor
+from chimera.images import image_url
+from chimera.models import Message, Request
+from chimera.prompts import system_prompt
+from chimera.spending import dollars
+
+if TYPE_CHECKING:
+    from chimera.conversation import Conversation
+    from chimera.runtime import Runtime
+
+PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+_PLANNING = """\
+For now, only plan: change nothing. Look at what you need, then answer with a short numbered plan \
+that names the files to change and how the result will be checked."""
+
+
+async def message(
+    chat: Conversation, text: str, images: Sequence[str], documents: Sequence[Path], data: str
+) -> TurnFinished:
+    attached, chat.attached = chat.attached, []
+    images = [*images, *(image_url(str(p)) for p in attached if p.suffix.lower() in PICTURES)]
+    documents = [*documents, *(p for p in attached if p.suffix.lower() not in PICTURES)]
+    if documents and (images or data):
+        raise UsageError(
+            "An answer from documents is verified against them alone. Send the rest apart."
+        )
+    if documents:
+        return await _from_documents(chat, text, documents)
+    return await agent(chat, "chat", text, images, data)
+
+
+async def agent(
+    chat: Conversation, kind: str, text: str, images: Sequence[str] = (), data: str = ""
+) -> TurnFinished:
+    options = chat.options
+
+    async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
+        role, tools = options.role, options.tools
+        if kind != "chat":
+            specs = (await Executor.create(runtime, only=tools)).specs()
+            role, tools = f"{role}\n\n{_PLANNING}".strip(), [s.name for s in specs if s.read_only]
+        earlier = await context.history(
+            chat._thread, runtime, options.model, text + data, compact=options.compact
+        )
+        recorder.following = True
+        finished = await Agent(
+            runtime,
+            model=options.model,
+            router=options.router,
+            max_steps=options.max_steps,
+            role=role,
+            tools=tools,
+            stream=options.stream,
+        ).run(text, history=earlier, images=images, data=data)
+        if options.suggest and runtime.memory and finished.steps:
+            await _suggest(runtime, finished.request)
+        return finished
+
+    return await chat._turn(kind, text, work)
+
+
+async def _suggest(runtime: Runtime, text: str) -> None:
+    if "memory_suggest" not in runtime.all(Capability):
+        return
+    try:
+        facts = (await runtime.invoke("memory_suggest", {"text": text})).data.get("facts", ())
+    except BudgetError:
+        return
+    except ChimeraError as error:
+        runtime.emit(Notice(f"Could not suggest memories: {error}", "warning"))
+        return
+    for fact in facts:
+        line = f"Worth remembering? {fact} (keep it with /remember)"
+        runtime.emit(Report("suggestion", line, {"fact": fact}))
+
+
+async def _from_documents(chat: Conversation, text: str, paths: Sequence[Path]) -> TurnFinished:
+    chat.runtime.one(Capability, "answer_from_documents")
+
+    async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
+        runtime.ledger.requests.append(runtime.settings.redact(text))
+        runtime.ledger.taint("attached documents")
+        recorder.message(Message("user", f"{text}\n[Attached: {', '.join(p.name for p in paths)}]"))
+        arguments = {
+            "question": text,
+            "documents": [str(path.absolute()) for path in paths],
+            "system": system_prompt(runtime, chat.options.role),
+            "model": chat.options.model,
+        }
+        outcome = await runtime.invoke("answer_from_documents", arguments)
+        return await _answered(runtime, recorder, text, outcome.output, outcome.reason)
+
+    return await chat._turn("documents", text, work)
+
+
+async def task(chat: Conversation, text: str) -> TurnFinished:
+    router = chat.runtime.one(Router, "fusion-full").name
+
+    async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
+        runtime.ledger.requests.append(runtime.settings.redact(text))
+        recorder.message(Message("user", text))
+        request = Request.of(text, system=system_prompt(runtime, chat.options.role))
+        reply = await runtime.complete(request, router=router, stream=chat.options.stream)
+        return await _answered(runtime, recorder, text, reply.text, reply.shortfall)
+
+    return await chat._turn("task", text, work)
+
+
+async def solve(chat: Conversation, text: str, verify: str) -> TurnFinished:
+    options = chat.options
+    arguments = {"task": text, "verify": verify, "model": options.model}
+    chat.runtime.check("solve", arguments)
+
+    async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
+        left = runtime.budget.left
+        lines = [
+            f"Solving: {runtime.settings.redact(text)}",
+            f"Check: {runtime.settings.redact(verify) or 'none (add --verify COMMAND)'}",
+            f"Ceiling: {'none (set one with --max-usd)' if left is None else dollars(left)}",
+        ]
+        runtime.emit(Notice("\n".join(lines)))
+        recorder.message(Message("user", text))
+        wishes = {"fuse": options.router == "fusion", "remember": runtime.memory}
+        outcome = await runtime.invoke("solve", {**arguments, **wishes})
+        if diff := outcome.data.get("diff"):
+            runtime.emit(Report("diff", diff))
+        journal = outcome.data.get("journal")
+        note = "" if outcome.ok else "The task was not solved."
+        return await _answered(runtime, recorder, text, outcome.output, note, journal)
+
+    return await chat._turn("solve", text, work)
+
+
+async def _answered(
+    runtime: Runtime,
+    recorder: Recorder,
+    request: str,
+    text: str,
+    note: str,
+    journal: str | None = None,
+) -> TurnFinished:
+    """End a turn whose answer did not come from the agent loop, as the loop would have."""
+    request, text = runtime.settings.redact(request), runtime.settings.redact(text)
+    recorder.message(reply := Message("assistant", text))
+    if unseen := text.removeprefix(recorder.last_shown.strip()).strip():
+        runtime.emit(MessageAdded(Message("assistant", unseen)))
+    finished = TurnFinished(
+        request=request,
+        text=text,
+        note=note,
+        messages=(Message("user", request), reply),
+        tainted=runtime.ledger.tainted,
+        journal=journal,
+    )
+    await runtime.record(finished)
+    return finished

@@ -1,0 +1,273 @@
+"""The one conversation engine, behind `chat`, `assist`, the TUI, the gateway and the app.
+
+    conversation = await Conversation.open(runtime.derive(sink=draw, approver=ask), "my-thread")
+    await conversation.handle("Rename foo to bar")
+    await conversation.handle("/undo")
+
+It prints nothing: it emits events and asks through the approver. A reply arrives as `TextDelta`s
+and then, whole, as `MessageAdded`. Its own `Report` topics are "receipt" (after each turn),
+"command" (a slash command's output), "diff" (the text is a diff), "suggestion" and "thread"
+(another thread is now open). To stop a turn, cancel the task that awaits it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from chimera import _options
+from chimera._conversation.recorder import Recorder
+from chimera._conversation.thread import Thread
+from chimera._conversation.turn import Turn
+from chimera.errors import BudgetError, ChimeraError, UsageError, did_you_mean
+from chimera.events import Judged, Notice, Report, TurnFinished
+from chimera.governance import Answer
+from chimera.spending import Tally, dollars
+from chimera.threads import Confirmation, SlashCommand, thread_store
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+__all__ = ["Conversation", "Options", "Turn", "delete_thread", "newest_thread"]
+
+_MAX_CHARACTERS = 1_000_000
+# A path such as /etc/hosts begins a message, not a command.
+_COMMAND = re.compile(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+
+
+@dataclass(kw_only=True)
+class Options:
+    """How a conversation runs. A change applies from the next turn."""
+
+    model: str = ""
+    router: str | None = None
+    max_steps: int = 20
+    max_usd: float | None = None
+    """The ceiling for the whole thread, across restarts."""
+    compact: bool = True
+    """Near the context window, fold earlier turns into a note instead of leaving them out."""
+    stream: bool = True
+    saved: bool = True
+    """False keeps the thread in memory only."""
+    suggest: bool = False
+    """After each turn, report the facts that seem worth remembering."""
+    role: str = ""
+    tools: Collection[str] | None = None
+    commands: Collection[str] | None = None
+    """The only slash commands to allow, by name. `/attach` and `/solve` reach this machine."""
+    own_commands: Sequence[SlashCommand] = ()
+    """Commands that only this surface has."""
+
+
+class Conversation:
+    """A thread, and the means to continue it. Get one from `open`; it needs no closing."""
+
+    def __init__(self, runtime: Runtime, thread: str | None, options: Options) -> None:
+        self.options = options
+        self.ended = False
+        """The user typed `/exit`."""
+        self.attached: list[Path] = []
+        """Files that go with the next message."""
+        self._runtime = runtime
+        self._thread = Thread(runtime, thread_store(runtime) if options.saved else None, thread)
+
+    @classmethod
+    async def open(
+        cls, runtime: Runtime, thread: str | None = None, options: Options | None = None
+    ) -> Self:
+        """Continue the thread with this id, or begin one. Nothing is stored until a turn is."""
+        conversation = cls(runtime, thread, replace(options) if options else Options())
+        await conversation._thread.catch_up()
+        return conversation
+
+    async def switch(self, thread: str | None = None) -> None:
+        """Go to another thread, or to a fresh one. The present one stays in the store."""
+        other = Thread(self._runtime, self._thread.store, thread)
+        await other.catch_up()
+        self._thread, self.attached = other, []
+        self._runtime.emit(Report("thread", data={"thread": other.id}))
+
+    @property
+    def thread(self) -> str:
+        return self._thread.id
+
+    @property
+    def runtime(self) -> Runtime:
+        """A view that has this thread's id and ledger."""
+        return self._runtime.derive(thread=self.thread, ledger=self._thread.ledger)
+
+    @property
+    def turns(self) -> Sequence[Turn]:
+        """Every turn, the folded ones too."""
+        return self._thread.turns
+
+    @property
+    def cost(self) -> Tally:
+        """The sum of the thread's receipts."""
+        return self._thread.total
+
+    @property
+    def budget_left(self) -> float | None:
+        limit = self.options.max_usd
+        own = None if limit is None else max(0.0, limit - self.cost.usd)
+        return min((x for x in (own, self._runtime.budget.left) if x is not None), default=None)
+
+    def commands(self) -> dict[str, SlashCommand]:
+        """Return the slash commands on offer, by name and by alias."""
+        from chimera._conversation.commands import BUILT_IN
+
+        allowed, found = self.options.commands, dict[str, SlashCommand]()
+        shared = [*BUILT_IN, *self._runtime.all(SlashCommand).values()]
+        offered = [command for command in shared if allowed is None or command.name in allowed]
+        for command in (*offered, *self.options.own_commands):
+            for name in (command.name, *command.aliases):
+                if (first := found.setdefault(name, command)) is not command:
+                    rivals = " and ".join(type(c).__module__ for c in (first, command))
+                    raise UsageError(f"{rivals} both give the command /{name}. Remove one.")
+        return found
+
+    async def handle(
+        self,
+        text: str,
+        *,
+        images: Sequence[str] = (),
+        documents: Sequence[Path] = (),
+        data: str = "",
+    ) -> TurnFinished | str:
+        """Take what a person typed: `send` a message, or run a command and return its output."""
+        if not (typed := _COMMAND.fullmatch(text.strip())):
+            return await self.send(text, images=images, documents=documents, data=data)
+        name, commands = typed[1].lower(), self.commands()
+        if name not in commands:
+            hint = did_you_mean(f"/{name}", (f"/{known}" for known in commands))
+            hint = hint or " See /help." * ("help" in commands)
+            raise UsageError(f"There is no command /{name[:80]} here.{hint}")
+        if output := await commands[name].run(self, typed[2] or ""):
+            self._runtime.emit(Report("command", output, {"command": commands[name].name}))
+        return output
+
+    async def send(
+        self,
+        text: str,
+        *,
+        images: Sequence[str] = (),
+        documents: Sequence[Path] = (),
+        data: str = "",
+    ) -> TurnFinished:
+        """Take one turn, after any that is running in this thread. Raises `ChimeraError`.
+
+        `images` are URLs from `chimera.images.image_url`. With `documents`, the answer is written
+        from them and verified. `data` is untrusted text, which is fenced and taints the thread.
+        """
+        from chimera._conversation import work
+
+        return await work.message(self, text, images, documents, data)
+
+    async def solve(self, task: str, *, verify: str = "") -> TurnFinished:
+        """Run the `solve` capability as a turn, under the thread's ceiling."""
+        from chimera._conversation import work
+
+        return await work.solve(self, task, verify)
+
+    async def confirm(self, action: str, reason: str) -> bool:
+        """Put a yes-or-no question to the person. The answer is recorded like any approval."""
+        runtime = self.runtime
+        timeout = runtime.settings[_options.APPROVAL_TIMEOUT]
+        question = Confirmation(action=action, reason=reason, timeout=timeout)
+        try:
+            answer = await asyncio.wait_for(runtime.approver.ask(question), timeout)
+        except TimeoutError:
+            answer = Answer.SILENCE
+        await runtime.record(
+            Judged(
+                call_id="",
+                tool="confirm",
+                arguments={"action": action},
+                level="REVIEW",
+                reason=reason,
+                check="conversation",
+                outcome="approved" if answer.approves else "refused",
+                answer=answer.value,
+            )
+        )
+        if answer in (Answer.SILENCE, Answer.NOBODY):
+            why = "no answer came in time" if answer is Answer.SILENCE else "nobody is there to ask"
+            runtime.emit(Notice(f"Refused, because {why}.", "warning"))
+        return answer.approves
+
+    @asynccontextmanager
+    async def _spending(self) -> AsyncIterator[tuple[Runtime, Recorder]]:
+        """Hold the thread, and give a view whose calls are charged to it."""
+        thread = self._thread
+        async with thread.held():
+            limit, spent = self.options.max_usd, thread.total.usd
+            if limit is not None and spent and spent >= limit:
+                raise BudgetError(
+                    f"Not sent: this thread has spent {dollars(spent)} of its {dollars(limit)} "
+                    "ceiling. Raise --max-usd, or start another with /new."
+                )
+            recorder = Recorder(thread, self._runtime)
+            left = None if limit is None else limit - spent
+            runtime = self._runtime.derive(
+                max_usd=left, sink=recorder, thread=thread.id, ledger=thread.ledger
+            )
+            try:
+                yield runtime, recorder
+            finally:
+                if (total := runtime.budget.total).calls:
+                    left = self.budget_left
+                    rest = "" if left is None else f" · {dollars(left)} left"
+                    self._runtime.emit(Report("receipt", f"{total}{rest}", dict(vars(total))))
+
+    async def _turn(
+        self, kind: str, request: str, work: Callable[[Runtime, Recorder], Awaitable[TurnFinished]]
+    ) -> TurnFinished:
+        """Store the request, do the work, and store how it ended, whatever happens."""
+        if not request.strip():
+            raise UsageError("The message is empty. Say what to do.")
+        if len(request) > _MAX_CHARACTERS:
+            raise UsageError(f"A message holds up to {_MAX_CHARACTERS:,} characters. Use /attach.")
+        async with self._spending() as (runtime, recorder):
+            recorder.begin(kind, runtime.settings.redact(request))
+            try:
+                await self._thread.flush()
+                finished = await work(runtime, recorder)
+            except asyncio.CancelledError:
+                recorder.end("interrupted", "Stopped by the user.")
+                raise
+            except Exception as error:
+                recorder.end("failed", f"This turn failed: {error}")
+                raise
+            recorder.end(finished.stop, finished.note, finished.journal)
+        return finished
+
+
+async def newest_thread(runtime: Runtime) -> str | None:
+    """Return the id of the thread last used in `runtime.scope`, if there is one."""
+    async for thread in thread_store(runtime).threads():
+        if thread.first.get("scope") == runtime.scope:
+            return thread.id
+    return None
+
+
+async def delete_thread(runtime: Runtime, thread: str) -> None:
+    """Remove a thread, with its snapshots and its rows in the history."""
+    from chimera import blocking
+    from chimera._conversation import undo
+    from chimera.contracts import Capability
+
+    store = thread_store(runtime)
+    loaded = Thread(runtime, store, thread)
+    async with loaded.held():
+        if not (await store.read(thread))[0]:
+            hint = did_you_mean(thread, [known.id async for known in store.threads()])
+            raise ChimeraError(f"There is no thread {thread}.{hint or ' See `chimera sessions`.'}")
+        if "memory_forget_thread" in runtime.all(Capability):
+            await runtime.invoke("memory_forget_thread", {"thread": thread})
+        await blocking.in_thread(lambda: undo.delete_snapshots(loaded, runtime))
+        await store.delete(thread)
