@@ -165,7 +165,8 @@ def run(
     finally:
         undone = watch.put_back() if watch else ""
     output = ended.output.text(runtime.settings.redact)
-    hint = hints.explain(command, output, ended.code, rules) if rules else ""
+    withheld = runtime.settings.environ.keys() - variables.keys()
+    hint = hints.explain(command, output, ended.code, rules, withheld) if rules else ""
     return ShellResult(
         ended.code or (1 if undone else 0),
         output,

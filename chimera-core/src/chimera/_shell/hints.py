@@ -4,26 +4,29 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from chimera._shell.confinement import Confinement
 
 _OFFLINE = re.compile(
-    r"network is unreachable|could(?:n't| not) resolve|name resolution|name or service not known"
-    r"|ENETUNREACH|EAI_AGAIN|ENOTFOUND|network (?:connectivity is|was) disabled|offline mode"
-    r"|--offline was specified|dns error|failed to establish a new connection|failed to resolve"
+    r"network is unreachable|resolve (?:host|proxy)|name resolution|name or service not known"
+    r"|ENETUNREACH|EAI_AGAIN|\bENOTFOUND|network (?:connectivity is|was) disabled|offline mode"
+    r"|--offline was specified|dns error|failed to establish a new connection|dial (?:tcp|udp)"
     r"|connection refused|ECONNREFUSED|(?:failed to|couldn't|could not|cannot) connect"
     r"|connect: permission denied|connect EACCES",
     re.IGNORECASE,
 )
-_REFUSED = re.compile(r"read-only file system|EROFS|permission denied|EACCES|resource busy", re.I)
+_REFUSED = re.compile(r"read-only file system|\bEROFS|permission denied|EACCES|resource busy", re.I)
 _MISSING = re.compile(r"no such file|not found|not exist|ENOENT|cannot (?:open|connect)", re.I)
 _PATH = re.compile(r"""[\w.~@+-]*/[^\s'"‘’`:,;()]+|(?<![\w/])\.\w[\w.-]*""")
 _BASH_SOCKETS = (("dev", "tcp"), ("dev", "udp"))
-_NO_KEY = re.compile(r"\b[A-Z][A-Z0-9_]*(?:_KEY|_TOKEN|_SECRET|PASSWORD)\b")
+_PROGRAM = re.compile(r"^\S+: (?=.*: )")
 
 
-def explain(command: str, output: str, code: int, rules: Confinement) -> str:
+def explain(
+    command: str, output: str, code: int, rules: Confinement, withheld: Collection[str]
+) -> str:
     """Return a line for each limit of the sandbox that the output suggests was hit."""
     notes = [_about_files(command, output, code, rules)]
     if code and not rules.network and _OFFLINE.search(output):
@@ -31,8 +34,8 @@ def explain(command: str, output: str, code: int, rules: Confinement) -> str:
             "The sandbox has no network. If the command needs it, approve it for this command "
             "or set CHIMERA_SANDBOX_NETWORK=on."
         )
-    if code and (key := _NO_KEY.search(output)):
-        notes.append(f"Commands get no keys. If it needs one, set CHIMERA_SANDBOX_ENV={key[0]}.")
+    if code and (key := next((w for w in re.findall(r"\w+", output) if w in withheld), None)):
+        notes.append(f"Commands get no keys. If it needs one, set CHIMERA_SANDBOX_ENV={key}.")
     return "\n".join(filter(None, notes))
 
 
@@ -48,7 +51,6 @@ def _about_files(command: str, output: str, code: int, rules: Confinement) -> st
     for path in _paths([line for line in output.splitlines() if ".sock" in line][-5:], rules):
         if rules.access(path) == "read" and path.suffix == ".sock":
             return f"The sandbox closes {path}. The owner can open it with CHIMERA_SANDBOX_READ."
-    # Errors usually name the program first and the file last.
     for path in reversed(_paths(refusals, rules)):
         if rules.access(path) == "read" and path.parts[1:3] not in _BASH_SOCKETS:
             return (
@@ -61,5 +63,5 @@ def _about_files(command: str, output: str, code: int, rules: Confinement) -> st
 
 
 def _paths(lines: list[str], rules: Confinement) -> list[Path]:
-    names = [name for line in lines for name in _PATH.findall(line[:500])][:100]
+    names = [name for line in lines for name in _PATH.findall(_PROGRAM.sub("", line[:500]))][:100]
     return [Path(os.path.realpath(rules.cwd / os.path.expanduser(name))) for name in names]

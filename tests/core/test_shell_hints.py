@@ -1,0 +1,36 @@
+"""The sandbox is blamed, with the right setting, only for what it could have caused."""
+
+import re
+
+import pytest
+
+from chimera._shell import hints
+from chimera.shell import Confinement
+
+
+@pytest.mark.parametrize(
+    ("output", "setting"),
+    [
+        ("curl: (6) Could not resolve host: example.com", "NETWORK"),
+        ("npm error getaddrinfo ENOTFOUND example.com", "NETWORK"),
+        ("touch: cannot touch '/srv/x': Read-only file system", "WRITE"),
+        ("PermissionError: [Errno 13] Permission denied: '../x'", "WRITE"),
+        ("cat: /keys/id: No such file or directory", "READ"),
+        ("KeyError: 'GH_TOKEN'", "ENV"),
+        ("ModuleNotFoundError: No module named 'calc'", None),
+        ("error[E0433]: failed to resolve: use of undeclared type", None),
+        ("/bin/bash: line 1: ./build.sh: Permission denied", None),
+        ("NameError: name 'PRIMARY_KEY' is not defined", None),
+    ],
+)
+def test_a_failure_names_the_setting(workspace, output, setting):
+    rules = Confinement(
+        cwd=workspace,
+        temp=workspace,
+        writable=[workspace],
+        read_only=[],
+        hidden=[workspace / "/keys"],
+        network=False,
+    )
+    note = hints.explain("make", output, 1, rules, {"GH_TOKEN"})
+    assert re.findall(r"CHIMERA_SANDBOX_(\w+)", note) == ([setting] if setting else [])
