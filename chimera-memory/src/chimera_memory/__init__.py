@@ -1,0 +1,1 @@
+"""Memory, history, learning and migration. Other plugins reach them through the host."""

@@ -1,0 +1,102 @@
+"""What other plugins can ask of memory, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from chimera import blocking
+from chimera.contracts import Capability, Outcome
+from chimera_memory import _history, _upkeep
+from chimera_memory._facts import SCHEMA, Facts
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+_TEXT = {"type": "string"}
+_COUNT = {"type": "integer", "minimum": 1, "maximum": 1_000_000}
+
+
+class Job(Capability):
+    """A function, run on a worker thread. Its docstring is the description."""
+
+    def __init__(self, work: Callable[..., Outcome], *required: str, **properties: Any) -> None:
+        self._work = work
+        self.name = work.__name__
+        self.description = work.__doc__ or ""
+        self.parameters = {
+            "type": "object",
+            "properties": properties,
+            "required": list(required),
+            "additionalProperties": False,
+        }
+
+    async def run(self, runtime: Runtime, arguments: Mapping[str, Any]) -> Outcome:
+        return await blocking.in_thread(lambda: self._work(runtime, **arguments))
+
+
+def memory_add(runtime: Runtime, text: str) -> Outcome:
+    """Remember a fact."""
+    if not runtime.memory:
+        return Outcome(False, reason="Memory is off, so nothing was remembered.")
+    trusted = not runtime.ledger.tainted
+    change = Facts(runtime).add(text, origin="user" if trusted else "agent", trusted=trusted)
+    output = f"{change.action} #{change.fact.id}"
+    return Outcome(True, output, data={"action": change.action, "id": change.fact.id})
+
+
+def memory_search(runtime: Runtime, query: str = "", limit: int = 50) -> Outcome:
+    """Find facts, or without a query list the newest."""
+    facts = Facts(runtime)
+    found = facts.search(query, limit) if query.strip() else facts.newest(limit)
+    if found and not (runtime.settings.home_trusted and all(fact.trusted for fact in found)):
+        runtime.ledger.taint("memory")
+    output = "\n".join(fact.text for fact in found)
+    return Outcome(True, output, data={"facts": [asdict(fact) for fact in found]})
+
+
+def memory_forget(runtime: Runtime, id: int) -> Outcome:
+    """Erase a fact, and the older ones that it replaced."""
+    gone = Facts(runtime).forget([id])
+    return Outcome(True, f"Forgot #{id}.", data={"forgotten": [fact.id for fact in gone]})
+
+
+def memory_suggest(runtime: Runtime, text: str) -> Outcome:
+    """Pick out of a person's message the facts worth remembering. Nothing is stored."""
+    found = _upkeep.suggestions(Facts(runtime), text) if runtime.memory else []
+    return Outcome(True, "\n".join(found), data={"facts": found})
+
+
+def memory_consolidate(runtime: Runtime) -> Outcome:
+    """Fold each fact into one that says the same and more."""
+    wanted = runtime.memory and SCHEMA.exists(runtime)
+    merged = _upkeep.consolidate(Facts(runtime)) if wanted else []
+    lines = (f"Merged #{old.id} {old.text}\n  into #{new.id} {new.text}" for old, new in merged)
+    return Outcome(True, "\n".join(lines), data={"merged": len(merged)})
+
+
+def memory_forget_thread(runtime: Runtime, thread: str) -> Outcome:
+    """Erase a thread's rows from the history."""
+    stored = _history.SCHEMA.exists(runtime)
+    count = _history.History(runtime).forget_thread(thread) if stored else 0
+    return Outcome(True, f"Removed {count} from the history.", data={"removed": count})
+
+
+def recurring_tasks(runtime: Runtime, min: int = 3) -> Outcome:
+    """List the requests that recur in the history of turns and solves."""
+    usable = _history.SCHEMA.exists(runtime) and runtime.settings.home_trusted
+    tasks = _history.History(runtime).recurring(min) if usable else []
+    output = "\n".join(f"{task['count']}× {task['task']}" for task in tasks)
+    return Outcome(True, output, data={"tasks": tasks})
+
+
+ALL = (
+    Job(memory_add, "text", text=_TEXT),
+    Job(memory_search, query=_TEXT, limit=_COUNT),
+    Job(memory_forget, "id", id={"type": "integer"}),
+    Job(memory_suggest, "text", text=_TEXT),
+    Job(memory_consolidate),
+    Job(memory_forget_thread, "thread", thread=_TEXT),
+    Job(recurring_tasks, min=_COUNT),
+)

@@ -1,0 +1,285 @@
+"""The facts of one scope, in `<home>/memory.db`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Literal
+
+from chimera.errors import UsageError
+from chimera_memory import _index, _safety, _statements, _words
+from chimera_memory._database import Database, Schema, now
+from chimera_memory._statements import Triple
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+MAX_CHARACTERS = 4000
+PROFILE_KINDS = ("name", "preference", "project", "context")
+KINDS = ("fact", "note", "solution", *PROFILE_KINDS)
+
+SCHEMA = Schema(
+    "memory.db",
+    [
+        f"""
+        CREATE TABLE facts (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT NOT NULL, text TEXT NOT NULL,
+            kind TEXT NOT NULL, origin TEXT NOT NULL, trusted INTEGER NOT NULL,
+            state TEXT NOT NULL DEFAULT 'current', replaced_by INTEGER,
+            created TEXT NOT NULL, touched TEXT NOT NULL, confirmations INTEGER NOT NULL DEFAULT 0,
+            fingerprint TEXT NOT NULL, shape TEXT NOT NULL, slot TEXT NOT NULL);
+        CREATE INDEX facts_by_kind ON facts (scope, kind, state);
+        CREATE INDEX facts_by_fingerprint ON facts (scope, fingerprint);
+        CREATE INDEX facts_by_shape ON facts (scope, shape);
+        CREATE INDEX facts_by_slot ON facts (scope, slot);
+        CREATE INDEX facts_by_successor ON facts (replaced_by) WHERE replaced_by IS NOT NULL;
+        CREATE TABLE triples (
+            fact INTEGER NOT NULL REFERENCES facts ON DELETE CASCADE, scope TEXT NOT NULL,
+            source TEXT NOT NULL, relation TEXT NOT NULL, target TEXT NOT NULL,
+            source_key TEXT NOT NULL, target_key TEXT NOT NULL);
+        CREATE INDEX triples_by_fact ON triples (fact);
+        CREATE INDEX triples_by_source ON triples (scope, source_key);
+        {_index.schema("facts")}"""
+    ],
+)
+
+
+def scope_of(runtime: Runtime) -> str:
+    """Return the stored form of the runtime's scope. No chat's name can spell the owner's."""
+    return "" if runtime.scope is None else f"scope:{runtime.scope}"
+
+
+@dataclass(frozen=True)
+class Fact:
+    id: int
+    text: str
+    kind: str
+    origin: str
+    """Who stated it: "user", "agent", "solve" or "import"."""
+    trusted: bool
+    state: str
+    """"current", "replaced" or "pruned"."""
+    replaced_by: int | None
+    created: str
+    touched: str
+    """When it was last stated or recalled."""
+    confirmations: int
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> Fact:
+        values = {field.name: row[field.name] for field in fields(cls)}
+        return cls(**{**values, "trusted": bool(row["trusted"])})
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Literal["ADD", "UPDATE", "NOOP"]
+    fact: Fact
+    replaced: Sequence[Fact] = ()
+
+    def __str__(self) -> str:
+        lines = [f"{self.action} #{self.fact.id} {self.fact.text}"]
+        return "\n".join([*lines, *(f"  replaces #{old.id} {old.text}" for old in self.replaced)])
+
+
+class Facts:
+    def __init__(self, runtime: Runtime, database: Database | None = None) -> None:
+        self.database = database or SCHEMA.open(runtime)
+        self._settings = runtime.settings
+        self._scope = scope_of(runtime)
+        self._index = _index.Index(self.database, "facts", self._scope)
+
+    def add(
+        self,
+        text: str,
+        *,
+        kind: str = "fact",
+        origin: str = "user",
+        trusted: bool = True,
+        key: str = "",
+    ) -> Change:
+        """Store a fact. An untrusted one never replaces a trusted one."""
+        text = self.clean(text)
+        slot = self._slot(text, kind, key)
+        with self.database.writing():
+            same = self._current("fingerprint = ?", _statements.fingerprint(text))
+            if same:
+                return self._confirm(same[0], kind, origin, trusted, slot)
+            rivals = [old for old in self.rivals(text, kind, key) if trusted or not old.trusted]
+            if kind == "fact" and origin == "user":  # A correction stays in the profile.
+                kind = next((old.kind for old in rivals if old.kind in PROFILE_KINDS), kind)
+            number = self.database.insert(
+                "facts",
+                scope=self._scope,
+                text=text,
+                kind=kind,
+                origin=origin,
+                trusted=trusted,
+                created=now(),
+                touched=now(),
+                fingerprint=_statements.fingerprint(text),
+                shape=_statements.shape(text),
+                slot=slot,
+            )
+            self._publish(number, text, kind)
+            self.retire(rivals, by=number)
+            return Change("UPDATE" if rivals else "ADD", self.get(number), rivals)
+
+    def clean(self, text: str) -> str:
+        """Return `text` as it would be stored, or raise `UsageError`."""
+        if len(text) > MAX_CHARACTERS:
+            raise UsageError(f"A fact holds at most {MAX_CHARACTERS:,} characters. Split it up.")
+        text = _safety.redact(self._settings, text).strip()
+        if not text:
+            raise UsageError("The fact is empty. Say what to remember.")
+        return text
+
+    def rivals(self, text: str, kind: str = "fact", key: str = "") -> list[Fact]:
+        """Return the current facts that are about the same thing as `text`."""
+        return self._rivals(text, self._slot(text, kind, key))
+
+    def known(self, text: str) -> bool:
+        """Say whether this very fact is stored, in any state."""
+        return bool(self._select("fingerprint = ?", _statements.fingerprint(text)))
+
+    def get(self, number: int) -> Fact:
+        found = self._select("id = ?", number) if 0 < number < 2**63 else []
+        if not found:
+            raise UsageError(f"There is no fact #{number}. `chimera memory list --all` shows them.")
+        return found[0]
+
+    def all(self, *, past: bool = False) -> list[Fact]:
+        return self._select("1") if past else self._current("1")
+
+    def newest(self, limit: int) -> list[Fact]:
+        sql = "SELECT * FROM facts WHERE +scope = ? AND state = 'current' ORDER BY id DESC LIMIT ?"
+        return [Fact.of(row) for row in self.database.rows(sql, self._scope, limit)]
+
+    def profile(self) -> list[Fact]:
+        return [fact for kind in PROFILE_KINDS for fact in self._current("kind = ?", kind)]
+
+    def search(self, query: str, limit: int) -> list[Fact]:
+        if not _words.terms(query):  # Only punctuation, which is not indexed.
+            literal = query.strip().encode(errors="replace").decode()
+            return self._current("instr(text, ?)", literal)[::-1][:limit] if literal else []
+        found = self._index.search(query, limit, scope=self._scope)
+        return [Fact.of(row) for row in self._index.rows(found)]
+
+    def graph(self, entity: str = "") -> list[Triple]:
+        """Return the triples, or those whose source or target has the words of `entity`."""
+        key = _statements.entity(entity)
+        if entity and not key:
+            return []
+        # Unspaced scripts have no word boundary to look for.
+        part = f" {key} " if key.isascii() else key
+        rows = self.database.rows(
+            "SELECT DISTINCT source, relation, target FROM triples WHERE scope = ? AND"
+            " (? OR instr(' ' || source_key || ' | ' || target_key || ' ', ?)) ORDER BY fact",
+            *(self._scope, not entity, part),
+        )
+        return [Triple(*row) for row in rows]
+
+    def linked(self, fact: Fact, limit: int) -> list[Fact]:
+        """Return the newest facts about the entities that `fact` points to."""
+        rows = self.database.rows(
+            "SELECT b.fact FROM triples a CROSS JOIN triples b ON b.scope = a.scope"
+            " AND b.source_key = a.target_key WHERE a.fact = ? AND b.fact != a.fact"
+            " AND a.target_key NOT IN ('', ?) ORDER BY b.fact DESC LIMIT ?",
+            *(fact.id, _statements.USER, limit),
+        )
+        return [Fact.of(row) for row in self._index.rows([row[0] for row in rows])]
+
+    def touch(self, facts: Iterable[Fact]) -> None:
+        """Note that facts were of use, at most once a day, so that most recalls write nothing."""
+        for fact in facts:
+            if fact.touched[:10] != now()[:10]:
+                self.database.rows("UPDATE facts SET touched = ? WHERE id = ?", now(), fact.id)
+
+    def retire(self, facts: Iterable[Fact], *, by: int | None = None) -> None:
+        """Take facts out of use, recoverably: replaced `by` another, or else pruned."""
+        with self.database.writing():
+            for fact in facts:
+                sql = "UPDATE facts SET state = ?, replaced_by = ? WHERE id = ?"
+                self.database.rows(sql, "replaced" if by else "pruned", by, fact.id)
+                self.database.rows("DELETE FROM triples WHERE fact = ?", fact.id)
+                self._index.remove(fact.id)
+
+    def restore(self, number: int) -> Change:
+        """Make a replaced or pruned fact current again, in place of any that contradicts it."""
+        with self.database.writing():
+            fact = self.get(number)
+            if fact.state == "current":
+                return Change("NOOP", fact)
+            slot = self.database.rows("SELECT slot FROM facts WHERE id = ?", number)[0][0]
+            rivals = self._rivals(fact.text, slot)
+            self.retire(rivals, by=number)
+            sql = "UPDATE facts SET state = 'current', replaced_by = NULL, touched = ? WHERE id = ?"
+            self.database.rows(sql, now(), number)
+            self._publish(number, fact.text, fact.kind)
+            return Change("UPDATE" if rivals else "ADD", self.get(number), rivals)
+
+    def forget(self, numbers: Iterable[int]) -> list[Fact]:
+        """Erase facts for good, with the older ones that they replaced."""
+        with self.database.writing():
+            waiting = [self.get(number) for number in numbers]
+            gone: dict[int, Fact] = {}
+            for fact in waiting:
+                if gone.setdefault(fact.id, fact) is fact:
+                    waiting += self._select("replaced_by = ?", fact.id)
+                    self.database.rows("DELETE FROM facts WHERE id = ?", fact.id)
+                    self._index.remove(fact.id)
+        self._index.scrub()
+        return list(gone.values())
+
+    def shapes(self) -> list[tuple[str, Fact]]:
+        """Return the current facts in the order of their shapes, so that like ones are adjacent."""
+        sql = "SELECT * FROM facts WHERE scope = ? AND state = 'current' ORDER BY shape"
+        return [(row["shape"], Fact.of(row)) for row in self.database.rows(sql, self._scope)]
+
+    def _confirm(self, fact: Fact, kind: str, origin: str, trusted: bool, slot: str) -> Change:
+        """Repeating a fact strengthens it. The user's word also vouches for it, or refiles it."""
+        if trusted:
+            sql = "UPDATE facts SET confirmations = confirmations + 1, touched = ? WHERE id = ?"
+            self.database.rows(sql, now(), fact.id)
+        if origin != "user" or not trusted:
+            return Change("NOOP", fact)
+        kind = fact.kind if kind == "fact" else kind
+        self.database.rows(
+            "UPDATE facts SET origin = 'user', trusted = 1, kind = ?,"
+            " slot = coalesce(nullif(?, ''), slot) WHERE id = ?",
+            *(kind, slot if slot.startswith("key:") else "", fact.id),
+        )
+        rivals = [old for old in self._rivals(fact.text, slot) if old.id != fact.id]
+        self.retire(rivals, by=fact.id)
+        changed = rivals or kind != fact.kind or not fact.trusted
+        return Change("UPDATE" if changed else "NOOP", self.get(fact.id), rivals)
+
+    def _rivals(self, text: str, slot: str) -> list[Fact]:
+        found = self._current("slot = ?", slot) if slot else []
+        for shape in filter(None, (_statements.shape(text), _statements.displaced(text))):
+            found += self._current("shape = ?", shape)
+        return list(dict.fromkeys(found))
+
+    def _slot(self, text: str, kind: str, key: str) -> str:
+        if key or kind == "name":
+            return f"key:{_statements.fingerprint(self.clean(key or kind))}"
+        return "" if kind == "note" else _statements.slot(text)
+
+    def _publish(self, number: int, text: str, kind: str) -> None:
+        self._index.put(number, text)
+        for triple in _statements.triples(text) if kind != "solution" else ():
+            self.database.insert(
+                "triples",
+                fact=number,
+                scope=self._scope,
+                **triple._asdict(),
+                source_key=_statements.entity(triple.source),
+                target_key=_statements.entity(triple.target),
+            )
+
+    def _current(self, condition: str, *values: object) -> list[Fact]:
+        return self._select(f"state = 'current' AND {condition}", *values)
+
+    def _select(self, condition: str, *values: object) -> list[Fact]:
+        sql = f"SELECT * FROM facts WHERE scope = ? AND {condition} ORDER BY id"
+        return [Fact.of(row) for row in self.database.rows(sql, self._scope, *values)]
