@@ -76,6 +76,10 @@ _CONTRIBUTIONS = {
         "capabilities": "solve drift crew lifecycle saved_agent",
         "verifiers": "command",
     },
+    "chimera-memory": {
+        "capabilities": "memory_add memory_search memory_forget memory_suggest memory_consolidate "
+        "memory_forget_thread recurring_tasks skill_cards"
+    },
     "chimera-tools-builtin": {"tools": "run_shell"},
     "chimera-provider-local": {"providers": "local"},
     **{
@@ -83,6 +87,8 @@ _CONTRIBUTIONS = {
         for name in ("discord", "signal", "slack", "telegram", "whatsapp")
     },
 }
+
+DISTRIBUTIONS = list({**COMMANDS, **_CONTRIBUTIONS})
 
 
 def distribution_of(hook: str, name: str) -> str | None:

@@ -27,9 +27,13 @@ HOOKS = [name.removeprefix("chimera_") for name in vars(hookspecs) if name.start
 _log = logging.getLogger(__name__)
 
 
-@cache
-def entry_points(group: str) -> tuple[importlib_metadata.EntryPoint, ...]:
-    return tuple(sorted((e for e in _scan() if e.group == group), key=lambda e: e.name))
+def entry_points(group: str) -> list[importlib_metadata.EntryPoint]:
+    return sorted((entry for entry in _scan() if entry.group == group), key=lambda e: e.name)
+
+
+def forget_entry_points() -> None:
+    """Look again next time. The installed distributions are otherwise read once a process."""
+    _scan.cache_clear()
 
 
 @cache
@@ -118,7 +122,7 @@ class Host:
             if wanted or (plugin.guards and hook == GOVERNANCE):
                 self.load(plugin)
             if hook in plugin.hooks and not plugin.error:
-                yield from ((plugin, item) for item in self._items(plugin, hook, runtime, kind))
+                yield from ((plugin, item) for item in self.items(plugin, hook, runtime, kind))
 
     def settings(self) -> dict[str, Setting[object]]:
         own = {setting.name: setting for setting in _options.SETTINGS}
@@ -173,7 +177,7 @@ class Host:
                 raise _Refused(f"it has no chimera_{hook} that is marked with @chimera.hookimpl.")
         return hooks
 
-    def _items(self, plugin: Plugin, hook: str, runtime: object, kind: type) -> list[Any]:
+    def items(self, plugin: Plugin, hook: str, runtime: object, kind: type) -> list[Any]:
         impl = plugin.hooks[hook]
         try:
             # One plugin at a time, so that a failure has an owner and the others still answer.

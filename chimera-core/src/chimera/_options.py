@@ -26,14 +26,14 @@ LOG_LEVEL = Setting(
     "DEBUG, INFO, WARNING or ERROR. DEBUG shows tracebacks.",
     harmless=True,
 )
-PLUGINS_ALLOW = Setting(
+PLUGINS_ALLOW: Setting[tuple[str, ...]] = Setting(
     "CHIMERA_PLUGINS_ALLOW", items, (), "Load only these plugins or distributions."
 )
-PLUGINS_DENY = Setting(
+PLUGINS_DENY: Setting[tuple[str, ...]] = Setting(
     "CHIMERA_PLUGINS_DENY", items, (), "Never load these plugins or distributions."
 )
 DEFAULT_MODEL = Setting("CHIMERA_DEFAULT_MODEL", str, None, "The model to use without `--model`.")
-FALLBACK_MODELS = Setting(
+FALLBACK_MODELS: Setting[tuple[str, ...]] = Setting(
     "CHIMERA_FALLBACK_MODELS", items, (), "Models to try, in order, when a call fails."
 )
 API_BASE = Setting("CHIMERA_API_BASE", url, None, "The address of the default model's provider.")

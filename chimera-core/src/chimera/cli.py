@@ -161,7 +161,7 @@ def _globs(text: str) -> list[str]:
 
 
 def _warn_about_settings(runtime: Runtime) -> None:
-    if runtime.command == "doctor":  # It lists them itself.
+    if runtime.command in ("doctor", "trust"):  # One lists them, and the other mends them.
         return
     # Plugins are imported for their settings only if the core's own leave something unexplained.
     if runtime.settings._warnings({setting.name: setting for setting in _options.SETTINGS}):

@@ -18,7 +18,7 @@ def load_command(name: str, owner: str | None) -> Any:
     if not claims:
         return None
     settings = Settings()
-    enabled = [claim for claim in claims if _is_enabled(claim, settings)]
+    enabled = [claim for claim in claims if is_enabled(claim, settings)]
     rivals = [claim.distribution for claim in enabled]
     if owner == _catalogue.CORE:
         rivals.insert(0, owner)
@@ -40,7 +40,7 @@ def load_command(name: str, owner: str | None) -> Any:
         ) from error
 
 
-def _is_enabled(claim: _host.Plugin, settings: Settings) -> bool:
+def is_enabled(claim: _host.Plugin, settings: Settings) -> bool:
     """A command goes with its distribution's plugins, which the lists may name instead."""
     if not _host.is_filtered(settings):
         return True

@@ -53,15 +53,14 @@ def _lookup(key: str) -> dict[str, Any]:
     if not spec or not spec.origin:
         return {}
     path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
-    # Parsing all 5 MB would double a short command's time, so find the one top-level key.
+    # Parsing all 5 MB would double a short command's time, so find the one entry.
+    needle = f"{json.dumps(key)}:".encode()
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if data[:7] != b'{\n    "':
-                return dict(json.loads(data[:]).get(key, {}))
-            needle = f"\n    {json.dumps(key)}: ".encode()
-            if (start := data.find(needle)) < 0:
+            if (start := data.rfind(needle)) < 0:
                 return {}
             text = data[start + len(needle) : start + 65_536].decode(errors="ignore")
-            return dict(json.JSONDecoder().raw_decode(text)[0])
+            row = json.JSONDecoder().raw_decode(text.lstrip())[0]
     except (OSError, ValueError):
         return {}
+    return row if isinstance(row, dict) and "litellm_provider" in row else {}

@@ -76,7 +76,7 @@ class Assembly:
         return Completion(message, finish=finish, usage=self._usage, logprobs=self._logprobs)
 
     def _add(self, chunk: Mapping[str, Any]) -> list[TextDelta | ReasoningDelta]:
-        choice = next(iter(chunk.get("choices") or ()), {})
+        choice: Mapping[str, Any] = next(iter(chunk.get("choices") or ()), {})
         error = chunk.get("error") or choice.get("error")
         if error or choice.get("finish_reason") == "error":
             code = error.get("code") if isinstance(error, dict) else None

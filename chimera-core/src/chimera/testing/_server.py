@@ -95,7 +95,11 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             reply = self.script._next(request)
         self.script._stopping.wait(reply.delay)
-        head = {"id": "chatcmpl-scripted", "created": 0, "model": request.body.get("model")}
+        head: dict[str, Any] = {
+            "id": "chatcmpl-scripted",
+            "created": 0,
+            "model": request.body.get("model"),
+        }
         if reply.status != 200:
             self._send(reply.status, json.dumps({"error": {"message": reply.text}}), reply.headers)
         elif not request.body.get("stream"):
@@ -135,7 +139,7 @@ def _paired(messages: list[dict[str, Any]]) -> bool:
 
 def _ending(reply: Reply) -> dict[str, Any]:
     finish = "tool_calls" if reply.calls and reply.finish == "stop" else reply.finish
-    tokens = []
+    tokens: list[dict[str, Any]] = []
     for candidates in reply.logprobs:
         top = [{"token": t, "logprob": p, "bytes": None} for t, p in candidates.items()]
         tokens.append({**top[0], "top_logprobs": top})
