@@ -1,0 +1,1 @@
+"""Fusion that can act, typed decisions, and answers checked against their sources."""

@@ -1,0 +1,1 @@
+"""Typed questions, and the backends that answer them with probabilities."""

@@ -1,0 +1,1 @@
+"""Answers that are checked against their documents before they are shown."""
