@@ -17,7 +17,10 @@ OLD, NEW = f"import os\n\n\n{ADD}\n\n{SUB}", f"import os\n\n\n{FIXED}\n\n{SUB}"
 FILES = {"src/calc.py": Shown(OLD)}
 
 
-def parse(*pieces, tools=NAMES, files=FILES, whole=True, start=""):
+ABSENT = dict.fromkeys(["a.py", "b.py", "new.py", "n.txt", "README.md"], Shown("", stale=True))
+
+
+def parse(*pieces, tools=NAMES, files=FILES | ABSENT, whole=True, start=""):
     reply = Reply(tools, files, start)
     shown = "".join(map(reply.feed, pieces)) + reply.close(whole=whole)
     assert shown == reply.text
@@ -86,6 +89,25 @@ def test_an_unlabelled_block_that_fits_two_files_writes_neither():
 def test_a_call_that_was_cut_short_is_not_made(reply):
     parsed = parse(reply, whole=False)
     assert (parsed.calls, parsed.text) == ([], reply)
+
+
+def test_a_file_is_read_before_it_is_overwritten():
+    reply = "FILE: unseen.py\n```python\nx = 1\n```"
+    assert calls(reply) == [("read_file", {"path": "unseen.py"})]
+    assert calls(reply, tools=["write_file"])[0][0] == "write_file"
+
+
+def test_a_file_that_could_not_be_read_may_be_created():
+    missing = Message("tool", "error: no such file", tool_call_id="read_file")
+    files = files_shown(Request([*CONVERSATION[:3], missing], tools=TOOLS))
+    expected = [("write_file", {"path": "a.py", "content": "x\n"})]
+    assert calls("Here is a.py:\n```\nx\n```", files=files) == expected
+
+
+def test_a_question_about_an_unseen_file_begins_with_a_read():
+    assert opening(Request.of("What is in src/a.py?", tools=TOOLS)) == "READ:"
+    assert opening(Request.of("Is example.com up, e.g. today?", tools=TOOLS)) == ""
+    assert opening(Request([*CONVERSATION, Message("user", "And a.py?")], tools=TOOLS)) == ""
 
 
 def test_fences_nest_inside_a_markdown_file():

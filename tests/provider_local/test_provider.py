@@ -160,14 +160,14 @@ async def test_a_receipt_has_a_true_price_of_zero(make_runtime, tiny, workspace)
 
 def test_the_agent_reads_and_rewrites_a_file_through_ordinary_tools(chimera, say, tiny, workspace):
     (workspace / "a.py").write_bytes(b"x = 1\r\ny = 2\r\n")
-    say("READ: a.py\nIt says", "FILE: a.py\n```python\nx = 1\ny = 3\n```\n", "Changed y.")
-    result = chimera("agent", "Make y 3.", "-m", f"local/{tiny}")
+    say(" a.py\nIt says", "FILE: a.py\n```python\nx = 1\ny = 3\n```\n", "Changed y.")
+    result = chimera("agent", "Make y 3 in a.py.", "-m", f"local/{tiny}")
     assert (result.exit_code, result.stdout.strip()) == (0, "Changed y.")
     assert (workspace / "a.py").read_bytes() == b"x = 1\r\ny = 3\r\n"
 
 
 def test_a_fenced_file_cannot_leave_the_workspace(chimera, say, tiny, tmp_path):
-    say(f"FILE: {tmp_path}/out.py\n```\nx = 1\n```\n", "It was refused.")
+    say(*[f"FILE: {tmp_path}/out.py\n```\nx = 1\n```\n"] * 2, "It was refused.")
     result = chimera("agent", "Write it.", "-m", f"local/{tiny}")
-    assert "It was refused." in result.stdout
+    assert "It was refused." in result.stdout and "write_file" in result.stderr
     assert not (tmp_path / "out.py").exists()

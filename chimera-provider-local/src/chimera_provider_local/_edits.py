@@ -50,7 +50,8 @@ def _recognise(body: str, hints: list[str], files: Mapping[str, Shown]) -> str:
         for path, file in files.items()
     }
     alike = [path for path, score in scores.items() if score >= _SAME_FILE]
-    candidates = [path for path in alike if path in hinted] or alike
+    new = [path for path in hinted if not files[path].text]
+    candidates = [path for path in alike if path in hinted] or alike or new
     return candidates[0] if len(candidates) == 1 else ""
 
 

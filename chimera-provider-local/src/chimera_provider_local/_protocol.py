@@ -5,12 +5,13 @@ message never depends on later ones, so each step's prompt extends the one befor
 """
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from chimera.models import Message, Request, ToolCall, ToolSpec
-from chimera_provider_local._fences import fenced, labelled_blocks
+from chimera_provider_local._fences import fenced, labelled_blocks, paths_in
 
 _WRITE = """\
 To change or create a file, write FILE: and its path, then the whole new file in a code fence:
@@ -24,8 +25,13 @@ _RUN = "To run a shell command, write one line and stop:\nRUN: <command>"
 _CALL = 'To use one of these tools, write one line and stop:\nCALL: <tool> {"<argument>": <value>}'
 _END = "Be brief. When nothing is left to do, answer in plain words."
 _WRITTEN = "If that completes the task, say so in one sentence."
+_ABSENT = "If the task is to create this file, write it now."
 _OWN_FORMS = {"write_file": _WRITE, "read_file": _READ, "run_shell": _RUN}
 _DESCRIPTION_CHARACTERS = 100
+_TEXT_SUFFIXES = re.compile(
+    r"py|[jt]sx?|go|rs|rb|java|kt|swift|php|cs|[ch](pp)?|sh|sql|html|css|xml"
+    r"|md|rst|txt|log|csv|json|ya?ml|toml|ini|cfg"
+)
 
 
 @dataclass(frozen=True)
@@ -57,15 +63,23 @@ def render(request: Request) -> list[tuple[str, str]]:
 def opening(request: Request) -> str:
     """Return the words that the reply is made to begin with.
 
-    A caller that presents files under `FILE:` wants them rewritten. Left to begin for itself, a
-    small model first talks itself into a wrong diagnosis, and takes three times as long.
+    A caller that presents files under `FILE:` wants them rewritten; left to begin for itself, a
+    small model first talks itself into a wrong diagnosis. Asked about a file that it has not
+    seen, it would invent the contents.
     """
     last = request.messages[-1] if request.messages else Message("system")
-    can_write = any(tool.name == "write_file" for tool in request.tools)
-    if last.role != "user" or request.thinking or not can_write:
+    tools = {tool.name for tool in request.tools}
+    if last.role != "user" or request.thinking:
         return ""
     own_words = last.content.partition("<<external-data")[0]
-    return "FILE:" if any(offered for _, _, offered in labelled_blocks(own_words)) else ""
+    if "write_file" in tools and any(offered for _, _, offered in labelled_blocks(own_words)):
+        return "FILE:"
+    named = [
+        path for path in paths_in(own_words) if _TEXT_SUFFIXES.fullmatch(path.rpartition(".")[2])
+    ]
+    if "read_file" in tools and named and not files_shown(request).keys() & named:
+        return "READ:"
+    return ""
 
 
 def _instructions(tools: Sequence[ToolSpec]) -> str:
@@ -125,9 +139,10 @@ def _failed(output: str) -> bool:
 
 
 def _result(call: ToolCall | None, output: str) -> str:
+    read = _only(call, "read_file", "path")
     if _failed(output):
-        return output
-    if read := _only(call, "read_file", "path"):
+        return f"{output}\n{_ABSENT}" if read else output
+    if read:
         return f"FILE: {read[0]}\n{fenced(output)}"
     if call and call.name in ("write_file", "edit_file"):
         return f"{output}\n{_WRITTEN}"
@@ -145,10 +160,12 @@ def files_shown(request: Request) -> dict[str, Shown]:
             # Between turns, the person or a revert may have changed anything.
             files = {path: Shown(file.text, stale=True) for path, file in files.items()}
             files.update((path, Shown(text)) for path, text, _ in labelled_blocks(message.content))
+        elif read := _only(call, "read_file", "path"):
+            # A failed read counts, so that the model may go on to create the file.
+            absent = _failed(message.content)
+            files[read[0].removeprefix("./")] = Shown("" if absent else message.content, absent)
         elif message.role != "tool" or _failed(message.content):
             continue
-        elif read := _only(call, "read_file", "path"):
-            files[read[0].removeprefix("./")] = Shown(message.content)
         elif write := _only(call, "write_file", "path", "content"):
             files[write[0].removeprefix("./")] = Shown(write[1])
         else:

@@ -76,10 +76,10 @@ def _explained(model: str) -> Iterator[None]:
     try:
         yield
     except CheckpointError as error:
-        raise ProviderError(f"Cannot run {model}: {error}.", "model") from error
+        raise ProviderError(f"The model cannot be used: {error}.", "model") from error
     except OSError as error:
         raise ProviderError(
-            f"Cannot prepare {model}: {error}. Check the disk, or set CHIMERA_LOCAL_CACHE."
+            f"The model could not be prepared: {error}. Check the disk, or set CHIMERA_LOCAL_CACHE."
         ) from error
     except MemoryError as error:
         raise ProviderError(f"Too little memory for {model}. Choose a smaller model.") from error

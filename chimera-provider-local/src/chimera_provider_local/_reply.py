@@ -69,7 +69,7 @@ class Reply:
         """The model should stop now, and wait for the results of its calls."""
         self._tools, self._files = tools, files
         self._line = opening
-        self._only_files = bool(opening)
+        self._only_files = opening == "FILE:"
         self._is_prose = False
         self._lead = ""
         self._pending = ("", "")
@@ -131,7 +131,7 @@ class Reply:
             if self._fence.closed_by(line):
                 self._end_fence(self._fence)
         elif fence := Fence.opened_by(line):
-            self._fence, self._held = fence, self._held + line
+            self._open(fence)
         elif directive := self._directive():
             self._begin(*directive)
         elif line.strip():
@@ -142,6 +142,14 @@ class Reply:
         else:
             self._say(line)
         self._line, self._is_prose = "", False
+
+    def _open(self, fence: Fence) -> None:
+        word, path = self._pending
+        if word == "FILE" and path and path not in self._files and "read_file" in self._tools:
+            # Writing a file unseen would replace what it holds with the model's guess.
+            self._ask("READ", f"`{path}`", self._held)
+        else:
+            self._fence, self._held = fence, self._held + self._line
 
     def _prose(self) -> None:
         held, self._held = self._held, ""
