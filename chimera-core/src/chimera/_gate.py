@@ -43,6 +43,7 @@ class Gate:
     async def admit(self, action: Action, call: ToolFinished) -> tuple[str, bool]:
         """Return why the call may not run ("" if it may), and whether a person approved it."""
         verdicts = {check.name: await self._judge(check, action) for check in self._checks}
+        verdicts = await self._settled(action, verdicts)
         level = max((verdict.level for verdict in verdicts.values()), default=Level.ALLOW)
         deciding = {name: v for name, v in verdicts.items() if v.level is level and v.reason}
         reasons = dict.fromkeys(verdict.reason.rstrip(".") for verdict in deciding.values())
@@ -100,6 +101,24 @@ class Gate:
             return Verdict(Level(verdict.level), verdict.reason, grant=verdict.grant)
         except (Exception, SystemExit) as error:
             return Verdict(Level.BLOCK, _failure(check, error))
+
+    async def _settled(self, action: Action, verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
+        """Replace the REVIEW verdicts with the checks' second opinions, if they have any."""
+        reviews = {name: v for name, v in verdicts.items() if v.level >= Level.REVIEW}
+        if action.by_owner or {v.level for v in reviews.values()} != {Level.REVIEW}:
+            return verdicts
+        opinions = {}
+        for check in self._checks:
+            try:
+                opinion = await check.settle(action, reviews)
+            except Exception as error:
+                self._runtime.emit(Notice(_failure(check, error), "warning"))
+                return verdicts
+            if opinion:
+                opinions[check.name] = opinion
+        if not opinions:
+            return verdicts
+        return {name: v for name, v in verdicts.items() if name not in reviews} | opinions
 
     async def _approve(
         self, action: Action, call: ToolFinished, verdicts: Sequence[Verdict], reason: str

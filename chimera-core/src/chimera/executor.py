@@ -99,7 +99,7 @@ class Executor:
             runtime.emit(ToolStarted(call_id=call_id, tool=name, arguments={}))
             result = _failed(result, "invalid", runtime.settings.redact(str(error)))
         else:
-            result = replace(result, arguments=self._masked(action.arguments))
+            result = replace(result, arguments=runtime.settings.redact_all(action.arguments))
             runtime.emit(ToolStarted(call_id=call_id, tool=name, arguments=result.arguments))
             refusal, approved = await self._gate.admit(action, result)
             if refusal:
@@ -180,13 +180,6 @@ class Executor:
             label = runtime.thread or runtime.command or "tools"
             self.journal = Snapshots(runtime.workspace, runtime.home).begin(label)
         return self.journal
-
-    def _masked(self, value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {key: self._masked(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._masked(item) for item in value]
-        return self._runtime.settings.redact(value) if isinstance(value, str) else value
 
 
 def _parse(given: str | Mapping[str, Any]) -> Mapping[str, Any]:

@@ -78,6 +78,14 @@ class Check(Contribution, ABC):
     def judge(self, action: Action) -> Verdict | Awaitable[Verdict | None] | None:
         """Judge a call before it runs. None means no objection. It may be `async`."""
 
+    async def settle(self, action: Action, reviews: Mapping[str, Verdict]) -> Verdict | None:
+        """Give a second opinion on a call that is about to be put to the approver.
+
+        `reviews` holds each REVIEW verdict by its check's name. A verdict replaces them all, and
+        None leaves the question. A BLOCK never comes here.
+        """
+        return None
+
     def hides(self, tool: Tool) -> bool:
         """Say that every call to `tool` would be blocked, so the model is not offered it."""
         return False

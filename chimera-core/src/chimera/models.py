@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
@@ -165,7 +166,7 @@ class ModelInfo:
 class Receipt:
     """One line of `usage.jsonl`. `usd` is None when the price is unknown, never a guessed 0."""
 
-    time: str
+    time: str = field(default_factory=lambda: datetime.now().astimezone().isoformat("T", "seconds"))
     model: str
     input_tokens: int = 0
     output_tokens: int = 0
@@ -176,11 +177,13 @@ class Receipt:
     estimated: bool = False
     """The provider reported no usage, so the token counts are Chimera's estimate."""
     outcome: str = "ok"
-    """"ok", "cached", "interrupted" or "failed"."""
+    """One of "ok", "cached", "interrupted" and "failed", or "note" for a line that is no call."""
     seconds: float = 0.0
     command: str = ""
     stage: str = ""
     thread: str | None = None
+    detail: Mapping[str, Any] = field(default_factory=dict)
+    """What a note says, such as which model verified an answer."""
 
 
 @dataclass(frozen=True)

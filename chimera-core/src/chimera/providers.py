@@ -48,6 +48,8 @@ class Offer:
 
     model: str
     note: str
+    ready: bool = True
+    """False while it still needs a download."""
 
 
 class Provider(Contribution, ABC):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import copy
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -16,12 +17,13 @@ from chimera.errors import UsageError
 from chimera.events import Event, Notice, Recorded
 from chimera.governance import Approver, Ledger
 from chimera.hookspecs import Contribution
-from chimera.models import Completion, ModelInfo, Request
+from chimera.models import Completion, ModelInfo, Receipt, Request
 from chimera.settings import Settings
 from chimera.spending import Budget, SpendStore
 
 if TYPE_CHECKING:
     from chimera._gateway.gateway import Gateway
+    from chimera.providers import Offer
 
 _C = TypeVar("_C", bound=Contribution)
 _T = TypeVar("_T")
@@ -151,6 +153,23 @@ class Runtime:
     async def default_model(self) -> str:
         """Return the default model's slug, or raise `MissingError` naming the choices."""
         return await self._gateway.default_model()
+
+    async def offers(self) -> Sequence[Offer]:
+        """Return the models that need no key: a running server's first, the embedded one last."""
+        return await self._gateway.offers()
+
+    async def note(self, stage: str, model: str, detail: Mapping[str, Any]) -> None:
+        """Add a line to the receipts that is no call, but says how the calls before it ended."""
+        receipt = Receipt(
+            model=model,
+            usd=0.0,
+            outcome="note",
+            command=self.command,
+            stage=stage,
+            thread=self.thread,
+            detail=self.settings.redact_all(detail),
+        )
+        await asyncio.to_thread(self.spending.settle, None, receipt)
 
     def keyed_models(self) -> list[str]:
         """Return a cheap tool-calling model of each provider that the user has a key for."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import platformdirs
 
@@ -168,6 +168,14 @@ class Settings:
     def redact(self, text: str) -> str:
         """Replace each configured secret in `text` with `[secret:NAME]`."""
         return self._masker.mask(text)
+
+    def redact_all(self, value: Any) -> Any:
+        """Return a copy of JSON-like data with `redact` applied to every string in it."""
+        if isinstance(value, Mapping):
+            return {key: self.redact_all(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.redact_all(item) for item in value]
+        return self.redact(value) if isinstance(value, str) else value
 
     def is_secret(self, name: str, value: str = "") -> bool:
         """Say whether a variable holds a credential, by its name or a password in its address."""

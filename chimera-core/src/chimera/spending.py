@@ -36,7 +36,7 @@ class Tally:
         return tally
 
     def add(self, receipt: Receipt) -> None:
-        used = receipt.outcome != "failed"
+        used = receipt.outcome not in ("failed", "note")
         self.calls += used
         self.input_tokens += receipt.input_tokens
         self.output_tokens += receipt.output_tokens

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 from chimera import _options
@@ -133,7 +132,6 @@ class Call:
 
     def _blank(self, outcome: str) -> Receipt:
         return Receipt(
-            time=datetime.now().astimezone().isoformat(timespec="seconds"),
             model=self.request.model,
             outcome=outcome,
             command=self.runtime.command,

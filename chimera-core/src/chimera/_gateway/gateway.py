@@ -57,10 +57,12 @@ class Gateway:
     async def default_model(self) -> str:
         if model := self.accounts.default_model():
             return model
-        # Lowest priority first, which puts a running server's models before a download.
+        raise NoModelError(await self.offers())
+
+    async def offers(self) -> list[Offer]:
+        # Lowest priority first, which puts a running server's models before the embedded one.
         found = await asyncio.gather(*(p.offers() for p in reversed(self._providers)))
-        offers = [offer for listed in found for offer in listed]
-        raise NoModelError(sorted(offers, key=lambda offer: account_of(offer.model) == "local"))
+        return [offer for listed in found for offer in listed]
 
     def provider(self, model: str) -> Provider:
         """Return the provider that serves a slug and has its key, or raise `MissingError`."""

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from chimera._providers import wire
+from chimera import http
 from chimera.events import ReasoningDelta, TextDelta
 from chimera.models import Completion, Message, ToolCall, Usage
 from chimera.providers import ProviderError
@@ -80,7 +80,7 @@ class Assembly:
         error = chunk.get("error") or choice.get("error")
         if error or choice.get("finish_reason") == "error":
             code = error.get("code") if isinstance(error, dict) else None
-            raise wire.failure(code, error or "the provider broke off", {})
+            raise http.failure(code, error or "the provider broke off", {})
         if chunk.get("usage"):
             self._usage = _usage(chunk["usage"]) or self._usage
         if choice.get("finish_reason"):

@@ -6,12 +6,11 @@ import json
 from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from chimera import _options
+from chimera import _options, http
 from chimera._gateway import table
 from chimera._gateway.accounts import account_of
 from chimera._providers import wire
 from chimera._providers.assembly import Assembly
-from chimera._providers.connections import Connections, look_up
 from chimera.errors import MissingError
 from chimera.models import ModelInfo, Price, Request
 from chimera.providers import Chunk, Endpoint, Offer, Provider, ProviderError
@@ -35,7 +34,7 @@ class CompatibleProvider(Provider):
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._connections = Connections()
+        self._connections = http.Connections()
 
     def serves(self, model: str) -> bool:
         if self._settings[_options.FORCE_LITELLM] or account_of(model) not in _BASES:
@@ -86,7 +85,7 @@ class CompatibleProvider(Provider):
     async def quote(self, model: str, endpoint: Endpoint) -> Price | None:
         if account_of(model) != "openrouter":
             return None
-        catalogue = await look_up(f"{endpoint.api_base or _BASES['openrouter']}/models", 15.0)
+        catalogue = await http.look_up(f"{endpoint.api_base or _BASES['openrouter']}/models", 15.0)
         try:
             rates = next(m["pricing"] for m in catalogue["data"] if m["id"] == _bare(model))
             price = Price(
@@ -97,7 +96,7 @@ class CompatibleProvider(Provider):
         return price if min(price.input, price.output) >= 0 else None  # A router's is -1.
 
     async def offers(self) -> Sequence[Offer]:
-        listed = await look_up(f"{self._settings[_options.LM_STUDIO_BASE_URL]}/models")
+        listed = await http.look_up(f"{self._settings[_options.LM_STUDIO_BASE_URL]}/models")
         names = [str(model.get("id")) for model in listed.get("data") or ()]
         return [Offer(f"lm_studio/{name}", "in LM Studio") for name in names if "embed" not in name]
 
@@ -109,7 +108,7 @@ async def lm_studio_info(model: str, settings: Settings) -> ModelInfo:
     """Return the window that LM Studio has loaded a model with; nothing for another's model."""
     if account_of(model) != "lm_studio":
         return ModelInfo()
-    listed = await look_up(
+    listed = await http.look_up(
         settings[_options.LM_STUDIO_BASE_URL].removesuffix("/v1") + "/api/v1/models"
     )
     windows = [
@@ -148,7 +147,7 @@ async def _chunks(response: httpx.Response, assembly: Assembly) -> AsyncIterator
     if response.status_code >= 300 or "/json" in response.headers.get("content-type", ""):
         text = b"\n".join([line async for line in _lines(response)])
         if response.status_code >= 300:
-            raise wire.failure(response.status_code, _decode(text), response.headers)
+            raise http.failure(response.status_code, _decode(text), response.headers)
         assembly.ended = True
         yield _decode(text)
         return

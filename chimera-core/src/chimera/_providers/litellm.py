@@ -9,12 +9,11 @@ from collections.abc import AsyncIterator, Sequence
 from functools import cache
 from typing import Any
 
-from chimera import _options
+from chimera import _options, http
 from chimera._gateway.accounts import account_of, variable
 from chimera._providers import wire
 from chimera._providers.assembly import Assembly
 from chimera._providers.compatible import lm_studio_info
-from chimera._providers.connections import look_up
 from chimera.errors import MissingError
 from chimera.models import ModelInfo, Price, Request
 from chimera.providers import Chunk, Endpoint, Offer, Provider, ProviderError
@@ -81,7 +80,7 @@ class LiteLLMProvider(Provider):
 
     async def offers(self) -> Sequence[Offer]:
         base = self._settings.raw("OLLAMA_API_BASE") or "http://localhost:11434"
-        listed = await look_up(f"{base.rstrip('/')}/api/tags")
+        listed = await http.look_up(f"{base.rstrip('/')}/api/tags")
         names = [str(model.get("name")) for model in listed.get("models") or ()]
         return [Offer(f"ollama_chat/{name}", "in Ollama") for name in names if "embed" not in name]
 
@@ -125,4 +124,4 @@ def _failure(error: Exception, model: str) -> ProviderError:
         return ProviderError(f"{model} names no known provider; write PROVIDER/MODEL", "model")
     headers = getattr(cause, "litellm_response_headers", None)
     headers = headers or getattr(getattr(cause, "response", None), "headers", None) or {}
-    return wire.failure(getattr(cause, "status_code", None), text, headers)
+    return http.failure(getattr(cause, "status_code", None), text, headers)

@@ -7,8 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from types import ModuleType
 from typing import Any
 
-from chimera import hookimpl
-from chimera._providers import wire
+from chimera import hookimpl, http
 from chimera.events import ReasoningDelta, TextDelta
 from chimera.governance import Answer, Approver, Question
 from chimera.models import Completion, Message, ModelInfo, Price, Request
@@ -33,7 +32,7 @@ class ScriptedProvider(Script[Request], Provider):
         await asyncio.sleep(reply.delay)
         if reply.status != 200:
             headers = {name.lower(): value for name, value in reply.headers.items()}
-            raise wire.failure(reply.status, reply.text, headers)
+            raise http.failure(reply.status, reply.text, headers)
         for piece in pieces(reply.reasoning):
             yield ReasoningDelta(piece)
         for piece in pieces(reply.text):
