@@ -206,3 +206,9 @@ def test_a_nested_chimera_runs_commands_and_stays_confined(run, tmp_path):
     code += "print(s.run(x, 'echo nested; touch ~/new', timeout=60).output)"
     assert run(shlex.join([sys.executable, "-c", code])).output.startswith("nested\n")
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("kind", ["bubblewrap"], indirect=True)
+def test_the_user_sees_the_setting_in_the_first_line(kind, call, tmp_path):
+    reply = call("run_shell", command=f"touch {tmp_path}/x", env={"CHIMERA_SANDBOX": kind})
+    assert "CHIMERA_SANDBOX_WRITE" in reply.splitlines()[0]

@@ -94,3 +94,8 @@ def test_list_dir(call, tree, workspace):
     assert call("list_dir") == "a\\nb\nb/\nlink -> b"
     assert call("list_dir", path="link") == "c"
     assert call("list_dir", path="b/c").startswith("error:")
+
+
+def test_a_runaway_ignore_rule_is_passed_over(call, tree):
+    tree({".gitignore": "*a" * 30 + "b\n", "a" * 100: "needle"})
+    assert call("grep", pattern="needle").endswith(":1:needle")

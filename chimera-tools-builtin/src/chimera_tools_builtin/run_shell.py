@@ -42,5 +42,7 @@ class RunShell(BuiltinTool):
             status = "error: interrupted."
         else:
             status = "" if result.ok else f"error: exit code {result.exit_code}"
-        parts = (status, result.output.rstrip("\n"), result.note)
+        # The first line of an error is what the user sees, and they are the one with the settings.
+        heading = f"{status.rstrip('.')}. {result.note}" if status and result.note else status
+        parts = (heading, result.output.rstrip("\n"), "" if status else result.note)
         return "\n".join(filter(None, parts)) or "(no output)"

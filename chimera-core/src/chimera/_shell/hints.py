@@ -14,7 +14,7 @@ _OFFLINE = re.compile(
     r"|ENETUNREACH|EAI_AGAIN|\bENOTFOUND|network (?:connectivity is|was) disabled|offline mode"
     r"|--offline was specified|dns error|failed to establish a new connection|dial (?:tcp|udp)"
     r"|connection refused|ECONNREFUSED|(?:failed to|couldn't|could not|cannot) connect"
-    r"|connect: permission denied|connect EACCES",
+    r"|connect: permission denied|connect EACCES|connection timed out",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(r"read-only file system|\bEROFS|permission denied|EACCES|resource busy", re.I)

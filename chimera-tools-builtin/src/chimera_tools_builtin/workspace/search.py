@@ -126,8 +126,11 @@ class Grep(_Search):
                 except (OSError, UsageError):
                     unread.append(printable(name))
                     continue
-                # Masked first, or a series of patterns could spell a secret out.
-                content = self.runtime.settings.redact(text.plain(file.text)) if file else ""
+                content = text.plain(file.text) if file else ""
+                if expression.find(content) is None:
+                    continue
+                # Only matches in masked text count, or patterns could spell a secret out.
+                content = self.runtime.settings.redact(content)
                 for number, line in _matching_lines(expression, content, deadline):
                     yield f"{printable(name)}:{number}:{line}"
 

@@ -99,12 +99,16 @@ def _legacy_encoding(data: bytes) -> str:
 
 def legible(text: str) -> str:
     """Show each stray byte as U+FFFD, so that positions do not move."""
-    return text if text.isascii() else _STRAY.sub("\ufffd", text)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return _STRAY.sub("\ufffd", text)
+    return text
 
 
 def plain(text: str) -> str:
     """Return text as the model sees it: legible, with every line ending in LF."""
-    return legible(text.replace("\r\n", "\n").replace("\r", "\n"))
+    return legible(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
 
 
 def lines(text: str) -> list[str]:

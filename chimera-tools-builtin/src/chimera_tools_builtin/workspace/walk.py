@@ -14,6 +14,8 @@ from chimera.errors import UsageError
 from chimera_tools_builtin.workspace.paths import Workspace
 
 _NOISE = {".git", ".hg", ".svn", "node_modules", "__pycache__", ".mypy_cache", ".tox"}
+# A rule with more could backtrack without end, so it is passed over.
+_MAX_STARS = 4
 
 _Rules = tuple[tuple[str, GitIgnoreSpec], ...]
 
@@ -64,7 +66,9 @@ def _rules_in(folder: str) -> _Rules:
     path = Path(folder, ".gitignore")
     if os.path.isfile(path) and not path.is_symlink():
         with contextlib.suppress(UsageError, ValueError):
-            return ((folder, GitIgnoreSpec.from_lines(formats.read_text(path).split("\n"))),)
+            lines = formats.read_text(path).split("\n")
+            tame = [line for line in lines if line.replace("**", "*").count("*") <= _MAX_STARS]
+            return ((folder, GitIgnoreSpec.from_lines(tame)),)
     return ()
 
 
