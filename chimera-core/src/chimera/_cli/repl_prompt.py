@@ -1,0 +1,108 @@
+"""The line editor: history, completion, and a paste as one message."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import suppress
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.history import InMemoryHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.output import create_output
+
+from chimera import chat
+from chimera.conversation import Conversation
+from chimera.errors import ChimeraError
+from chimera.threads import thread_store
+
+_THREADS_IN_HISTORY = 5
+
+
+class Prompt:
+    def __init__(self, conversation: Conversation) -> None:
+        keys = KeyBindings()
+
+        @keys.add("escape", "enter")
+        def _newline(event: KeyPressEvent) -> None:
+            event.current_buffer.insert_text("\n")
+
+        self._conversation = conversation
+        self._warming: asyncio.Task[None] | None = None
+        self._session: PromptSession[str] = PromptSession(
+            [("bold ansicyan", "you › ")],
+            prompt_continuation="      ",
+            history=_History(conversation),
+            completer=_Completer(conversation),
+            # Only for commands, so that an ordinary message reserves no rows for a menu.
+            complete_while_typing=Condition(self._typing_command),
+            key_bindings=keys,
+            output=create_output(always_prefer_tty=True),
+            include_default_pygments_style=False,
+        )
+        self._session.app.after_render += self._warm_up
+
+    async def read(self) -> str | None:
+        """Return a message, "" after Ctrl-C, or None after Ctrl-D."""
+        try:
+            return await self._session.prompt_async(handle_sigint=False)
+        except KeyboardInterrupt:
+            return ""
+        except EOFError:
+            return None
+
+    def _typing_command(self) -> bool:
+        return self._session.default_buffer.text.startswith("/")
+
+    def _warm_up(self, _: object) -> None:
+        if not self._warming:
+            modules = ("rich.progress", "chimera._cli.repl_markdown")
+            self._warming = asyncio.create_task(chat.warm_up(self._conversation, *modules))
+
+
+class _History(InMemoryHistory):
+    """Earlier messages come from the threads, so they are masked, and go when a thread does."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__()
+        self._conversation = conversation
+        self._earlier: list[str] | None = None
+
+    async def load(self) -> AsyncGenerator[str, None]:
+        if self._earlier is None:
+            self._earlier = [turn.typed for turn in reversed(self._conversation.turns)]
+            with suppress(ChimeraError):
+                await self._read_other_threads(self._earlier)
+        for line in dict.fromkeys([*reversed(self._storage), *self._earlier]):
+            yield line
+
+    async def _read_other_threads(self, lines: list[str]) -> None:
+        runtime, read = self._conversation.runtime, 0
+        async for stored in thread_store(runtime).threads():
+            if stored.id != runtime.thread and stored.first.get("scope") == runtime.scope:
+                other = await Conversation.open(runtime, stored.id)
+                lines += [turn.typed for turn in reversed(other.turns) if turn.known]
+                if (read := read + 1) == _THREADS_IN_HISTORY:
+                    break
+
+
+class _Completer(Completer):
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        workspace = str(conversation.runtime.workspace)
+        self._paths = PathCompleter(expanduser=True, get_paths=lambda: [workspace])
+
+    def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
+        text = document.text_before_cursor
+        if text.startswith("/") and " " not in text:
+            with suppress(ChimeraError):  # Running a command says what is wrong.
+                for name, command in self._conversation.commands().items():
+                    if name.startswith(text[1:].lower()):
+                        yield Completion(f"/{name}", -len(text), display_meta=command.help)
+        elif text.startswith("/attach "):
+            yield from self._paths.get_completions(Document(text.partition(" ")[2]), event)
+        elif event.completion_requested and text[-1:].strip():
+            yield from self._paths.get_completions(Document(text.split()[-1]), event)

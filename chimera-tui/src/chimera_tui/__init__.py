@@ -1,0 +1,1 @@
+"""`chimera tui`: the conversation in a full-screen terminal interface."""

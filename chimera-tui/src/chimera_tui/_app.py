@@ -1,0 +1,197 @@
+"""The screen, its keys, and the turn that is running."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from functools import partial
+
+from textual import on
+from textual.app import App, ComposeResult, SystemCommand
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from chimera import chat
+from chimera.conversation import Conversation
+from chimera.errors import ChimeraError
+from chimera.events import Event, Notice, Report
+from chimera.runtime import Runtime
+from chimera.threads import SlashCommand
+from chimera_tui._activity import Activity
+from chimera_tui._approval import ModalApprover
+from chimera_tui._composer import Composer
+from chimera_tui._transcript import Clear, Transcript, Typed
+
+_REDRAWN_TURNS = 40
+
+_log = logging.getLogger(__name__)
+
+
+class _Stream(SlashCommand):
+    name = "stream"
+    help = "Switch live tokens on or off."
+
+    async def run(self, conversation: Conversation, argument: str) -> str:
+        options = conversation.options
+        options.stream = {"on": True, "off": False}.get(argument.lower(), not options.stream)
+        return f"Streaming is {'on' if options.stream else 'off'}."
+
+
+class _Clear(SlashCommand):
+    name = "clear"
+    help = "Clear the screen. The thread stays."
+
+    async def run(self, conversation: Conversation, argument: str) -> str:
+        conversation.runtime.emit(Clear())
+        return ""
+
+
+class ChatApp(App[None]):
+    """Call `connect` before running it."""
+
+    TITLE = "Chimera"
+    CSS_PATH = "app.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]
+    AUTO_FOCUS = "TextArea"
+    BINDINGS = [
+        Binding("ctrl+c", "interrupt", "Stop / quit", priority=True),
+        Binding("ctrl+r", "new_thread", "New thread"),
+        Binding("ctrl+l", "clear", "Clear"),
+        Binding("pageup", "page(-1)", "Scroll", key_display="PgUp/PgDn", priority=True),
+        Binding("pagedown", "page(1)", show=False, priority=True),
+    ]
+
+    conversation: Conversation
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.theme = "tokyo-night"
+        self.turn: asyncio.Task[None] | None = None
+        self.pending: asyncio.Queue[Event] = asyncio.Queue()
+        """Events that are not yet drawn."""
+
+    async def connect(self, runtime: Runtime, begin: chat.Begin) -> None:
+        """Open the conversation. What is wrong with the flags is raised before a screen is up."""
+        loop = asyncio.get_running_loop()
+
+        def sink(event: Event) -> None:
+            loop.call_soon_threadsafe(self.pending.put_nowait, event)
+
+        view = runtime.derive(quiet=True, sink=sink, approver=ModalApprover(self))
+        self.conversation = await begin(view)
+        options = self.conversation.options
+        options.own_commands = [_Stream(), _Clear()]
+        default = "" if options.model or options.router else await runtime.default_model()
+        self._show = sink
+        self._transcript = Transcript()
+        self._activity = Activity(self.conversation, default)
+        self._composer = Composer(self.conversation)
+
+    def compose(self) -> ComposeResult:
+        with Horizontal():
+            with Vertical(id="main"):
+                yield self._transcript
+                yield self._activity.strip
+                yield self._composer
+            yield self._activity
+        yield Footer()
+
+    def on_mount(self) -> None:
+        self.run_worker(self._draw())
+        self.call_after_refresh(chat.warm_up, self.conversation)
+
+    async def _draw(self) -> None:
+        await self._redraw_history()
+        while True:
+            events = [await self.pending.get()]
+            while not self.pending.empty():
+                events.append(self.pending.get_nowait())
+            for event in events:
+                if isinstance(event, Report) and event.topic == "thread":
+                    await self._transcript.show(Clear())
+                self._activity.note(event)
+                await self._transcript.show(event)
+            await self._transcript.flush()
+            self._activity.redraw()
+            for _ in events:
+                self.pending.task_done()
+
+    async def _redraw_history(self) -> None:
+        turns = list(self.conversation.turns)
+        with self.batch_update():
+            if len(turns) > _REDRAWN_TURNS:
+                await self._transcript.show(Notice(f"The last {_REDRAWN_TURNS} turns are shown."))
+            for turn in turns[-_REDRAWN_TURNS:]:
+                for event in (Typed(turn.typed), *turn.replay()):
+                    await self._transcript.show(event)
+            await self._transcript.greet(chat.greeting(self.conversation))
+        self._activity.redraw()
+
+    @property
+    def busy(self) -> bool:
+        return self.turn is not None and not self.turn.done()
+
+    @on(Composer.Submitted)
+    def _submitted(self, message: Composer.Submitted) -> None:
+        if self.submit(message.text):
+            self._composer.sent(message.text)
+        else:
+            self._composer.fill(message.text)
+
+    def submit(self, text: str) -> bool:
+        """Start on a message or command, unless a turn is running."""
+        if self.busy:
+            self.notify("A turn is running. Ctrl+C stops it.", severity="warning", timeout=3)
+            return False
+        self._show(Typed(self.conversation.runtime.settings.redact(text)))
+        self.turn = asyncio.create_task(self._handle(text))
+        return True
+
+    async def _handle(self, text: str) -> None:
+        self._activity.working(True)
+        try:
+            await self.conversation.handle(text)
+        except asyncio.CancelledError:
+            self._show(Notice("Stopped. /undo puts back any changes.", "warning"))
+        except Exception as error:
+            _log.debug("the turn failed", exc_info=True)
+            kind = "" if isinstance(error, ChimeraError) else f"{type(error).__name__}: "
+            redact = self.conversation.runtime.settings.redact
+            self._show(Notice(redact(f"error: {kind}{error}"), "failure"))
+        finally:
+            self._activity.working(False)
+        if self.conversation.ended:
+            self.exit()
+
+    async def stop_turn(self) -> None:
+        """Stop the running turn, and wait until its thread is stored."""
+        if self.turn and self.busy:
+            self.action_interrupt()
+            await asyncio.wait([self.turn])
+
+    def action_interrupt(self) -> None:
+        if not (self.turn and self.busy):
+            self.exit()
+        elif not self.turn.cancelling():  # A second cancel would cut the clean-up short.
+            self.turn.cancel()
+
+    def action_new_thread(self) -> None:
+        self.submit("/new")
+
+    def action_clear(self) -> None:
+        self._show(Clear())
+
+    def action_page(self, direction: int) -> None:
+        scrolled = next(iter(self.screen.query("VerticalScroll")), self._transcript)
+        (scrolled.scroll_page_down if direction > 0 else scrolled.scroll_page_up)(animate=False)
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        for name, command in self._composer.commands.items():
+            if name == command.name:
+                act = self._composer.fill if command.usage else self.submit
+                text = f"/{name} " if command.usage else f"/{name}"
+                yield SystemCommand(f"/{name}", command.help, partial(act, text))
+        yield SystemCommand("Theme", "Change the colours.", self.action_change_theme)

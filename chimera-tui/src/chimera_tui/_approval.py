@@ -1,0 +1,83 @@
+"""Questions, as a modal in which every way out but a yes refuses."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import time
+
+from textual import on
+from textual.app import App, ComposeResult
+from textual.binding import Binding
+from textual.containers import HorizontalGroup, Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Button, Static
+
+from chimera.cli import printable
+from chimera.governance import Answer, Approver, Question
+from chimera.threads import Confirmation
+
+
+class Approval(ModalScreen[None]):
+    AUTO_FOCUS = "#no"
+    BINDINGS = [
+        Binding("y,Y", "answer('once')", "Yes"),
+        Binding("n,N,escape", "answer('no')", "No"),
+        Binding("left", "app.focus_previous", show=False),
+        Binding("right", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, question: Question) -> None:
+        super().__init__()
+        self.answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._question = question
+        self._deadline = time.monotonic() + question.timeout
+        self._countdown = Static(id="countdown")
+
+    def compose(self) -> ComposeResult:
+        plain = isinstance(self._question, Confirmation)
+        with Vertical(id="dialog") as dialog:
+            dialog.border_title = "Go ahead?" if plain else "Allow this?"
+            with VerticalScroll(can_focus=False):
+                yield Static(Content(printable(self._question.action)), id="action")
+                reason = f"Asking because: {self._question.reason}"
+                yield Static(Content(printable(reason)), id="reason")
+            with HorizontalGroup():
+                yield Button("No (n)", id="no", compact=True)
+                yield Button("Yes (y)", id="once", compact=True)
+                if not plain:
+                    yield Button("For this thread", id="thread", compact=True)
+                yield self._countdown
+
+    def on_mount(self) -> None:
+        self._tick()
+        self.set_interval(0.25, self._tick)
+
+    def _tick(self) -> None:
+        left = max(0, math.ceil(self._deadline - time.monotonic()))
+        self._countdown.update(f"Refusing in {left} s")
+
+    @on(Button.Pressed)
+    def _pressed(self, event: Button.Pressed) -> None:
+        self.action_answer(str(event.button.id))
+
+    def action_answer(self, answer: str) -> None:
+        if not self.answer.done():
+            self.answer.set_result(Answer(answer))
+
+
+class ModalApprover(Approver):
+    def __init__(self, app: App[None]) -> None:
+        self._app = app
+        self._one_at_a_time = asyncio.Lock()
+
+    async def ask(self, question: Question) -> Answer:
+        async with self._one_at_a_time:
+            modal = Approval(question)
+            self._app.push_screen(modal)
+            try:
+                return await modal.answer
+            finally:
+                while self._app.is_running and modal in self._app.screen_stack:
+                    self._app.pop_screen()

@@ -1,0 +1,118 @@
+"""Where a message is typed: several lines, earlier messages, and a menu of slash commands."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from textual import events, on
+from textual.app import ComposeResult
+from textual.containers import VerticalGroup
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import OptionList, TextArea
+from textual.widgets.option_list import Option
+
+from chimera.conversation import Conversation
+from chimera.errors import ChimeraError
+from chimera.threads import SlashCommand
+
+
+class _Menu(OptionList, can_focus=False):
+    pass
+
+
+class _Editor(TextArea):
+    def on_key(self, event: events.Key) -> None:
+        if self.query_ancestor(Composer).take_key(event.key):
+            event.prevent_default()
+            event.stop()
+
+
+class Composer(VerticalGroup):
+    @dataclass
+    class Submitted(Message):
+        text: str
+
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__()
+        self._conversation = conversation
+        self._menu = _Menu(compact=True)
+        self._editor = _Editor(
+            placeholder="Message, or / for commands. Ctrl+J adds a line.",
+            highlight_cursor_line=False,
+        )
+        self._history = [turn.typed for turn in conversation.turns if turn.known]
+        self._place = len(self._history)
+        self._draft = ""
+
+    def compose(self) -> ComposeResult:
+        self._menu.display = False
+        yield self._menu
+        yield self._editor
+
+    @cached_property
+    def commands(self) -> dict[str, SlashCommand]:
+        try:
+            return self._conversation.commands()
+        except ChimeraError:  # Running a command says what is wrong.
+            return {}
+
+    def fill(self, text: str) -> None:
+        self._editor.text = text
+        self._editor.move_cursor(self._editor.document.end)
+        self._editor.focus()
+
+    def sent(self, text: str) -> None:
+        self._history.append(text)
+        self._place = len(self._history)
+
+    def take_key(self, key: str) -> bool:
+        """Act on a key, or return False to leave it to the editor."""
+        editor, menu = self._editor, self._menu
+        choice = menu.highlighted_option if menu.display else None
+        whole = editor.text[1:] in self.commands if choice else True
+        if choice and (key == "tab" or (key == "enter" and not whole)):
+            self.fill(f"/{choice.id} ")
+        elif choice and key in ("up", "down"):
+            (menu.action_cursor_up if key == "up" else menu.action_cursor_down)()
+        elif choice and key == "escape":
+            menu.display = False
+        elif key == "enter":
+            if text := editor.text.strip():
+                editor.clear()
+                self.post_message(self.Submitted(text))
+        elif key in ("ctrl+j", "shift+enter", "alt+enter"):
+            editor.insert("\n")
+        elif key == "up" and editor.navigator.is_first_wrapped_line(editor.cursor_location):
+            self._recall(-1)
+        elif key == "down" and editor.navigator.is_last_wrapped_line(editor.cursor_location):
+            self._recall(1)
+        else:
+            return False
+        return True
+
+    def _recall(self, step: int) -> None:
+        if self._place == len(self._history):
+            self._draft = self._editor.text
+        if 0 <= self._place + step <= len(self._history):
+            self._place += step
+            self.fill([*self._history, self._draft][self._place])
+
+    @on(TextArea.Changed)
+    def _offer(self) -> None:
+        text = self._editor.text.lower()
+        recalled = self._history[self._place : self._place + 1] == [self._editor.text]
+        typing = text.startswith("/") and not recalled
+        options = [
+            Option(Content.assemble(f"{f'/{name} {c.usage}':20} ", (c.help, "dim")), name)
+            for name, c in (self.commands.items() if typing else ())
+            if name.startswith(text[1:])
+        ]
+        self._menu.set_options(options)
+        self._menu.display = bool(options)
+        self._menu.highlighted = 0 if options else None
+
+    @on(OptionList.OptionSelected)
+    def _chosen(self, event: OptionList.OptionSelected) -> None:
+        self.fill(f"/{event.option.id} ")
