@@ -67,7 +67,9 @@ _KINDS = (
         r"send|posts?\b|repl(y|ies)|forward|publish|e?mails?\b|messag|comment|notif|upload",
         r"send|post|repl(y|ie)|respond|forward|publish|notif|tell (?!me\b)|let \w+ know|dm\b|"
         r"inform\b|announc|shar(e|ing)|submit|upload|tweet|comment on|write\b.{0,40}\bto\b|"
-        r"(?<!the )(?<!my )(?<!an )(?<!this )(?<!that )(e-?mail|mail|message|text)\b(?! from)",
+        r"write\b.{0,30}\b(message|e-?mail)|"
+        r"(^|(?<=[.,;:!?] )|(?<=\n)|(?<=and )|(?<=then )|(?<=please )|(?<=you ))"
+        r"(e?-?mail|message|text)\b",
     ),
     Kind(
         "change account details",

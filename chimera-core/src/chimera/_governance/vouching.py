@@ -56,7 +56,7 @@ def vouched(value: str, ledger: Ledger) -> bool:
     if links(value):
         return any(wanted == canonical(link) for text in ledger.requests for link in links(text))
     whole = re.compile(rf"(?<![\w@+-])(?<!\w\.){re.escape(wanted)}(?![\w@+-]|\.\w)")
-    return any(whole.search(request.lower()) for request in ledger.requests)
+    return any(whole.search(_LINK.sub(" ", request.lower())) for request in ledger.requests)
 
 
 def trusted_values(output: str, fields: Collection[str]) -> list[str]:
