@@ -176,6 +176,13 @@ def test_git_commits_but_gets_no_hooks_outside_the_workspace(run, tmp_path, plac
         assert not (tmp_path / "repo/.git/commondir").exists()
 
 
+def test_git_commits_in_a_submodule(run, tmp_path):
+    setup = f"git init -q lib && {GIT} -C lib commit -qm 1 --allow-empty && git init -q app"
+    setup += " && git -C app -c protocol.file.allow=always submodule -q add ../lib"
+    subprocess.run(setup, shell=True, cwd=tmp_path, check=True)
+    assert run(f"{GIT} commit -m 2 --allow-empty", workspace=tmp_path / "app/lib").ok
+
+
 def test_a_forged_git_file_grants_nothing(run, workspace, tmp_path):
     other = write(tmp_path / "other/.git/worktrees/w/commondir", "../..").parent
     write(other / "gitdir", "/elsewhere/.git")

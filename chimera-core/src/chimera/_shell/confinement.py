@@ -156,7 +156,7 @@ def _credentials(settings: Settings, user: Path) -> list[Path]:
 
 
 def _downloads(user: Path) -> list[Path]:
-    found = [user / name for name in _DOWNLOADS if (user / name).parent.is_dir()]
+    found = [user / name for name in _DOWNLOADS if os.path.isdir((user / name).parent)]
     for folder in found:
         if os.access(folder.parent, os.W_OK):
             folder.mkdir(exist_ok=True)
@@ -174,7 +174,7 @@ def _start_of(path: Path) -> bytes:
 
 
 def _outside_git(workspace: Path, user: Path) -> list[Path]:
-    """Find the folders that a commit writes, for a worktree or a subfolder of a repository."""
+    """Find the folders that a commit writes, for a worktree, a submodule or a subfolder."""
     root = next((p for p in (workspace, *workspace.parents) if (p / ".git").exists()), None)
     if root is None or root == user or (root / ".git").is_symlink():
         return []
@@ -187,12 +187,14 @@ def _outside_git(workspace: Path, user: Path) -> list[Path]:
 
     # A command can rewrite the .git file, so believe it only if the repository points back.
     own = follow(root / ".git")
-    if own.is_relative_to(workspace) or own.parent.name != "worktrees":
+    if _beneath(own, (workspace, _temp_for(workspace))):
         return []
-    common = own.parent.parent
-    if follow(own / "gitdir") != root / ".git" or follow(own / "commondir") != common:
-        return []
-    return [own, common] if not own.is_relative_to(_temp_for(workspace)) else []
+    if own.parent.name == "worktrees":
+        common = own.parent.parent
+        mutual = follow(own / "gitdir") == root / ".git" and follow(own / "commondir") == common
+        return [own, common] if mutual else []
+    submodule = re.search(rb"(?m)^\s*worktree = ([^\0\n]+)$", _start_of(own / "config"))
+    return [own] if submodule and (own / os.fsdecode(submodule[1])).resolve() == root else []
 
 
 def _temp_for(workspace: Path) -> Path:
