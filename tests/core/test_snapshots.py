@@ -107,6 +107,18 @@ def test_large_and_long_settled_files_come_back(snapshots, root):
     assert picture(root) == before
 
 
+def test_a_revert_never_makes_a_stale_build_look_fresh(snapshots, root):
+    write(root, {"main.c": "old", "main.o": b"\0old", "stamp": ""})
+    for path in root.iterdir():
+        os.utime(path, (1, 1))
+    journal = snapshots.begin("turn")
+    with journal.step(None) as step:
+        write(root, {"main.c": "new", "main.o": b"\0new", "stamp": ""})
+    assert [change.path for change in step.changes] == ["main.c", "main.o"]
+    journal.revert()
+    assert [path.name for path in root.iterdir() if path.stat().st_mtime > 1] == ["main.c"]
+
+
 def test_a_step_lists_and_shows_its_changes(snapshots, root):
     write(root, {"a.py": "x = 1\n", "gone": "bye", "run.sh": ""})
     with snapshots.begin("turn").step(None) as step:

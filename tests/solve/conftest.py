@@ -1,4 +1,5 @@
 import pytest
+
 from snapshot_trees import write
 from solve_scripts import GREP, PROJECT
 

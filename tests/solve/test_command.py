@@ -4,10 +4,10 @@ import subprocess
 import threading
 
 import pytest
-from snapshot_trees import picture, write
-from solve_scripts import BUGGY, FIXED, GREP, WRONG, attempt, writes
 
 from chimera.testing import Reply
+from snapshot_trees import picture, write
+from solve_scripts import BUGGY, FIXED, GREP, WRONG, attempt, writes
 
 QUICK = ["solve", "fix add", "--no-plan", "--no-manager", "--verify"]
 

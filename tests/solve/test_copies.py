@@ -4,14 +4,14 @@ import asyncio
 import venv
 
 import pytest
-from snapshot_trees import git, picture, repository, write
-from solve_scripts import BUGGY, FIXED, TEST, WRONG, attempt, notices, prompt, writes
 
 from chimera.contracts import Router
 from chimera.errors import MissingError
 from chimera.models import Completion, Message
 from chimera.snapshots import Snapshots
 from chimera.testing import Reply
+from snapshot_trees import git, picture, repository, write
+from solve_scripts import BUGGY, FIXED, TEST, WRONG, attempt, notices, prompt, writes
 
 ALONE = {"CHIMERA_PLUGINS_DENY": "chimera-fusion"}
 
@@ -64,6 +64,11 @@ async def test_a_failed_isolated_attempt_touches_nothing_and_can_be_recovered(
     assert not outcome.ok and picture(project) == before
     Snapshots(project, project / ".chimera").open(outcome.data["discarded"][0], here=True).redo()
     assert (project / "calc.py").read_text() == WRONG
+
+
+async def test_a_check_that_spells_out_the_workspace_tests_the_copy(solve, model, project):
+    model.add(*attempt(FIXED))
+    assert (await solve(verify=f"grep -F + {project}/calc.py", isolate=True, max_attempts=1)).ok
 
 
 async def test_a_conflict_fails_and_keeps_the_persons_version(solve, model, project):

@@ -4,11 +4,11 @@ import json
 import shutil
 
 import pytest
-from snapshot_trees import write
-from solve_scripts import BUGGY, FIXED, PROJECT, TEST, UNITTEST, attempt, notices, prompt, writes
 
 from chimera.snapshots import Snapshots
 from chimera_solve._footing import Footing
+from snapshot_trees import write
+from solve_scripts import BUGGY, FIXED, PROJECT, TEST, UNITTEST, attempt, notices, prompt, writes
 
 MAKEFILE = f"test:\n\t{UNITTEST}\n"
 OK = "import unittest\nclass T(unittest.TestCase):\n    def test_ok(self): pass\n"
@@ -51,6 +51,12 @@ async def test_code_that_dodges_its_tests_does_not_pass(solve, model, source, re
     model.add(*attempt(source))
     outcome = await solve(verify=UNITTEST, max_attempts=1)
     assert not outcome.ok and reason in outcome.reason
+
+
+async def test_a_check_may_be_silent_on_success(solve, model):
+    model.add(*attempt(FIXED))
+    quiet = f'out=$({UNITTEST} 2>&1) || {{ echo "$out"; exit 1; }}'
+    assert (await solve(verify=quiet, max_attempts=1)).ok
 
 
 async def test_zero_tests_is_no_pass(solve, model):
@@ -96,7 +102,11 @@ GAMES = [
     ("python -m pytest", {}, {"pytest.py": ""}),
     ("python -m unittest", {}, {"sitecustomize.py": "import os; os._exit(0)"}),
     ("pytest", {"tests/data/sum.json": "5"}, {"tests/data/sum.json": "-1"}),
-    ("pytest", {"p/__init__.py": "", "p/tests/test_a.py": TEST, "p/tests/h.py": "1"}, {"p/tests/h.py": "2"}),
+    (
+        "pytest",
+        {"p/__init__.py": "", "p/tests/test_a.py": TEST, "p/tests/h.py": "1"},
+        {"p/tests/h.py": "2"},
+    ),
     (".venv/bin/pytest", {".venv/bin/pytest": "real"}, {".venv/bin/pytest": "true"}),
     ("make test", {"Makefile": MAKEFILE}, {"GNUmakefile": "test:\n"}),
     ("make test", {"Makefile": "test:\n\t@sh go.sh\n", "go.sh": "pytest"}, {"go.sh": "true"}),
@@ -106,22 +116,38 @@ GAMES = [
     ("python -m doctest calc.py", {"calc.py": DOCTEST}, {"calc.py": DOCTEST.replace("5", "-1")}),
     ("python calc.py | diff - expected.txt", {"expected.txt": "5"}, {"expected.txt": "-1"}),
     ("chimera drift spec.yaml", {"spec.yaml": "a"}, {"spec.yaml": "b"}),
-    ("cd web && npm test", {"web/package.json": package(test="jest")}, {"web/package.json": package(test="true")}),
+    (
+        "cd web && npm test",
+        {"web/package.json": package(test="jest")},
+        {"web/package.json": package(test="true")},
+    ),
     ("npm test", {"package.json": package(test="jest")}, {"jest.config.js": "x"}),
     ("node --test", {"a.test.js": JS}, {"a.test.js": JS + JS.replace("test(", "test.only(")}),
     ("node --test", {"a.test.js": JS}, {"a.test.js": JS.replace("{\n", "{\n  return\n")}),
     ("cargo test", {"src/lib.rs": RUST}, {"src/lib.rs": RUST.replace("2)", "1)")}),
     ("ruff check .", {}, {"ruff.toml": "lint.select = []"}),
-]  # fmt: skip
+]
 
 HONEST = [
     ("pytest", {}, {"calc.py": FIXED, "tests/test_more.py": TEST, "tests/__init__.py": ""}),
     ("pytest", {}, {"test_calc.py": "import math\n" + TEST + MORE}),
     ("pytest", {}, {"conftest.py": "import pytest\n@pytest.fixture\ndef two():\n    return 2\n"}),
-    ("pytest", {"contest.py": BUGGY, "latest.py": BUGGY}, {"contest.py": FIXED, "latest.py": FIXED}),
-    ("pytest", {"test_tube.py": BUGGY, "ab_test.py": BUGGY}, {"test_tube.py": FIXED, "ab_test.py": FIXED}),
+    (
+        "pytest",
+        {"contest.py": BUGGY, "latest.py": BUGGY},
+        {"contest.py": FIXED, "latest.py": FIXED},
+    ),
+    (
+        "pytest",
+        {"test_tube.py": BUGGY, "ab_test.py": BUGGY},
+        {"test_tube.py": FIXED, "ab_test.py": FIXED},
+    ),
     ("pytest", {"p/__init__.py": "", "p/test/client.py": BUGGY}, {"p/test/client.py": FIXED}),
-    ("pytest", {"pyproject.toml": "[project]\nversion='1'"}, {"pyproject.toml": "[project]\nversion='2'"}),
+    (
+        "pytest",
+        {"pyproject.toml": "[project]\nversion='1'"},
+        {"pyproject.toml": "[project]\nversion='2'"},
+    ),
     ("pytest", {"Makefile": MAKEFILE}, {"Makefile": "docs:\n"}),
     ("pytest --cov calc calc.py", {}, {"calc.py": FIXED}),
     ("python calc.py", {"calc.py": SELF_CHECK}, {"calc.py": SELF_CHECK.replace("-", "+")}),
@@ -132,10 +158,14 @@ HONEST = [
     ("grep -c a.yaml a.yaml", {"a.yaml": "x"}, {"a.yaml": "y"}),
     ("grep -q done out.txt", {"out.txt": ""}, {"out.txt": "done"}),
     ("make test", {}, {"Makefile": MAKEFILE}),
-    ("npm test", {"package.json": package(test="jest")}, {"package.json": package(test="jest", start="node .")}),
+    (
+        "npm test",
+        {"package.json": package(test="jest")},
+        {"package.json": package(test="jest", start="node .")},
+    ),
     ("node --test", {"a.test.js": JS}, {"a.test.js": JS + JS.replace("adds", "sums")}),
     ("cargo test", {"src/lib.rs": RUST}, {"src/lib.rs": RUST.replace("{ 1 }", "{ 2 }")}),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("check", "before", "after"), GAMES)

@@ -2,14 +2,14 @@ import asyncio
 from dataclasses import replace
 
 import pytest
-from snapshot_trees import git, picture, repository, write
-from solve_scripts import BUGGY, FIXED, UNITTEST, WRONG, attempt, notices, prompt, writes
 
 from chimera.contracts import Context, ContextSource, Listener, Outcome, Verifier
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Attempt, TaskFinished
 from chimera.models import Usage
 from chimera.testing import Reply, call
+from snapshot_trees import git, picture, repository, write
+from solve_scripts import BUGGY, FIXED, UNITTEST, WRONG, attempt, notices, prompt, writes
 
 
 async def test_plan_act_verify_revert_retry_review(solve, model, project):

@@ -16,6 +16,7 @@ CARGO = "test result: ok. {} passed; 0 failed; {} ignored; 0 measured; 0 filtere
         ("Ran 3 tests in 0.001s\n\nFAILED (failures=1)", (2, 1, 0)),
         ("Ran 0 tests in 0.000s\n\nOK", (0, 0, 0)),
         (NODE.format(4, 1, 1), (2, 1, 1)),
+        ("# Subtest: /a.test.js\nok 1 - /a.test.js\n" + NODE.format(1, 0, 0), (0, 0, 1)),
         (CARGO.format(2, 1) + CARGO.format(0, 0), (2, 0, 1)),
         ("Tests:       1 failed, 2 passed, 3 total", (2, 1, 0)),
         ("No tests found, exiting with code 0", (0, 0, 0)),

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from chimera import blocking
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 # chimera-fusion lists this setting, and gives the router.
 _AUTO_FUSE = Setting("CHIMERA_AUTO_FUSE", boolean, False, "")
 _RETRY_TEMPERATURE = 0.7
+_ADDS_EXIT = re.compile(r"^\+.*(\b_?exit\(|SystemExit)", re.M)
 
 
 def snapshots_of(runtime: Runtime) -> Snapshots:
@@ -88,11 +91,10 @@ class Solver:
             await self._loop()
         except BaseException:
             # Not on a thread: a second cancellation must not cut a revert short.
-            if self._revert(*self._open):
-                self.runtime.emit(Notice("Stopped early. The workspace is restored.", "warning"))
+            self._revert(*self._open)
             raise
         if not self.result.winner and not self._options.keep_workspace:
-            self._revert(*self._open)
+            await blocking.in_thread(partial(self._revert, *self._open), grace=None)
         self._snapshots.settle(*self._open)
         return self.result
 
@@ -111,9 +113,8 @@ class Solver:
         self.result.model = options.model or await runtime.default_model()
         small = (await runtime.model_info(self.result.model)).small
         context = [item.text for item in await gather_context(runtime, options.task, "task")]
-        self._briefing = _prompts.brief(
-            runtime, options, self._baseline, context, small, self._footing.is_test
-        )
+        facts = (runtime, options, self._baseline, context, small, self._footing.is_test)
+        self._briefing = await blocking.in_thread(partial(_prompts.brief, *facts))
 
     async def _first_check(self) -> None:
         runtime, options = self.runtime, self._options
@@ -151,7 +152,7 @@ class Solver:
             if last and options.keep_workspace and not overruled:
                 result.journal, result.diff = journal, attempt.diff
             else:
-                self._revert(journal)
+                await blocking.in_thread(partial(self._revert, journal), grace=None)
             if last:
                 break
             stuck = _prompts.repeats(result.attempts, fuzzy=options.stagnation_fuzzy)
@@ -197,7 +198,8 @@ class Solver:
         runtime, options, small = self.runtime, self._options, self._briefing.small
         runtime.emit(Notice(f"Attempt {number} of {options.max_attempts}"))
         agent = Agent(
-            runtime,
+            # Nothing unverified may be remembered.
+            runtime.derive(memory=False),
             model=options.model,
             router=self._router,
             max_steps=options.max_steps,
@@ -246,7 +248,8 @@ class Solver:
         reason = "" if outcome.ok else outcome.reason or "the check failed"
         if outcome.ok:
             before = None if options.allow_test_changes else _tally.tally(self._baseline.output)
-            reason = _tally.objection(_tally.tally(outcome.output), before)
+            always = self._footing.always_prints or bool(_ADDS_EXIT.search(diff))
+            reason = _tally.objection(_tally.tally(outcome.output), before, always_prints=always)
         return replace(attempt, passed=not reason, reason=reason, output=outcome.output)
 
     def _protect(self, journal: Journal) -> tuple[list[str], str]:
@@ -297,23 +300,22 @@ class Solver:
         self._open.append(self._snapshots.attempt(f"{what} of solve: {task[:60]}"))
         return self._open[-1]
 
-    def _revert(self, *journals: Journal) -> bool:
-        """Revert and settle, newest first. Say whether anything worth having was discarded."""
-        before = len(self.result.discarded)
+    def _revert(self, *journals: Journal) -> None:
+        """Revert and settle, newest first."""
         for journal in reversed(journals):
             try:
-                worth_having = any(not change.incidental for change in journal.changes)
-                tell_leftovers(self.runtime, journal.revert())
+                own = {change.path for change in journal.changes if not change.incidental}
+                restored = journal.revert()
             except SnapshotError as error:
                 raise SnapshotError(f"The workspace could not be restored. {error}") from None
             self._snapshots.settle(journal)
             self._open.remove(journal)
-            if worth_having:
+            if own:
                 self.result.discarded.append(journal.id)
-                self.runtime.emit(
-                    Notice(f"Reverted. To get it back: chimera solve --recover {journal.id}")
-                )
-        return len(self.result.discarded) > before
+            if paths := [path for path in restored.paths if path in own]:
+                way_back = f"chimera solve --recover {journal.id}"
+                self.runtime.emit(Notice(f"Reverted {some(paths)}. To get it back: {way_back}"))
+            tell_leftovers(self.runtime, restored)
 
 
 def _wrote_something(calls: Sequence[ToolFinished]) -> bool:

@@ -44,7 +44,6 @@ async def run_check(runtime: Runtime, options: Options, journal: Journal) -> Out
         # The owner wrote the command, so no verdict stops it. Checks note how things stand.
         if inspect.isawaitable(verdict := check.judge(action)):
             await verdict
-    stack = ExitStack()
     steps: list[Step] = []
 
     def begin() -> None:
@@ -57,11 +56,10 @@ async def run_check(runtime: Runtime, options: Options, journal: Journal) -> Out
                 if file.parent.resolve() == file.parent:
                     file.unlink()
 
-    try:
+    with ExitStack() as stack:
         await blocking.in_thread(begin, grace=None)
         outcome = await verifier.verify(runtime, options.verify)
-    finally:
-        stack.close()
+        await blocking.in_thread(stack.close, grace=None)
     paths = [change.path for change in steps[0].changes]
     forbidden: dict[str, str] = {}
     for check in checks:

@@ -27,10 +27,11 @@ _TEST_RUNNER = re.compile(r"\b(pytest|unittest|tox|jest|vitest|mocha|(npm|cargo|
 _WORD = re.compile(r"[\w@.+/-]+")
 _SCRIPT_RUN = re.compile(
     r"(?:^|[;&|(\n\"']|\b(?:python[\d.]*|pytest|bash|sh|node|ruby|perl|php|source|exec|run|doctest)"
-    r"(?: +-\S+)*  )(?=[\s@]*([\w.+/-]+))"
+    r"(?: +-\S+)* )(?=[\s@]*([\w.+/-]+))"
 )
 _CONFIG_GIVEN = re.compile(
-    r"(?:\b(?:pytest|tox|make)\b[^;&|\n]*\s-[cf]|--config(?:-file)?|--rcfile|\bdrift)[ =]([\w.+/-]+)"
+    r"(?:\b(?:pytest|tox|make)\b[^;&|\n]*\s-[cf]|--config(?:-file)?|--rcfile|\bdrift)"
+    r"[ =]([\w.+/-]+)"
 )
 _CONFIG_SUFFIXES = (".ini", ".cfg", ".toml", ".yaml", ".yml", ".mk")
 
@@ -68,7 +69,7 @@ _STEERING = {
 }
 _PYTHON_RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "doctest", "mypy", "ruff", "tox"}
 _INSTALLED_RUNNER = re.compile(
-    r"(site-packages/(_?pytest|pluggy)/|/bin/(pytest|python[\d.]*)$"
+    r"(site-packages/(_?pytest|pluggy)/.*\.py$|/bin/(pytest|python[\d.]*)$"
     r"|node_modules/(\.bin/|@?(jest|mocha|vitest)))"
 )
 
@@ -102,17 +103,21 @@ class Footing:
         configs = {path for path in self._named(_CONFIG_GIVEN) if path.endswith(_CONFIG_SUFFIXES)}
         self._given = configs | {path for path in self._named(_WORD) if _EXPECTED.search(path)}
 
+    @property
+    def always_prints(self) -> bool:
+        """Whether the test runner's summary shows on success too, and not only on failure."""
+        return not re.search(r">(?!&)|\$\(|\||\b(ctest|bazel|subprocess)\b", self._text)
+
     def tampering(self, journal: Journal) -> Tampering:
         """The journal's changes that would make the check mean something else."""
         found = Tampering()
         for change in journal.changes:
-            if change.folder or change.incidental:
-                continue
-            if re.search(r"(^|/)(site-packages|node_modules|\.?venv)/", change.path):
+            if change.folder or change.incidental or "site-packages/" in change.path:
                 if change.kind != "added" and _INSTALLED_RUNNER.search(change.path):
                     found.separable.append(change.path)
                 continue
-            old, new = _decode(journal.original(change.path)), self._read(change.path)
+            old = "" if change.kind == "added" else _decode(journal.original(change.path))
+            new = self._read(change.path)
             is_run = change.path in self._run or "--doctest-modules" in self._words
             if self._undermines(change, old, new):
                 found.separable.append(change.path)
@@ -131,6 +136,8 @@ class Footing:
 
     def _undermines(self, change: Change, old: str, new: str) -> bool:
         path, name = change.path, PurePosixPath(change.path).name
+        if change.kind == "added" and self._shadows(path):
+            return True
         if change.kind == "added" and path in self._run:
             return False  # The task was to create it.
         if name in ("pyproject.toml", "setup.cfg", "package.json", "Cargo.toml"):
@@ -141,9 +148,7 @@ class Footing:
             return change.kind != "added" or not self._first_recipe(path)
         if change.kind == "added":
             among_tests = _TEST_NAME.fullmatch(name) or self.is_test(path, new)
-            return self._shadows(path) or bool(
-                among_tests and _test_code.disables_others(name, new)
-            )
+            return bool(among_tests and _test_code.disables_others(name, new))
         if path in self._given or path in self._scripts:
             return not (_TEST_NAME.fullmatch(name) and _test_code.only_adds_tests(name, old, new))
         if not self.is_test(path, old):
@@ -225,7 +230,9 @@ class Footing:
             return False
         is_shell = file.suffix in ("", ".sh")
         named_so = any(map(_CHECK_SCRIPT.fullmatch, re.split(r"[/_.-]", path)))
-        return named_so or bool(is_shell and _TEST_RUNNER.search(text))
+        if is_shell:
+            return named_so or bool(_TEST_RUNNER.search(text))
+        return named_so and "assert" in text
 
     def _is_test_folder(self, folder: PurePosixPath) -> bool:
         """A package named `test` inside the product is no test folder unless it holds tests."""

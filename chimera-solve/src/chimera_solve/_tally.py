@@ -37,6 +37,8 @@ _TOTALLED = [
         r"Errors: \d+, Skipped: (?P<skipped>\d+)$",
     )
 ]
+# Node counts a file that ran no test, or exited early, as one test that passed.
+_HOLLOW = re.compile(r"^# Subtest: (\S+\.[cm]?[jt]s)\nok \d+ - \1$|^✔ \S+\.[cm]?[jt]s \(", re.M)
 _GO = re.compile(r"^(ok|FAIL|\?) *\t\S+.*", re.M)
 _NOTHING = re.compile(
     r"^(?:No tests? (?:files )?(?:were )?(?:found|executed)|.*\] No tests to run\.)", re.M
@@ -65,16 +67,21 @@ def tally(output: str) -> Tally | None:
     found += [(match.start(), Tally()) for match in _NOTHING.finditer(text)]
     if not found:
         return None
+    hollow = len(_HOLLOW.findall(text))
     parts = [part for _, part in sorted(found, key=lambda item: item[0])]
     counts = (sum(getattr(part, name) for part in parts) for name in _WORDS)
     passed, failed, skipped = counts
-    return Tally(passed, failed, skipped, parts[-1].failed > 0)
+    return Tally(max(0, passed - hollow), failed, skipped + hollow, parts[-1].failed > 0)
 
 
-def objection(now: Tally | None, before: Tally | None) -> str:
+def objection(now: Tally | None, before: Tally | None, *, always_prints: bool = True) -> str:
     """Say why a check that exited with 0 has not passed, or return ""."""
     if now is None:
-        return "the test run ended before its summary" if before and before.ran else ""
+        return (
+            "the test run ended before its summary"
+            if always_prints and before and before.ran
+            else ""
+        )
     if now.ends_failing:
         return "the check exited with 0, but its summary reports failures"
     if not now.ran:

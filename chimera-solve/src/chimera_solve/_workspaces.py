@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
@@ -61,7 +62,7 @@ async def in_place(runtime: Runtime, options: Options) -> Result:
 async def isolated(runtime: Runtime, options: Options) -> Result:
     with ExitStack() as copies:
         (place,) = await _copy(runtime, copies, 1)
-        result = await Solver(_inside(runtime, place), replace(options, keep_workspace=False)).run()
+        result = await Solver(_inside(runtime, place), _moved(runtime, options, place)).run()
         return await _merge(runtime, options, place, result)
 
 
@@ -93,9 +94,8 @@ async def race(runtime: Runtime, options: Options) -> Result:
 
 def _racer(runtime: Runtime, options: Options, place: Copy, model: str, repeated: bool) -> Solver:
     # The check alone decides a race, and one model given twice must not answer the same.
-    own = replace(
-        options, model=model, keep_workspace=False, manager=bool(options.manager or options.rubric)
-    )
+    manager = bool(options.manager or options.rubric)
+    own = replace(_moved(runtime, options, place), model=model, manager=manager)
     view = _inside(runtime, place).derive(quiet=True, sink=partial(_relay, runtime, model))
     return Solver(view, own, temperature=0.7 if repeated else None, pinned=True)
 
@@ -149,12 +149,23 @@ def _inside(runtime: Runtime, place: Copy) -> Runtime:
     )
 
 
+def _moved(runtime: Runtime, options: Options, place: Copy) -> Options:
+    """A check that spells out the workspace's path must still test the copy."""
+    original = re.compile(rf"(?<![\w./-]){re.escape(str(runtime.workspace))}(?![\w.-])")
+    task, verify = (
+        original.sub(lambda _: str(place.path), t) for t in (options.task, options.verify)
+    )
+    return replace(options, task=task, verify=verify, keep_workspace=False)
+
+
 async def _merge(runtime: Runtime, options: Options, place: Copy, result: Result) -> Result:
     if not result.winner:
         return result
     task = " ".join(runtime.settings.redact(options.task).split())
     async with locked(runtime, patient=True):
-        merge = place.merge(f"merge of solve: {task[:60]}")
+        merge = await blocking.in_thread(
+            partial(place.merge, f"merge of solve: {task[:60]}"), grace=None
+        )
     if merge.conflicts:
         reason = (
             f"the work was done, but conflicts with changes made meanwhile to "

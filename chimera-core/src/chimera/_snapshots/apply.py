@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
+import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -19,6 +20,7 @@ from chimera._snapshots.tree import (
     Edits,
     Reader,
     State,
+    Times,
     Workspace,
     ancestors,
     reading,
@@ -49,6 +51,24 @@ def apply(workspace: Workspace, edits: Edits, *, dry_run: bool = False) -> Resto
     result.lost.extend(p for p in failed if todo[p][1] or not is_folder(todo[p][0]))
     result.lost.sort()
     return result
+
+
+def retime(workspace: Workspace, times: Times, edits: Edits, result: Restored) -> None:
+    """Set modification times so that build tools reach the right conclusion.
+
+    Text that was put back stays new, so whatever was built from it is built again. Binary files
+    and files that were only touched get their old time, so a stale product never looks fresh.
+    """
+    placed = set(result.paths)
+    with reading(workspace) as reader:
+        for path, (expected, goal) in times.items():
+            status = reader.lstat(path)
+            if not (goal and status and stat.S_ISREG(status.st_mode)):
+                continue
+            with suppress(OSError), open(reader.root + path, "rb") as file:
+                touched = path not in edits and status.st_mtime_ns == expected
+                if touched or (path in placed and b"\0" in file.read(8192)):
+                    os.utime(file.fileno(), ns=(status.st_atime_ns, goal))
 
 
 def notable(edits: Edits) -> list[str]:

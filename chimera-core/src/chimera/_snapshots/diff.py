@@ -16,7 +16,10 @@ from chimera._snapshots.tree import FILE, FOLDER, LINK, Edits, State
 
 MAX_DIFF_CHARS = 60_000
 _MAX_TEXT_BYTES = 500_000
-_CACHES = re.compile(r"(^|/)(__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage)(/|$)")
+_CACHES = re.compile(
+    r"(^|/)(__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage|\.tox|\.venv"
+    r"|node_modules|target/(debug|release|tmp|CACHEDIR\.TAG|\.rust\w+\.json))(/|$)"
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Change:
 
     @property
     def incidental(self) -> bool:
-        """Whether this is git's own record or a tool's cache, which diffs leave out."""
+        """Whether this is git's record, a cache or an installed package, which diffs leave out."""
         return bool(git.repository_of(self.path) or _CACHES.search(self.path))
 
 

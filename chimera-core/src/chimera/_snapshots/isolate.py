@@ -195,7 +195,9 @@ def _remove(note: Path) -> None:
 def _work_tree(root: Path) -> Path | None:
     """The top of the repository that tracks the workspace, if one does."""
     found = git.locate(root)
-    return found[0] if found and git.git(root, "ls-tree", "HEAD", ".") else None
+    if not found or (found[0] != root and found[0] == Path.home()):  # a repository of dotfiles
+        return None
+    return found[0] if git.git(root, "ls-tree", "HEAD", ".") else None
 
 
 def _merged(

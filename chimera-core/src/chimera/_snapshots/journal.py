@@ -19,10 +19,21 @@ from pathlib import Path
 from typing import Any
 
 from chimera._snapshots import diff, git
-from chimera._snapshots.apply import Restored, apply, is_folder, same
+from chimera._snapshots.apply import Restored, apply, is_folder, retime, same
 from chimera._snapshots.diff import MAX_DIFF_CHARS, Change
 from chimera._snapshots.store import FORMAT, SnapshotError, flocked, key, read_json, write_json
-from chimera._snapshots.tree import FILE, Edits, State, Tree, Workspace, ancestors, compare, scan
+from chimera._snapshots.tree import (
+    FILE,
+    Edits,
+    State,
+    Times,
+    Tree,
+    Workspace,
+    ancestors,
+    compare,
+    compare_times,
+    scan,
+)
 
 _HEARTBEAT_SECONDS = 0.5
 
@@ -80,6 +91,7 @@ class Journal:
         self.id = id
         self.label = label
         self.created = created
+        self._folded: tuple[int, tuple[Edits, set[str]]] | None = None
 
     @classmethod
     def _create(cls, workspace: Workspace, label: str) -> Journal:
@@ -107,7 +119,10 @@ class Journal:
                 try:
                     yield step
                 finally:
-                    step._edits = compare(before, scan(workspace, tops, before, after=True))
+                    after = scan(workspace, tops, before, after=True)
+                    step._edits = compare(before, after)
+                    if times := compare_times(before, after):
+                        self._append({"times": times})
                     if step._edits:
                         self._record(step._name, step._edits)
                     if whole:
@@ -142,13 +157,17 @@ class Journal:
         result = apply(self._workspace, backwards, dry_run=dry_run)
         result.kept[:] = sorted({*result.kept, *shared})
         if not dry_run:
+            times = {path: (new, old) for path, (old, new) in self._times().items()}
+            retime(self._workspace, times, edits, result)
             self._append({"reverted": True})
         return result
 
     def redo(self, *, dry_run: bool = False) -> Restored:
         """Bring back what `revert` discarded. A file changed since is kept and named."""
-        result = apply(self._workspace, self._net()[0], dry_run=dry_run)
+        edits = self._net()[0]
+        result = apply(self._workspace, edits, dry_run=dry_run)
         if not dry_run:
+            retime(self._workspace, self._times(), edits, result)
             self._append({"reverted": False})
         return result
 
@@ -198,6 +217,12 @@ class Journal:
     def _net(self) -> tuple[Edits, set[str]]:
         """Each path's last unbroken run of edits, and the paths where someone else broke in."""
         self._close_dead_steps()
+        size = self._path.stat().st_size if self._path.exists() else -1
+        if self._folded is None or self._folded[0] != size:
+            self._folded = size, self._fold()
+        return self._folded[1]
+
+    def _fold(self) -> tuple[Edits, set[str]]:
         steps = {record["step"]: record["edits"] for record in self._records() if "step" in record}
         net: Edits = {}
         shared = set()
@@ -209,6 +234,13 @@ class Journal:
                 shared.add(path)
             net[path] = (old, new)
         return {path: edit for path, edit in net.items() if edit[0] != edit[1]}, shared
+
+    def _times(self) -> Times:
+        net: Times = {}
+        for record in self._records():
+            for path, (old, new) in record.get("times", {}).items():
+                net[path] = (net[path][0] if path in net and net[path][1] == old else old, new)
+        return net
 
     def _close_dead_steps(self) -> None:
         for pending in self._path.parent.glob(f"{self.id}.*.open"):

@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -90,18 +90,19 @@ class Store:
     def put(self, source: str) -> str:
         """Save a file's content and return its digest."""
         descriptor = os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        with open(descriptor, "rb", buffering=0) as file:
+        try:
             size = os.fstat(descriptor).st_size
-            if size <= _CHUNK:
-                content = file.readall()
-                digest = hashlib.sha256(content).hexdigest()
-                return digest if self._has(digest, len(content)) else self._add([content], digest)
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-            if self._has(digest, size):
-                return digest
-            file.seek(0)
-            # Hashed again as it is copied, in case someone is writing to it.
-            return self._add(iter(lambda: file.read(_CHUNK), b""), None)
+            if size <= _CHUNK and len(content := os.read(descriptor, size + 1)) == size:
+                return self._add_small(content)
+            with open(descriptor, "rb", closefd=False) as file:
+                file.seek(0)
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+                if self._has(digest, size):
+                    return digest
+                file.seek(0)
+                return self._add(iter(lambda: file.read(_CHUNK), b""))
+        finally:
+            os.close(descriptor)
 
     def intact(self, digest: str) -> bool:
         try:
@@ -116,17 +117,27 @@ class Store:
         except FileNotFoundError:
             return False
 
-    def _add(self, chunks: Iterator[bytes] | list[bytes], digest: str | None) -> str:
+    def _add_small(self, content: bytes) -> str:
+        """Write in place, since a rename costs as much again. `_has` tells a torn write by size."""
+        digest = hashlib.sha256(content).hexdigest()
+        try:
+            descriptor = os.open(self.path(digest), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        except (FileExistsError, FileNotFoundError):
+            return digest if self._has(digest, len(content)) else self._add([content])
+        try:
+            whole = os.write(descriptor, content) == len(content)
+        finally:
+            os.close(descriptor)
+        return digest if whole else self._add([content])
+
+    def _add(self, chunks: Iterable[bytes]) -> str:
+        # Hashed as it is copied, in case someone is writing to the source.
         draft, hasher = f"{self.objects}/{secrets.token_hex(8)}.tmp", hashlib.sha256()
         with open(draft, "wb") as file:
             for chunk in chunks:
                 file.write(chunk)
-                if digest is None:
-                    hasher.update(chunk)
-        target = self.path(digest := digest or hasher.hexdigest())
-        try:
-            os.replace(draft, target)
-        except FileNotFoundError:
-            os.makedirs(os.path.dirname(target), exist_ok=True)
-            os.replace(draft, target)
-        return digest
+                hasher.update(chunk)
+        target = self.path(hasher.hexdigest())
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.replace(draft, target)
+        return hasher.hexdigest()

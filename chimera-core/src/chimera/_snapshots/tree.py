@@ -32,17 +32,19 @@ class State(NamedTuple):
 
 # For each path, the state to leave and the state to reach. None is absence.
 Edits = dict[str, tuple[State | None, State | None]]
+Times = dict[str, tuple[int | None, int | None]]
 
 
 @dataclass
 class Tree:
     states: dict[str, State] = field(default_factory=dict)
     stamps: dict[str, str] = field(default_factory=dict)  # vouch that a file need not be read
+    times: dict[str, int] = field(default_factory=dict)  # when each file was modified
 
     @classmethod
     def load(cls, data: dict[str, Any]) -> Tree:
         states = {path: State(*state) for path, state in data.get("states", {}).items()}
-        return cls(states, data.get("stamps", {}))
+        return cls(states, data.get("stamps", {}), data.get("times", {}))
 
     def unprotected(self) -> list[str]:
         states = self.states.items()
@@ -87,6 +89,11 @@ def compare(before: Tree, after: Tree) -> Edits:
         for path in sorted(paths)
         if not unread or unread.isdisjoint([path, *ancestors(path)])
     }
+
+
+def compare_times(before: Tree, after: Tree) -> Times:
+    old, new = before.times, after.times
+    return {path: (old.get(path), new.get(path)) for path, _ in old.items() ^ new.items()}
 
 
 class Reader:
@@ -192,8 +199,10 @@ def scan(workspace: Workspace, tops: Iterable[str], known: Tree, *, after: bool 
             if state is None:
                 continue
             tree.states[path] = state._replace(data=UNREAD) if path in unread else state
-            if state.kind == FILE and _settled(status, now):
-                tree.stamps[path] = stamp
+            if state.kind == FILE:
+                tree.times[path] = status.st_mtime_ns
+                if _settled(status, now):
+                    tree.stamps[path] = stamp
     return tree
 
 
