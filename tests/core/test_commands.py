@@ -7,8 +7,9 @@ import time
 
 import pytest
 
-from chimera import _catalogue
+from chimera import _catalogue, cli
 from chimera._cli.deliver import Format, clean
+from chimera.errors import UsageError
 from chimera.settings import Settings
 from chimera.testing import Reply, ScriptedServer, call
 
@@ -207,3 +208,11 @@ def test_shell_completion(chimera):
 
     assert complete("chimera doc") == ["doctor"]
     assert complete("chimera agent --max-s") == ["--max-steps"]
+
+
+def test_a_command_line_can_be_checked_without_running_it(server):
+    cli.check(["run", "hi", "--max-usd", "1"])
+    for bad, cause in ((["rnu"], "Did you mean run"), (["run", "--max-us"], "--max-us")):
+        with pytest.raises(UsageError, match=cause):
+            cli.check(bad)
+    assert not server.requests

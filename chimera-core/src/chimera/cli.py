@@ -6,9 +6,10 @@ A command is a function or a `typer.Typer`, named in the entry-point group `chim
 from __future__ import annotations
 
 import asyncio
+import contextvars
 import json
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -32,7 +33,9 @@ __all__ = [
     "Taint",
     "Workspace",
     "WriteRegion",
+    "check",
     "execute",
+    "main",
     "one_line",
     "piped_input",
     "printable",
@@ -40,6 +43,7 @@ __all__ = [
 ]
 
 _MAX_PIPED_BYTES = 10_000_000
+_embedding = contextvars.ContextVar[tuple[Any, Any]]("embedding", default=(None, None))
 
 printable = _text.printable
 one_line = _text.one_line
@@ -95,7 +99,8 @@ def execute(
     usage: dict[str, Any] = {}
 
     async def run() -> Outcome:
-        async with Runtime(settings, workspace=workspace) as root:
+        adapt, plugins = _embedding.get()
+        async with Runtime(settings, workspace=workspace, plugins=plugins) as root:
             runtime = root.derive(
                 max_usd=max_usd,
                 sink=renderer,
@@ -103,6 +108,7 @@ def execute(
                 command=process.command_name(),
                 write_region=_globs(write_region),
             )
+            runtime = adapt(runtime) if adapt else runtime
             _warn_about_settings(runtime)
             try:
                 return await terminal.offering_models(main, runtime)
@@ -124,6 +130,26 @@ def execute(
         renderer.close()
     if not outcome.ok:
         raise typer.Exit(1)
+
+
+def main(
+    arguments: Sequence[str],
+    *,
+    adapt: Callable[[Runtime], Runtime] | None = None,
+    plugins: Mapping[str, object] | None = None,
+) -> None:
+    """Run a command line in this process, and exit. `adapt` gives the view that it works in."""
+    from chimera._cli import main as program
+
+    _embedding.set((adapt, plugins))
+    program.main(arguments)
+
+
+def check(arguments: Sequence[str]) -> None:
+    """Raise `UsageError` or `MissingError` if a command line would not parse. It runs nothing."""
+    from chimera._cli import main as program
+
+    contextvars.copy_context().run(program.parse, list(arguments))
 
 
 def piped_input() -> str:

@@ -6,6 +6,7 @@ import gc
 import importlib
 import os
 import sys
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
@@ -135,7 +136,23 @@ def _root(
         ctx.exit()
 
 
-def main() -> None:
+def parse(arguments: list[str]) -> None:
+    command: Any = typer.main.get_command(app)
+    context = None
+    try:
+        while True:
+            context = command.make_context("chimera", arguments, parent=context)
+            rest = [*context._protected_args, *context.args]
+            if not (rest and isinstance(command, typer.core.TyperGroup)):
+                return
+            _, command, arguments = command.resolve_command(context, rest)
+    except typer.Exit:
+        raise UsageError("That command line only prints help.") from None
+    except typer.exceptions.TyperException as error:
+        raise UsageError(getattr(error, "format_message", error.__str__)()) from None
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
     # httpx would import click, rich and pygments for a command line of its own.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     gc.set_threshold(50_000)  # Start-up makes many objects and little garbage.
@@ -143,7 +160,7 @@ def main() -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="chimera")
+        app(arguments, prog_name="chimera")
     except SystemExit as exit:
         if exit.code == 130:  # Do not wait for a tool's thread that ignored the interruption.
             sys.stdout.flush()

@@ -1,0 +1,5 @@
+"""`python -m chimera`."""
+
+from chimera._cli.main import main
+
+main()
