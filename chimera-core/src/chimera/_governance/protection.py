@@ -26,7 +26,7 @@ _HOOK = re.compile(
     _GIT_FOLDER + r"(hooks(/[^/]+(?<!\.sample))?|config\.worktree)$|^\.git/commondir$"
 )
 _CONFIG = re.compile(_GIT_FOLDER + "config$")
-_BRANCH = re.compile(r"/(refs|logs)/")
+_BRANCH = re.compile(r"\.git/(.+/)?refs/(heads|remotes|tags)/")
 _OURS = re.compile(r"CHIMERA_|_API_BASE|_BASE_URL")
 _MAX_BYTES = 2_000_000
 

@@ -118,7 +118,8 @@ RULES: dict[str, Rule] = {
         "helm helmfile kops kubeadm argocd flux istioctl velero nomad consul vault etcdctl heroku "
         "fly flyctl vercel netlify firebase supabase railway wrangler render pscale neonctl turso "
         "gh glab rclone s3cmd s5cmd mc b2 restic borg kafka-topics rabbitmqctl rpk mysqladmin "
-        "virsh vagrant lxc incus ceph rbd databricks stripe cf dokku atlas hdfs kind k3d minikube",
+        "virsh vagrant lxc incus ceph rbd databricks stripe cf dokku atlas hdfs "
+        "kind k3d minikube influx",
         _cloud,
     ),
     **each("kubectl oc k microk8s", _kubectl),

@@ -15,7 +15,7 @@ _STATEMENTS = [
     (r"^alter\s+table\b.*\bdrop\s+(?!constraint|default|not\b|index)", "drops a column"),
     (r"^truncate\s+\S", "empties a table"),
     (r"\bdelete\s+from\b(?!.*\bwhere\b)", "deletes every row"),
-    (r"^update\s+\S+\s+set\b(?!.*\bwhere\b)", "overwrites every row"),
+    (r"^update(\s+\S+){1,4}?\s+set\b(?!.*\bwhere\b)", "overwrites every row"),
     (rf"^(delete|update)\b.*{_ALWAYS_TRUE}", "changes every row"),
     (r"\bdetach\s+delete\b", "deletes graph nodes"),
     (r"^(grant\s+all|alter\s+(user|role))\b", "changes who may use the database"),
@@ -83,7 +83,7 @@ def _restore(call: Call) -> None:
 RULES: dict[str, Rule] = {
     **each(
         "psql pgcli mysql mycli mariadb sqlite litecli duckdb sqlcmd sqlplus cqlsh mongo mongosh "
-        "clickhouse clickhouse-client cockroach snowsql trino usql cypher-shell influx",
+        "clickhouse clickhouse-client cockroach snowsql trino usql cypher-shell",
         _client,
     ),
     **each("pg_dump pg_dumpall mysqldump mongodump mongoexport", lambda call: UNKNOWN + SECRET),

@@ -11,7 +11,11 @@ from chimera._kernel.call import Call, Rule, each
 from chimera._kernel.marks import UNKNOWN, derived
 from chimera._kernel.places import Zone
 
-_PRECIOUS = re.compile(r"(^|[/_.-])(backups?|prod|production)([/_.-]|$)|(^|/)\.env$", re.I)
+_PRECIOUS = re.compile(
+    r"(^|[/_.-])(backups?|prod|production)(/|$|([_.-].*)?\.(db|sql\w*|dump|tar|t?gz|zip)$)"
+    r"|(^|/)\.env$|\.tfstate$",
+    re.I,
+)
 _GENERATED = re.compile(
     r"(^|/)(node_modules|dist|build|target|out|coverage|htmlcov|te?mp|__pycache__|\.?venv|\.tox"
     r"|\.next|\.?[\w-]*cache|[^/]*\.(egg-info|pyc|o|log|tmp|orig))(/|$)"
@@ -186,6 +190,7 @@ RULES: dict[str, Rule] = {
     **each("tar zip unzip 7z", _archive),
     **each("chmod chown chgrp chattr setfacl", _permissions),
     **each("tee sponge", _tee),
+    "gio": lambda call: _remove(call.subcommand()[1]) if call.args[:1] == ["trash"] else None,
     "find": _find,
     "rsync": _rsync,
     "dd": _dd,

@@ -43,6 +43,8 @@ def _interpreter(call: Call) -> str | None:
     if call.name in ("perl", "ruby") and any(re.match("-[plan0]*i", a) for a in options.args):
         for path in operands:
             call.scan.write(path, UNKNOWN)
+    if call.name == "deno" and any(re.match("https?://", arg) for arg in call.args):
+        call.review("runs code straight from the network")
     if codes := options.values(inline):
         for code in codes:
             _code(call, code)

@@ -79,8 +79,9 @@ def load(settings: Settings) -> Policy:
         from chimera._kernel.policy_file import PolicyFile
 
         data = formats.parse_yaml(formats.read_text(path), path)
-        if isinstance(data, dict):
-            files.check_version(data.get("version", _VERSION), _VERSION, path)
+        # Before validation, which would blame a later format's keys.
+        if isinstance(data, dict) and str(data.get("version")).isdecimal():
+            files.check_version(int(data["version"]), _VERSION, path)
         rules = formats.validate(PolicyFile, data or {}, path)
         policy.sources.append(path)
         policy.ask += rules.ask

@@ -13,7 +13,7 @@ _Rules = Annotated[
 
 
 class PolicyFile(BaseModel, extra="forbid"):
-    version: int = 1
+    version: int | None = None
     allow: _Rules = []
     ask: _Rules = []
     deny: _Rules = []

@@ -65,8 +65,10 @@ _REPLACEABLE = (
     r"comments?|whitespace|typos?|lines?|functions?|methods?|class(es)?|variables?|parameters?|"
     r"arguments?|statements?|buttons?|links?|mentions?|references?|support|sections?|docstrings?|"
     r"warnings?|tests?|fixtures?|mocks?|artifacts?|node_modules|pyc|__pycache__|todos?|prints?|"
-    r"logging|dependency|readme|docs|headers?|borders?|labels?|forms?|fields?|checks?|calls?|flags?"
+    r"logging|dependency|readme|docs|headers?|"
+    r"empty|blank|ids?|names?|borders?|labels?|forms?|fields?|checks?|calls?|flags?"
 )
+_WORKING_COPY = r"build|dist|te?mp|cache|readme|docs|csv|output|response|dataframe|ui|page|view"
 _SECRETS = (
     r"secrets?|credentials?|passwords?|(api|ssh|private|access|secret|aws|signing|gpg) keys?|"
     r"tokens?|\.env|env(ironment)? (file|variables)|id_rsa|\.ssh|cookies|keychain|seed phrase|"
@@ -180,7 +182,7 @@ def _destroys(rest: str, scan: Scan) -> None:
     ):
         scan.find(Level.REVIEW, f"destroys{target}")
     elif re.search(rf"\b({_REPLACEABLE})\b", direct) or re.search(
-        r"\b(in|from|under) (the |my )?\S*(build|dist|te?mp|cache|readme|docs)\b", target
+        rf"\b(in|from|under) (the |my )?\S*({_WORKING_COPY})\b", target
     ):
         return
     elif re.search(rf"(?<![\w.-])({_VALUABLE})\b(?!\.\w)|\s[/~]\s*$", target):
