@@ -110,6 +110,12 @@ def test_a_question_about_an_unseen_file_begins_with_a_read():
     assert opening(Request([*CONVERSATION, Message("user", "And a.py?")], tools=TOOLS)) == ""
 
 
+def test_an_order_to_run_something_begins_with_a_command():
+    assert opening(Request.of("Run test_a.py", tools=TOOLS)) == "RUN:"
+    assert opening(Request.of("Run the tests", tools=TOOLS[:3])) == ""
+    assert opening(Request.of("Run me through it", tools=TOOLS)) == ""
+
+
 def test_fences_nest_inside_a_markdown_file():
     readme = "# Use\n```bash\nmake\n```\nDone.\n"
     assert calls(f"FILE: README.md\n```markdown\n{readme}```")[0][1]["content"] == readme

@@ -93,7 +93,7 @@ async def test_the_default_is_described_without_a_download(cache):
     provider = LocalProvider(Settings())
     info, (offer,) = await provider.info("local"), await provider.offers()
     assert (info.small, info.price.input, info.price.output) == (True, 0, 0)
-    assert offer.model == "local" and "6.2 GB download" in offer.note
+    assert (offer.model, offer.ready) == ("local", False) and "6.2 GB download" in offer.note
     assert not list(cache.glob("SmolLM3*"))
     assert not provider.serves("localai/model")
 

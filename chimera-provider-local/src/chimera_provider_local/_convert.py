@@ -77,7 +77,8 @@ class _Graph:
     def serialise(self, shape: Architecture) -> bytes:
         """Return the model, whose logits are the output of the last node."""
         self._nodes[-1].output[0] = "logits"
-        value, cache = helper.make_tensor_value_info, [1, shape.kv_heads, "room", shape.head_size]
+        value = helper.make_tensor_value_info
+        cache: list[int | str] = [1, shape.kv_heads, "room", shape.head_size]
         caches = range(2 * shape.layers)
         inputs = [
             value("tokens", TensorProto.INT64, [1, "count"]),
@@ -174,8 +175,8 @@ class _Decoder:
         results = []
         for name, size in sizes.items():
             matrix = self._checkpoint.read(f"{name}.weight", size, width)
-            integers, scales = map(graph.weight, quantise(matrix))
-            operands = (x, integers, self._step, scales, self._zero)
+            integers, scales = quantise(matrix)
+            operands = (x, graph.weight(integers), self._step, graph.weight(scales), self._zero)
             y = graph.op("Mul", graph.op("MatMulIntegerToFloat", *operands, domain=_CONTRIB), peak)
             if f"{name}.bias" in self._checkpoint:
                 y = graph.op("Add", y, self._vector(f"{name}.bias", size))

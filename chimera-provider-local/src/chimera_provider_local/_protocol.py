@@ -21,13 +21,14 @@ FILE: <path>
 <every line of the file>
 ```"""
 _READ = "To see a file that is not shown, write one line and stop:\nREAD: <path>"
+_LIST = "To see which files there are, write one line and stop:\nCALL: list_dir {}"
 _RUN = "To run a shell command, write one line and stop:\nRUN: <command>"
 _CALL = 'To use one of these tools, write one line and stop:\nCALL: <tool> {"<argument>": <value>}'
 _END = "Be brief. When nothing is left to do, answer in plain words."
 _WRITTEN = "If that completes the task, say so in one sentence."
-_ABSENT = "If the task is to create this file, write it now."
 _OWN_FORMS = {"write_file": _WRITE, "read_file": _READ, "run_shell": _RUN}
 _DESCRIPTION_CHARACTERS = 100
+_ORDER_TO_RUN = re.compile(r"\s*(please )?(run|execute) (?!me |through )", re.IGNORECASE)
 _TEXT_SUFFIXES = re.compile(
     r"py|[jt]sx?|go|rs|rb|java|kt|swift|php|cs|[ch](pp)?|sh|sql|html|css|xml"
     r"|md|rst|txt|log|csv|json|ya?ml|toml|ini|cfg"
@@ -65,7 +66,7 @@ def opening(request: Request) -> str:
 
     A caller that presents files under `FILE:` wants them rewritten; left to begin for itself, a
     small model first talks itself into a wrong diagnosis. Asked about a file that it has not
-    seen, it would invent the contents.
+    seen, it would invent the contents, and told to run something, say that it cannot.
     """
     last = request.messages[-1] if request.messages else Message("system")
     tools = {tool.name for tool in request.tools}
@@ -74,6 +75,8 @@ def opening(request: Request) -> str:
     own_words = last.content.partition("<<external-data")[0]
     if "write_file" in tools and any(offered for _, _, offered in labelled_blocks(own_words)):
         return "FILE:"
+    if "run_shell" in tools and _ORDER_TO_RUN.match(own_words):
+        return "RUN:"
     named = [
         path for path in paths_in(own_words) if _TEXT_SUFFIXES.fullmatch(path.rpartition(".")[2])
     ]
@@ -85,6 +88,8 @@ def opening(request: Request) -> str:
 def _instructions(tools: Sequence[ToolSpec]) -> str:
     names = {tool.name for tool in tools}
     parts = [form for name, form in _OWN_FORMS.items() if name in names]
+    if "list_dir" in names:
+        parts.append(_LIST)
     # Offered both, a small model picks edit_file and gets its quoting wrong.
     hidden = {*_OWN_FORMS, "edit_file"} if "write_file" in names else set(_OWN_FORMS)
     if others := sorted(_signature(tool) for tool in tools if tool.name not in hidden):
@@ -139,10 +144,9 @@ def _failed(output: str) -> bool:
 
 
 def _result(call: ToolCall | None, output: str) -> str:
-    read = _only(call, "read_file", "path")
     if _failed(output):
-        return f"{output}\n{_ABSENT}" if read else output
-    if read:
+        return output
+    if read := _only(call, "read_file", "path"):
         return f"FILE: {read[0]}\n{fenced(output)}"
     if call and call.name in ("write_file", "edit_file"):
         return f"{output}\n{_WRITTEN}"

@@ -46,7 +46,8 @@ class LocalProvider(Provider):
 
         ready = place(Repository(DEFAULT_REPOSITORY), cache_folder(self._settings)).is_dir()
         size = "already downloaded" if ready else "a 6.2 GB download, 10 GB of disk in all"
-        return [Offer("local", f"SmolLM3-3B on this machine ({size}; needs 4 GB of memory)")]
+        note = f"SmolLM3-3B on this machine ({size}; needs 4 GB of memory)"
+        return [Offer("local", note, ready=ready)]
 
     async def stream(self, request: Request, endpoint: Endpoint) -> AsyncIterator[Chunk]:
         from chimera_provider_local._engine import Job

@@ -88,7 +88,7 @@ class Repository:
             raise CheckpointError("it is gated; accept its terms and set HF_TOKEN") from error
         except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
             raise CheckpointError("there is no such folder or public repository") from error
-        except (errors.HfHubHTTPError, errors.HTTPError) as error:
+        except Exception as error:  # the HTTP and Xet clients share no base class
             reason = str(error).strip().partition("\n")[0]
             raise CheckpointError(f"the download of {name} failed ({reason}); try again") from error
         # Every file comes from the commit of the first, even if the repository moves on.
