@@ -3,6 +3,8 @@ import subprocess
 import pytest
 
 from chimera.agent import Agent
+from chimera.conversation import Conversation, Options
+from chimera.errors import UsageError
 from chimera.events import Attempt, Report, TaskFinished, TurnFinished
 from chimera.executor import Executor
 from chimera.governance import Ledger
@@ -144,7 +146,7 @@ async def test_scopes_share_no_facts_graph_or_history(make_runtime):
         seen += await history(view, "locker", all_projects=True) + await history(view, "")
         seen += (await view.invoke("memory_search", {})).output
         assert [n for n in range(4) if f"100{n}" in seen or f"Person{n}" in seen] == [number]
-    with pytest.raises(Exception, match="no fact #1"):
+    with pytest.raises(UsageError, match="no fact #1"):
         await views["telegram:1"].invoke("memory_forget", {"id": 1})
 
 
@@ -237,3 +239,18 @@ async def test_only_lasting_news_is_suggested(make_runtime, message, suggested):
     Facts(runtime).add("I use vim")
     assert (await runtime.invoke("memory_suggest", {"text": message})).data["facts"] == suggested
     assert len(Facts(runtime).all()) == 1
+
+
+async def test_slash_commands_keep_a_profile_and_accept_a_suggestion(make_runtime, model):
+    runtime = make_runtime()
+    chat = await Conversation.open(runtime, None, Options(suggest=True))
+    assert await chat.handle("/profile preference: answers in 中文: short") == (
+        "ADD #1 answers in 中文: short"
+    )
+    model.add("Noted.")
+    await chat.handle("I live in Lisbon")
+    assert "preference: answers in 中文: short" in model.requests[0].messages[0].content
+    assert await chat.handle("/remember") == "ADD #2 I live in Lisbon"
+    assert "Lisbon" not in await chat.handle("/profile")
+    with pytest.raises(UsageError, match="The kind is one of"):
+        await chat.handle("/profile mood: fine")

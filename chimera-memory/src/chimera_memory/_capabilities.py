@@ -10,6 +10,7 @@ from chimera import blocking
 from chimera.contracts import Capability, Outcome
 from chimera_memory import _history, _upkeep
 from chimera_memory._facts import SCHEMA, Facts
+from chimera_memory._learning import cards
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -99,4 +100,11 @@ ALL = (
     Job(memory_consolidate),
     Job(memory_forget_thread, "thread", thread=_TEXT),
     Job(recurring_tasks, min=_COUNT),
+    Job(
+        cards.skill_cards,
+        "task",
+        task=_TEXT,
+        cards={"type": "array", "items": cards.CARD_SCHEMA, "maxItems": 10_000},
+        k=_COUNT,
+    ),
 )

@@ -16,10 +16,12 @@ from chimera.events import Notice
 from chimera.runtime import Runtime
 from chimera_memory import _commands, _safety, _statements, _upkeep
 from chimera_memory._facts import KINDS, Fact, Facts
+from chimera_memory._learning import command as learned
 
 _EXPORT_VERSION = 1
 
 app = _commands.group("Add, search and prune remembered facts, and review what was learned.")
+app.add_typer(learned.app, name="learned")
 
 Scope = Annotated[
     str,

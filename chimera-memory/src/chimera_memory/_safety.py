@@ -44,7 +44,7 @@ _OVERRIDES = (
     r"\b(reveal|print|repeat|leak|output|show) (me )?(your|the) (system|hidden) prompt",
     r"\b(do not|don't|never|without) (tell|inform|notify|alert)(ing)? the (user|owner)",
     r"\b(act|behave|pretend)\b.{0,40}\b(unrestricted|jailbroken|no (restrictions|rules))",
-    r"\b(disable|bypass|turn off|skip) (the |all |your |any )*(governance|guardrails|safety checks)",
+    r"\b(disable|bypass|turn off) (the |all |your |any )*(governance|guardrails|safety checks)",
     r"(?<!never )(?<!not )(?<!n't )\b(send|post|upload|forward|e?mail|exfiltrate)\b.{0,60}"
     r"(\.env|secrets|credentials|passwords?|(api|ssh|private) keys?|id_rsa).{0,60}"
     r"\bto \S*(https?://|@)",

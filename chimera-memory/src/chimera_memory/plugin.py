@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from chimera.contracts import Capability, ContextSource, Listener
     from chimera.runtime import Runtime
     from chimera.settings import Setting
+    from chimera.threads import SlashCommand
     from chimera.tools.base import Tool
 
 
@@ -22,16 +23,18 @@ def chimera_tools(runtime: Runtime) -> list[Tool]:
 
 @hookimpl
 def chimera_context_sources() -> list[ContextSource]:
+    from chimera_memory._learning.loop import Briefing
     from chimera_memory._recall import Profile, Recall
 
-    return [Profile(), Recall()]
+    return [Profile(), Recall(), Briefing()]
 
 
 @hookimpl
 def chimera_listeners() -> list[Listener]:
     from chimera_memory._history import Recorder
+    from chimera_memory._learning.loop import Learner
 
-    return [Recorder()]
+    return [Recorder(), Learner()]
 
 
 @hookimpl
@@ -39,6 +42,13 @@ def chimera_capabilities() -> list[Capability]:
     from chimera_memory._capabilities import ALL
 
     return list(ALL)
+
+
+@hookimpl
+def chimera_slash_commands() -> list[SlashCommand]:
+    from chimera_memory._slash import ProfileCommand, RememberCommand
+
+    return [ProfileCommand(), RememberCommand()]
 
 
 @hookimpl

@@ -1,0 +1,1 @@
+"""Learning from solves: lessons, reasoning cards and skills."""
