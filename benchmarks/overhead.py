@@ -139,7 +139,7 @@ def tool_steps(bench: Bench) -> None:
     row("a tool step", early, "chimera-agent", other, 0.25, "ms")
     row("step 500", late, "step 10", early, None, "ms")
     row(
-        "`agent`'s first request",
+        "first request",
         our_bytes / 1000,
         "chimera-agent",
         their_bytes / 1000,
@@ -153,6 +153,7 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, required=True, help="the peers' environments")
     parser.add_argument("--chimera", type=Path, default=Path(sys.executable).with_name("chimera"))
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--steps-only", action="store_true", help="measure only `agent`")
     options = parser.parse_args()
     programs = {name: peer(options.peers.resolve(), name) for name in PROGRAMS}
     # The bare POST runs in Chimera's own environment, so that both import the same httpx.
@@ -160,8 +161,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ScriptedServer(otherwise=ANSWER) as server:
         bench = Bench(server, Path(folder), programs)
         print("| Work | Chimera | Against | Ratio | Target |\n|---|---|---|---|---|")
-        one_shots(bench, options.rounds)
-        light_commands(bench, options.rounds)
+        if not options.steps_only:
+            one_shots(bench, options.rounds)
+            light_commands(bench, options.rounds)
         tool_steps(bench)
 
 

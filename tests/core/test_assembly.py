@@ -68,10 +68,10 @@ def test_opaque_fields_go_back_to_their_own_model_only():
         {"reasoning_details": [{"type": "reasoning.encrypted", "data": "xyz"}]},
         {"tool_calls": [signed]},
     )
-    (own,) = wire.body(Request([message], model="m"))["messages"]
+    (own,) = json.loads(wire.body(Request([message], model="m"), {}))["messages"]
     assert [block.get("text") for block in own["reasoning_details"]] == ["one two", None]
     assert own["tool_calls"][0]["extra_content"] == {"sig": "s"}
-    (other,) = wire.body(Request([message], model="another"))["messages"]
+    (other,) = json.loads(wire.body(Request([message], model="another"), {}))["messages"]
     assert "reasoning_details" not in other
     assert "extra_content" not in other["tool_calls"][0]
 
@@ -82,13 +82,13 @@ def test_an_emoji_split_between_chunks_is_joined():
 
 def test_malformed_arguments_are_not_replayed():
     message = Message("assistant", tool_calls=(ToolCall("c", "t", '{"path": '),))
-    (sent,) = wire.body(Request([message]))["messages"]
+    (sent,) = json.loads(wire.body(Request([message]), {}))["messages"]
     assert sent["tool_calls"][0]["function"]["arguments"] == "{}"
 
 
 def test_cache_markers_go_only_to_models_that_need_them():
     def marked(model):
         request = Request.of("hi", system="s", model=model, tools=[ToolSpec("t", "", {})])
-        return json.dumps(wire.body(request)).count("cache_control")
+        return wire.body(request, {}).count("cache_control")
 
     assert (marked("openrouter/anthropic/claude-haiku-4-5"), marked("openai/gpt-6-luna")) == (2, 0)

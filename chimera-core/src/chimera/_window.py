@@ -8,7 +8,7 @@ from dataclasses import replace
 from chimera import _text
 from chimera.errors import ContextError
 from chimera.governance import fence
-from chimera.models import Message
+from chimera.models import Message, Request
 
 _DROPPED = "[This earlier result was removed to save room. Call the tool again if you need it.]"
 _SHORTEST = 400
@@ -20,7 +20,7 @@ def fit(messages: list[Message], room: int) -> bool:
     Older results go first, and well below the limit, so that the prefix then stays stable for a
     while. Calls and results stay paired. Returns whether anything shrank.
     """
-    size = sum(message.tokens for message in messages)
+    size = Request(messages).tokens
     if size <= room:
         return False
     newest = max((i for i, m in enumerate(messages) if m.role != "tool"), default=0)
@@ -34,7 +34,7 @@ def fit(messages: list[Message], room: int) -> bool:
     while size > room and limit > _SHORTEST:
         limit = max(_SHORTEST, limit * 3 // 4)
         messages[newest + 1 :] = [_cut(message, limit) for message in latest]
-        size = sum(message.tokens for message in messages)
+        size = Request(messages).tokens
     if size > room:
         raise ContextError(f"about {size:,} tokens are needed, and there is room for {room:,}")
     return True

@@ -149,7 +149,7 @@ class _Turn:
             return await self._send(request)
         except ContextError:
             # The real window may be smaller than it was said to be.
-            size = request.tokens + sum(message.tokens for message in self.sent)
+            size = replace(request, messages=self.sent).tokens
             self.room = min(self.room, size * 2 // 3)
             return await self._send(request)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from chimera.models import Message, Receipt
 
@@ -18,10 +18,11 @@ Stop = Literal["done", "steps", "budget", "context", "length", "filtered"]
 
 @dataclass(frozen=True)
 class Event:
-    @property
-    def kind(self) -> str:
-        """The tag in JSON: the class's name in snake case."""
-        return re.sub(r"(?<!^)(?=[A-Z])", "_", type(self).__name__).lower()
+    kind: ClassVar[str]
+    """The tag in JSON: the class's name in snake case."""
+
+    def __init_subclass__(cls) -> None:
+        cls.kind = re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind, **asdict(self)}

@@ -48,6 +48,7 @@ class Executor:
         self._runtime = runtime
         self._tools = tools
         self._gate = Gate(runtime)
+        self._specs: list[ToolSpec] | None = None
         self.journal = journal
         """Holds what the calls changed. The first call that may write begins one."""
 
@@ -75,11 +76,13 @@ class Executor:
 
     def specs(self) -> list[ToolSpec]:
         """Describe the tools that governance would let run, in a stable order."""
-        return [
-            ToolSpec(tool.name, tool.description, tool.parameters, read_only=_only_reads(tool))
-            for tool in self._tools.values()
-            if not self._gate.hides(tool)
-        ]
+        if self._specs is None:
+            self._specs = [
+                ToolSpec(tool.name, tool.description, tool.parameters, read_only=_only_reads(tool))
+                for tool in self._tools.values()
+                if not self._gate.hides(tool)
+            ]
+        return list(self._specs)
 
     async def call(
         self,

@@ -36,17 +36,23 @@ def write_atomic(path: Path, data: str | bytes, *, mode: int = 0o600) -> None:
 def append_record(path: Path, record: Mapping[str, Any], *, durable: bool = False) -> None:
     """Add one line to a JSON Lines file. `durable` also waits for the disk."""
     line = json.dumps(record, ensure_ascii=False, default=str).encode(errors="backslashreplace")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with open(path, "a+b", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        if file.seek(0, os.SEEK_END):
-            file.seek(-1, os.SEEK_END)
-            if file.read(1) != b"\n":  # A crash tore the last line; do not join it.
-                line = b"\n" + line
+    flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
+    try:
+        file = os.open(path, flags, 0o600)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = os.open(path, flags, 0o600)
+    try:
+        size = os.lseek(file, 0, os.SEEK_END)
+        if size and os.pread(file, 1, size - 1) != b"\n":  # A crash tore the last line.
+            line = b"\n" + line
         # One write, so that lines from several processes never interleave.
-        if file.write(line + b"\n") != len(line) + 1:
+        if os.write(file, line + b"\n") != len(line) + 1:
             raise ChimeraError(f"Could not write to {path}. Free some disk space.")
         if durable:
-            os.fsync(file.fileno())
+            os.fsync(file)
+    finally:
+        os.close(file)
 
 
 def read_records(path: Path, *, offset: int = 0) -> Iterator[dict[str, Any]]:

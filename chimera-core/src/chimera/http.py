@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -44,6 +44,13 @@ def _tls(needed: bool) -> ssl.SSLContext:
     return httpx.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
+@lru_cache(maxsize=64)
+def _parsed(url: str) -> httpx.URL:
+    import httpx
+
+    return httpx.URL(url)
+
+
 def _new_client(url: str) -> httpx.AsyncClient:
     import httpx
 
@@ -69,6 +76,26 @@ class Connections:
                 idle.append(client)
             else:
                 await client.aclose()
+
+    @asynccontextmanager
+    async def post(
+        self, url: str, content: str, headers: Mapping[str, str], timeout: float
+    ) -> AsyncIterator[httpx.Response]:
+        """Send a body and yield the streaming response, without cookies or redirects."""
+        import httpx
+
+        silence = timeout or None
+        limits = {"connect": 15.0, "read": silence, "write": silence, "pool": None}
+        request = httpx.Request(
+            "POST", _parsed(url), content=content, headers=headers, extensions={"timeout": limits}
+        )
+        async with self.to(url) as client:
+            # The client's own `send` costs as much again as the transport beneath it.
+            response = await client._transport_for_url(request.url).handle_async_request(request)
+            try:
+                yield response
+            finally:
+                await response.aclose()
 
     async def close(self) -> None:
         for idle in self._idle.values():

@@ -8,9 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from datetime import datetime
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Literal
 
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|\S|\n| {2,8}")
+_TOKENS = attrgetter("tokens")
 _TOKENS_PER_IMAGE = 1600
 _CUT_BY = {
     "length": "the model's length limit",
@@ -65,6 +67,11 @@ class Message:
         text = estimate_tokens(self.content + self.reasoning + calls)
         return text + 4 + 8 * len(self.tool_calls) + _TOKENS_PER_IMAGE * len(self.images)
 
+    @cached_property
+    def _memo(self) -> dict[object, Any]:
+        """Forms derived from this message, so that a step need not redo its whole history."""
+        return {}
+
     def to_dict(self) -> dict[str, Any]:
         """Return the stored form, without empty fields."""
         return {key: value for key, value in asdict(self).items() if value}
@@ -88,6 +95,11 @@ class ToolSpec:
     @cached_property
     def tokens(self) -> int:
         return estimate_tokens(self.name + self.description + json.dumps(self.parameters))
+
+    @cached_property
+    def _json(self) -> str:
+        shape = {"name": self.name, "description": self.description, "parameters": self.parameters}
+        return json.dumps({"type": "function", "function": shape}, separators=(",", ":"))
 
 
 @dataclass(frozen=True)
@@ -119,7 +131,7 @@ class Request:
     @property
     def tokens(self) -> int:
         """A high estimate of the prompt's size."""
-        return sum(m.tokens for m in self.messages) + sum(tool.tokens for tool in self.tools)
+        return sum(map(_TOKENS, self.messages)) + sum(map(_TOKENS, self.tools))
 
 
 @dataclass(frozen=True, kw_only=True)

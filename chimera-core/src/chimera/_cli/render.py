@@ -6,7 +6,6 @@ import json
 import os
 import sys
 import threading
-from functools import singledispatchmethod
 from typing import TYPE_CHECKING, TextIO
 
 from chimera import _text, events
@@ -69,7 +68,9 @@ class Renderer:
 
     def __call__(self, event: events.Event) -> None:
         with self._lock:
-            self._show(event)
+            # An event that a line-based surface has no use for has no method.
+            if show := getattr(self, f"_on_{event.kind}", None):
+                show(event)
 
     def note(self, text: str, style: str = "") -> None:
         self._clear()
@@ -102,12 +103,7 @@ class Renderer:
             write(sys.stdout, "\n")
             self._mid_line = False
 
-    @singledispatchmethod
-    def _show(self, event: events.Event) -> None:
-        """An event that a line-based surface has no use for is left out."""
-
-    @_show.register
-    def _text(self, event: events.TextDelta) -> None:
+    def _on_text_delta(self, event: events.TextDelta) -> None:
         if not self._stream:
             return
         if self._bars:
@@ -118,29 +114,24 @@ class Renderer:
         write(sys.stdout, event.text.replace("\r", ""))
         self._mid_line = not event.text.endswith("\n")
 
-    @_show.register
-    def _discarded(self, event: events.ReplyDiscarded) -> None:
+    def _on_reply_discarded(self, event: events.ReplyDiscarded) -> None:
         self._streamed = []
         self.note("(that reply broke off and is void)", "warning")
 
-    @_show.register
-    def _message(self, event: events.MessageAdded) -> None:
+    def _on_message_added(self, event: events.MessageAdded) -> None:
         self._reply_over = True
         self._clear()
         if not self._stream and event.message.tool_calls and event.message.content.strip():
             self.note(event.message.content.strip())
 
-    @_show.register
-    def _notice(self, event: events.Notice) -> None:
+    def _on_notice(self, event: events.Notice) -> None:
         self.note(("warning: " if event.level == "warning" else "") + event.text, event.level)
 
-    @_show.register
-    def _report(self, event: events.Report) -> None:
+    def _on_report(self, event: events.Report) -> None:
         if event.text:
             self.note(event.text, "info")
 
-    @_show.register
-    def _progress(self, event: events.Progress) -> None:
+    def _on_progress(self, event: events.Progress) -> None:
         from chimera._cli.bars import Bars
 
         if self._mid_line:
@@ -148,12 +139,10 @@ class Renderer:
         self._bars = self._bars or Bars()
         self._bars.update(event)
 
-    @_show.register
-    def _started(self, event: events.ToolStarted) -> None:
+    def _on_tool_started(self, event: events.ToolStarted) -> None:
         self.note(f"→ {describe(event)}", "bold")
 
-    @_show.register
-    def _finished(self, event: events.ToolFinished) -> None:
+    def _on_tool_finished(self, event: events.ToolFinished) -> None:
         self._clear()
         lines = event.diff.rstrip("\n").split("\n") if event.diff else []
         write_diff(sys.stderr, lines[:_MAX_DIFF_LINES], "  ")
@@ -162,8 +151,7 @@ class Renderer:
         if not event.ok:
             self.note(f"  ✗ {event.reason}", "failure")
 
-    @_show.register
-    def _turn(self, event: events.TurnFinished) -> None:
+    def _on_turn_finished(self, event: events.TurnFinished) -> None:
         if not event.inner:
             self._summary = event.summary()
             return

@@ -16,7 +16,7 @@ from chimera._gateway.call import Call
 from chimera._gateway.store import FileSpendStore
 from chimera.errors import BudgetError, ChimeraError, ContextError, MissingError, UsageError
 from chimera.events import Notice, ReplyDiscarded, TextDelta
-from chimera.models import Completion, ModelInfo, Price, Request
+from chimera.models import Completion, Message, ModelInfo, Price, Request
 from chimera.providers import Endpoint, Offer, Provider, ProviderError
 from chimera.spending import SpendStore
 
@@ -183,13 +183,17 @@ class Gateway:
         return self._reported[model]
 
     def _masked(self, request: Request) -> Request:
-        messages = [
-            m
-            if (text := self._settings.redact(m.content)) == m.content
-            else replace(m, content=text)
-            for m in request.messages
-        ]
-        return replace(request, messages=messages)
+        masker = self._settings._masker
+
+        def masked(message: Message) -> Message:
+            if (text := masker.mask(message.content)) != message.content:
+                return replace(message, content=text)
+            message._memo[masker] = True
+            return message
+
+        return replace(
+            request, messages=[m if masker in m._memo else masked(m) for m in request.messages]
+        )
 
     def _explain(self, model: str, error: ProviderError) -> ChimeraError:
         text = self._settings.redact(f"{model} failed: {str(error).rstrip('.')}.")

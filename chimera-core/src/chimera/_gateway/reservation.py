@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from chimera import blocking
+from chimera._gateway.store import FileSpendStore
 from chimera.errors import BudgetError
 from chimera.models import Price, Receipt
 from chimera.spending import Budget, SpendStore, dollars
@@ -34,7 +35,9 @@ class Reservation:
         self.usd = 0.0
         if receipt:
             self.budget._add(receipt)
-        if receipt or self.hold:
+        if not self.hold and isinstance(self.store, FileSpendStore):
+            self.store.settle(None, receipt)  # One appended line costs less than a thread.
+        elif receipt or self.hold:
             # Shielded, so that an interrupted call still leaves its receipt.
             await asyncio.shield(asyncio.to_thread(self.store.settle, self.hold, receipt))
 

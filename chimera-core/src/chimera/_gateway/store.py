@@ -6,7 +6,7 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class FileSpendStore(SpendStore):
     def settle(self, hold: str | None, receipt: Receipt | None) -> None:
         # The receipt comes first: counting a call twice for a moment is safe, missing it is not.
         if receipt:
-            files.append_record(self._usage, {"version": _VERSION, **asdict(receipt)})
+            files.append_record(self._usage, {"version": _VERSION, **vars(receipt)})
         if hold:
             with self._day(None) as state:
                 state["holds"].pop(hold, None)

@@ -47,25 +47,16 @@ class CompatibleProvider(Provider):
         base = endpoint.api_base or _BASES[account_of(request.model)]
         if not base:
             raise MissingError(f"{request.model} needs an address. Set HOSTED_VLLM_API_BASE.")
-        headers = {"Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json", "User-Agent": "chimera"}
         if endpoint.api_key:
             if not (endpoint.api_key.isascii() and endpoint.api_key.isprintable()):
                 raise ProviderError("the key has characters that no key has", "key")
             headers["Authorization"] = f"Bearer {endpoint.api_key}"
-        content = json.dumps(_body(request, base), separators=(",", ":"), default=dict)
-        timeout = httpx.Timeout(endpoint.timeout or None, connect=15.0)
+        content = wire.body(request, _options_for(request, base))
         assembly = Assembly(request.model)
         try:
-            async with (
-                self._connections.to(base) as client,
-                client.stream(
-                    "POST",
-                    f"{base}/chat/completions",
-                    content=content,
-                    headers=headers,
-                    timeout=timeout,
-                ) as response,
-            ):
+            url = f"{base}/chat/completions"
+            async with self._connections.post(url, content, headers, endpoint.timeout) as response:
                 async for chunk in _chunks(response, assembly):
                     for event in assembly.add(chunk):
                         yield event
@@ -124,8 +115,8 @@ def _bare(model: str) -> str:
     return model.partition("/")[2] or model
 
 
-def _body(request: Request, base: str) -> dict[str, Any]:
-    body = {"model": _bare(request.model), **wire.body(request)}
+def _options_for(request: Request, base: str) -> dict[str, Any]:
+    body = {"model": _bare(request.model), **wire.options(request)}
     account = account_of(request.model)
     if base == _BASES["openai"]:
         known = table.entry(request.model)

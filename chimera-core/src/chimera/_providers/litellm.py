@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
 import os
 from collections.abc import AsyncIterator, Sequence
@@ -92,7 +93,7 @@ class LiteLLMProvider(Provider):
     def _arguments(self, request: Request, endpoint: Endpoint) -> dict[str, Any]:
         account = account_of(request.model)
         arguments = {
-            **wire.body(request),
+            **json.loads(wire.body(request, wire.options(request))),
             "model": request.model,
             "api_key": endpoint.api_key,
             "api_base": endpoint.api_base,

@@ -2,30 +2,18 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Mapping
 from typing import Any
 
 from chimera.models import Message, Request
 
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
-def body(request: Request) -> dict[str, Any]:
-    """Return the fields that both providers send, apart from the model's name."""
-    messages = [_message(message, request.model) for message in request.messages]
-    if request.tools and "claude" in request.model:
-        # Anthropic's models cache a prefix only up to a marker.
-        for message in (messages[0], messages[-1]):
-            if isinstance(text := message["content"], str) and text:
-                marked = {"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}
-                message["content"] = [marked]
-    tools = [
-        {
-            "type": "function",
-            "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
-        }
-        for t in request.tools
-    ]
+
+def options(request: Request) -> dict[str, Any]:
+    """Return the fields that both providers send, apart from the model, messages and tools."""
     fields = {
-        "messages": messages,
-        "tools": tools or None,
         "stream": True,
         "stream_options": {"include_usage": True},
         "max_tokens": request.max_tokens,
@@ -34,6 +22,34 @@ def body(request: Request) -> dict[str, Any]:
         "top_logprobs": request.top_logprobs or None,
     }
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def body(request: Request, fields: Mapping[str, Any]) -> str:
+    """Return the JSON of `fields` with the messages and tools, each encoded only once."""
+    model = request.model
+
+    def encoded(message: Message) -> str:
+        text = message._memo[model] = _encode(_message(message, model))
+        return text
+
+    messages = [message._memo.get(model) or encoded(message) for message in request.messages]
+    if request.tools and "claude" in model:
+        # Anthropic's models cache a prefix only up to a marker.
+        for index in (0, -1):
+            messages[index] = _encode(_marked(_message(request.messages[index], model)))
+    parts = [f"{_encode(name)}:{_encode(value)}" for name, value in fields.items()]
+    if request.tools:
+        parts.append(f'"tools":[{",".join(tool._json for tool in request.tools)}]')
+    parts.append(f'"messages":[{",".join(messages)}]')
+    return f"{{{','.join(parts)}}}"
+
+
+def _marked(message: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(text := message["content"], str) and text:
+        message["content"] = [
+            {"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}
+        ]
+    return message
 
 
 def _message(message: Message, model: str) -> dict[str, Any]:
