@@ -1,0 +1,1 @@
+"""Unattended work that survives crashes and spreads over machines."""

@@ -1,0 +1,202 @@
+"""`chimera cron`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from chimera import cli
+from chimera.contracts import Outcome
+from chimera.runtime import Runtime
+from chimera.spending import dollars
+from chimera_automation import _cron, _database, _learning, _presence, _runs, _schedule
+from chimera_automation._cli import foreground
+from chimera_automation._cron import CronJob
+from chimera_automation._database import Database
+from chimera_automation._runs import State
+
+app = typer.Typer(help="Schedule jobs. `chimera worker` runs them.", no_args_is_help=True)
+
+_Job = Annotated[str, typer.Argument(help="A job's name or id.")]
+
+
+def _text(help: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+@app.command()
+def add(
+    name: Annotated[str, typer.Argument(help="What to call the job.")],
+    schedule: Annotated[str, typer.Argument(help='A cron expression, such as "0 9 * * 1-5".')],
+    action: Annotated[str, typer.Argument(help="A `chimera …` command line, or a task.")],
+    webhook: Annotated[bool, typer.Option("--webhook", help="SCHEDULE is a hook's name.")] = False,
+    timezone: Annotated[str, _text("By default, this machine's.", "--timezone", "--tz")] = "",
+    verify: Annotated[str, _text("A command that must pass after each run.")] = "",
+    secret: Annotated[str, _text("The hook's signing secret, or env:NAME to read it.")] = "",
+    deliver: Annotated[str, _text("Send each result to a chat.", metavar="PLATFORM:CHAT")] = "",
+    workspace: cli.Workspace = Path(),
+    model: cli.Model = "",
+    max_usd: cli.MaxUsd = None,
+    as_json: cli.Json = False,
+) -> None:
+    """Add a job. It runs in this folder, and --max-usd bounds each run."""
+    wanted = CronJob(
+        name=name,
+        schedule=schedule,
+        action=action,
+        webhook=webhook,
+        timezone=timezone,
+        verify=verify.strip(),
+        model=model,
+        max_usd=max_usd,
+        deliver=deliver,
+        secret=secret,
+    )
+
+    async def main(runtime: Runtime) -> Outcome:
+        job, new = _cron.add(runtime, wanted)
+        foreground.warn_without_worker(runtime)
+        text = f"{'Added' if new else 'Already there:'} {job.name} ({job.id}). {_next(job)}"
+        return Outcome(True, text, data={"action": "ADD" if new else "NOOP", "id": job.id})
+
+    cli.execute(main, workspace=workspace, as_json=as_json)
+
+
+@app.command("list")
+def list_(as_json: cli.Json = False) -> None:
+    """Show each job with its next run and last result."""
+
+    async def main(runtime: Runtime) -> Outcome:
+        _presence.bury(runtime, by_heartbeat=False)
+        data = (await runtime.invoke("cron_list", {})).data
+        if any(job["enabled"] for job in data["jobs"]):
+            foreground.warn_without_worker(runtime)
+        rows = [("ID", "NAME", "SCHEDULE", "NEXT", "LAST", "ACTION"), *map(_row, data["jobs"])]
+        text = cli.table(rows) if data["jobs"] else "No jobs. Add one with `chimera cron add`."
+        return Outcome(True, text, data=data)
+
+    cli.execute(main, as_json=as_json)
+
+
+@app.command()
+def remove(job: _Job, as_json: cli.Json = False) -> None:
+    """Delete a job, and stop its runs."""
+
+    def change(db: Database, found: CronJob) -> str:
+        _cron.remove(db, found)
+        return f"Removed {found.name}."
+
+    _change(job, change, as_json)
+
+
+@app.command()
+def enable(job: _Job, as_json: cli.Json = False) -> None:
+    """Switch a job on, from its next slot."""
+    _change(job, lambda db, j: f"Enabled {j.name}. {_next(_cron.switch(db, j, True))}", as_json)
+
+
+@app.command()
+def disable(job: _Job, as_json: cli.Json = False) -> None:
+    """Switch a job off. A run that has begun goes on."""
+    _change(job, lambda db, j: f"Disabled {_cron.switch(db, j, False).name}.", as_json)
+
+
+@app.command()
+def run(job: _Job, as_json: cli.Json = False) -> None:
+    """Run a job here and now. Its schedule stays as it is."""
+
+    async def main(runtime: Runtime) -> Outcome:
+        _presence.require_trust(runtime)
+        _presence.bury(runtime, by_heartbeat=False)
+        db = _database.of(runtime)
+        found = _cron.find(db, job)
+        paused = [r for r in _runs.unfinished(db, "cron", found.id) if r.state is State.PAUSED]
+        run = paused[-1] if paused else _cron.new_run(db, found, "by hand", State.PAUSED)
+        return await foreground.go_on(runtime, run)
+
+    cli.execute(main, as_json=as_json, narrated=True)
+
+
+@app.command()
+def logs(
+    job: _Job,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many runs.")] = 5,
+    as_json: cli.Json = False,
+) -> None:
+    """Show a job's latest runs, oldest first, with what each did and said."""
+
+    async def main(runtime: Runtime) -> Outcome:
+        db = _database.of(runtime)
+        found = _cron.find(db, job)
+        runs = []
+        for run in reversed(_runs.latest(db, "cron", found.id, min(limit, 100_000))):
+            log = [
+                line for memo in _runs.memos(db, run.id).values() for line in memo.get("log", ())
+            ]
+            runs.append({**_cron.run_summary(run, found.timezone), "log": log})
+        text = "\n\n".join(map(_entry, runs)) or f"{found.name} has not run yet."
+        return Outcome(True, text, data={"runs": runs})
+
+    cli.execute(main, as_json=as_json)
+
+
+@app.command()
+def learn(
+    least: Annotated[int, typer.Option("--min", min=2, help="How often a task must recur.")] = 3,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Add them without asking.")] = False,
+    as_json: cli.Json = False,
+) -> None:
+    """Propose jobs from the tasks that recur in your turns and solves."""
+
+    async def main(runtime: Runtime) -> Outcome:
+        lines, proposals = [], []
+        for job, count in await _learning.proposed_jobs(runtime, least):
+            line = f'{job.name}  "{job.schedule}"  {cli.one_line(job.action, 100)} ({count} times)'
+            added = foreground.confirmed(f"Add {line}?", yes) and _cron.add(runtime, job)[1]
+            lines.append(f"{'Added' if added else 'Proposed'} {line}")
+            fields = {key: getattr(job, key) for key in ("name", "schedule", "action", "verify")}
+            proposals.append({**fields, "count": count, "added": added})
+        if any(proposal["added"] for proposal in proposals):
+            foreground.warn_without_worker(runtime)
+        elif lines:
+            lines.append("Nothing was added. --yes adds them all.")
+        text = "\n".join(lines) or f"No task without a job has recurred {least} times."
+        return Outcome(True, text, data={"proposals": proposals})
+
+    cli.execute(main, as_json=as_json)
+
+
+def _change(job: str, change: Callable[[Database, CronJob], str], as_json: bool) -> None:
+    async def main(runtime: Runtime) -> Outcome:
+        db = _database.of(runtime)
+        return Outcome(True, change(db, _cron.find(db, job)))
+
+    cli.execute(main, as_json=as_json)
+
+
+def _next(job: CronJob) -> str:
+    if not job.enabled:
+        return "It is disabled."
+    if job.due is None:
+        return f"It runs on POST /webhook/{job.schedule}, under `chimera serve`."
+    return f"Next run: {_schedule.show(job.due, job.timezone)} ({job.timezone})."
+
+
+def _row(job: dict[str, Any]) -> tuple[str, ...]:
+    last = job["last"]
+    result = f"{last['state']} {last['time']}" if last else "never"
+    if last and last["reason"]:
+        result += f" ({cli.one_line(last['reason'], 60)})"
+    schedule = f"webhook {job['schedule']}" if job["webhook"] else job["schedule"]
+    upcoming = (job["next"] or "on delivery") if job["enabled"] else "disabled"
+    return job["id"], job["name"], schedule, upcoming, result, cli.one_line(job["action"], 60)
+
+
+def _entry(run: dict[str, Any]) -> str:
+    cost = f" · {dollars(run['usd'])}" if run["usd"] else ""
+    body = [*run["log"], *run["output"].splitlines(), *run["reason"].splitlines()]
+    head = f"{run['time']}  {run['state']}  {run['trigger']}{cost}"
+    return "\n".join([head, *(f"  {line}" for line in body)])

@@ -1,0 +1,121 @@
+"""A card's run: its lane works in a copy of the workspace, which is merged only on success."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from chimera import blocking
+from chimera.agent import Agent
+from chimera.contracts import Capability, Verifier
+from chimera.errors import ChimeraError, UsageError, did_you_mean
+from chimera.snapshots import Copy, Merge, Snapshots
+from chimera_automation import _actions
+from chimera_automation._step import Repeat, Result, Step
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+    from chimera_automation._job import Job
+
+_FIRST_PARTY = ("solve", "crew", "lifecycle")
+_PATIENCE_SECONDS = 3600
+
+
+async def check(runtime: Runtime, lane: str, verify: str) -> None:
+    """Raise unless the lane is a capability that takes a task, or an agent that `meta` saved."""
+    known = runtime.all(Capability)
+    lanes = [name for name, found in known.items() if "task" in _parameters(found)]
+    if lane in lanes or lane in _FIRST_PARTY:
+        runtime.check(lane, _arguments(runtime.one(Capability, lane), "task", verify, ""))
+    elif not await _is_saved_agent(runtime, lane):
+        choices = f" Use {', '.join(sorted(lanes or _FIRST_PARTY))}, or an agent that `meta` saved."
+        raise UsageError(f"There is no lane {lane}.{did_you_mean(lane, lanes) or choices}")
+    if verify:
+        runtime.one(Verifier, "command")
+
+
+def drive(job: Job) -> Result:
+    lane = job.run.spec["lane"]
+    ours = lane in _FIRST_PARTY or lane not in job.runtime.all(Capability)
+    return job.step("work", _work, Repeat.IF_CONTAINED if ours else Repeat.NEVER, job.run.title)
+
+
+async def _work(step: Step) -> Result:
+    spec = step.job.run.spec
+    if spec["lane"] == "solve":  # It isolates itself, and keeps a failed attempt recoverable.
+        arguments = {"task": spec["action"], "verify": spec["verify"], "model": spec["model"]}
+        arguments["isolate"] = True
+        result = await _actions.invoke(step, "solve", arguments, owners_words=spec["action"])
+    else:
+        result = await _isolated(step)
+    if result.ok and not spec["verify"]:
+        return replace(result, reason="unverified: the card has no check")
+    return result
+
+
+async def _isolated(step: Step) -> Result:
+    runtime = step.runtime
+    snapshots = Snapshots(runtime.workspace, runtime.home)
+
+    def copy() -> Copy:
+        with snapshots.lock(_PATIENCE_SECONDS):
+            return copies.enter_context(snapshots.isolate())
+
+    def merge() -> Merge:
+        with snapshots.lock(_PATIENCE_SECONDS):
+            return place.merge(f"merge of {step.job.run.title[:70]}")
+
+    with ExitStack() as copies:
+        place = await blocking.in_thread(copy, grace=None)
+        step.runtime = runtime.derive(
+            workspace=place.path,
+            shell_env={**runtime.shell_env, **place.env},
+            shell_readable=[*runtime.shell_readable, place.source],
+        )
+        result = await _in_lane(step)
+        if not result.ok:
+            return result
+        merged = await blocking.in_thread(merge, grace=None)
+    if not merged.conflicts:
+        return result
+    reason = (
+        f"the work conflicts with changes made meanwhile to {', '.join(merged.conflicts[:5])}. "
+        f"Nothing was merged. To get it: chimera solve --recover {merged.journal.id}"
+    )
+    return Result(False, result.output, reason)
+
+
+async def _in_lane(step: Step) -> Result:
+    runtime, spec = step.runtime, step.job.run.spec
+    lane, action, verify = spec["lane"], spec["action"], spec["verify"]
+    if lane in runtime.all(Capability) or lane in _FIRST_PARTY:
+        arguments = _arguments(runtime.one(Capability, lane), action, verify, spec["model"])
+        result = await _actions.invoke(step, lane, arguments, owners_words=action)
+        verify = "" if "verify" in arguments else verify
+    else:
+        design = (await runtime.invoke("saved_agent", {"name": lane})).data
+        agent = Agent(runtime, model=spec["model"], role=design["role"], tools=design["tools"])
+        turn = await agent.run(await _actions.with_approvals(step, action))
+        result = Result(not turn.note, turn.text, turn.note)
+    if result.ok and verify:
+        checked = await runtime.one(Verifier, "command").verify(runtime, verify)
+        if not checked.ok:
+            return Result(False, f"{result.output}\n{checked.output}".strip(), checked.reason)
+    return result
+
+
+def _arguments(capability: Capability, task: str, verify: str, model: str) -> dict[str, Any]:
+    offered = {"task": task, "verify": verify, "model": model}
+    return {key: v for key, v in offered.items() if v and key in _parameters(capability)}
+
+
+def _parameters(capability: Capability) -> dict[str, Any]:
+    return dict(capability.parameters.get("properties", {}))
+
+
+async def _is_saved_agent(runtime: Runtime, name: str) -> bool:
+    try:
+        return (await runtime.invoke("saved_agent", {"name": name})).ok
+    except ChimeraError:
+        return False
