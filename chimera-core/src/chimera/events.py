@@ -191,6 +191,8 @@ class TaskFinished(Recorded):
     verify: str | None
     passed: bool | None
     attempts: Sequence[Attempt]
+    already_passed: bool = False
+    """The check passed before the work began, so passing it proves nothing."""
     plan: str = ""
     model: str = ""
     tainted: bool = False
