@@ -55,10 +55,8 @@ class Activity(Static):
                 self._doing, self._tools[id] = "thinking", ("✓" if event.ok else "✗", tool)
             case events.Report("memory", _, data):
                 self._facts = [str(fact) for fact in data.get("facts", ())]
-            case events.Report("fusion" | "cascade", _, data) if "stage" in data:
-                self._stage = str(data["stage"])
-            case events.ModelCalled(receipt) if receipt.stage and not self._stage:
-                self._stage = receipt.stage
+            case events.Report("fusion", _, {"stage": stage} | {"tier": stage}):
+                self._stage = str(stage)
 
     def redraw(self) -> None:
         if not self.is_attached:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 
 from textual import on
@@ -12,6 +13,7 @@ from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
+from textual.widget import MountError
 from textual.widgets import Footer
 
 from chimera import chat
@@ -104,7 +106,11 @@ class ChatApp(App[None]):
         self.call_after_refresh(chat.warm_up, self.conversation)
 
     async def _draw(self) -> None:
-        await self._redraw_history()
+        with suppress(MountError):  # The app is closing.
+            await self._redraw_history()
+            await self._draw_events()
+
+    async def _draw_events(self) -> None:
         while True:
             events = [await self.pending.get()]
             while not self.pending.empty():
@@ -185,7 +191,8 @@ class ChatApp(App[None]):
         self._show(Clear())
 
     def action_page(self, direction: int) -> None:
-        scrolled = next(iter(self.screen.query("VerticalScroll")), self._transcript)
+        overflowing = (part for part in self.screen.query("VerticalScroll") if part.max_scroll_y)
+        scrolled = next(overflowing, self._transcript)
         (scrolled.scroll_page_down if direction > 0 else scrolled.scroll_page_up)(animate=False)
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:

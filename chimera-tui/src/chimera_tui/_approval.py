@@ -6,7 +6,7 @@ import asyncio
 import math
 import time
 
-from textual import on
+from textual import events, on
 from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.containers import HorizontalGroup, Vertical, VerticalScroll
@@ -17,27 +17,31 @@ from textual.widgets import Button, Static
 from chimera.cli import printable
 from chimera.governance import Answer, Approver, Question
 from chimera.threads import Confirmation
+from chimera_tui._composer import Composer
+
+_PAUSE_SECONDS = 0.7
 
 
 class Approval(ModalScreen[None]):
     AUTO_FOCUS = "#no"
     BINDINGS = [
-        Binding("y,Y", "answer('once')", "Yes"),
         Binding("n,N,escape", "answer('no')", "No"),
         Binding("left", "app.focus_previous", show=False),
         Binding("right", "app.focus_next", show=False),
     ]
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: Question, composer: Composer) -> None:
         super().__init__()
         self.answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._question = question
+        self._composer = composer
         self._deadline = time.monotonic() + question.timeout
         self._countdown = Static(id="countdown")
+        self._dialog = Vertical(id="dialog")
 
     def compose(self) -> ComposeResult:
         plain = isinstance(self._question, Confirmation)
-        with Vertical(id="dialog") as dialog:
+        with self._dialog as dialog:
             dialog.border_title = "Go ahead?" if plain else "Allow this?"
             with VerticalScroll(can_focus=False):
                 yield Static(Content(printable(self._question.action)), id="action")
@@ -54,7 +58,20 @@ class Approval(ModalScreen[None]):
         self._tick()
         self.set_interval(0.25, self._tick)
 
+    def on_unmount(self) -> None:
+        self._composer.styles.min_height = None
+
+    def on_key(self, event: events.Key) -> None:
+        """A "y" in the middle of a sentence was meant for the next message, and approves nothing."""
+        now = time.monotonic()
+        if event.key in ("y", "Y") and now > self._composer.typed_at + _PAUSE_SECONDS:
+            self.action_answer("once")
+        elif event.is_printable:
+            self._composer.typed_at = now
+
     def _tick(self) -> None:
+        # The log ends above the dialog, so that the plan or preview in question is all readable.
+        self._composer.styles.min_height = self._dialog.outer_size.height
         left = max(0, math.ceil(self._deadline - time.monotonic()))
         self._countdown.update(f"Refusing in {left} s")
 
@@ -74,7 +91,7 @@ class ModalApprover(Approver):
 
     async def ask(self, question: Question) -> Answer:
         async with self._one_at_a_time:
-            modal = Approval(question)
+            modal = Approval(question, self._app.screen_stack[0].query_one(Composer))
             self._app.push_screen(modal)
             try:
                 return await modal.answer

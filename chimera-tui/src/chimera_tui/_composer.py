@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,6 +46,9 @@ class Composer(VerticalGroup):
         self._history = [turn.typed for turn in conversation.turns if turn.known]
         self._place = len(self._history)
         self._draft = ""
+        self._offered_for = ""
+        self.typed_at = 0.0
+        """When the message that is being written last got a key."""
 
     def compose(self) -> ComposeResult:
         self._menu.display = False
@@ -70,6 +74,8 @@ class Composer(VerticalGroup):
     def take_key(self, key: str) -> bool:
         """Act on a key, or return False to leave it to the editor."""
         editor, menu = self._editor, self._menu
+        self.typed_at = 0.0 if key == "enter" else time.monotonic()
+        self._offer()  # Keys can come faster than the editor reports its changes.
         choice = menu.highlighted_option if menu.display else None
         whole = editor.text[1:] in self.commands if choice else True
         if choice and (key == "tab" or (key == "enter" and not whole)):
@@ -82,6 +88,8 @@ class Composer(VerticalGroup):
             if text := editor.text.strip():
                 editor.clear()
                 self.post_message(self.Submitted(text))
+        elif key == "backspace":  # As a binding, it would run after the keys typed behind it.
+            editor.action_delete_left()
         elif key in ("ctrl+j", "shift+enter", "alt+enter"):
             editor.insert("\n")
         elif key == "up" and editor.navigator.is_first_wrapped_line(editor.cursor_location):
@@ -101,11 +109,13 @@ class Composer(VerticalGroup):
 
     @on(TextArea.Changed)
     def _offer(self) -> None:
-        text = self._editor.text.lower()
+        if (text := self._editor.text.lower()) == self._offered_for:
+            return
+        self._offered_for = text
         recalled = self._history[self._place : self._place + 1] == [self._editor.text]
         typing = text.startswith("/") and not recalled
         options = [
-            Option(Content.assemble(f"{f'/{name} {c.usage}':20} ", (c.help, "dim")), name)
+            Option(Content.assemble((f"{f'/{name} {c.usage}':20} ", "bold"), c.help), name)
             for name, c in (self.commands.items() if typing else ())
             if name.startswith(text[1:])
         ]

@@ -37,6 +37,7 @@ class Transcript(VerticalScroll, can_focus=False):
         super().__init__()
         self._reply: Markdown | None = None
         self._unwritten: list[str] = []
+        self._following = True
 
     async def show(self, event: events.Event) -> None:
         match event:
@@ -59,7 +60,7 @@ class Transcript(VerticalScroll, can_focus=False):
             case _:
                 await self._detail(event)
         if isinstance(event, Typed | Clear):
-            self.anchor(False)
+            self._following = True
             self._follow()
 
     async def _detail(self, event: events.Event) -> None:
@@ -93,13 +94,21 @@ class Transcript(VerticalScroll, can_focus=False):
             self._unwritten = []
             await self._reply.append(text)
 
+    # Textual's own anchor would push a log that is shorter than the screen to the bottom.
     def watch_virtual_size(self) -> None:
-        self._follow()
+        self.call_after_refresh(self._follow)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._follow)
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        at_end = new_value >= self.max_scroll_y
+        self._following = at_end or (self._following and new_value >= old_value)
 
     def _follow(self) -> None:
-        """Keep to the end once there is more than a screenful, until the user scrolls away."""
-        if self.max_scroll_y and not self.is_anchored:
-            self.anchor()
+        if self._following:
+            self.scroll_end(animate=False, immediate=True)
 
     async def _end_reply(self) -> None:
         await self.flush()

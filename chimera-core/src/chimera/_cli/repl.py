@@ -129,5 +129,6 @@ class _Approver(terminal.TerminalApprover):
             if not isinstance(question, Confirmation):
                 return await super().ask(question)
             self._renderer.note(f"? {question.action}")
+            self._renderer.note(f"  Asking because: {question.reason}", "warning")
             typed = await terminal.read_line(f"  [y] yes, [N] no (no in {question.timeout:g} s): ")
         return Answer.ONCE if typed.lower() in ("y", "yes") else Answer.NO

@@ -87,6 +87,7 @@ class LiveMarkdown:
 
     def _lines(self, text: str) -> list[list[Segment]]:
         lines = self._console.render_lines(_Markdown(text), pad=False) if text.strip() else []
-        while lines and not "".join(segment.text for segment in lines[0]).strip():
-            del lines[0]
+        for edge in (0, -1):
+            while lines and not "".join(segment.text for segment in lines[edge]).strip():
+                del lines[edge]
         return [[], *lines] if lines and self._printed else lines

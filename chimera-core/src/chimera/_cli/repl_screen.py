@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
+import shutil
 import sys
+import textwrap
 from typing import TYPE_CHECKING
 
 from chimera import events
@@ -36,7 +39,7 @@ class Screen(Renderer):
                         self.note(line, "failure" if line.startswith("✗") else "warning")
                 case events.Report("command", text):
                     self._clear()
-                    write(sys.stdout, f"{text}\n")
+                    write(sys.stdout, f"{self._wrapped(text)}\n")
                 case events.Report("diff", text):
                     self._clear()
                     write_diff(sys.stdout, text.rstrip("\n").split("\n"))
@@ -48,8 +51,14 @@ class Screen(Renderer):
                     pass  # A terminal has room for one moving part.
                 case _:
                     super().__call__(event)
+            if self._rich and isinstance(event, events.ToolFinished) and event.diff:
+                self.note("")
             if isinstance(event, events.Judged) and event.call_id:
                 self.wait("Running")
+
+    def note(self, text: str, style: str = "") -> None:
+        # Unstyled text includes the action in a question, which must stay exactly as it is.
+        super().note(self._wrapped(text) if style else text, style)
 
     def wait(self, label: str) -> None:
         """Show a spinner until there is something else to show."""
@@ -60,6 +69,19 @@ class Screen(Renderer):
         with self._lock:
             self._written = False
             self._clear()
+
+    def _wrapped(self, text: str) -> str:
+        """Break long lines between words, keeping a second column in line."""
+        if not self._rich:
+            return text
+        width, lines = shutil.get_terminal_size().columns, []
+        for line in text.split("\n"):
+            column = re.match(r".{0,30}  (?=\S)", line)
+            indent = " " * (column.end() if column and width > 50 else 2)
+            lines += textwrap.wrap(
+                line, width, subsequent_indent=indent, break_on_hyphens=False
+            ) or [""]
+        return "\n".join(lines)
 
     def _write(self, text: str) -> None:
         self._written = True

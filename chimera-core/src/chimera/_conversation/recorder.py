@@ -45,8 +45,9 @@ class Recorder:
             case events.ToolFinished(call_id=id) if id == self._running:
                 self._running = None
                 self._finished = {"call": {name: getattr(event, name) for name in _CALL_FIELDS}}
-            # While a call runs, any message is from an agent inside that tool.
-            case events.MessageAdded(message) if self._running is None:
+            # While a call runs, any message but its result is from an agent inside that tool.
+            case events.MessageAdded(message) if self._running in (None, message.tool_call_id):
+                self._running = None
                 self._streamed.clear()
                 self.last_shown = message.content
                 if self.following:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,7 @@ from chimera._conversation.context import counted
 from chimera._conversation.thread import Thread
 from chimera.errors import UsageError
 from chimera.events import Report
-from chimera.snapshots import Journal, Restored, SnapshotError, Snapshots
+from chimera.snapshots import Change, Journal, Restored, SnapshotError, Snapshots
 
 if TYPE_CHECKING:
     from chimera.conversation import Conversation
@@ -39,7 +40,9 @@ def _journals(thread: Thread, runtime: Runtime, *, undone: bool) -> Iterator[tup
             journal = next((j for j in ours if turn.time <= j.created < until), None)
             if not journal and any(call.changed for call in turn.calls.values()):
                 raise SnapshotError("That turn's snapshot is missing, so nothing was changed.")
-        if journal and any(not c.incidental or ".git" in c.path for c in journal.changes):
+        if journal and any(
+            not c.incidental or ".git" in c.path.split("/") for c in journal.changes
+        ):
             yield number, journal
 
 
@@ -60,7 +63,7 @@ async def undo(chat: Conversation, argument: str) -> str:
         if argument or older:
             preview = await blocking.in_thread(lambda: _preview(thread, found))
             chat.runtime.emit(Report("command", preview, {"command": "undo"}))
-            reason = "the last turn changed no file" if not argument else "see the list above"
+            reason = "it changes the files listed" if argument else "the last turn changed no file"
             action = f"Undo the changes of {_turns([number for number, _ in found])}"
             if not await chat.confirm(action, reason):
                 return "Nothing was changed."
@@ -113,15 +116,18 @@ async def _carry_out(thread: Thread, verb: str, found: _Found) -> str:
     finally:
         if numbers := sorted(number for number, _ in found[: len(results)]):
             thread.add(verb, turns=numbers if verb == "undo" else thread.undos[-1])
-    changed, kept, lost = (
-        _names([path for result in results for path in getattr(result, kind)])
+    moved, kept, lost = (
+        [path for result in results for path in getattr(result, kind)]
         for kind in ("paths", "kept", "lost")
     )
-    done, put = ("Undid", "put back") if verb == "undo" else ("Redid", "brought back")
+    places = [Path(thread.turns[number].workspace) for number in numbers]
+    gone = {path for path in moved if not any(os.path.lexists(p / path) for p in places)}
+    fates = {"restored": _names([p for p in moved if p not in gone]), "removed": _names([*gone])}
+    what = "; ".join(f"{fate} {names}" for fate, names in fates.items() if names)
     lines = [
-        f"{done} {_turns(numbers)}: {put} {changed or 'nothing'}.",
-        kept and f"Kept, because changed since: {kept}.",
-        lost and f"Could not be {put} (too large, or not writable): {lost}.",
+        f"{'Undid' if verb == 'undo' else 'Redid'} {_turns(numbers)}: {what or 'nothing changed'}.",
+        f"Kept, because changed since: {_names(kept)}." if kept else "",
+        f"Not restored (too large, or not writable): {_names(lost)}." if lost else "",
     ]
     return "\n".join(filter(None, lines))
 
@@ -153,7 +159,8 @@ def _turns(numbers: list[int]) -> str:
 
 
 def _names(paths: list[str]) -> str:
-    names = sorted({".git" if path.startswith(".git/") else path for path in paths})
+    shown = [path for path in paths if not Change(path, "modified").incidental]
+    names = sorted({*shown, *(".git" for path in paths if ".git" in path.split("/"))})
     more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
     return ", ".join(names[:_MOST_NAMES]) + more
 

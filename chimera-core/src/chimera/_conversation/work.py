@@ -95,11 +95,15 @@ async def _from_documents(chat: Conversation, text: str, paths: Sequence[Path]) 
         runtime.ledger.requests.append(runtime.settings.redact(text))
         runtime.ledger.taint("attached documents")
         recorder.message(Message("user", f"{text}\n[Attached: {', '.join(p.name for p in paths)}]"))
+        earlier = await context.history(
+            chat._thread, runtime, chat.options.model, text, compact=chat.options.compact
+        )
         arguments = {
             "question": text,
             "documents": [str(path.absolute()) for path in paths],
             "system": system_prompt(runtime, chat.options.role),
             "model": chat.options.model,
+            "history": [message.to_dict() for message in earlier],
         }
         outcome = await runtime.invoke("answer_from_documents", arguments)
         return await _answered(runtime, recorder, text, outcome.output, outcome.reason)
