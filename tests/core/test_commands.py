@@ -216,3 +216,10 @@ def test_a_command_line_can_be_checked_without_running_it(server):
         with pytest.raises(UsageError, match=cause):
             cli.check(bad)
     assert not server.requests
+
+
+@pytest.mark.parametrize("name", ["../out", "9lives", "json", "class", "chimera-core", "taken"])
+def test_a_new_plugin_needs_a_name_that_can_work(chimera, workspace, name):
+    (workspace / "taken").mkdir()
+    assert chimera("plugins", "new", name).exit_code == 2
+    assert [path.name for path in workspace.iterdir()] == ["taken"]

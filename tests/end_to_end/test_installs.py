@@ -122,3 +122,15 @@ def test_a_git_url_installs_the_suite(install, server, workspace, tmp_path):
     shutil.rmtree(repository)
     assert installed(chimera)["chimera-core"] == "1!0.1.0"
     solves(chimera, server, workspace / "project")
+
+
+def test_a_scaffolded_pack_is_built_tested_and_used_in_a_slim_install(wheels, install, server):
+    chimera = install("--find-links", wheels, "chimera-core", "chimera-fusion")
+    sh(chimera, "plugins", "new", "my-pack")
+    install("./my-pack[test]")
+    assert "5 passed" in sh(chimera.with_name("pytest"), "my-pack").stdout
+    assert "my_pack_count_words" in sh(chimera, "features").stdout
+    server.add(call("my_pack_count_words", text="one two three"), "Three.")
+    sh(chimera, "agent", "Count them.")
+    assert server.requests[1].body["messages"][-1]["content"] == "3"
+    assert "my_pack_count_words" in sh(chimera, "audit").stdout

@@ -76,11 +76,16 @@ _CONTRIBUTIONS = {
         "capabilities": "solve drift crew lifecycle saved_agent",
         "verifiers": "command",
     },
+    "chimera-automation": {
+        "capabilities": "cron_add cron_list worker webhook_hooks webhook_deliver kanban_board "
+        "kanban_add kanban_move approvals_list approvals_answer"
+    },
     "chimera-memory": {
         "capabilities": "memory_add memory_search memory_forget memory_suggest memory_consolidate "
         "memory_forget_thread recurring_tasks skill_cards"
     },
-    "chimera-tools-builtin": {"tools": "run_shell"},
+    "chimera-tools-builtin": {"tools": "run_shell", "capabilities": "openapi_tools"},
+    "chimera-server": {"tools": "send_message"},
     "chimera-provider-local": {"providers": "local"},
     **{
         f"chimera-transport-{name}": {"transports": name}
