@@ -15,7 +15,6 @@ from chimera.errors import BudgetError, ContextError, UsageError
 from chimera.events import Attempt, Notice, Progress, Report, ToolFinished, TurnFinished
 from chimera.models import Request
 from chimera.prompts import gather_context, system_prompt
-from chimera.settings import Setting, boolean
 from chimera.snapshots import Journal, Restored, SnapshotError, Snapshots
 from chimera_solve import _manager, _options, _prompts, _tally
 from chimera_solve._checking import run_check
@@ -25,8 +24,6 @@ from chimera_solve._prompts import some
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
-# chimera-fusion lists this setting, and gives the router.
-_AUTO_FUSE = Setting("CHIMERA_AUTO_FUSE", boolean, False, "")
 _RETRY_TEMPERATURE = 0.7
 _ADDS_EXIT = re.compile(r"^\+.*(\b_?exit\(|SystemExit)", re.M)
 
@@ -82,7 +79,7 @@ class Solver:
         self._open: list[Journal] = []
         self._baseline: Outcome | None = None
         self._changed: list[str] = []
-        self._router = "auto" if runtime.settings[_AUTO_FUSE] and not pinned else None
+        self._router = "auto" if runtime.settings[_options.AUTO_FUSE] and not pinned else None
 
     async def run(self) -> Result:
         """Whatever ends this early, even cancellation, leaves the workspace as it was."""

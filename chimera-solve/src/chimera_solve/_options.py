@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 from typing import Any
 
-from chimera.settings import Setting, count, number
+from chimera.settings import Setting, boolean, count, number
 
 VERIFY_TIMEOUT = Setting(
     "CHIMERA_VERIFY_TIMEOUT", number, 900.0, "Seconds that a check may run.", harmless=True
@@ -16,6 +16,8 @@ MAX_FILE_MB = Setting(
 MAX_TOTAL_MB = Setting(
     "CHIMERA_SNAPSHOT_TOTAL_MB", count, 4096, "How much of a workspace solve can restore, in MiB."
 )
+# chimera-fusion lists this setting, and gives the router.
+AUTO_FUSE = Setting("CHIMERA_AUTO_FUSE", boolean, False, "")
 SETTINGS = (VERIFY_TIMEOUT, MAX_FILE_MB, MAX_TOTAL_MB)
 
 

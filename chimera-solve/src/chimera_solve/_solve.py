@@ -37,6 +37,7 @@ class Solve(Capability):
             verify=runtime.settings.redact(options.verify) or None,
             passed=result.winner.passed if result.winner else False,
             attempts=result.attempts,
+            already_passed=result.already_passed,
             plan=result.plan,
             model=result.model,
             tainted=runtime.ledger.tainted,

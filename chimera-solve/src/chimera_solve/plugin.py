@@ -12,9 +12,10 @@ if TYPE_CHECKING:
 
 @hookimpl
 def chimera_capabilities() -> list[Capability]:
+    from chimera_solve._capabilities import ALL
     from chimera_solve._solve import Solve
 
-    return [Solve()]
+    return [Solve(), *(capability() for capability in ALL)]
 
 
 @hookimpl

@@ -1,0 +1,1 @@
+"""Specs, and whether a workspace meets them."""

@@ -1,0 +1,1 @@
+"""Crews, the lifecycle, and agents designed for one job."""
