@@ -1,6 +1,25 @@
-"""A panel of scripted models, each with its own line."""
+"""Scripted panels and stand-in services."""
 
 import pytest
+
+from decision_stand_ins import JsonServer
+
+
+@pytest.fixture(autouse=True)
+def _no_real_verifier(_clean_environment, monkeypatch, tmp_path):
+    """Keep a downloaded embedded model, and the real OpenRouter, out of reach."""
+    monkeypatch.setenv("CHIMERA_LOCAL_CACHE", str(tmp_path / "no-models"))
+    monkeypatch.setenv("CHIMERA_OPENROUTER_DECISIONS_BASE", "http://:0")
+
+
+@pytest.fixture
+def service(_no_real_verifier, monkeypatch):
+    """One loopback server that stands in for both Ollama and OpenRouter's decisions."""
+    with JsonServer() as running:
+        monkeypatch.setenv("OLLAMA_API_BASE", running.url)
+        monkeypatch.setenv("CHIMERA_OPENROUTER_DECISIONS_BASE", running.url)
+        monkeypatch.setenv("CHIMERA_MAX_RETRIES", "0")
+        yield running
 
 
 @pytest.fixture

@@ -25,7 +25,9 @@ def _probes(text: str) -> int:
     return value
 
 
-PANEL = Setting("CHIMERA_FUSION_PANEL", _panel, (), "The models that answer, separated by commas.")
+PANEL: Setting[tuple[str, ...]] = Setting(
+    "CHIMERA_FUSION_PANEL", _panel, (), "The models that answer, separated by commas."
+)
 JUDGE = Setting("CHIMERA_FUSION_JUDGE", str, "", "The model that compares the panel's answers.")
 SYNTHESIZER = Setting(
     "CHIMERA_FUSION_SYNTHESIZER", str, "", "The model that writes the fused answer."

@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from itertools import combinations
 
 from chimera_fusion._language import words
-from chimera_fusion._language.numbers import numbers
+from chimera_fusion._language.numbers import numbers, respell
 
 # Aligning is quadratic, so it reads this many words and clauses. The other checks read them all.
 _ALIGNED_WORDS = 1500
@@ -53,7 +53,7 @@ def agreement(first: str, second: str, question: str = "") -> float:
         return 0.0
     if _BLOCK.search(first):  # The code is the answer, and it is the same.
         return 1.0
-    return _likeness(first, second, question)
+    return _likeness(*_respelt(first, second, question))
 
 
 def all_agree(answers: list[str], question: str, threshold: float) -> bool:
@@ -70,11 +70,20 @@ def contradict(first: str, second: str, question: str = "") -> bool:
         return True
     if _BLOCK.search(first) and _BLOCK.search(second):
         return False
+    first, second, question = _respelt(first, second, question)
     a, b = _news(first, question), _news(second, question)
     if a and b and max(len(a), len(b)) == 1:
         return a != b
     shared = words.overlap(words.tokens(first), words.tokens(second))
     return max(shared, _likeness(first, second, question)) < _UNRELATED
+
+
+def _language(first: str, second: str, question: str) -> str:
+    return words.language_of(f"{question[-500:]} {first[:700]} {second[:700]}")
+
+
+def _respelt(*texts: str) -> list[str]:
+    return [respell(text, _language(*texts)) for text in texts]
 
 
 def _news(text: str, question: str) -> set[str]:
@@ -86,7 +95,7 @@ def _likeness(first: str, second: str, question: str) -> float:
     whole = words.overlap(words.terms(first), words.terms(second))
     a, b = _news(first, question), _news(second, question)
     if a and b:
-        if words.is_dense(min(a)) and words.is_dense(min(b)):
+        if words.is_dense(max(a)) and words.is_dense(max(b)):
             # Word order changes which pairs of characters occur.
             asked = set(question)
             return max(
@@ -98,7 +107,7 @@ def _likeness(first: str, second: str, question: str) -> float:
 
 def _conflict(first: str, second: str, question: str, *, strict: bool) -> bool:
     """With `strict`, a number, option, negation or code that only one answer has is a conflict."""
-    language = words.language_of(f"{question[-500:]} {first[:700]} {second[:700]}")
+    language = _language(first, second, question)
     verdicts = {words.yes_or_no(first), words.yes_or_no(second)}
     code, other_code = _code(first), _code(second)
     option, other_option = _options(first), _options(second)
@@ -112,7 +121,7 @@ def _conflict(first: str, second: str, question: str, *, strict: bool) -> bool:
     return (
         _numbers_differ(first, second, question, language, strict)
         or _clause_is_reversed(first, second, language)
-        or _choice_is_swapped(first, second, question)
+        or _choice_is_swapped(*_respelt(first, second, question))
     )
 
 
@@ -159,7 +168,7 @@ def _clause_is_reversed(first: str, second: str, language: str) -> bool:
 
 
 def _choice_is_swapped(first: str, second: str, question: str) -> bool:
-    """Find a place where the answers read alike but for a name, an opposite or an operator."""
+    """Find where the answers read alike but for a name, a unit, an opposite or an operator."""
     a, b = words.tokens(first)[:_ALIGNED_WORDS], words.tokens(second)[:_ALIGNED_WORDS]
     if a == b:
         return _SYMBOL.findall(_bare(first)) != _SYMBOL.findall(_bare(second))
@@ -179,7 +188,13 @@ def _choice_is_swapped(first: str, second: str, question: str) -> bool:
         # With no capitals to tell a name by, any change in the opening sentence may be one.
         uncased = i < opening and all(map(words.is_dense, ours | theirs)) and a[:i] == b[:k]
         subject = i == 0 and a[j : j + 3] == b[m : m + 3] and max(j, m) == 1 and len(a) > 1
-        if uncased or (ours & marked and theirs & marked) or (subject and not _aside(first)):
+        unit = i > 0 and a[i - 1][0].isdigit() and words.terms(a[i]) != words.terms(b[k])
+        if (
+            uncased
+            or unit
+            or (ours & marked and theirs & marked)
+            or (subject and not _aside(first))
+        ):
             return True
     return any(_opposed(x, y) for x in set(gone) - set(come) for y in set(come) - set(gone))
 

@@ -39,6 +39,8 @@ _TRANSFORM = {
     r"|reescrib(?:e|a|ir)|reformul(?:a|e|ar|er|ez)|umschreiben?|umformulieren?|réécri(?:s|vez|re)"
     r"|(?:schreib|formulier)(?:e|en)?\b.{0,80}\b(?:um|neu)",
     "critique": r"critique[rz]?|critici[sz]e|review|criticar?|revis[ae]r?|kritisieren?|bewerten?",
+    "compose": r"(?:write|draft|compose)(?: me)? an?|(?:escreva|redija) uma?"
+    r"|(?:escribe|redacta) una?|(?:schreibe?|verfasse) eine?n?|(?:écris|rédige|écrivez|rédigez) une?",
 }
 _PRODUCT = {
     "summarise": r"summary|resumo|resumen|zusammenfassung|résumé",
@@ -84,9 +86,9 @@ _SOURCES = (
     r"|quellen?|dokumente?n?|texte)"
 )
 _NOT_COVERED = re.compile(
-    rf"\b{_SOURCES} (?:\w+ ){{0,2}}(?:(?:do(?:es)? not|do(?:es)?n't) (?:\w+ly )?(?:say|cover|mention"
-    r"|contain|specify|state|provide|include|address|answer|give)|(?:não|no) (?:lo )?(?:cobr|cubr"
-    r"|menci|cont[éêi]|di[zc]|inform|especif|indic|abord|respond)"
+    rf"\b{_SOURCES} (?:\w+ ){{0,2}}(?:(?:do(?:es)? not|do(?:es)?n't) (?:\w+ly )?"
+    r"(?:say|cover|mention|contain|specify|state|provide|include|address|answer|give)"
+    r"|(?:não|no) (?:lo )?(?:cobr|cubr|menci|cont[éêi]|di[zc]|inform|especif|indic|abord|respond)"
     r"|n(?:e |')(?:le )?(?:couvr|mention|conti|dis|dit|précis|indiqu|répond)"
     r"|(?:enth[aä]lt|erwähn|sag|nenn|deck|geb|gibt|beantwort)"
     r"\w* (?:\w+ ){0,3}(?:nicht|kein))"
@@ -97,6 +99,9 @@ _NOT_COVERED = re.compile(
 )
 _BUT = re.compile(
     r"\b(?:but|however|though|mas|porém|pero|aber|jedoch|mais|cependant)\b|但|不过|しかし|が、"
+)
+_THEREFORE = re.compile(
+    r"[;:—]|, (?:so|and|it|which|então|logo|así que|also|daher|donc)\b|therefore|所以|因此|ので"
 )
 _APOLOGY = re.compile(
     r"^\W*(?:i'm sorry|i am sorry|sorry|i apologi[sz]e|desculpe|lo siento|(?:es )?tut mir leid"
@@ -113,7 +118,7 @@ def reason_to_fuse(request: str) -> str:
 
 
 def transformation(request: str) -> str:
-    """Return "summarise", "translate", "rewrite" or "critique" if that is all a request asks.
+    """Return "summarise", "translate", "rewrite", "critique" or "compose", or "" for a question.
 
     The verb must be an order: "Who translated it?" is a question, and so is a request with one.
     """
@@ -130,7 +135,9 @@ def _order(sentence: str) -> str:
     lead = rf"\W*(?:{_POLITE}\W+){{0,4}}"
     for kind, verbs in _TRANSFORM.items():
         product = rf"|{_GIVE}\W+(?:\w+\W+){{0,4}}(?:{_PRODUCT[kind]})" if kind in _PRODUCT else ""
-        if re.match(rf"{lead}(?:{verbs}{product})\b", sentence):
+        found = re.match(rf"({lead})(?:{verbs}{product})\b", sentence)
+        # With a question mark and no "can you", the verb may be a noun: "Review period?"
+        if found and (not sentence.endswith("?") or words.tokens(found[1])):
             return kind
     if re.search("什么|多少|哪|谁|何|いくつ|いくら|どこ|いつ|誰", sentence):
         return ""
@@ -152,6 +159,6 @@ def only_declines(reply: str) -> bool:
     """Say whether a reply claims nothing but that it, or its sources, cannot answer."""
     text = _APOLOGY.sub("", words.fold(reply).replace("’", "'")).strip()
     parts = words.sentences(text)
-    if not parts or len(text) > 400 or _BUT.search(text) or ";" in text:
+    if not parts or len(text) > 400 or _BUT.search(text) or _THEREFORE.search(text):
         return False
     return all(_DECLINES.search(part) or _NOT_COVERED.search(part) for part in parts)

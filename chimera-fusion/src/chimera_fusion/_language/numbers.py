@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+import unicodedata
+from dataclasses import dataclass
 from decimal import Decimal
 
 from chimera_fusion._language.words import fold
@@ -53,46 +54,65 @@ _HAN_DIGITS = dict(
 )
 _HAN_UNITS = {"十": 10, "百": 100, "千": 1000}
 _PIECE = re.compile(
-    r"(?P<figure>(?:(?<![a-z\d)\].-])[-−])?"
-    r"(?:\d{1,3}(?: \d{3})+(?!\d)|\d{1,200})(?:[.,]\d{1,200})*)"
+    # First come the idioms in which a numeral counts nothing.
+    r"一[个些般种样定起直致部方緒]|[统唯之]一|十分(?!钟)|百分之|千万(?=[不别])"
+    r"|(?:this|that|no|the|which|any|each) one\b|one of\b"
+    r"|(?P<figure>(?:(?<![a-z\d)\].-])[-−])?"
+    r"(?:\d{1,3}(?: \d{3}){1,9}(?!\d)|\d{1,200})(?:[.,]\d{1,200}){0,20})"
     r"|(?P<han>[零〇一二两三四五六七八九十百千][零〇一二两三四五六七八九十百千万亿億]{0,30})"
-    r"|(?P<word>[a-zà-ÿ]+|[万亿億])|[^\s-]"
+    r"|(?P<word>[a-zß-ÿ]+|[万亿億])|[^\s-]",
+    re.IGNORECASE,
 )
 _LIST_MARK = re.compile(r"^[ \t]*\d{1,2}[.)][ \t]+(?=\S)", re.MULTILINE)
-_NOT_COUNTING = re.compile(
-    "一[个些般种样定起直致部つ方緒]|[统唯之第]一|十分(?!钟)|百分之|千万(?=[不别])"
-)
+_FRACTION = re.compile(r"(?<=\d)(?=[¼-¾²³])")
 
 
 def numbers(text: str, language: str = "en") -> list[Decimal]:
     """Return the values in order. `language` settles whether 1.500 is one and a half."""
-    plain = fold(_LIST_MARK.sub("", re.sub(r"(?<=\d)(?=[¼-¾²³])", " ", text)))
-    return list(_read(_NOT_COUNTING.sub(" _ ", plain), language))
+    return [value for found in _read(_plain(text), language) for value in found.values]
 
 
-def _read(text: str, language: str) -> Iterator[Decimal]:
+def respell(text: str, language: str) -> str:
+    """Write each number as one word that begins with a digit, the same for the same value."""
+    plain, parts, end = _plain(text), [], 0
+    for found in _read(plain, language):
+        spelt = (f"{abs(v).normalize():f}".replace(".", "p") + "m" * (v < 0) for v in found.values)
+        parts += [plain[end : found.start], f" {' '.join(spelt)} "]
+        end = found.end
+    return "".join([*parts, plain[end:]])
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", _LIST_MARK.sub("", _FRACTION.sub(" ", text)))
+
+
+@dataclass
+class _Found:
+    values: list[Decimal]
+    start: int
+    end: int
+
+
+def _read(text: str, language: str) -> list[_Found]:
     words = _ANYWHERE | _WORDS.get(language, {})
-    value: Decimal | None = None
+    found: list[_Found] = []
+    last: _Found | None = None
     tens = False
     for piece in _PIECE.finditer(text):
-        word = piece["word"]
-        if word in _SCALES and value is not None:
-            value, tens = value * _SCALES[word], False
-        elif tens and value is not None and 0 < words.get(word, 0) < 10:
-            value, tens = value + words[word], False
+        word = fold(piece["word"] or "")
+        if last and word in _SCALES:
+            last.values[-1], last.end, tens = last.values[-1] * _SCALES[word], piece.end(), False
+        elif last and tens and 0 < words.get(word, 0) < 10:
+            last.values[-1], last.end, tens = last.values[-1] + words[word], piece.end(), False
         elif not (tens and word in ("y", "e")):
-            if value is not None:
-                yield value
-            value, tens = None, words.get(word, 0) >= 20
+            values = [Decimal(words[word])] if word in words else []
             if piece["figure"]:
-                *earlier, value = _figure(piece["figure"], language)
-                yield from earlier
+                values = _figure(piece["figure"], language)
             elif piece["han"]:
-                value = Decimal(_han(piece["han"]))
-            elif word in words:
-                value = Decimal(words[word])
-    if value is not None:
-        yield value
+                values = [Decimal(_han(piece["han"]))]
+            last, tens = _Found(values, *piece.span()) if values else None, words.get(word, 0) >= 20
+            found += [last] if last else []
+    return found
 
 
 def _figure(text: str, language: str) -> list[Decimal]:

@@ -18,7 +18,8 @@ _STEM = 6
 _COMMON = {
     "en": "the a an of to in on at by for from with and or is are was were be been it its this "
     "that these those as do does did has have had what which who whom when where why how many "
-    "much i you we they he she there so can will would should my your answer according",
+    "much i you we they he she there so can will would should my your answer according "
+    "not no isn aren don doesn didn s",
     "pt": "o a os as um uma de do da dos das em no na nos nas por para com e ou é são foi foram "
     "ser que qual quais quem quando onde como quanto quanta quantos quantas se ao à seu sua isso "
     "este esta não sim tem há você eu resposta",

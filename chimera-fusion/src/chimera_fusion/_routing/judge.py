@@ -49,7 +49,9 @@ class Findings:
     def read(cls, reply: str) -> Findings:
         data = json_object(reply)
         found = cls(
-            *(_items(data.get(key)) for key in ("consensus", "contradictions", "blind_spots")),
+            consensus=_items(data.get("consensus")),
+            contradictions=_items(data.get("contradictions")),
+            blind_spots=_items(data.get("blind_spots")),
             best=_label(str(data.get("best") or "")),
             notes=str(data.get("reason") or ""),
         )

@@ -1,0 +1,128 @@
+"""How often the verifier accepts a wrong answer, and rejects a right one, on XQuAD.
+
+    python benchmarks/verified_xquad.py xquad.jsonl --results results.jsonl
+
+Each line of the data has `language`, `passage` and `questions` (each a `question` with its
+`answer`). A question gives two cases: its own answer, and another question's answer from the same
+passage. Verdicts are appended to the results file, so an interrupted run goes on where it stopped.
+"""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import json
+import math
+import os
+import random
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+from chimera import cli, files
+from chimera.runtime import Runtime
+from chimera.settings import Settings
+from chimera_fusion._language.words import tokens
+from chimera_fusion._verified import lexical
+from chimera_fusion._verified.documents import Passage
+from chimera_fusion._verified.verifier import Verifier
+
+TUNING_PASSAGES = (1, 3, 5)
+"""The prompt was chosen on these passages of each language, so the report leaves them out."""
+
+
+@dataclass(frozen=True)
+class Case:
+    language: str
+    passage: str
+    question: str
+    answer: str
+    right: bool
+
+
+def pairs(row: dict[str, Any], seed: int) -> Iterator[tuple[Case, Case]]:
+    """Yield each question's two cases. An answer that contains the right one is not wrong."""
+    for number, item in enumerate(row["questions"]):
+        others = [other["answer"] for other in row["questions"]]
+        random.Random(f"{seed} {number}").shuffle(others)
+        own = " ".join(tokens(item["answer"]))
+        for other in others:
+            if own not in (wrong := " ".join(tokens(other))) and wrong not in own:
+                given = (row["language"], row["passage"], item["question"])
+                yield Case(*given, item["answer"], True), Case(*given, other, False)
+                break
+
+
+def cases(data: Path, language: str, count: int, tuning: bool) -> list[Case]:
+    """Take questions from each passage in turn, and return them grouped by passage."""
+    rows = [row for row in files.read_records(data) if row["language"] == language]
+    kept = [pairs(row, n) for n, row in enumerate(rows) if (n in TUNING_PASSAGES) == tuning]
+    taken = [pair for pair in chain(*zip_longest(*kept)) if pair][: count // 2]
+    return sorted(chain(*taken), key=lambda case: case.passage)
+
+
+def rate(errors: int, total: int) -> str:
+    """Write a share with its 95% Wilson interval."""
+    z = 1.96
+    centre, spread = errors + z * z / 2, z * math.sqrt(errors * (1 - errors / total) + z * z / 4)
+    low, high = (max(0, centre + sign * spread) / (total + z * z) for sign in (-1, 1))
+    return f"{errors}/{total} = {errors / total:.0%} ({low:.0%} to {high:.0%})"
+
+
+async def judged(runtime: Runtime, todo: list[Case], model: str, results: Path) -> list[bool]:
+    def key(record: dict[str, Any]) -> str:
+        return json.dumps([record[name] for name in ("model", "passage", "question", "answer")])
+
+    done = {key(record): record for record in files.read_records(results)}
+    accepted = []
+    for case in todo:
+        record = {**asdict(case), "model": model}
+        if key(record) not in done:
+            started = time.monotonic()
+            passages = [Passage("xquad", 1, case.passage)]
+            found = await Verifier(runtime).judge(case.question, case.answer, passages)
+            if found.verdict == "unverified":
+                raise SystemExit(found.reason)
+            record |= {"verdict": found.verdict, "probability": found.probability}
+            files.append_record(results, {**record, "seconds": time.monotonic() - started})
+            done[key(record)] = record
+        accepted.append(done[key(record)]["verdict"] != "unsupported")
+    return accepted
+
+
+async def main(options: argparse.Namespace, home: str) -> None:
+    chosen = {"CHIMERA_DECISION_BACKEND": options.backend, "CHIMERA_DECISION_MODEL": options.model}
+    rows = [["language", "verifier", "wrongly accepted", "wrongly rejected"]]
+    async with Runtime(Settings({**os.environ, **chosen, "CHIMERA_HOME": home})) as runtime:
+        for language in options.languages:
+            todo = cases(options.data, language, options.cases, options.tuning)
+            verdicts = {
+                "lexical": [not lexical.objection(c.question, c.answer, [c.passage]) for c in todo]
+            }
+            if not options.lexical_only:
+                verdicts[options.model] = await judged(
+                    runtime, todo, options.model, options.results
+                )
+            for name, accepted in verdicts.items():
+                errors = [c.right for c, ok in zip(todo, accepted, strict=True) if ok != c.right]
+                rates = (rate(errors.count(right), len(todo) // 2) for right in (False, True))
+                rows.append([language, name, *rates])
+    print(cli.table(rows))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--results", type=Path, default=Path("xquad-results.jsonl"))
+    parser.add_argument("--languages", nargs="+", default=["en", "es", "de", "zh", "ru"])
+    parser.add_argument("--cases", type=int, default=100, help="for each language")
+    parser.add_argument("--backend", default="local_logprob")
+    parser.add_argument("--model", default="local")
+    parser.add_argument("--lexical-only", action="store_true")
+    parser.add_argument("--tuning", action="store_true", help="use only the tuning passages")
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(main(parser.parse_args(), folder))

@@ -1,0 +1,143 @@
+"""Documents as passages, and finding the passages that bear on a question."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from chimera import formats
+from chimera.contracts import DocumentReader
+from chimera.errors import MissingError, UsageError
+from chimera.models import estimate_tokens
+from chimera.runtime import Runtime
+from chimera_fusion._language import words
+
+_MAX_BYTES = 20_000_000
+_MAX_CHARACTERS = 20_000_000
+_MAX_QUERY_TERMS = 200
+_PASSAGE_CHARACTERS = 900
+_BREAKS = (r"\n\s*\n", r"[.!?]\s|[。！？]", r"\n", r"\s")
+_PLAIN = (".txt", ".md", ".markdown")
+_NEEDS_READER = (".pdf", ".docx", ".html", ".htm")
+
+
+@dataclass(frozen=True)
+class Passage:
+    document: str
+    page: int
+    text: str
+    order: int = 0
+    line: int | None = None
+    """Where it begins, in a text file."""
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return words.terms(self.text)
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate_tokens(self.text)
+
+
+def read(runtime: Runtime, paths: Sequence[Path]) -> list[Passage]:
+    """Cut documents into passages, in reading order. It blocks."""
+    passages: list[Passage] = []
+    size = 0
+    for path in paths:
+        pages, plain = _pages(runtime, path)
+        if not any(page.strip() for page in pages):
+            raise UsageError(f"{path} has no text. A scan needs text recognition first.")
+        if (size := size + sum(map(len, pages))) > _MAX_CHARACTERS:
+            raise UsageError(f"The documents pass the limit of {_MAX_CHARACTERS:,} characters.")
+        name = str(path) if sum(other.name == path.name for other in paths) > 1 else path.name
+        line = 1
+        for number, page in enumerate(pages, 1):
+            for piece in _cut(runtime.settings.redact(page)):
+                if text := piece.strip():
+                    start = line + piece[: piece.index(text)].count("\n") if plain else None
+                    passages.append(Passage(name, number, text, len(passages), start))
+                line += piece.count("\n")
+    return passages
+
+
+def _pages(runtime: Runtime, path: Path) -> tuple[Sequence[str], bool]:
+    """Return the pages, and whether the file is plain text."""
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        raise UsageError(f"There is no file {path}.")
+    if suffix not in _PLAIN:
+        for reader in runtime.all(DocumentReader).values():
+            if suffix in reader.suffixes:
+                return reader.pages(path), False
+    if suffix in _NEEDS_READER:
+        raise MissingError(
+            f"Reading {path.name} needs chimera-tools-builtin. "
+            "In Chimera's checkout, run: pip install ./chimera-tools-builtin"
+        )
+    text = formats.read_text(path, limit=_MAX_BYTES)
+    if "\0" in text:
+        raise UsageError(f"{path} is not text, and no plugin reads its format.")
+    return text.split("\f"), True
+
+
+def _cut(text: str) -> Iterator[str]:
+    """Yield all of a page in pieces, cut at the best break that is not too early."""
+    start = 0
+    while len(text) - start > _PASSAGE_CHARACTERS:
+        early = start + _PASSAGE_CHARACTERS // 3
+        window = text[early : start + _PASSAGE_CHARACTERS]
+        ends = ([m.end() for m in re.finditer(pattern, window)] for pattern in _BREAKS)
+        end = early + next(filter(None, ends), [len(window)])[-1]
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+def search(passages: Sequence[Passage], queries: Iterable[str]) -> list[list[Passage]]:
+    """For each query, return the passages that share a term with it, best first by BM25."""
+    with closing(sqlite3.connect(":memory:")) as index:
+        index.execute("CREATE VIRTUAL TABLE passages USING fts5(terms, content='')")
+        rows = ((n, " ".join(passage.terms)) for n, passage in enumerate(passages))
+        index.executemany("INSERT INTO passages(rowid, terms) VALUES (?, ?)", rows)
+        ranked = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT 200"
+        found = []
+        for query in queries:
+            # A term is letters and digits alone, so it cannot leave its quotes.
+            terms = list(dict.fromkeys(words.terms(query)))[-_MAX_QUERY_TERMS:]
+            match = " OR ".join(f'"{term}"' for term in terms)
+            found.append([passages[n] for (n,) in index.execute(ranked, [match])] if terms else [])
+        return found
+
+
+def size_of(passages: Iterable[Passage]) -> int:
+    return sum(passage.tokens for passage in passages)
+
+
+def within(candidates: Iterable[Passage], room: int) -> list[Passage]:
+    """Take candidates until `room` tokens are used, at least one, and return them in order."""
+    taken: dict[int, Passage] = {}
+    for passage in candidates:
+        if passage.order not in taken:
+            if (room := room - passage.tokens) < 0 and taken:
+                break
+            taken[passage.order] = passage
+    return [taken[order] for order in sorted(taken)]
+
+
+def retrieve(passages: Sequence[Passage], query: str, room: int) -> list[Passage]:
+    """Return all the passages if they fit, else the best, with the neighbours of the very best."""
+    if size_of(passages) <= room:
+        return list(passages)
+    hits = search(passages, [query])[0]
+    beside = [p for hit in hits[:2] for p in passages[max(0, hit.order - 1) : hit.order + 2]]
+    return within([*hits[:3], *beside, *hits[3:30]] or passages, room)
+
+
+def spread(passages: Sequence[Passage], room: int) -> list[Passage]:
+    """Return as many passages as fit, taken evenly from beginning to end."""
+    return within(passages[:: -(-size_of(passages) // room)], room)
