@@ -54,7 +54,10 @@ COMMANDS: dict[str, dict[str, str]] = {
         "serve": "Serve the agent over HTTP, chat platforms and MCP.",
         "app": "Open the desktop app in a browser.",
     },
-    "chimera-tools-builtin": {"mcp": "Add, list, test and remove MCP servers."},
+    "chimera-tools-builtin": {
+        "mcp": "Add, list, test and remove MCP servers.",
+        "spotify": "Log in to Spotify, for playback.",
+    },
     "chimera-lab": {
         "bench": "Measure the pass rate over a run of tasks.",
         "fusion-bench": "Compare one model with full and selective fusion.",

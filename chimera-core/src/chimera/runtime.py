@@ -8,9 +8,10 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from chimera import _schema
+from chimera._gateway.accounts import Accounts, account_of
 from chimera._host import Host
 from chimera.contracts import Capability, Listener, Outcome, Router
 from chimera.errors import UsageError
@@ -149,6 +150,23 @@ class Runtime:
         if router:
             return await self.one(Router, router).complete(self, request, stream=stream)
         return await self._gateway.complete(self, request, stream)
+
+    async def generate(
+        self,
+        kind: Literal["image", "speech"],
+        prompt: str,
+        *,
+        model: str,
+        options: Mapping[str, Any] | None = None,
+    ) -> bytes:
+        """Make a picture or speech through the gateway, under the same ceilings and receipts."""
+        from chimera._gateway import media
+
+        return await media.generate(self._gateway, self, kind, prompt, model, options or {})
+
+    def has_key(self, model: str) -> bool:
+        """Say whether the user has set a key for this model's provider. It does no I/O."""
+        return Accounts(self.settings).key_name(account_of(model)) is not None
 
     async def default_model(self) -> str:
         """Return the default model's slug, or raise `MissingError` naming the choices."""
