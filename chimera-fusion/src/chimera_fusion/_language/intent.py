@@ -40,7 +40,8 @@ _TRANSFORM = {
     r"|(?:schreib|formulier)(?:e|en)?\b.{0,80}\b(?:um|neu)",
     "critique": r"critique[rz]?|critici[sz]e|review|criticar?|revis[ae]r?|kritisieren?|bewerten?",
     "compose": r"(?:write|draft|compose)(?: me)? an?|(?:escreva|redija) uma?"
-    r"|(?:escribe|redacta) una?|(?:schreibe?|verfasse) eine?n?|(?:écris|rédige|écrivez|rédigez) une?",
+    r"|(?:escribe|redacta) una?|(?:schreibe?|verfasse) eine?n?"
+    r"|(?:écris|rédige|écrivez|rédigez) une?",
 }
 _PRODUCT = {
     "summarise": r"summary|resumo|resumen|zusammenfassung|résumé",

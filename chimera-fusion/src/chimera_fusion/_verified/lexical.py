@@ -53,9 +53,11 @@ def objection(question: str, answer: str, sources: Sequence[str]) -> str:
 
 def _reverses(question: str, answer: str, lines: list[str], language: str, theirs: str) -> bool:
     """Compare the sign of each claim with that of the source's clause that is most like it."""
-    claims = [(part, words.is_negated(part, language)) for part in words.clauses(answer)]
-    if (verdict := words.yes_or_no(answer)) is not None and len(words.tokens(answer)) <= 3:
-        claims = [(question, not verdict)]
+    parts = (part for part in words.clauses(answer) if len(words.terms(part)) > 1)
+    claims = [(part, words.is_negated(part, language)) for part in parts]
+    verdict = words.yes_or_no(answer)
+    if verdict is not None and words.terms(question) and not words.is_negated(question, language):
+        claims.append((question, not verdict))
     clauses = [
         (set(words.terms(part)), words.is_negated(part, theirs))
         for line in lines
@@ -63,8 +65,6 @@ def _reverses(question: str, answer: str, lines: list[str], language: str, their
     ]
     for claim, negated in claims:
         terms = set(words.terms(claim))
-        if len(terms) < 2:
-            continue
         scores = ((len(terms & other) / len(terms), sign == negated) for other, sign in clauses)
         score, same_sign = max(scores, default=(0.0, True))
         if score >= _SAME_CLAUSE and not same_sign:
