@@ -19,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -57,6 +58,9 @@ def fill_ours(home: Path, texts: list[str]) -> None:
             with facts.database.writing():
                 for text in texts:
                     facts.add(text)
+            for label, query in corpus()[1].items():
+                seconds = min(timeit.repeat(partial(facts.search, query, 10), number=1, repeat=9))
+                print(f"The search alone, {len(texts):,} facts, {label}: {seconds * 1000:.1f} ms")
 
     asyncio.run(fill())
 

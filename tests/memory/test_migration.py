@@ -213,7 +213,7 @@ OPENCLAW = {
     "desk/SOUL.md": "Be warm.",
     "desk/IDENTITY.md": "- **Name:** Claw",
     "desk/HEARTBEAT.md": "tick",
-    "desk/MEMORY.md": "# Memory\n\n## Bob\n- Role: chef\n- Bob lives\n  in Rome\n\n"
+    "desk/MEMORY.md": "# Memory\n\n## Bob\n- Role: chef\n-\xa0Bob lives\n  in Rome\n\n"
     "## Ann\n- Role: pilot\n- Pets:\n  - a cat\n- flies often\n",
     "desk/memory/2026-01-02.md": "Shipped the beta.",
     "desk/USER.md": "- **Name:** Ada\n- **Pronouns:** _(optional)_\n"

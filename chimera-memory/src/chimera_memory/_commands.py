@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from typing import Annotated
 
 import typer
 
@@ -13,6 +14,11 @@ from chimera.events import Notice
 from chimera.runtime import Runtime
 from chimera_memory import _safety
 from chimera_memory._facts import Change, Fact, Facts
+
+Scope = Annotated[
+    str,
+    typer.Option(help="A gateway chat's memory, in place of your own.", show_default=False),
+]
 
 
 def group(summary: str, *, bare: bool = False) -> typer.Typer:

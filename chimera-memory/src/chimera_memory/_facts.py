@@ -106,7 +106,7 @@ class Facts:
             if same:
                 return self._confirm(same[0], kind, origin, trusted, slot)
             rivals = [old for old in self.rivals(text, kind, key) if trusted or not old.trusted]
-            if kind == "fact" and origin == "user":  # A correction stays in the profile.
+            if kind == "fact" and trusted:  # A correction stays in the profile.
                 kind = next((old.kind for old in rivals if old.kind in PROFILE_KINDS), kind)
             number = self.database.insert(
                 "facts",

@@ -15,6 +15,7 @@ from chimera.errors import UsageError
 from chimera.events import Notice
 from chimera.runtime import Runtime
 from chimera_memory import _commands, _safety, _statements, _upkeep
+from chimera_memory._commands import Scope
 from chimera_memory._facts import KINDS, Fact, Facts
 from chimera_memory._learning import command as learned
 
@@ -23,10 +24,6 @@ _EXPORT_VERSION = 1
 app = _commands.group("Add, search and prune remembered facts, and review what was learned.")
 app.add_typer(learned.app, name="learned")
 
-Scope = Annotated[
-    str,
-    typer.Option(help="A gateway chat's memory, in place of your own.", show_default=False),
-]
 Kind = Literal["fact", "note", "solution", "name", "preference", "project", "context"]
 
 

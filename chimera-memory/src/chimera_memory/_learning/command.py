@@ -20,6 +20,7 @@ from chimera.errors import UsageError, did_you_mean
 from chimera.events import Notice
 from chimera.runtime import Runtime
 from chimera_memory import _commands, _safety
+from chimera_memory._commands import Scope
 from chimera_memory._learning import skills
 from chimera_memory._learning.store import Item, Kind, Learned
 
@@ -39,6 +40,7 @@ def _bare(context: typer.Context) -> None:
 @app.command("list")
 def list_items(
     kind: Annotated[Kind | None, typer.Option(help="Only this kind.")] = None,
+    scope: Scope = "",
     as_json: cli.Json = False,
 ) -> None:
     """List what was learned, with its state and successes out of uses."""
@@ -53,13 +55,13 @@ def list_items(
         ]
         return Outcome(True, cli.table(rows), data={"items": [_data(runtime, i) for i in items]})
 
-    _commands.run(work, as_json)
+    _commands.run(work, as_json, scope)
 
 
 @app.command()
-def show(name: Name, as_json: cli.Json = False) -> None:
+def show(name: Name, scope: Scope = "", as_json: cli.Json = False) -> None:
     """Show one lesson, card or skill in full."""
-    _commands.run(lambda runtime: _shown(runtime, name), as_json)
+    _commands.run(lambda runtime: _shown(runtime, name), as_json, scope)
 
 
 @app.command()
@@ -69,6 +71,7 @@ def edit(
         list[str] | None,
         typer.Option("--set", metavar="FIELD=TEXT", help="Change a field without an editor."),
     ] = None,
+    scope: Scope = "",
 ) -> None:
     """Change its text, in $VISUAL or $EDITOR unless --set is given."""
 
@@ -85,11 +88,11 @@ def edit(
             Learned(runtime).save(replace(item, content=edited))
         return _shown(runtime, name)
 
-    _commands.run(work)
+    _commands.run(work, scope=scope)
 
 
 @app.command()
-def retire(name: Name) -> None:
+def retire(name: Name, scope: Scope = "") -> None:
     """Stop using it. It is kept, and is not learned again."""
 
     def work(runtime: Runtime) -> Outcome:
@@ -99,11 +102,11 @@ def retire(name: Name) -> None:
         skills.retire(runtime, item)
         return Outcome(True, f"Retired {item.kind} #{item.id}.")
 
-    _commands.run(work)
+    _commands.run(work, scope=scope)
 
 
 @app.command()
-def restore(name: Name) -> None:
+def restore(name: Name, scope: Scope = "") -> None:
     """Put a retired one back on trial."""
 
     def work(runtime: Runtime) -> Outcome:
@@ -113,11 +116,11 @@ def restore(name: Name) -> None:
         skills.restore(runtime, item)
         return Outcome(True, f"Restored {item.kind} #{item.id}.")
 
-    _commands.run(work)
+    _commands.run(work, scope=scope)
 
 
 @app.command()
-def forget(name: Name) -> None:
+def forget(name: Name, scope: Scope = "") -> None:
     """Erase it for good, with a skill's folder."""
 
     def work(runtime: Runtime) -> Outcome:
@@ -125,7 +128,7 @@ def forget(name: Name) -> None:
         skills.forget(runtime, item)
         return Outcome(True, f"Forgot {item.kind} #{item.id}.")
 
-    _commands.run(work)
+    _commands.run(work, scope=scope)
 
 
 def _figures(item: Item) -> str:

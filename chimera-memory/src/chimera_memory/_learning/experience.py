@@ -85,7 +85,7 @@ def _result(event: TaskFinished, winner: Attempt | None) -> Result:
         return "failed"
     if winner and winner.changed_checks:
         return "changed-checks"
-    proven = winner and winner.diff and event.verify and not getattr(event, "already_passed", False)
+    proven = winner and winner.diff and event.verify and not event.already_passed
     return "verified" if proven else "unverified"
 
 

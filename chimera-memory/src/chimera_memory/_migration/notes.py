@@ -36,7 +36,7 @@ def _entries(markdown: str) -> Iterator[tuple[str, str, bool]]:
     from markdown_it import MarkdownIt
 
     body = re.sub(r"(?s)\A---\n[\w-]+:.*?\n---\n", "", markdown)
-    tokens = MarkdownIt().parse(body)
+    tokens = MarkdownIt().parse(body.replace("\N{NO-BREAK SPACE}", " "))
     heading, label, label_level, superseded = "", "", 0, False
     for before, token in zip([None, *tokens], tokens, strict=False):
         comments = " ".join(re.findall(r"(?s)<!--.*?-->", token.content))
