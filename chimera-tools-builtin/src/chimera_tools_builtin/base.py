@@ -26,6 +26,12 @@ def schema(*required: str, **types: str) -> dict[str, Any]:
     )
 
 
+def clipped(text: str, limit: int = MAX_REPLY) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}\n[… {len(text) - limit:,} more characters]"
+
+
 class BuiltinTool(Tool):
     """A tool that raises `ChimeraError` or `OSError`, which the model gets as "error: …"."""
 
@@ -34,7 +40,7 @@ class BuiltinTool(Tool):
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
 
-    def run(self, **arguments: Any) -> str:
+    def run(self, /, **arguments: Any) -> str:
         known = self.parameters["properties"]
         if unknown := arguments.keys() - known:
             return f"error: unknown argument {min(unknown)}. {self.name} takes {', '.join(known)}."

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from chimera import hookimpl
 
 if TYPE_CHECKING:
-    from chimera.contracts import Diagnostic, DocumentReader
+    from chimera.contracts import Capability, Diagnostic, DocumentReader, ToolSource
     from chimera.runtime import Runtime
     from chimera.settings import Setting
     from chimera.tools.base import Tool
@@ -23,6 +23,25 @@ def chimera_tools(runtime: Runtime) -> list[Tool]:
 
     kinds = (ReadFile, WriteFile, EditFile, ListDir, Glob, Grep, RunShell, HttpGet, ReadDocument)
     return [kind(runtime) for kind in kinds]
+
+
+@hookimpl
+def chimera_tool_sources(runtime: Runtime) -> list[ToolSource]:
+    from chimera_tools_builtin import options
+
+    sources: list[ToolSource] = []
+    if runtime.settings[options.OPENAPI]:
+        from chimera_tools_builtin.openapi.source import OpenApiSource
+
+        sources.append(OpenApiSource())
+    return sources
+
+
+@hookimpl
+def chimera_capabilities() -> list[Capability]:
+    from chimera_tools_builtin.openapi.source import OpenApiTools
+
+    return [OpenApiTools()]
 
 
 @hookimpl

@@ -1,12 +1,13 @@
-"""One bounded GET, checked at every hop."""
+"""One bounded request, checked at every hop."""
 
 from __future__ import annotations
 
 import asyncio
 import ssl
 import zlib
-from collections.abc import Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import httpx
 
@@ -16,6 +17,7 @@ from chimera_tools_builtin.web import addresses
 
 MAX_BYTES = 5_000_000
 _MAX_REDIRECTS = 10
+_REDIRECTS = (301, 302, 303, 307, 308)
 _CONNECT_SECONDS = 10.0
 _HEADERS = {"User-Agent": "Chimera", "Accept": "*/*", "Accept-Encoding": "gzip"}
 
@@ -28,13 +30,30 @@ class Page:
     charset: str | None
     body: bytes
     """At most one byte more than `MAX_BYTES`."""
+    headers: Mapping[str, str]
 
 
 def get(url: str, allowed: Sequence[str], seconds: float) -> Page:
     """Fetch `url` within `seconds` in all, or raise `ChimeraError`."""
+    return _bounded(_follow(url, allowed, httpx.create_ssl_context()), seconds)
+
+
+def send(request: httpx.Request, allowed: Sequence[str] | None, seconds: float) -> Page:
+    """Send one request, and follow no redirect: it may carry a credential.
+
+    `allowed` is None for an address from the owner's settings, which is not checked.
+    """
+    for name, value in _HEADERS.items():
+        request.headers.setdefault(name, value)
+    request.read()
     tls = httpx.create_ssl_context()
+    once = _direct(request, tls) if allowed is None else _once(request, allowed, tls)
+    return _bounded(once, seconds)
+
+
+def _bounded(work: Coroutine[Any, Any, Page], seconds: float) -> Page:
     try:
-        return blocking.wait_for(asyncio.wait_for(_follow(httpx.URL(url), allowed, tls), seconds))
+        return blocking.wait_for(asyncio.wait_for(work, seconds))
     except TimeoutError:
         raise ChimeraError(f"No complete reply in {seconds:g} s (CHIMERA_HTTP_TIMEOUT).") from None
     except (httpx.InvalidURL, UnicodeError) as error:
@@ -43,24 +62,43 @@ def get(url: str, allowed: Sequence[str], seconds: float) -> Page:
         raise ChimeraError(f"The request failed: {str(error) or type(error).__name__}") from None
 
 
-async def _follow(url: httpx.URL, allowed: Sequence[str], tls: ssl.SSLContext) -> Page:
+async def _follow(address: str, allowed: Sequence[str], tls: ssl.SSLContext) -> Page:
+    url = httpx.URL(address)
     for _ in range(_MAX_REDIRECTS + 1):
-        # A bare transport has no proxy, cookies or .netrc, and a new one reuses no connection
-        # whose certificate was checked for another name.
-        async with httpx.AsyncHTTPTransport(verify=tls) as transport:
-            response = await _send(transport, url, allowed)
-            if response.has_redirect_location:
-                url = url.join(response.headers["location"])
-                continue
-            media_type = response.headers.get("content-type", "").split(";")[0].strip().lower()
-            body = await _body(response)
-            return Page(str(url), response.status_code, media_type, response.charset_encoding, body)
+        page = await _once(httpx.Request("GET", url, headers=_HEADERS), allowed, tls)
+        if page.status not in _REDIRECTS or "location" not in page.headers:
+            return page
+        url = url.join(page.headers["location"])
     raise ChimeraError(f"More than {_MAX_REDIRECTS} redirects.")
 
 
+async def _once(request: httpx.Request, allowed: Sequence[str], tls: ssl.SSLContext) -> Page:
+    # A bare transport has no proxy, cookies or .netrc, and a new one reuses no connection
+    # whose certificate was checked for another name.
+    async with httpx.AsyncHTTPTransport(verify=tls) as transport:
+        return await _page(request.url, await _send(transport, request, allowed))
+
+
+async def _direct(request: httpx.Request, tls: ssl.SSLContext) -> Page:
+    proxied = request.url.host not in ("localhost", "127.0.0.1", "::1")
+    async with httpx.AsyncClient(verify=tls, trust_env=proxied, timeout=None) as client:
+        return await _page(request.url, await client.send(request, stream=True))
+
+
+async def _page(url: httpx.URL, response: httpx.Response) -> Page:
+    headers = response.headers
+    media_type = headers.get("content-type", "").split(";")[0].strip().lower()
+    body = b"" if response.has_redirect_location else await _body(response)
+    await response.aclose()
+    return Page(
+        str(url), response.status_code, media_type, response.charset_encoding, body, headers
+    )
+
+
 async def _send(
-    transport: httpx.AsyncHTTPTransport, url: httpx.URL, allowed: Sequence[str]
+    transport: httpx.AsyncHTTPTransport, given: httpx.Request, allowed: Sequence[str]
 ) -> httpx.Response:
+    url = given.url
     if url.scheme not in ("http", "https") or not url.host or not 0 <= (url.port or 0) < 65536:
         raise ChimeraError("Give a full http:// or https:// address.")
     if "%" in url.host:
@@ -71,9 +109,10 @@ async def _send(
     failure: httpx.HTTPError = httpx.ConnectError(f"{host} has no address")
     for address in await addresses.permitted(host, port, allowed):
         request = httpx.Request(
-            "GET",
+            given.method,
             url.copy_with(host=address),
-            headers={**_HEADERS, "Host": url.netloc.decode()},
+            headers=given.headers,
+            content=given.content,
             extensions={"sni_hostname": host, "timeout": {"connect": _CONNECT_SECONDS}},
         )
         try:

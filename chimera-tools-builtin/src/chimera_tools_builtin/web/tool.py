@@ -26,7 +26,7 @@ class HttpGet(BuiltinTool):
         from chimera_tools_builtin.web import fetch
 
         settings = self.runtime.settings
-        seconds = settings[options.HTTP_TIMEOUT] or options.HTTP_TIMEOUT.default
+        seconds = options.http_seconds(settings)
         page = fetch.get(url.strip(), settings[options.HTTP_ALLOW], seconds)
         cut = len(page.body) > fetch.MAX_BYTES
         text = _as_text(page, cut)

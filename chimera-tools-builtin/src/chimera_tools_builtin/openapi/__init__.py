@@ -1,0 +1,1 @@
+"""Turning an OpenAPI description into tools."""
