@@ -59,8 +59,8 @@ main()
     ("arguments", "allowed"),
     [
         (["--help"], set()),
-        (["guard", "ls"], {"pydantic", "tree_sitter"}),
-        (["run", "hi"], {"pydantic", "httpx"}),
+        (["guard", "ls"], {"tree_sitter"}),
+        (["run", "hi"], {"httpx"}),
     ],
     ids=["help", "guard", "run"],
 )

@@ -76,7 +76,7 @@ _CONTRIBUTIONS = {
         "decision_backends": "local_logprob hosted_verbalized openrouter_decisions",
     },
     "chimera-solve": {
-        "capabilities": "solve drift crew lifecycle saved_agent",
+        "capabilities": "solve drift crew lifecycle meta saved_agent",
         "verifiers": "command",
     },
     "chimera-automation": {

@@ -14,6 +14,7 @@ import typer.core
 import typer.main
 
 from chimera import _catalogue
+from chimera._cli import coercion
 from chimera.errors import ChimeraError, UsageError, did_you_mean
 
 _GROUP = "chimera.commands"
@@ -80,14 +81,15 @@ def _load(name: str) -> Any:
 
 
 def _as_command(name: str, target: Any) -> Any:
-    if isinstance(target, typer.Typer):
-        # A group of one, so that the parent's completion and plain-help choices apply to it.
-        holder = typer.Typer(add_completion=False, rich_markup_mode=None)
-        holder.add_typer(target, name=name)
-        return typer.main.get_group(holder).commands[name]
+    # In a group of one, so that the same choices of completion and plain help apply to all.
     holder = typer.Typer(add_completion=False, rich_markup_mode=None)
-    holder.command(name)(target)
-    return typer.main.get_command(holder)
+    if isinstance(target, typer.Typer):
+        holder.add_typer(target, name=name)
+    else:
+        holder.command(name)(target)
+    command = typer.main.get_group(holder).commands[name]
+    coercion.skip_needless(command)
+    return command
 
 
 def _report(error: Exception) -> int:
