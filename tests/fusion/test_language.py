@@ -22,6 +22,7 @@ JA = "この方法は大規模な運用でも安定しており、道具、文�
     ("question", "first", "second"),
     [
         ("What is 6 times 7?", "42", "6 times 7 is **42**."),
+        ("What is 17*23?", "17 × 23 = 391", "The result of 17 times 23 is 391."),
         ("How many legs has a spider?", "A spider has eight legs.", "8"),
         (
             "Capital of France?",
@@ -68,6 +69,11 @@ def test_answers_of_one_substance_agree(question, first, second):
         ("", "Use {}." + TAIL, "Rust rather than Go", "Go rather than Rust"),
         ("", "```py\nif a {} b:\n    go()\n```" + TAIL, "<", "<="),
         ("", "```py\nif a:\n    go()\n{}stop()\n```" + TAIL, "", "    "),
+        ("Tea or milk?", "{}" + TAIL, "I prefer tea to milk.", "Milk is what I prefer to tea."),
+        ("", "{}" + TAIL, "Ann is older than Bob by a lot.", "Bob is a lot older than Ann."),
+        ("", "{}好。" + ZH, "茶比咖啡", "咖啡比茶"),
+        ("", "It costs {}5." + TAIL, "$", "€"),
+        ("", "return load({})\n" + TAIL, "Path", "path"),
         ("", "Run `{}`." + TAIL, "git push", "git push --force"),
         ("", "def f(a, b): return a {} b\n" + TAIL, "+", "-"),
         ("", "Das ist {}sicher, sagt die Anleitung.", "", "nicht "),

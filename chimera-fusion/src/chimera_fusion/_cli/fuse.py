@@ -13,6 +13,7 @@ from chimera.errors import UsageError
 from chimera.events import Event, Notice, Progress, Report
 from chimera.prompts import system_prompt
 from chimera.runtime import Runtime
+from chimera_fusion._capabilities import Fuse
 from chimera_fusion._routing.judge import Findings
 
 
@@ -41,7 +42,7 @@ def command(
 
         arguments = {"prompt": text, "full": full, "system": system_prompt(runtime, system)}
         try:
-            return await runtime.derive(sink=narrate).invoke("fuse", arguments)
+            return await Fuse().run(runtime.derive(sink=narrate), arguments)
         finally:
             rows = [[f"{name}:", t] for name, t in runtime.budget.stages.items() if t.calls]
             if rows:

@@ -18,10 +18,11 @@ _ALIGNED_CLAUSES = 200
 _SAME_CLAUSE = 0.6
 _UNRELATED = 0.3
 
-_BLOCK = re.compile(r"(?:```|~~~)[^\n]*\n(.*?)(?:```|~~~|\Z)", re.DOTALL)
+_BLOCK = re.compile(r"(?:```|~~~)[^\n]{0,100}\n(.*?)(?:```|~~~|\Z)", re.DOTALL)
 _INLINE = re.compile(r"`([^`\n]+)`")
 _CODE_LINE = re.compile(r"[=<>{}\[\]|&^]|\w\(|\w_\w|\s--?[a-zA-Z]|\s[-+*/%]\s|^\s*return\b")
-_SYMBOL = re.compile(r"[=<>!|&^+*/%~\[\]{}]|(?<=\s)--?\w*")
+_STATEMENT = re.compile(r"[a-z_]\w?\(|^\s*(?:return|def|import) |[{}]\s*$")
+_SYMBOL = re.compile(r"[$€£¥=<>!|&^+*/%~\[\]{}]|(?<=\s)--?\w*")
 _CODE_TOKEN = re.compile(r"""^[ \t]+(?=\S)|"[^"\n]*"|'[^'\n]*'|\w+|\S""", re.MULTILINE)
 _OPTION = re.compile(
     r"(?i:option|answer|choice|opção|opción|alternativa|resposta|respuesta|antwort|réponse|选项"
@@ -29,12 +30,17 @@ _OPTION = re.compile(
     r"|(?<!\w)\(([A-Ha-h])\)|^\W*([A-Ha-h])(?:[).:]|\W*$)|(?<=[a-z] )([A-H])(?![\w'’])"
     r"|(?i:option|opção|opción) ([a-h])\b"
 )
+_EITHER = re.compile(
+    r" (?:or|ou|o|oder|vs\.?|versus) |还是|或者?|それとも|[とか](?=.{1,12}(?:どちら|どっち))"
+)
+_THAN = re.compile(r" (?:than|over|instead of|beats|als|statt|do que|que) |比|より")
 _OPPOSITES = (
     "true/false correct/incorrect correct/wrong right/wrong left/right before/after more/less "
     "more/fewer higher/lower larger/smaller bigger/smaller faster/slower better/worse odd/even "
     "increase/decrease increases/decreases rise/fall rises/falls first/second first/last buy/sell "
     "former/latter above/below enable/disable allow/deny accept/reject always/never up/down "
-    "positive/negative safe/dangerous pass/fail passes/fails keep/delete min/max minimum/maximum "
+    "positive/negative safe/dangerous pass/fail passes/fails keep/delete "
+    "least/most over/under min/max minimum/maximum "
     "verdadeiro/falso verdadero/falso wahr/falsch richtig/falsch vrai/faux antes/depois "
     "antes/después vor/nach avant/après mais/menos más/menos mehr/weniger plus/moins maior/menor "
     "mayor/menor 对/错 真/假 大/小 多/少 高/低 前/后 前/後 增/减 増/減 左/右 上/下 正/誤"
@@ -66,6 +72,8 @@ def contradict(first: str, second: str, question: str = "") -> bool:
     """Say whether two answers cannot both be right. Other wording or more detail is no conflict."""
     if first.strip() == second.strip():
         return False
+    if not (first.strip() and second.strip()):
+        return True
     if _conflict(first, second, question, strict=False):
         return True
     if _BLOCK.search(first) and _BLOCK.search(second):
@@ -121,6 +129,7 @@ def _conflict(first: str, second: str, question: str, *, strict: bool) -> bool:
     return (
         _numbers_differ(first, second, question, language, strict)
         or _clause_is_reversed(first, second, language)
+        or _preference_is_reversed(first, second, question)
         or _choice_is_swapped(*_respelt(first, second, question))
     )
 
@@ -132,7 +141,7 @@ def _numbers_differ(first: str, second: str, question: str, language: str, stric
     given = set(numbers(question, language))
     new, other_new = set(a) - given, set(b) - given
     if not (new or other_new):  # The answer is one of the question's own numbers.
-        return a[:1] != b[:1] and (strict or bool(a and b))
+        return bool(a and b) and a[0] != b[0]
     return new != other_new if strict else bool(new - other_new and other_new - new)
 
 
@@ -145,7 +154,7 @@ def _code(text: str) -> list[str]:
         return _CODE_TOKEN.findall("\n".join(block.strip("\n") for block in blocks))
     if spans := _INLINE.findall(text):
         return sorted({" ".join(_CODE_TOKEN.findall(span)) for span in spans})
-    return []
+    return _CODE_TOKEN.findall("\n".join(filter(_STATEMENT.search, text.splitlines())))
 
 
 def _options(text: str) -> list[str]:
@@ -165,6 +174,25 @@ def _clause_is_reversed(first: str, second: str, language: str) -> bool:
         if score >= _SAME_CLAUSE and not same_sign:
             return True
     return False
+
+
+def _preference_is_reversed(first: str, second: str, question: str) -> bool:
+    """Find answers that lead with different alternatives, or compare two things both ways."""
+    a, b = words.tokens(first), words.tokens(second)
+    if len(sides := _EITHER.split(words.fold(question[-1000:]), maxsplit=1)) == 2:
+        left, right = ([w for w in words.tokens(side) if not words.is_common(w)] for side in sides)
+        offered = {*left[-1:], *right[:1]}
+        leads = [next((word for word in side if word in offered), None) for side in (a, b)]
+        if None not in leads and leads[0] != leads[1]:
+            return True
+    halves = [_THAN.split(words.fold(words.sentences(t)[0]), maxsplit=1) for t in (first, second)]
+    if any(len(pair) != 2 for pair in halves):
+        return False
+    (before, after), (other_before, other_after) = (
+        [{w for w in words.tokens(half) if not words.is_common(w)} for half in pair]
+        for pair in halves
+    )
+    return bool((before - after) & other_after and (after - before) & other_before)
 
 
 def _choice_is_swapped(first: str, second: str, question: str) -> bool:

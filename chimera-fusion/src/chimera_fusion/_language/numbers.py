@@ -100,7 +100,7 @@ def _read(text: str, language: str) -> list[_Found]:
     tens = False
     for piece in _PIECE.finditer(text):
         word = fold(piece["word"] or "")
-        if last and word in _SCALES:
+        if last and word in _SCALES and abs(last.values[-1]) < _SCALES["trillion"]:
             last.values[-1], last.end, tens = last.values[-1] * _SCALES[word], piece.end(), False
         elif last and tens and 0 < words.get(word, 0) < 10:
             last.values[-1], last.end, tens = last.values[-1] + words[word], piece.end(), False

@@ -19,19 +19,19 @@ _COMMON = {
     "en": "the a an of to in on at by for from with and or is are was were be been it its this "
     "that these those as do does did has have had what which who whom when where why how many "
     "much i you we they he she there so can will would should my your answer according "
-    "not no isn aren don doesn didn s",
+    "not no isn aren don doesn didn s result equals times final sure certainly",
     "pt": "o a os as um uma de do da dos das em no na nos nas por para com e ou é são foi foram "
     "ser que qual quais quem quando onde como quanto quanta quantos quantas se ao à seu sua isso "
-    "este esta não sim tem há você eu resposta",
+    "este esta não sim tem há você eu resposta resultado",
     "es": "el la los las un una de del en por para con y o es son fue fueron ser que qué cuál "
     "cuáles quién cuándo dónde cómo cuánto cuánta cuántos cuántas se al a su sus esto este esta "
-    "lo tiene hay sí respuesta",
+    "lo tiene hay sí respuesta resultado",
     "de": "der die das den dem des ein eine einen einem einer von zu in im an am auf für mit und "
     "oder ist sind war waren wird wurde werden es dass was welche welcher welches wer wann wo "
-    "warum wie viel viele hat haben ich sie wir nicht gibt antwort",
+    "warum wie viel viele hat haben ich sie wir nicht gibt antwort ergebnis",
     "fr": "le la les l un une de du des d en dans à au aux par pour avec et ou est sont était "
     "été être que qu qui quel quelle quels quelles quand où pourquoi comment combien ce c cette "
-    "il elle je vous se sur a t ne pas réponse",
+    "il elle je vous se sur a t ne pas réponse résultat",
 }
 _COMMON_BY_LANGUAGE = {language: set(words.split()) for language, words in _COMMON.items()}
 _COMMON_WORDS = set().union(*_COMMON_BY_LANGUAGE.values(), "的了是在和答案")
