@@ -1,6 +1,5 @@
 """Answering one request on a model that stays loaded."""
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,18 +21,29 @@ from chimera_provider_local._worker import Emit
 # A small model can repeat itself until the window is full.
 _DEFAULT_REPLY_TOKENS = 4096
 _QUIET_PROMPT_TOKENS = 256
+_MAX_LOADED = 2
+_loaded: dict[tuple[Path, int], tuple[Network, Text]] = {}
 
 
-@functools.lru_cache(maxsize=2)
-def _load(folder: Path, threads: int) -> tuple[Network, Text]:
+def _load(folder: Path, threads: int, title: str, emit: Emit) -> tuple[Network, Text]:
+    """Return the model in `folder`, keeping the most recently used ones in memory."""
+    key = folder, threads
+    if key in _loaded:
+        _loaded[key] = _loaded.pop(key)
+        return _loaded[key]
+    if len(_loaded) == _MAX_LOADED:
+        del _loaded[next(iter(_loaded))]
+    emit(Progress(f"Loading {title}", 0, 1))
     try:
-        return Network(folder, threads), Text(folder)
+        _loaded[key] = Network(folder, threads), Text(folder)
     except MemoryError:
         raise
     except Exception as error:  # onnxruntime's errors share no base class
         raise CheckpointError(
             f"it did not load ({str(error)[:200]}); delete {folder} to convert it again"
         ) from error
+    emit(Progress(f"Loading {title}", 1, 1))
+    return _loaded[key]
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,8 @@ class Job:
     def run(self, emit: Emit, stop: Stop) -> Completion:
         """Prepare the model if need be, and stream the reply. One job may run at a time."""
         request = self.request
-        network, text = _load(prepare(self.source, self.cache, emit), self.threads)
+        folder = prepare(self.source, self.cache, emit)
+        network, text = _load(folder, self.threads, self.source.title, emit)
         prompt = text.encode(
             render(request), thinking=bool(request.thinking), opening=opening(request)
         )

@@ -72,7 +72,9 @@ class Repository:
     def _download(self, name: str, report: Callable[[Progress], None]) -> Path | None:
         from huggingface_hub import errors, hf_hub_download
 
-        bar = _bar(f"Downloading {self.title}: {name}", report)
+        part = re.search(r"(\d+)-of-(\d+)", name)
+        which = f" {int(part[1])}/{int(part[2])}" if part else ""
+        bar = _bar(f"Downloading {self.title}{which}", report)
         try:
             path = Path(hf_hub_download(self.name, name, revision=self._revision, tqdm_class=bar))
         except errors.LocalEntryNotFoundError as error:
