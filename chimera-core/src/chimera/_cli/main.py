@@ -22,6 +22,10 @@ _OWNERS = {name: dist for dist, commands in _catalogue.COMMANDS.items() for name
 
 
 class _Commands(typer.core.TyperGroup):
+    def __init__(self, **attributes: Any) -> None:
+        super().__init__(**attributes)
+        coercion.skip_needless(self)
+
     def list_commands(self, ctx: Any) -> list[str]:
         return [*_OWNERS, *sorted(_others())]
 

@@ -13,7 +13,6 @@ from typing import Any
 import jsonschema
 import pytest
 
-from chimera import blocking
 from chimera.contracts import Outcome, Verifier
 from chimera.decisions import DecisionBackend, Query
 from chimera.events import Event, TextDelta
@@ -22,7 +21,7 @@ from chimera.governance import Action, Answer, Check, Level, Verdict
 from chimera.models import Request
 from chimera.providers import Provider
 from chimera.runtime import Runtime
-from chimera.skills.base import Skill, SkillResult
+from chimera.skills.base import Skill, run_skill
 from chimera.testing import ScriptedApprover
 from chimera.tools.base import Effect, Tool
 
@@ -91,8 +90,7 @@ class SkillConformance(Suite):
     async def test_a_call_gives_a_result(self, runtime: Runtime, model: Any) -> None:
         model.otherwise = model.otherwise or "scripted answer"
         skill = runtime.one(Skill, self.name)
-        result = await blocking.in_thread(lambda: skill.run(**self.arguments))
-        assert isinstance(result, SkillResult)
+        result = await run_skill(runtime, skill, self.arguments)
         assert result.ok, result.error
         assert isinstance(result.output, str)
 
