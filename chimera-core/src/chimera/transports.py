@@ -197,7 +197,7 @@ class Transport(Contribution, ABC):
 
 
 def access_settings(platform: str) -> tuple[Setting[tuple[str, ...]], Setting[tuple[str, ...]]]:
-    """Return `CHIMERA_<PLATFORM>_ALLOW` and `CHIMERA_<PLATFORM>_OWNERS`, which the gateway reads."""
+    """Return `CHIMERA_<PLATFORM>_ALLOW` and `CHIMERA_<PLATFORM>_OWNERS`, for the gateway."""
     prefix = "CHIMERA_" + re.sub(r"\W", "_", platform).upper()
     allow = f"Ids of the people and chats that may talk on {platform}, or * for everyone."
     owners = "Ids of the people who answer approvals. By default, all who are listed or paired."

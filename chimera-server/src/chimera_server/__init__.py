@@ -1,0 +1,1 @@
+"""The gateway: one governed agent over HTTP, chat platforms, webhooks and MCP."""

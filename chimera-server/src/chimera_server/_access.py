@@ -1,0 +1,116 @@
+"""Who may talk on a platform, who owns the agent there, and pairing."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+from chimera import cli
+from chimera.errors import UsageError
+from chimera.transports import Sender, access_settings
+from chimera_server._questions import new_code
+from chimera_server._store import Store
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+_CODE_SECONDS = 3600
+_MOST_WAITING = 100
+_PERSON = "platform, id, name, code"
+
+
+class Role(IntEnum):
+    STRANGER = 0
+    GUEST = 1
+    OWNER = 2
+
+
+@dataclass(frozen=True)
+class Person:
+    platform: str
+    id: str
+    name: str
+    code: str | None
+    """None once they are paired."""
+
+
+class Access:
+    """Pairings are read for every message, so that the CLI's changes need no restart."""
+
+    def __init__(self, runtime: Runtime, platform: str) -> None:
+        self._store, self._platform = Store.of(runtime), platform
+        self._allow, owners = access_settings(platform)
+        self._allowed = {id.lower() for id in runtime.settings[self._allow]}
+        self._owners = {id.lower() for id in runtime.settings[owners]}
+        if "*" in self._owners:
+            raise UsageError(f"{owners.name} cannot be *. List the id of each owner.")
+
+    async def role(self, sender: Sender, chat_id: str) -> Role:
+        ids = {id.lower() for id in (sender.id, *sender.other_ids)} - {"*"}
+        if ids & self._owners:
+            return Role.OWNER
+        sql = "SELECT 1 FROM chimera_people WHERE platform = ? AND id = ? AND code IS NULL"
+        if ids & self._allowed or await self._store.query(sql, self._platform, sender.id):
+            return Role.GUEST if self._owners else Role.OWNER
+        return Role.GUEST if self._allowed & {"*", chat_id.lower()} else Role.STRANGER
+
+    async def invite(self, sender: Sender) -> str | None:
+        """Return a new pairing code, or None if the stranger has one or too many are waiting."""
+        query, now = self._store.query, time.time()
+        await _expire(self._store)
+        rows = await query(
+            "INSERT INTO chimera_people SELECT ?, ?, ?, ?, ? WHERE"
+            " (SELECT COUNT(*) FROM chimera_people WHERE platform = ? AND code IS NOT NULL) < ?"
+            " ON CONFLICT DO NOTHING RETURNING code",
+            *(self._platform, sender.id, display_name(sender), new_code(8), now),
+            *(self._platform, _MOST_WAITING),
+        )
+        return rows[0][0] if rows else None
+
+    async def advice(self) -> str:
+        """Say what the operator should know about who may talk, if anything."""
+        if "*" in self._allowed:
+            return f"{self._allow.name} is *, so anyone can use the agent and its tools."
+        paired = [p for p in await people(self._store) if not p.code]
+        if self._allowed or self._owners or any(p.platform == self._platform for p in paired):
+            return ""
+        return (
+            "nobody may talk yet. Write to the bot, then run `chimera serve pair CODE` with the "
+            f"code that it gives you. Or list ids in {self._allow.name}."
+        )
+
+
+def display_name(sender: Sender) -> str:
+    return cli.one_line("".join(filter(str.isprintable, sender.name)), 60)
+
+
+async def people(store: Store) -> list[Person]:
+    """Return those who are paired, and those who are waiting to be."""
+    await _expire(store)
+    rows = await store.query(f"SELECT {_PERSON} FROM chimera_people ORDER BY since")
+    return [Person(*row) for row in rows]
+
+
+async def pair(store: Store, code: str) -> Person:
+    await _expire(store)
+    sql = f"UPDATE chimera_people SET code = NULL, since = ? WHERE code = ? RETURNING {_PERSON}"
+    if not (rows := await store.query(sql, time.time(), code.strip().upper())):
+        raise UsageError(
+            f"Nobody is waiting with the code {cli.one_line(code, 40)}. A code lasts an hour, and "
+            "belongs to the home in which `serve` runs. `chimera serve pair` lists them."
+        )
+    return Person(*rows[0])
+
+
+async def unpair(store: Store, platform: str, id: str) -> Person:
+    sql = f"DELETE FROM chimera_people WHERE platform = ? AND id = ? RETURNING {_PERSON}"
+    if not (rows := await store.query(sql, platform.lower(), id)):
+        raise UsageError(f"{id} is not paired on {platform}. `chimera serve pair` lists who is.")
+    return Person(*rows[0])
+
+
+async def _expire(store: Store) -> None:
+    sql = "DELETE FROM chimera_people WHERE code IS NOT NULL AND since < ?"
+    await store.query(sql, time.time() - _CODE_SECONDS)

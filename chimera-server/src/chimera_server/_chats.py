@@ -1,0 +1,209 @@
+"""Routing: each chat's own thread and memory, and its messages in order. It knows no platform."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import logging
+import os
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from chimera.conversation import Conversation, Options
+from chimera.errors import ChimeraError
+from chimera.events import Notice, TurnFinished
+from chimera.governance import Approver
+from chimera.runtime import Runtime, Sink
+from chimera.threads import SlashCommand
+from chimera_server import _options
+from chimera_server._limits import Rates, Turns
+from chimera_server._questions import ANSWERS, ChatApprover, Questions, Show
+from chimera_server._store import Store
+
+_T = TypeVar("_T")
+
+LONGEST_ID = 150
+# Each touches only its own chat. `/undo`, `/solve` and `/attach` would reach the whole machine.
+_SHARED_COMMANDS = ("help", "cost", "compact", "remember", "profile")
+_COMMAND = re.compile(r"[/!]([A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
+
+_log = logging.getLogger(__name__)
+
+
+def chat_key(platform: str, chat_id: str) -> str:
+    """Return the name of a chat among all platforms. It is its memory's scope, too."""
+    if len(chat_id) > LONGEST_ID or not chat_id.isprintable():
+        return f"{platform}#{hashlib.sha256(chat_id.encode(errors='surrogatepass')).hexdigest()}"
+    return f"{platform}:{chat_id}"
+
+
+def urgent_command(text: str) -> tuple[str, str] | None:
+    """Return the name and argument of a command that must not wait behind the running turn."""
+    if (typed := _COMMAND.fullmatch(text.strip())) and typed[1].lower() in ("stop", *ANSWERS):
+        return typed[1].lower(), typed[2] or ""
+    return None
+
+
+def reply_of(turn: TurnFinished) -> str:
+    """Return the model's answer, and under it what really happened."""
+    return "\n\n".join(filter(None, (turn.text.strip(), "\n".join(turn.summary()))))
+
+
+def explain(runtime: Runtime, error: Exception) -> str:
+    """Say what went wrong, in words that may leave this machine."""
+    if isinstance(error, ChimeraError):
+        return runtime.settings.redact(str(error))
+    _log.debug("unexpected failure", exc_info=error)
+    runtime.emit(Notice(runtime.settings.redact(f"{type(error).__name__}: {error}"), "failure"))
+    return "Something went wrong in the gateway. Its log says what."
+
+
+@dataclass(frozen=True)
+class Said:
+    """A message as the conversation takes it."""
+
+    text: str
+    images: Sequence[str] = ()
+    documents: Sequence[Path] = ()
+    data: str = ""
+
+
+@dataclass
+class _Lane:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    tasks: set[asyncio.Task[Any]] = field(default_factory=set)
+
+
+class _Listed(SlashCommand):
+    """Puts a command that `Chats.urgent` runs in `/help`."""
+
+    def __init__(self, name: str, usage: str, help: str) -> None:
+        self.name, self.usage, self.help = name, usage, help
+
+    async def run(self, conversation: Conversation, argument: str) -> str:
+        return ""
+
+
+class _New(SlashCommand):
+    name = "new"
+    aliases = ("reset",)
+    help = "Start a fresh thread."
+
+    async def run(self, conversation: Conversation, argument: str) -> str:
+        runtime = conversation.runtime
+        await Store.of(runtime).query(
+            "INSERT INTO chimera_chats VALUES (?, ?)"
+            " ON CONFLICT (chat) DO UPDATE SET thread = excluded.thread",
+            *(runtime.scope, f"{os.urandom(4).hex()}.{runtime.scope}"),
+        )
+        return "This is a new thread. What I remember about this chat stays."
+
+
+_OWN_COMMANDS = (
+    _New(),
+    _Listed("stop", "", "Stop the running turn, and drop those that wait."),
+    _Listed("yes", "CODE", "Approve an action once."),
+    _Listed("always", "CODE", "Approve it for the whole thread."),
+    _Listed("no", "CODE", "Refuse it."),
+)
+
+
+class Chats:
+    """Holds nothing of a chat between its turns, so memory does not grow with their number."""
+
+    def __init__(self, runtime: Runtime, options: Options) -> None:
+        self.runtime = runtime
+        self.options = replace(options, commands=_SHARED_COMMANDS, own_commands=_OWN_COMMANDS)
+        self.turns = Turns(runtime.settings)
+        self.rates = Rates(runtime.settings[_options.RATE])
+        self._store = Store.of(runtime)
+        self._questions = Questions(self._store)
+        self._lanes: dict[str, _Lane] = {}
+
+    @property
+    def active(self) -> int:
+        """How many chats have a turn in hand, or had a message in the last five minutes."""
+        recent = self.rates.recent()
+        return len(recent) + sum(chat not in recent for chat in self._lanes)
+
+    def admit(self, chat: str) -> None:
+        """Raise a `Refusal` if the gateway is full or the chat is too fast."""
+        self.turns.require_room()
+        self.rates.take(chat)
+
+    def enqueue(self, chat: str, work: Callable[[], Awaitable[_T]]) -> asyncio.Task[_T]:
+        """Run `work` after all that the chat was given before. `stop` cancels the task."""
+        lane = self._lanes.setdefault(chat, _Lane())
+
+        async def in_turn() -> _T:
+            async with lane.lock:
+                return await work()
+
+        def leave(task: asyncio.Task[_T]) -> None:
+            lane.tasks.discard(task)
+            if not lane.tasks:
+                del self._lanes[chat]
+
+        task = self.turns.start(in_turn())
+        lane.tasks.add(task)
+        task.add_done_callback(leave)
+        return task
+
+    async def stop(self, chat: str) -> bool:
+        """Cancel a chat's turns, and say whether it had any."""
+        tasks = list(self._lanes[chat].tasks) if chat in self._lanes else []
+        for task in tasks:
+            if not task.cancelling():  # A second cancellation would cut its clean-up short.
+                task.cancel()
+        if tasks:
+            await asyncio.wait(tasks)
+        return bool(tasks)
+
+    async def urgent(self, chat: str, name: str, argument: str, *, owner: bool) -> str:
+        """Run what `urgent_command` found, and return the reply."""
+        if name == "stop":
+            return "Stopped." if await self.stop(chat) else "Nothing is running."
+        if not owner:
+            return "Only an owner can answer that."
+        return await self._questions.answer(chat, name, argument)
+
+    async def answer(
+        self, chat: str, said: Said, *, sink: Sink | None = None, show: Show | None = None
+    ) -> str:
+        """Take one turn or run one command, from inside `enqueue`. Raises `ChimeraError`."""
+        rows = await self._store.query("SELECT thread FROM chimera_chats WHERE chat = ?", chat)
+        approver = ChatApprover(self._questions, chat, show) if show else Approver()
+        async with self.view(chat, sink=sink, approver=approver) as runtime:
+            options = replace(self.options, stream=sink is not None)
+            conversation = await Conversation.open(runtime, rows[0][0] if rows else chat, options)
+            result = await conversation.handle(
+                _with_slash(said.text), images=said.images, documents=said.documents, data=said.data
+            )
+        return result if isinstance(result, str) else reply_of(result)
+
+    @asynccontextmanager
+    async def view(self, chat: str, **attributes: Any) -> AsyncIterator[Runtime]:
+        """Give a runtime for one turn in a chat's scope, and then log the turn's receipt."""
+        runtime = self.runtime.derive(quiet=True, scope=chat, **attributes)
+        try:
+            yield runtime
+        except ChimeraError as error:
+            self.runtime.emit(Notice(f"{chat}: {explain(runtime, error)}", "warning"))
+            raise
+        finally:
+            if runtime.budget.total.calls:
+                self.runtime.emit(Notice(f"{chat}: {runtime.budget.total}"))
+
+
+def _with_slash(text: str) -> str:
+    """Read `!new` as `/new`, for platforms that keep the slash to themselves."""
+    if not (typed := _COMMAND.fullmatch(text.strip())):
+        return text
+    if typed[0].startswith("/start") and typed[1] == "start":  # An app's first message to a bot.
+        return "/help"
+    known = typed[1].lower() in (*_SHARED_COMMANDS, _New.name, *_New.aliases)
+    return f"/{typed[0][1:]}" if known else text
