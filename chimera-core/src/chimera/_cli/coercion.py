@@ -5,36 +5,34 @@ This leans on typer's internals. Where they differ, typer is left to do as it wo
 
 from __future__ import annotations
 
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import typer.core
+
 _CONVERSIONS = ("parser", "exists", "resolve_path")
 
 
-def skip_needless(command: Any) -> None:
-    """Let absent values, defaults and plain text through as they are, in subcommands too."""
-    for parameter in command.params:
-        if hasattr(parameter, "get_runtime_param") and hasattr(parameter, "type_descriptor"):
-            _wrap(parameter)
-    for child in getattr(command, "commands", {}).values():
-        skip_needless(child)
+@cache
+def skip_needless() -> None:
+    """Let absent values, defaults and plain text through as they are."""
+    kind: Any = getattr(typer.core, "_TyperParameter", None)
+    if build := getattr(kind, "get_runtime_param", None):
+        kind.get_runtime_param = lambda self: SimpleNamespace(coerce=partial(_coerce, build, self))
 
 
-def _wrap(parameter: Any) -> None:
-    build, described = parameter.get_runtime_param, parameter.type_descriptor
+def _coerce(build: Any, parameter: Any, value: Any, **where: Any) -> Any:
+    if value is None:
+        return () if parameter.multiple or parameter.nargs == -1 else None
+    described = getattr(parameter, "type_descriptor", None)
     annotation = getattr(described, "validation_annotation", None)
     info = getattr(described, "parameter_info", None)
-    converts = any(getattr(info, name, True) for name in _CONVERSIONS)
-
-    def coerce(value: Any, **where: Any) -> Any:
-        if value is None:
-            return () if parameter.multiple or parameter.nargs == -1 else None
-        plain_text = isinstance(value, str) and annotation in (str, str | None)
-        if isinstance(value, list | tuple) and annotation == list[str] and not converts:
+    if not any(getattr(info, name, True) for name in _CONVERSIONS):
+        if isinstance(value, list | tuple) and annotation == list[str]:
             return list(value)
-        default = value is parameter.default and isinstance(value, int | float | Path)
-        needless = (plain_text or default) and not converts
-        return value if needless else build().coerce(value, **where)
-
-    parameter.get_runtime_param = lambda: SimpleNamespace(coerce=coerce)
+        plain_text = isinstance(value, str) and annotation in (str, str | None)
+        if plain_text or (value is parameter.default and isinstance(value, int | float | Path)):
+            return value
+    return build(parameter).coerce(value, **where)

@@ -24,7 +24,7 @@ _OWNERS = {name: dist for dist, commands in _catalogue.COMMANDS.items() for name
 class _Commands(typer.core.TyperGroup):
     def __init__(self, **attributes: Any) -> None:
         super().__init__(**attributes)
-        coercion.skip_needless(self)
+        coercion.skip_needless()
 
     def list_commands(self, ctx: Any) -> list[str]:
         return [*_OWNERS, *sorted(_others())]
@@ -91,9 +91,7 @@ def _as_command(name: str, target: Any) -> Any:
         holder.add_typer(target, name=name)
     else:
         holder.command(name)(target)
-    command = typer.main.get_group(holder).commands[name]
-    coercion.skip_needless(command)
-    return command
+    return typer.main.get_group(holder).commands[name]
 
 
 def _report(error: Exception) -> int:
