@@ -180,6 +180,7 @@ def test_a_batch_keeps_its_order_and_names_what_failed(chimera, service, workspa
     [
         ({"questoin": "?"}, "line 2: unknown key questoin. Did you mean question?"),
         ({"question": "?", "options": ["only"]}, "from 2 to 20 options"),
+        ({"question": "?", "kind": "score", "options": []}, "from 2 to 20 options"),
         ({"question": "?", "options": ["a", "a"]}, "appears twice"),
         ({"question": "?", "label": "maybe"}, "none of yes, no"),
         ([], "expected keys"),

@@ -120,7 +120,7 @@ async def test_with_no_backend_the_lexical_check_says_whom_it_replaces(ask):
 async def test_a_chosen_backend_has_no_fallback(ask):
     outcome = await ask(env={"CHIMERA_DECISION_BACKEND": "local_logprob"}, model=WRONG)
     assert (outcome.ok, outcome.output, outcome.data["verdict"]) == (True, WRONG, "unverified")
-    assert outcome.reason.startswith("Unverified: local_logprob has no model")
+    assert outcome.reason.startswith("Unverified: There is no local model")
 
 
 @pytest.mark.parametrize(

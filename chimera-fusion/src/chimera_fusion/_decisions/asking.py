@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,10 +40,10 @@ class Answer(Decision):
         return f"{self.answer} (confidence {self.probabilities[self.answer]:.2f} {scale}{mean})"
 
     def _mean(self) -> float:
-        """Average the score, counting levels from 1 unless they are all whole numbers."""
+        """Average the score, counting levels from 1 unless they are all numbers."""
         levels = list(self.probabilities)
-        numeric = all(level.removeprefix("-").isdecimal() and len(level) < 16 for level in levels)
-        values = map(int, levels) if numeric else range(1, len(levels) + 1)
+        numeric = all(re.fullmatch(r"-?\d{1,15}(\.\d+)?", level) for level in levels)
+        values = map(float, levels) if numeric else range(1, len(levels) + 1)
         return sum(v * p for v, p in zip(values, self.probabilities.values(), strict=True))
 
 

@@ -25,6 +25,8 @@ def _text(value: Any) -> Any:
     """Read true as yes, and a number or a structure as its JSON."""
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -67,7 +69,12 @@ class Question(BaseModel):
     @property
     def query(self) -> Query:
         kind = self.kind or ("choice" if self.options else "yes_no")
-        options = self.options or {"yes_no": YES_NO, "score": _SCALE, "choice": {}}[kind]
+        usual = YES_NO if kind == "yes_no" else _SCALE if kind == "score" else {}
+        options = (
+            usual
+            if self.options is None or (kind == "yes_no" and not self.options)
+            else self.options
+        )
         return Query(kind=kind, instructions=self.question, options=options, state=self.state)
 
 

@@ -221,8 +221,8 @@ class Round:
             return f"fusion: no majority; the judge chose {self._chosen.model}'s proposal"
         if self._outcome != "synthesized":
             return ""
-        judged = "judged" if self._findings else "not judged"
-        how = "agreed, so the rest was skipped" if self._early else f"were fused, {judged}"
+        fused = "were judged and fused" if self._findings else "were fused without a judge"
+        how = "agreed, so the rest was skipped" if self._early else fused
         return f"fusion: {len(answered)} of {len(self._roles.panel)} answers {how}"
 
     def _watch(self, event: Event) -> None:
