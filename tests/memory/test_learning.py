@@ -306,3 +306,23 @@ async def test_the_user_sees_edits_retires_and_forgets_what_was_learned(make_run
     await learned("forget", "dates")
     assert not list(runtime.home.glob("*skills/*"))
     assert (await learned("show", "dates")).exit_code == 2
+
+
+async def test_only_a_specific_task_draws_on_another_workspace(make_runtime, tmp_path):
+    here = make_runtime({"CHIMERA_SKILL_CARDS": "on"})
+    vague = "Fix the failing test."
+    for event in (success(vague), failure()):
+        await make_runtime().record(event)
+    assert "What passed" in await briefing(here, vague)
+    elsewhere = here.derive(workspace=tmp_path)
+    assert await briefing(elsewhere, vague) == ""
+    assert "month must be" in await briefing(elsewhere)
+
+
+async def test_a_small_model_is_not_asked_for_skills_or_cards(make_runtime, model):
+    model.model_info = replace(model.model_info, small=True)
+    runtime = make_runtime({"CHIMERA_SKILL_CARDS": "on"})
+    for _ in range(3):
+        await runtime.record(success())
+    assert not model.requests
+    assert [item.kind for item in Learned(runtime).all() if item.kind != "lesson"] == ["card"]

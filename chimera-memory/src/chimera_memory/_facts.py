@@ -49,6 +49,10 @@ def scope_of(runtime: Runtime) -> str:
     return "" if runtime.scope is None else f"scope:{runtime.scope}"
 
 
+def project_of(runtime: Runtime) -> str:
+    return str(runtime.workspace).encode(errors="backslashreplace").decode()
+
+
 @dataclass(frozen=True)
 class Fact:
     id: int

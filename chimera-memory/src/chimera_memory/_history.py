@@ -11,7 +11,7 @@ from chimera.contracts import Listener
 from chimera.events import Recorded, TaskFinished, TurnFinished
 from chimera_memory import _index, _safety, _words
 from chimera_memory._database import Schema, now
-from chimera_memory._facts import scope_of
+from chimera_memory._facts import project_of, scope_of
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -44,6 +44,7 @@ class History:
         self._runtime = runtime
         self._database = SCHEMA.open(runtime)
         self._scope = scope_of(runtime)
+        self._project = project_of(runtime)
         self._index = _index.Index(self._database, "turns", self._scope)
 
     def add(
@@ -116,10 +117,6 @@ class History:
         tasks = [_task(group) for group in groups.values() if len(group) >= least]
         safe = (task for task in tasks if not _safety.is_injection(task["task"]))
         return sorted(safe, key=lambda task: -task["count"])
-
-    @property
-    def _project(self) -> str:
-        return str(self._runtime.workspace).encode(errors="backslashreplace").decode()
 
 
 def _task(newest_first: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

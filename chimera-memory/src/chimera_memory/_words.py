@@ -35,9 +35,9 @@ should she so some such t than that the their them then there these they this th
 very was we were what when where which while who whom why will with would you your
 de la el los las un una y en que es por para o os um uma e da em com meu minha mi le les et est du
 der die das und ist ein eine ich"""
-_COMMON = """add answer change code create file find fix function get give go good help implement
-know let like look make need new one pass py run say see show tell test thank thing think try
-update use user want way work write"""
+_COMMON = """add answer broken bug change code create fail file find fix function get give go good
+help implement know let like look make need new one pass py run say see show tell test thank thing
+think try update use user want way work write"""
 _lock = threading.Lock()
 
 

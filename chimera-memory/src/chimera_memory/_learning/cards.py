@@ -44,7 +44,8 @@ def best(learned: Learned, task: str, limit: int) -> list[Item]:
         about = pattern(card.about)
         smaller = min(len(wanted), len(about))
         relevant = len(wanted & about) >= max(min(2, smaller), smaller / 4, 1)
-        return card.usable and relevant and not _safety.is_injection(render([card]))
+        usable = card.usable and learned.applies(card, wanted)
+        return usable and relevant and not _safety.is_injection(render([card]))
 
     return list(filter(fits, learned.search("card", task)))[:limit]
 
@@ -98,6 +99,7 @@ def _due(learned: Learned, run: Experience) -> list[str]:
         card
         for card in learned.all("card")
         if _words.likeness(wanted, pattern(card.task)) >= SAME_PATTERN
+        and learned.applies(card, wanted)
     ]
     due = []
     if run.result == "verified" and not any(card.label == "pattern" for card in known):
@@ -134,6 +136,8 @@ async def _reworded(runtime: Runtime, run: Experience, label: str, model: str) -
     prompt = "\n\n".join(filter(None, evidence))
     request = Request.of(prompt, system=_DISTIL, model=model, max_tokens=600, stage="card")
     try:
+        if (await runtime.model_info(model)).small:
+            return {}
         return _content(runtime, (await replies.ask(runtime, replies.Card, request)).model_dump())
     except ChimeraError as error:
         runtime.emit(Notice(f"The card is written from the evidence alone: {error}"))

@@ -39,6 +39,9 @@ async def consider(runtime: Runtime, run: Experience, event: TaskFinished) -> No
     successes = await blocking.in_thread(lambda: _unused_successes(learned, run.task))
     if len(successes) < _SUCCESSES:
         return
+    # A small model would be slow to write no valid proposal.
+    if not event.fused and (await runtime.model_info(event.model)).small:
+        return
     from chimera_memory._learning import replies, trials
 
     runtime.emit(Progress("Proposing a skill for this kind of task"))

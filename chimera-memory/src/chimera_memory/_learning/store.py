@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from chimera.errors import UsageError
 from chimera_memory import _index, _words
 from chimera_memory._database import Database, Schema, now
-from chimera_memory._facts import scope_of
+from chimera_memory._facts import project_of, scope_of
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -27,12 +27,13 @@ SCHEMA = Schema(
             label TEXT NOT NULL, task TEXT NOT NULL, content TEXT NOT NULL,
             signature TEXT NOT NULL, state TEXT NOT NULL, uses INTEGER NOT NULL DEFAULT 0,
             successes INTEGER NOT NULL DEFAULT 0, recent TEXT NOT NULL DEFAULT '',
-            created TEXT NOT NULL);
+            project TEXT NOT NULL, created TEXT NOT NULL);
         {_index.schema("learned")}"""
     ],
 )
 
 _CANDIDATES = 100
+_SPECIFIC = 3
 _WINDOW = 10
 _TO_PROMOTE, _PROMOTE_FROM = 3, 2 / 3
 _TO_RETIRE, _RETIRE_BELOW = 4, 0.4
@@ -46,6 +47,8 @@ class Item:
     """A lesson's outcome, a card's "pattern" or "anti-pattern", or a skill's name."""
     task: str
     """The task that it was learned from."""
+    project: str
+    """The workspace of that task."""
     content: Mapping[str, str]
     signature: str
     """What recurrences of its failure share."""
@@ -93,6 +96,7 @@ class Learned:
     def __init__(self, runtime: Runtime, database: Database | None = None) -> None:
         self.database = database or SCHEMA.open(runtime)
         self._scope = scope_of(runtime)
+        self._project = project_of(runtime)
 
     def add(
         self,
@@ -111,6 +115,7 @@ class Learned:
                 kind=kind,
                 label=label,
                 task=task,
+                project=self._project,
                 content=json.dumps(content),
                 signature=signature,
                 state=state,
@@ -162,9 +167,14 @@ class Learned:
     def alike(self, kind: Kind, task: str, least: float = SAME_PATTERN) -> list[Item]:
         """Return those learned from tasks like this one: the likest first, then the newest."""
         wanted = pattern(task)
-        found = [(_words.likeness(wanted, pattern(i.task)), i) for i in self.search(kind, task)]
+        candidates = (item for item in self.search(kind, task) if self.applies(item, wanted))
+        found = [(_words.likeness(wanted, pattern(item.task)), item) for item in candidates]
         found.sort(key=lambda pair: (pair[0], pair[1].id), reverse=True)
         return [item for likeness, item in found if likeness >= least]
+
+    def applies(self, item: Item, wanted: set[str]) -> bool:
+        """Say whether it can be about this work: "fix the test" means another bug elsewhere."""
+        return item.project == self._project or len(wanted & _words.topics(item.about)) >= _SPECIFIC
 
     def _index(self, kind: Kind) -> _index.Index:
         return _index.Index(self.database, "learned", f"{kind} {self._scope}")
