@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from chimera import _window
+from chimera._toolbox import Toolbox
 from chimera.errors import BudgetError, ContextError
 from chimera.events import MessageAdded, Notice, Stop, ToolFinished, TurnFinished
 from chimera.executor import Executor
@@ -80,8 +81,10 @@ class Agent:
 
         window = info.context_window or _UNKNOWN_WINDOW
         sent = [Message("system", "\n\n".join(system)), *history]
-        turn = _Turn(self, executor, sent, window - min(window // 8, 8192))
-        turn.add(Message("user", "\n\n".join(prompt), images=tuple(images)))
+        asked = Message("user", "\n\n".join(prompt), images=tuple(images))
+        toolbox = Toolbox(runtime, executor, [*sent, asked], limited=self.tools is not None)
+        turn = _Turn(self, executor, toolbox, sent, window - min(window // 8, 8192))
+        turn.add(asked)
         stop, note = await turn.loop()
         finished = TurnFinished(
             request=request,
@@ -103,6 +106,7 @@ class Agent:
 class _Turn:
     agent: Agent
     executor: Executor
+    toolbox: Toolbox
     sent: list[Message]
     """What the model sees, which may shrink. `added` stays whole."""
     room: int
@@ -140,7 +144,7 @@ class _Turn:
         request = Request(
             (),
             model=agent.model,
-            tools=self.executor.specs(),
+            tools=self.toolbox.specs,
             thinking=agent.thinking,
             temperature=agent.temperature,
             stage=agent.stage,

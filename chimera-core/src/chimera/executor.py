@@ -77,11 +77,7 @@ class Executor:
     def specs(self) -> list[ToolSpec]:
         """Describe the tools that governance would let run, in a stable order."""
         if self._specs is None:
-            self._specs = [
-                ToolSpec(tool.name, tool.description, tool.parameters, read_only=_only_reads(tool))
-                for tool in self._tools.values()
-                if not self._gate.hides(tool)
-            ]
+            self._specs = [_spec(t) for t in self._tools.values() if not self._gate.hides(t)]
         return list(self._specs)
 
     async def call(
@@ -112,6 +108,14 @@ class Executor:
         result = replace(result, seconds=round(time.monotonic() - started, 3))
         await runtime.record(result)
         return result
+
+    def _add(self, tool: Tool) -> bool:
+        """Take in one of the agent loop's own tools, unless it is hidden or its name is taken."""
+        if tool.name in self._tools or self._gate.hides(tool):
+            return False
+        self._specs = [*self.specs(), _spec(tool)]
+        self._tools = {**self._tools, tool.name: tool}
+        return True
 
     def _validate(self, name: str, given: str | Mapping[str, Any], by_owner: bool) -> Action:
         if not (tool := self._tools.get(name)):
@@ -219,5 +223,6 @@ def _failed(result: ToolFinished, status: Literal["invalid", "refused"], why: st
     )
 
 
-def _only_reads(tool: Tool) -> bool:
-    return tool.effects is not None and set(tool.effects) <= {Effect.READS_OUTSIDE}
+def _spec(tool: Tool) -> ToolSpec:
+    only_reads = tool.effects is not None and set(tool.effects) <= {Effect.READS_OUTSIDE}
+    return ToolSpec(tool.name, tool.description, tool.parameters, read_only=only_reads)
