@@ -3,9 +3,11 @@
 import asyncio
 import json
 import subprocess
+import threading
 
 import pytest
 
+from chimera.chat import warm_up
 from chimera.conversation import newest_thread
 from chimera.errors import BudgetError, ChimeraError, UsageError
 from chimera.events import MessageAdded, Notice, Report, ToolFinished, ToolStarted
@@ -284,3 +286,17 @@ async def test_bad_input_is_refused_and_not_stored(start, workspace):
     for id in ("", "a\nb", "x" * 201):
         with pytest.raises(UsageError, match="thread's id"):
             await start(id)
+
+
+@pytest.mark.parametrize(("slug", "needed"), [("anthropic/claude", True), ("openai/gpt", False)])
+async def test_litellm_loads_behind_the_prompt_only_if_needed(start, monkeypatch, slug, needed):
+    loads = []
+    monkeypatch.setattr(
+        "chimera._providers.litellm.load", lambda: loads.append(threading.get_ident())
+    )
+    keys = {"ANTHROPIC_API_KEY": "sk-none-0000", "OPENAI_API_KEY": "sk-none-0000"}
+    await warm_up(await start(options={"model": slug}, env=keys))
+    for thread in threading.enumerate():
+        if thread.name == "warm-up":
+            thread.join()
+    assert bool(loads) is needed and threading.get_ident() not in loads

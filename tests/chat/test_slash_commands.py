@@ -50,13 +50,14 @@ async def test_solve_takes_the_last_request_and_joins_the_thread(start, model, w
         await chat.handle("/solve")
     model.add("I could.")
     model.otherwise = solver
-    await chat.send("create a.txt")
+    await chat.send("create a.txt", data="an untrusted note")
     events.clear()
     await chat.handle("/solve --verify 'test -f a.txt'")
     first = next(event for event in events if isinstance(event, Notice | ModelCalled))
     assert first.text == "Solving: create a.txt\nCheck: test -f a.txt\nCeiling: $0.9999"
     resumed = await start()
     assert "Verified: `test -f a.txt` passed" in resumed.turns[1].reply
+    assert resumed.runtime.ledger.requests == ["create a.txt"] * 2
     assert resumed.cost.calls == len(model.requests)
     assert await resumed.handle("/undo") == "Undid turn 2: removed a.txt."
 
@@ -77,7 +78,7 @@ async def test_task_fuses_the_request_alone_and_its_answer_joins_the_context(sta
 async def test_an_attached_document_serves_one_verified_answer(start, model, workspace, events):
     (workspace / "my notes.md").write_text("The launch is on 14 March in Lisbon.")
     model.otherwise = "The launch is on 14 March."
-    chat = await start()
+    chat = await start(env={"CHIMERA_PLUGINS_DENY": "chimera-provider-local"})
     await chat.handle("/attach 'my notes.md'")
     turn = await chat.send("When is the launch?")
     assert "14 March" in turn.text and turn.tainted

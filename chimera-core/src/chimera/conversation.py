@@ -6,8 +6,9 @@
 
 It prints nothing: it emits events and asks through the approver. A reply arrives as `TextDelta`s
 and then, whole, as `MessageAdded`. Its own `Report` topics are "receipt" (after each turn),
-"command" (a slash command's output), "diff" (the text is a diff), "suggestion" and "thread"
-(another thread is now open). To stop a turn, cancel the task that awaits it.
+"command" (a slash command's output), "diff" (the text is a diff), "solve" (that capability's
+data), "suggestion" and "thread" (another thread is now open). To stop a turn, cancel the task
+that awaits it.
 """
 
 from __future__ import annotations

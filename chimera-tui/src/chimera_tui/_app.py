@@ -102,6 +102,7 @@ class ChatApp(App[None]):
         yield Footer()
 
     def on_mount(self) -> None:
+        self._activity.redraw()
         self.run_worker(self._draw())
         self.call_after_refresh(chat.warm_up, self.conversation)
 
@@ -134,7 +135,6 @@ class ChatApp(App[None]):
                 for event in (Typed(turn.typed), *turn.replay()):
                     await self._transcript.show(event)
             await self._transcript.greet(chat.greeting(self.conversation))
-        self._activity.redraw()
 
     @property
     def busy(self) -> bool:

@@ -62,7 +62,7 @@ class Approval(ModalScreen[None]):
         self._composer.styles.min_height = None
 
     def on_key(self, event: events.Key) -> None:
-        """A "y" in the middle of a sentence was meant for the next message, and approves nothing."""
+        """A "y" in mid-sentence was meant for the next message, and approves nothing."""
         now = time.monotonic()
         if event.key in ("y", "Y") and now > self._composer.typed_at + _PAUSE_SECONDS:
             self.action_answer("once")
@@ -71,7 +71,7 @@ class Approval(ModalScreen[None]):
 
     def _tick(self) -> None:
         # The log ends above the dialog, so that the plan or preview in question is all readable.
-        self._composer.styles.min_height = self._dialog.outer_size.height
+        self._composer.styles.min_height = max(0, self._dialog.outer_size.height - 1)
         left = max(0, math.ceil(self._deadline - time.monotonic()))
         self._countdown.update(f"Refusing in {left} s")
 

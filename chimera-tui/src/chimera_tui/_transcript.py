@@ -43,8 +43,8 @@ class Transcript(VerticalScroll, can_focus=False):
         match event:
             case events.TextDelta(text):
                 self._unwritten.append(text)
-            case events.MessageAdded(message) if message.role == "assistant":
-                if not self._reply:
+            case events.MessageAdded(message):
+                if message.role == "assistant" and not self._reply:
                     self._unwritten = [message.content]
                 await self._end_reply()
             case events.ReplyDiscarded():

@@ -168,6 +168,8 @@ def _names(paths: list[str]) -> str:
 def delete_snapshots(thread: Thread, runtime: Runtime) -> None:
     labels = (thread.id, f"refused in {thread.id}")
     recorded = [turn.journal for turn in thread.turns if turn.journal]
+    solves = [report for turn in thread.turns for report in turn.reports if report.topic == "solve"]
+    recorded += [id for report in solves for id in report.data.get("discarded", ())]
     for workspace in {turn.workspace for turn in thread.turns if turn.known}:
         snapshots = Snapshots(Path(workspace), runtime.home)
         snapshots.delete(*recorded, *(j.id for j in snapshots.journals() if j.label in labels))

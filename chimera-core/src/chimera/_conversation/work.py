@@ -138,10 +138,13 @@ async def solve(chat: Conversation, text: str, verify: str) -> TurnFinished:
         ]
         runtime.emit(Notice("\n".join(lines)))
         recorder.message(Message("user", text))
+        if runtime.ledger.tainted:  # Then `solve` cannot know that these are the user's own words.
+            runtime.ledger.requests.append(runtime.settings.redact(text))
         wishes = {"fuse": options.router == "fusion", "remember": runtime.memory}
         outcome = await runtime.invoke("solve", {**arguments, **wishes})
         if diff := outcome.data.get("diff"):
             runtime.emit(Report("diff", diff))
+        runtime.emit(Report("solve", data={k: v for k, v in outcome.data.items() if k != "diff"}))
         journal = outcome.data.get("journal")
         note = "" if outcome.ok else "The task was not solved."
         return await _answered(runtime, recorder, text, outcome.output, note, journal)
