@@ -1,0 +1,1 @@
+"""Benches, and training data and tuning from what the agent did."""

@@ -1,0 +1,1 @@
+"""The benches: each runs tasks and returns one kind of report."""

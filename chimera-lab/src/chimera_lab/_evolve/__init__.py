@@ -1,0 +1,1 @@
+"""Trajectories, training data from them, and tuning."""

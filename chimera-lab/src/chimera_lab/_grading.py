@@ -1,0 +1,55 @@
+"""Whether a reply ends in an accepted answer. No model takes part."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from fractions import Fraction
+
+INSTRUCTION = "End your reply with a line of the form `ANSWER: <the answer alone>`."
+
+_MARKED = re.compile(r"\banswer\b[*_ ]*(?::|\bis\b:?)[*_\s]*(.+)", re.I)
+_NUMBER = re.compile(
+    r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,100}|(?=\.\d))(?:\.\d{1,100}|/[1-9]\d{0,99})?"
+)
+_DOUBT = {"not", "or", "isn", "neither", "nor"}
+
+
+def final(reply: str) -> str:
+    """Return what the reply gives as its answer: what it marks so last, or its last line."""
+    text = unicodedata.normalize("NFKC", reply[-4000:]).replace("−", "-").replace("⁄", "/")
+    text = re.sub(r"\\d?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", text)
+    text = re.sub(r"\\(?:boxed|text)\{([^{}]*)\}", r"\1", text)
+    text = re.sub(r"\\[\[\]()]|[$`]|\*\*", "", text)
+    marked = _MARKED.findall(text) or text.strip().splitlines() or [""]
+    return str(marked[-1]).strip().removesuffix(".").strip("<>\"' ")
+
+
+def value(reply: str) -> str:
+    """Return the answer as a later prompt would use it: the number alone, if it is one."""
+    answer = final(reply)
+    numbers = _NUMBER.findall(answer.rpartition("=")[2])
+    return str(numbers[-1]).replace(",", "") if numbers else answer[:200]
+
+
+def is_right(reply: str, accepted: Sequence[str]) -> bool:
+    given = final(reply)
+    return any(_matches(given, final(answer)) for answer in accepted)
+
+
+def _matches(given: str, answer: str) -> bool:
+    if given.casefold() == answer.casefold():
+        return True
+    words, wanted = (re.findall(r"\w+", text.casefold()) for text in (given, answer))
+    if _DOUBT & (set(words) - set(wanted)):
+        return False
+    if _NUMBER.fullmatch(answer):
+        # "9 sheep" and "17 - 8 = 9" give one number. A list of candidates gives none.
+        found = _NUMBER.findall(given.rpartition("=")[2])
+        return set(map(_number, found)) == {_number(answer)}
+    return bool(wanted) and words[-len(wanted) :] == wanted
+
+
+def _number(text: str) -> Fraction:
+    return Fraction(text.replace(",", ""))
