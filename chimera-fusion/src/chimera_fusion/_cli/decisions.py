@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -134,8 +134,8 @@ def calibrate(
     as_json: cli.Json = False,
 ) -> None:
     """Fit a calibration map from labelled answers."""
-    lines: Sequence[_Support | Question]
-    lines = read_lines(file, _Support) if support else read_lines(file, Question)
+    shape: type[_Support | Question] = _Support if support else Question
+    lines = read_lines(file, shape)
     groups: defaultdict[str, list[tuple[Query, str]]] = defaultdict(list)
     for number, line in enumerate(lines, 1):
         if not line.label:
