@@ -31,12 +31,18 @@ class Auto(Router):
 async def _choose(runtime: Runtime, request: Request) -> tuple[bool, str]:
     if not runtime.settings[_settings.AUTO_FUSE]:
         return False, "CHIMERA_AUTO_FUSE is off"
-    if not (reason := reason_to_fuse(question_of(request))):
+    if not (reason := reason_to_fuse(_task(runtime, request))):
         return False, "a routine turn"
     left = runtime.budget.left
     if left is not None and (cost := await _estimate(runtime, request)) > left * _SHARE_OF_BUDGET:
         return False, f"{reason}, but fusion may cost {dollars(cost)} of the {dollars(left)} left"
     return True, reason
+
+
+def _task(runtime: Runtime, request: Request) -> str:
+    """Return the user's own words, without the files, logs and reports briefed around them."""
+    briefing = question_of(request)
+    return next((text for text in runtime.ledger.requests[-1:] if text in briefing), briefing)
 
 
 async def _estimate(runtime: Runtime, request: Request) -> float:
