@@ -43,8 +43,8 @@ def append_record(path: Path, record: Mapping[str, Any], *, durable: bool = Fals
         path.parent.mkdir(parents=True, exist_ok=True)
         file = os.open(path, flags, 0o600)
     try:
-        size = os.lseek(file, 0, os.SEEK_END)
-        if size and os.pread(file, 1, size - 1) != b"\n":  # A crash tore the last line.
+        os.lseek(file, max(0, os.fstat(file).st_size - 1), os.SEEK_SET)
+        if os.read(file, 1) not in (b"", b"\n"):  # A crash tore the last line.
             line = b"\n" + line
         # One write, so that lines from several processes never interleave.
         if os.write(file, line + b"\n") != len(line) + 1:

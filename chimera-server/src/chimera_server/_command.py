@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import signal
-import threading
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from chimera import cli
+from chimera import cli, posix
 from chimera.contracts import Outcome
 from chimera.errors import UsageError
 from chimera.runtime import Runtime
@@ -88,8 +86,7 @@ def serve(
 def _on_sigterm() -> asyncio.Event:
     """For a service SIGTERM is the ordinary end, and no interruption."""
     event = asyncio.Event()
-    if threading.current_thread() is threading.main_thread():
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, event.set)
+    posix.on_signal("SIGTERM", event.set)
     return event
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import resource
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
+from chimera import posix
 from chimera.contracts import Capability, Router
 from chimera.errors import UsageError
 from chimera.events import Notice
@@ -80,12 +80,7 @@ async def _check(runtime: Runtime, options: Options) -> None:
 
 def _allow_files(runtime: Runtime) -> None:
     """A turn holds two sockets and a lock, and the usual limit of open files is 1,024."""
-    wanted = 1024 + _FILES_PER_TURN * runtime.settings[_options.MAX_TURNS]
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < wanted:
-        with suppress(ValueError, OSError):
-            most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
+    posix.allow_open_files(1024 + _FILES_PER_TURN * runtime.settings[_options.MAX_TURNS])
 
 
 async def _schedule(runtime: Runtime, wanted: bool) -> None:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import logging
-import signal
 import sys
-import threading
 from collections.abc import Awaitable
+from functools import partial
 from typing import TypeVar
 
-from chimera import _options, _text
+from chimera import _options, _text, posix
 from chimera.settings import Settings
 
 _T = TypeVar("_T")
@@ -33,10 +32,10 @@ def configure_logging(settings: Settings) -> None:
 
 async def cancelled_by_signals(work: Awaitable[_T]) -> _T:
     """Await `work`. A signal cancels it, once, so that its clean-up is not cut short in turn."""
-    loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
+    task = asyncio.ensure_future(work)
     signals = 0
 
-    def stop(number: signal.Signals) -> None:
+    def stop(name: posix.Signal) -> None:
         nonlocal signals
         signals += 1
         if signals == 1:
@@ -44,13 +43,10 @@ async def cancelled_by_signals(work: Awaitable[_T]) -> _T:
         elif signals == 2:
             print("\nCleaning up. Once more quits at once.", file=sys.stderr)
         else:
-            signal.signal(number, signal.SIG_DFL)
-            signal.raise_signal(number)
+            posix.signal_self(name, fatal=True)
 
-    if threading.current_thread() is threading.main_thread() and sys.platform != "win32":
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) is not signal.SIG_IGN or number is not signal.SIGHUP:
-                loop.add_signal_handler(number, stop, number)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        posix.on_signal(name, partial(stop, name))
     try:
         return await task
     except asyncio.CancelledError:

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import signal
 import sys
-import termios
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
-from chimera import blocking, chat, formats
+from chimera import blocking, chat, formats, posix
 from chimera._cli import terminal
 from chimera._cli.repl_screen import Screen
 from chimera.contracts import Outcome
@@ -75,14 +71,15 @@ async def _at_terminal(conversation: Conversation, screen: Screen) -> Outcome:
         if (line := await prompt.read()) is None:
             break
         if line.strip():
-            with _echo(on=False):
+            # What is typed during a turn would land in the reply, so it waits unseen.
+            with posix.echo(sys.stdin.fileno(), on=False):
                 await _stoppable(conversation, screen, line)
     return Outcome(True)
 
 
 async def _stoppable(conversation: Conversation, screen: Screen, line: str) -> None:
     """Handle a line. Ctrl-C stops it, once, so that its clean-up is not cut short in turn."""
-    loop, turn = asyncio.get_running_loop(), asyncio.create_task(conversation.handle(line))
+    turn = asyncio.create_task(conversation.handle(line))
 
     def stop() -> None:
         if turn.cancelling():
@@ -90,7 +87,7 @@ async def _stoppable(conversation: Conversation, screen: Screen, line: str) -> N
         else:
             turn.cancel()
 
-    loop.add_signal_handler(signal.SIGINT, stop)
+    posix.on_signal("SIGINT", stop)
     screen.wait("Thinking")
     try:
         await turn
@@ -103,29 +100,15 @@ async def _stoppable(conversation: Conversation, screen: Screen, line: str) -> N
         kind = "" if isinstance(error, ChimeraError) else f"{type(error).__name__}: "
         screen.note(conversation.runtime.settings.redact(f"error: {kind}{error}"), "failure")
     finally:
-        loop.remove_signal_handler(signal.SIGINT)
+        posix.on_signal("SIGINT", None)
         screen.close()
-
-
-@contextmanager
-def _echo(*, on: bool) -> Iterator[None]:
-    """What is typed during a turn would land in the reply, so it waits unseen for the prompt."""
-    descriptor = sys.stdin.fileno()
-    before = termios.tcgetattr(descriptor)
-    flags = before[3] | termios.ECHO if on else before[3] & ~termios.ECHO
-    termios.tcsetattr(descriptor, termios.TCSANOW, [*before[:3], flags, *before[4:]])
-    try:
-        yield
-    finally:
-        with suppress(termios.error):  # The terminal may have been closed.
-            termios.tcsetattr(descriptor, termios.TCSANOW, before)
 
 
 class _Approver(terminal.TerminalApprover):
     async def ask(self, question: Question) -> Answer:
         if not terminal.someone_there():
             return Answer.NOBODY
-        with _echo(on=True):
+        with posix.echo(sys.stdin.fileno(), on=True):
             if not isinstance(question, Confirmation):
                 return await super().ask(question)
             self._renderer.note(f"? {question.action}")

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from chimera import _options
+from chimera import _options, posix
 from chimera._cli.render import Renderer, write
 from chimera.contracts import Outcome
 from chimera.errors import MissingError
@@ -34,20 +34,14 @@ def someone_there() -> bool:
 
 async def read_line(prompt: str) -> str:
     """Read one line in a way that can be cancelled. What was typed before the prompt is dropped."""
-    import termios
-
-    loop, descriptor = asyncio.get_running_loop(), sys.stdin.fileno()
-    termios.tcflush(descriptor, termios.TCIFLUSH)
+    descriptor = sys.stdin.fileno()
+    posix.discard_typed(descriptor)
     write(sys.stderr, prompt, "bold")
-    ready = asyncio.Event()
-    loop.add_reader(descriptor, ready.set)
     try:
-        await ready.wait()
+        await posix.readable(descriptor)
     except asyncio.CancelledError:
         write(sys.stderr, "\n")
         raise
-    finally:
-        loop.remove_reader(descriptor)
     return os.read(descriptor, 4096).decode(errors="replace").strip()
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import fcntl
 import hashlib
 import json
 import os
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 from weakref import WeakValueDictionary
 
-from chimera import blocking, files
+from chimera import blocking, files, posix
 from chimera.threads import Record, StoredThread, ThreadStore
 
 if TYPE_CHECKING:
@@ -82,15 +81,17 @@ class FileThreadStore(ThreadStore):
 
     def _path(self, thread: str) -> Path:
         name = quote(thread, safe="")
-        if len(name) > _LONGEST_NAME:  # Quoting never leaves a "+", so this name is no other's.
+        # Where file names ignore case, the chats "Bob" and "bob" must not share a file.
+        if len(name) > _LONGEST_NAME or thread != thread.lower():
+            # Quoting never leaves a "+", so this name is no other's.
             name = f"{name[:100]}+{hashlib.sha256(name.encode()).hexdigest()}"
         return self._folder / f"{name}.jsonl"
 
 
 def _try_to_lock(path: Path) -> int | None:
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    descriptor = posix.open_unfollowed(path, os.O_RDWR | os.O_CREAT)
     with suppress(BlockingIOError):
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        posix.lock(descriptor, wait=False)
         if os.fstat(descriptor).st_nlink:  # Else the last holder deleted the file that we opened.
             return descriptor
     os.close(descriptor)

@@ -6,14 +6,13 @@ import contextlib
 import os
 import re
 import selectors
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from chimera import blocking
+from chimera import blocking, posix
 from chimera.errors import ChimeraError
 
 # Standard input is a lifeline. It closes however Chimera ends, even by kill -9, and then a
@@ -74,7 +73,7 @@ def run(
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            start_new_session=True,
+            **posix.own_group(),
         )
     except OSError as error:
         raise ChimeraError(f"Cannot start a shell: {error.strerror}.") from None
@@ -100,18 +99,13 @@ def run(
             read_until(lambda: child.poll() is not None or blocking.interrupted(), timeout)
             code = child.poll()
             if code is None:
-                _signal(child.pid, signal.SIGTERM)
+                posix.end_group(child.pid)
                 read_until(lambda: child.poll() is not None, _GRACE_SECONDS)
         finally:
-            _signal(child.pid, signal.SIGKILL)
+            posix.end_group(child.pid, force=True)
         # A daemon that left the group may hold the pipe for ever.
         read_until(lambda: not selector.get_map(), _GRACE_SECONDS)
     if code is None:
         interrupted = blocking.interrupted()
         return Ended(130 if interrupted else 124, output, not interrupted, interrupted)
     return Ended(code if code >= 0 else 128 - code, output, False, False)
-
-
-def _signal(group: int, number: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)

@@ -9,6 +9,7 @@ import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from chimera import posix
 from chimera._snapshots import git
 from chimera._snapshots.store import SnapshotError
 from chimera._snapshots.tree import (
@@ -172,7 +173,7 @@ def _place(reader: Reader, path: str, goal: State) -> None:
 
 def _keep_owner(new: str, old: str) -> None:
     """Root, as in a container with a mounted project, must not take files from their owner."""
-    if os.geteuid() == 0:
+    if posix.user_id() == 0:
         with suppress(OSError):
             like = os.lstat(old if new != old and os.path.lexists(old) else os.path.dirname(old))
-            os.lchown(new, like.st_uid, like.st_gid)
+            posix.set_owner(new, like)

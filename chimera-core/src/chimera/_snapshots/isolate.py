@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import tempfile
@@ -168,13 +167,13 @@ def throwaway(origin: Workspace) -> Iterator[Path]:
     """A temporary folder, removed with its worktree after the block or, if killed, next time."""
     with origin.store.in_use():
         for note in origin.store.folder.glob("copy-*.json"):
-            with suppress(OSError), flocked(note, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with suppress(OSError), flocked(note, wait=False):
                 _remove(note)
         folder = Path(tempfile.mkdtemp(prefix="chimera-copy-")).resolve()
         note = origin.store.folder / f"{folder.name.removeprefix('chimera-')}.json"
         draft = note.with_suffix(".new")
         write_json(draft, {"folder": str(folder), "workspace": str(origin.root)})
-        with flocked(draft, fcntl.LOCK_EX):
+        with flocked(draft):
             draft.replace(note)
             try:
                 yield folder

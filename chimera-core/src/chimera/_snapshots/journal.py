@@ -6,7 +6,6 @@ before it lie in a locked `.open` file, from which the step is closed if its pro
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 import secrets
@@ -115,7 +114,7 @@ class Journal:
             before = scan(workspace, tops, Tree.load(index))
             step.unprotected = before.unprotected()
             write_json(pending, {"workspace": str(workspace.root), "tops": tops, **vars(before)})
-            with flocked(pending, fcntl.LOCK_EX), _heartbeat(pending):
+            with flocked(pending), _heartbeat(pending):
                 try:
                     yield step
                 finally:
@@ -247,7 +246,7 @@ class Journal:
             with (
                 suppress(BlockingIOError, FileNotFoundError),
                 self._workspace.store.in_use(),
-                flocked(pending, fcntl.LOCK_EX | fcntl.LOCK_NB),
+                flocked(pending, wait=False),
             ):
                 self._close(pending)
 

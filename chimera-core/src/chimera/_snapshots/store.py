@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import json
 import os
@@ -14,6 +13,7 @@ from typing import Any
 
 from platformdirs import user_state_path
 
+from chimera import posix
 from chimera.errors import ChimeraError
 
 FORMAT = 1
@@ -49,11 +49,11 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def flocked(path: Path, mode: int) -> Iterator[None]:
+def flocked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
     """Hold the kernel's lock on a file or folder. It dies with the process, however that ends."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, mode)
+        posix.lock(descriptor, shared=shared, wait=wait)
         yield
     finally:
         os.close(descriptor)
@@ -81,7 +81,7 @@ class Store:
     def in_use(self) -> Iterator[None]:
         """Keep garbage collection away from contents that no journal names yet."""
         self.create()
-        with flocked(self.folder, fcntl.LOCK_SH):
+        with flocked(self.folder, shared=True):
             yield
 
     def path(self, digest: str) -> str:
@@ -89,7 +89,7 @@ class Store:
 
     def put(self, source: str) -> str:
         """Save a file's content and return its digest."""
-        descriptor = os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        descriptor = posix.open_unfollowed(source, os.O_RDONLY)
         try:
             size = os.fstat(descriptor).st_size
             if size <= _CHUNK and len(content := os.read(descriptor, size + 1)) == size:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from chimera import posix
 from chimera._snapshots.store import Store
 
 MAX_ENTRIES = 500_000
@@ -118,7 +119,7 @@ class Reader:
             return None
 
     def unlock(self, path: str, status: os.stat_result, needs: int) -> None:
-        if status.st_mode & needs != needs and 0 != status.st_uid == os.geteuid():
+        if status.st_mode & needs != needs and 0 != status.st_uid == posix.user_id():
             with suppress(OSError):
                 os.chmod(self.root + path, status.st_mode | needs)
                 self.modes.setdefault(path, stat.S_IMODE(status.st_mode))

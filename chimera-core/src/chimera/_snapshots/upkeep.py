@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import time
@@ -27,8 +26,8 @@ def exclusive(root: Path, wait: float) -> Iterator[None]:
             try:
                 for folder in root.parents:
                     with suppress(PermissionError):
-                        held.enter_context(flocked(folder, fcntl.LOCK_SH | fcntl.LOCK_NB))
-                held.enter_context(flocked(root, fcntl.LOCK_EX | fcntl.LOCK_NB))
+                        held.enter_context(flocked(folder, shared=True, wait=False))
+                held.enter_context(flocked(root, wait=False))
             except BlockingIOError:
                 if time.monotonic() >= deadline:
                     raise SnapshotError(
@@ -50,7 +49,7 @@ def collect_daily(store: Store) -> None:
 def collect(store: Store, keep_days: float) -> None:
     """Drop old journals and unused contents. Does nothing while a step is running."""
     busy_or_absent = suppress(BlockingIOError, FileNotFoundError)
-    with busy_or_absent, flocked(store.folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+    with busy_or_absent, flocked(store.folder, wait=False):
         os.utime(store.folder / "store.json")
         for file in [*store.journals.iterdir(), *store.indexes.iterdir()]:
             if _age(file) > keep_days * DAY or (file.suffix == ".json" and _orphaned(file)):

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from chimera import files, formats
+from chimera import files, formats, posix
 from chimera.errors import UsageError
 
 MAX_BYTES = 20_000_000
@@ -53,8 +53,7 @@ class TextFile:
         files.write_atomic(path, data, mode=0o666)
         after = path.stat()
         if before and (before.st_uid, before.st_gid) != (after.st_uid, after.st_gid):
-            with contextlib.suppress(PermissionError):
-                os.chown(path, before.st_uid, before.st_gid)
+            posix.set_owner(path, before)
 
 
 def load(path: Path) -> TextFile | None:

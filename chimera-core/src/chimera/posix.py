@@ -1,0 +1,121 @@
+"""Every call that only POSIX systems have. A port to another system rewrites this module."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Literal
+
+from chimera.errors import MissingError
+
+_Path = str | os.PathLike[str]
+Signal = Literal["SIGINT", "SIGTERM", "SIGHUP"]
+
+
+def _module(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise MissingError("This needs a POSIX system. On Windows, run Chimera in WSL.") from None
+
+
+def lock(descriptor: int, *, shared: bool = False, wait: bool = True) -> None:
+    """Lock an open file or folder until it is closed. Without `wait`, raise `BlockingIOError`."""
+    fcntl = _module("fcntl")
+    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    fcntl.flock(descriptor, kind if wait else kind | fcntl.LOCK_NB)
+
+
+def open_unfollowed(path: _Path, flags: int) -> int:
+    """Open a private file. A link is an error, and a pipe does not make it wait."""
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
+
+
+def user_id() -> int:
+    return os.geteuid()
+
+
+def set_owner(path: _Path, like: os.stat_result) -> None:
+    """Give a path the owner and group of another, if that is permitted."""
+    with suppress(OSError):
+        os.lchown(path, like.st_uid, like.st_gid)
+
+
+def allow_open_files(wanted: int) -> None:
+    """Raise this process's limit of open files toward `wanted`."""
+    resource = _module("resource")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:
+        most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
+
+
+def own_group(*inherited: int) -> dict[str, Any]:
+    """Return the arguments of `Popen` for a child that leads a group and inherits descriptors."""
+    return {"start_new_session": True, "pass_fds": inherited}
+
+
+def end_group(leader: int, *, force: bool = False) -> None:
+    """Ask what is left of a process group to end, or with `force` kill it."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL if force else signal.SIGTERM)
+
+
+def on_signal(name: Signal, handler: Callable[[], object] | None) -> None:
+    """Have the running event loop call `handler` at a signal; None removes the handler.
+
+    It does nothing outside the main thread, or for a SIGHUP that `nohup` has switched off.
+    """
+    import asyncio
+
+    if os.name != "posix" or threading.current_thread() is not threading.main_thread():
+        return
+    loop, number = asyncio.get_running_loop(), signal.Signals[name]
+    if handler is None:
+        loop.remove_signal_handler(number)
+    elif name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN:
+        loop.add_signal_handler(number, handler)
+
+
+def signal_self(name: Signal, *, fatal: bool = False) -> None:
+    """Send this process a signal. A `fatal` one passes its handler by."""
+    if fatal:
+        signal.signal(signal.Signals[name], signal.SIG_DFL)
+    os.kill(os.getpid(), signal.Signals[name])
+
+
+def discard_typed(terminal: int) -> None:
+    """Drop what was typed and not yet read."""
+    termios = _module("termios")
+    termios.tcflush(terminal, termios.TCIFLUSH)
+
+
+async def readable(descriptor: int) -> None:
+    """Wait until a read would not block."""
+    import asyncio
+
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(descriptor, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(descriptor)
+
+
+@contextmanager
+def echo(terminal: int, *, on: bool) -> Iterator[None]:
+    """Show or hide what is typed, for the length of the block."""
+    termios = _module("termios")
+    before = termios.tcgetattr(terminal)
+    flags = before[3] | termios.ECHO if on else before[3] & ~termios.ECHO
+    termios.tcsetattr(terminal, termios.TCSANOW, [*before[:3], flags, *before[4:]])
+    try:
+        yield
+    finally:
+        with suppress(termios.error):  # The terminal may have been closed.
+            termios.tcsetattr(terminal, termios.TCSANOW, before)
