@@ -45,7 +45,7 @@ def cards(db: Database, where: str = "1 = 1", *values: object) -> list[Card]:
 def current(runtime: Runtime) -> list[Card]:
     """Return every card, with those of a dead process out of `doing`."""
     db = _database.of(runtime)
-    _presence.bury(runtime, by_heartbeat=False)
+    _presence.bury(runtime)
     return cards(db)
 
 

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import json
-import os
-import signal
 import socket
 import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
-from queue import SimpleQueue
+from itertools import count
 from types import ModuleType
 
-from chimera import cli, events, hookimpl
+from chimera import cli, events, hookimpl, posix
 from chimera.contracts import Context, ContextSource
 from chimera.governance import Answer, Approver, Ledger, Question
 from chimera.runtime import Runtime
@@ -42,8 +39,8 @@ class _Parent(Approver):
         self._link = socket.socket(fileno=descriptor)
         self._link.set_inheritable(False)
         self._lines = self._link.makefile(encoding="ascii")
-        self._answers: SimpleQueue[str] = SimpleQueue()
-        self._one_at_a_time = asyncio.Lock()
+        self._answers: dict[int, Answer] = {}
+        self._numbers = count()
         self.orders = json.loads(self._lines.readline())
         threading.Thread(target=self._listen, daemon=True).start()
 
@@ -62,12 +59,12 @@ class _Parent(Approver):
         )
 
     async def ask(self, question: Question) -> Answer:
-        async with self._one_at_a_time:
-            fields = ("action", "reason", "timeout")
-            self._send(question={k: v for k, v in asdict(question).items() if k in fields})
-            while self._answers.empty():
-                await asyncio.sleep(0.02)
-            return Answer(self._answers.get())
+        # Numbered, so that a late answer to a withdrawn question approves no other.
+        number, fields = next(self._numbers), ("action", "reason", "timeout")
+        self._send(number=number, question={key: getattr(question, key) for key in fields})
+        while number not in self._answers:
+            await asyncio.sleep(0.02)
+        return self._answers.pop(number)
 
     def _send(self, **message: object) -> None:
         with suppress(OSError):
@@ -76,8 +73,9 @@ class _Parent(Approver):
     def _listen(self) -> None:
         with suppress(OSError):
             for line in self._lines:
-                self._answers.put(line.strip())
-        os.kill(os.getpid(), signal.SIGTERM)
+                number, answer = line.split()
+                self._answers[int(number)] = Answer(answer)
+        posix.signal_self("SIGTERM")
 
 
 def main() -> None:

@@ -10,9 +10,9 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from chimera import cli
+from chimera import cli, posix
 from chimera.errors import UsageError
-from chimera.governance import Question, fence
+from chimera.governance import Answer, Question, fence
 from chimera_automation import _options
 
 if TYPE_CHECKING:
@@ -66,8 +66,7 @@ async def run(step: Step, arguments: list[str], data: str) -> Result:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
-            pass_fds=[theirs.fileno()],
-            start_new_session=True,
+            **posix.own_group(theirs.fileno()),
         )
         theirs.close()
         assert child.stdin and child.stdout and child.stderr
@@ -106,8 +105,10 @@ async def _converse(step: Step, link: socket.socket, arguments: list[str], data:
             elif "effect" in message:
                 step.memo["effects"].append(message["effect"])
             else:
-                answer = await step.ask(Question(**message["question"]))
-                writer.write(f"{answer.value}\n".encode())
+                question, answer = Question(**message["question"]), Answer.SILENCE
+                with suppress(TimeoutError):
+                    answer = await asyncio.wait_for(step.ask(question), question.timeout)
+                writer.write(f"{message['number']} {answer.value}\n".encode())
     except ConnectionError:
         pass  # The child's exit code says why.
     finally:

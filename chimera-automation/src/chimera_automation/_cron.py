@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import re
+import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,8 @@ from typing import TYPE_CHECKING, Any
 from chimera import cli
 from chimera.contracts import Capability, Verifier
 from chimera.errors import UsageError, did_you_mean
+from chimera.events import Notice
+from chimera.tools.base import Tool
 from chimera_automation import _command_line, _database, _runs, _schedule
 from chimera_automation._database import Database, transaction
 from chimera_automation._runs import Run, State
@@ -65,7 +68,6 @@ def find(db: Database, name_or_id: str) -> CronJob:
 
 def add(runtime: Runtime, job: CronJob, *, dry_run: bool = False) -> tuple[CronJob, bool]:
     """Check and store a job, and say whether it is new. An existing one is never changed."""
-    db = _database.of(runtime)
     job = replace(
         _checked(runtime, job),
         id=os.urandom(4).hex(),
@@ -73,8 +75,10 @@ def add(runtime: Runtime, job: CronJob, *, dry_run: bool = False) -> tuple[CronJ
         timezone=_schedule.zone_name(job.timezone),
     )
     if not job.webhook:
-        job = replace(job, due=_schedule.after(job.schedule, job.timezone, db.now()))
-    return _store(db, job, dry_run)
+        job = replace(job, due=_schedule.after(job.schedule, job.timezone, time.time()))
+    if dry_run and not _database.exists(runtime):
+        return job, True
+    return _store(_database.of(runtime), job, dry_run)
 
 
 @transaction
@@ -220,3 +224,14 @@ def _checked(runtime: Runtime, job: CronJob) -> CronJob:
 def _check_destination(runtime: Runtime, destination: str) -> None:
     if not re.fullmatch(r"[\w-]+:.+", destination):
         raise UsageError("--deliver takes PLATFORM:CHAT, as in telegram:12345.")
+    if not (tool := runtime.all(Tool).get("send_message")):
+        text = (
+            "No chat platform is set up here. Delivery needs one on the worker that runs the job."
+        )
+        runtime.emit(Notice(text, "warning"))
+        return
+    platform = destination.partition(":")[0]
+    known = tool.parameters.get("properties", {}).get("platform", {}).get("enum", [platform])
+    if platform not in known:
+        hint = did_you_mean(platform, known) or f" These are: {', '.join(known)}."
+        raise UsageError(f"{platform} is not a platform that is set up.{hint}")

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
+_FILE = "automation.db"
+
 Row = dict[str, Any]
 
 
@@ -70,9 +72,15 @@ def of(runtime: Runtime) -> Database:
             from chimera_automation._postgres import Postgres
 
             return Postgres(url)
-        return _Sqlite(runtime.home / "automation.db")
+        return _Sqlite(runtime.home / _FILE)
 
     return runtime.shared("automation.database", create, lambda database: database.close())
+
+
+def exists(runtime: Runtime) -> bool:
+    """Say whether there can be any records, without creating the home."""
+    settings = runtime.settings
+    return bool(settings[_options.DATABASE_URL]) or (settings.home / _FILE).exists()
 
 
 def transaction(

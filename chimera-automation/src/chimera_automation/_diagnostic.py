@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from chimera.contracts import Diagnostic, Finding
 from chimera.errors import ChimeraError
-from chimera_automation import _approvals, _cron, _database, _options, _presence
+from chimera_automation import _approvals, _cron, _database, _presence
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -16,8 +16,7 @@ class Automation(Diagnostic):
     name = "automation"
 
     def findings(self, runtime: Runtime) -> list[Finding]:
-        shared = runtime.settings[_options.DATABASE_URL]
-        if not shared and not (runtime.settings.home / "automation.db").exists():
+        if not _database.exists(runtime):
             return []
         db = _database.of(runtime)
         try:
@@ -25,7 +24,7 @@ class Automation(Diagnostic):
             workers, parked = len(_presence.workers(runtime)), len(_approvals.pending(db))
         except ChimeraError as error:
             return [Finding("jobs", str(error), "error", "Start the database, or unset it.")]
-        detail = f"in {'PostgreSQL' if shared else 'SQLite'}; cron jobs: {jobs}, workers: {workers}"
+        detail = f"in {'PostgreSQL' if db.url else 'SQLite'}; cron jobs: {jobs}, workers: {workers}"
         found = [Finding("jobs", detail)]
         if jobs and not workers:
             found = [Finding("jobs", detail, "warning", "Start `chimera worker`.")]

@@ -32,6 +32,7 @@ QUEUE = "chimera"
 _APPLICATION_VERSION = "1"
 _CLEAN_UP_SECONDS = 60
 _WATCH_SECONDS = 1.0
+_CLAIMED = "SELECT token FROM chimera_runs WHERE state IN ('running', 'queued') AND token <> ''"
 
 _log = logging.getLogger(__name__)
 
@@ -62,7 +63,6 @@ class Engine:
         self._threads = ThreadPoolExecutor(256, "chimera-engine")
         self._jobs: set[Job] = set()
         self._views: dict[str, tuple[Runtime, bool]] = {}
-        self._last_ended = -math.inf
         self._closing = False
         self._closed = threading.Event()
 
@@ -83,10 +83,7 @@ class Engine:
         self._closing = True
         for job in list(self._jobs):
             job.ending = "interrupted"
-        # DBOS waits in whole seconds, so it is asked to only if a leg may be writing its outcome.
-        busy = self.serving and (self._jobs or time.monotonic() - self._last_ended < 0.5)
-        wait = int(self.drain) + _CLEAN_UP_SECONDS if busy else 0
-        destroyed = self._loop.run_in_executor(self._threads, self._destroy, wait)
+        destroyed = self._loop.run_in_executor(self._threads, self._destroy)
         try:
             await self._idle(self.drain)
             for job in list(self._jobs):
@@ -130,7 +127,6 @@ class Engine:
             if self.serving:
                 self.runtime.emit(notice_of(_runs.get(self.db, id)))
         finally:
-            self._last_ended = time.monotonic()
             self._jobs.discard(job)
             if self.serving:  # DBOS frees the leg's place a moment after this returns.
                 self._loop.call_soon_threadsafe(self._loop.call_later, 0.02, self.wake)
@@ -168,12 +164,17 @@ class Engine:
         DBOS.listen_queues([QUEUE] if self.serving else [])
         DBOS.launch()
 
-    def _destroy(self, wait: int) -> None:
-        DBOS.destroy(workflow_completion_timeout_sec=wait)
+    def _destroy(self) -> None:
+        # DBOS waits in whole seconds, so it is asked to only if it has a leg to wait for.
+        busy = bool(self._jobs)
+        if self.serving and not busy:
+            with suppress(Exception):
+                busy = bool(DBOS.list_workflows(status="PENDING", executor_id=self.presence.id))
+        DBOS.destroy(workflow_completion_timeout_sec=busy * (int(self.drain) + _CLEAN_UP_SECONDS))
         self.db.patience = 0
         self.presence.leave()
         with suppress(ChimeraError):  # With the database away, another process does it later.
-            _presence.bury(self.runtime, by_heartbeat=False)
+            _presence.bury(self.runtime)
         self.db.patience = _database.Database.patience
 
     def _sqlite_url(self) -> str:
@@ -194,7 +195,7 @@ class Engine:
                 if self.db.url and self.presence.here:
                     self.presence.beat()
                 if jobs := list(self._jobs):
-                    rows = self.db.query("SELECT token FROM chimera_runs WHERE state = 'running'")
+                    rows = self.db.query(_CLAIMED)
                     tokens = {row["token"] for row in rows}
                     for job in (job for job in jobs if job.run.token not in tokens):
                         self._loop.call_soon_threadsafe(job.stop)

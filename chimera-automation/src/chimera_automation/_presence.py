@@ -6,12 +6,12 @@ no home go by its heartbeat instead.
 
 from __future__ import annotations
 
-import fcntl
 import os
 import socket
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from chimera import posix
 from chimera.errors import UsageError
 from chimera_automation import _database, _options, _runs
 from chimera_automation._database import Row
@@ -39,7 +39,7 @@ class Presence:
     def arrive(self) -> None:
         self._path.parent.mkdir(exist_ok=True)
         self._lock = self._path.open("wb")
-        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        posix.lock(self._lock.fileno())
         self.beat()
 
     def beat(self) -> None:
@@ -72,15 +72,15 @@ def workers(runtime: Runtime) -> list[Row]:
     return [row for row in rows if _alive(runtime, row, db.now())]
 
 
-def bury(runtime: Runtime, *, by_heartbeat: bool = True) -> set[str]:
+def bury(runtime: Runtime, as_of: float = 0.0) -> set[str]:
     """Release the runs of dead processes, and return the ids of the living.
 
     A command's run is paused. A worker's is queued again, which DBOS's recovery makes true.
+    A heartbeat counts as missed only if it was overdue at `as_of`, on the database's clock.
     """
     db = _database.of(runtime)
-    now = db.now() if by_heartbeat else 0.0
     rows = db.query("SELECT * FROM chimera_processes")
-    living = {row["id"] for row in rows if _alive(runtime, row, now)}
+    living = {row["id"] for row in rows if _alive(runtime, row, as_of)}
 
     def release(row: Row) -> None:
         sql = "DELETE FROM chimera_processes WHERE id = ? AND expires = ? RETURNING id"
@@ -112,7 +112,7 @@ def _locked(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             # Shared, so that two who look at once do not take each other for its holder.
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            posix.lock(file.fileno(), shared=True, wait=False)
     except BlockingIOError:
         return True
     except FileNotFoundError:

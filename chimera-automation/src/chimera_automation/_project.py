@@ -76,11 +76,10 @@ def drive(job: Job) -> Result:
         reasons[item["id"]] = result.reason
         if result.data.get("stop"):
             return result
-        if job.single_card and job.fresh and result.data.get("card"):
-            job.single_card = False
-            if not job.step(f"after {name}", _holds, Repeat.ALWAYS).ok:
-                job.ending = "stopped after one card"
-                raise Paused
+        enough = job.single_card and job.fresh and result.data.get("card")
+        if enough and not job.step(f"after {name}", _holds, Repeat.ALWAYS).ok:
+            job.ending = "stopped after one card"
+            raise Paused
     held = job.step("check", _holds, Repeat.ALWAYS)
     unmet = [f"{id} ({reasons.get(id) or 'no longer met'})" for id in held.data.get("unmet", ())]
     return Result(False, reason=f"not met: {'; '.join(unmet)}") if unmet else held
@@ -124,7 +123,7 @@ async def _meet(item: Requirement, step: Step) -> Result:
     except ChimeraError as error:
         return Result(False, reason=str(error), data={"stop": True})
     if "card" in step.memo:  # What a killed attempt left must not count as met.
-        await blocking.in_thread(lambda: _revert_killed_attempt(runtime), grace=None)
+        await _actions.workspace_is_free(runtime)
     if (await requirements(runtime, spec, only=[id]))[0]["met"]:
         return await _close_card(step, Result(True))
     met = [each["id"] for each in await requirements(runtime, spec) if each["met"]]
@@ -163,11 +162,6 @@ def _broken(result: Result, met: Sequence[str]) -> list[str]:
     lines = str(result.data.get("check_output", "")).splitlines()
     failing = {line.split()[1].rstrip(":") for line in lines if line.startswith("✗ ")}
     return [] if result.ok else [id for id in met if id in failing]
-
-
-def _revert_killed_attempt(runtime: Runtime) -> None:
-    with Snapshots(runtime.workspace, runtime.home).lock():
-        pass
 
 
 @transaction

@@ -53,11 +53,14 @@ def fill(given: Any, text_of: Callable[[str], str]) -> Any:
 def bind(command: str, text_of: Callable[[str], str], variables: dict[str, str]) -> str:
     """Return the command with a quoted variable for each reference, and add those to `variables`.
 
-    Raises `UsageError` for a place where bash would run even a quoted variable as code.
+    An input that stands alone is the owner's own command. Otherwise this raises `UsageError` for
+    a place where bash would run even a quoted variable as code.
     """
     names = references(command)
     if not names:
         return command
+    if names[0].startswith("inputs.") and _REFERENCE.fullmatch(command.strip()):
+        return text_of(names[0])
     marks = [f"chimera{number}value" for number in range(len(names))]
     unused = iter(marks)
     marked: str = fill(command, lambda _: next(unused))

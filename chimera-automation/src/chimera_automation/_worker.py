@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _TICK_SECONDS = 0.25
 _RECOVERY_SECONDS = 1.0
+_RECONCILING_SECONDS = 15.0
 _PRUNING_SECONDS = 3600.0
 _BATCH = 50
 
@@ -62,21 +63,25 @@ def _register(jobs: int) -> None:
 class _Duties:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._db = engine, engine.db
-        self._recovered = self._pruned = -math.inf
+        self._recovered = self._reconciled = self._pruned = -math.inf
         self._in_touch_since = self._ticked = time.monotonic()
 
     def tick(self) -> bool:
         """Do what is due, and say whether no run is waiting for a worker or running."""
-        _cron.fire(self._db, self._db.now())
+        moment = self._db.now()
         now, lease = time.monotonic(), self._engine.presence.lease
         if now - self._ticked > lease / 2:
             self._in_touch_since = now
         self._ticked = now
+        _cron.fire(self._db, moment)
         self._enqueue()
         if now - self._recovered > _RECOVERY_SECONDS:
             # After an outage every heartbeat is stale, so the others get a lease to beat again.
-            self._recover(by_heartbeat=now - self._in_touch_since > lease)
+            self._recover(moment if now - self._in_touch_since > lease else 0.0)
             self._recovered = now
+        if now - self._reconciled > _RECONCILING_SECONDS:
+            self._reconciled = now
+            self._reconcile()
         if now - self._pruned > _PRUNING_SECONDS:
             self._pruned = now
             self._prune()
@@ -98,15 +103,30 @@ class _Duties:
                 *(run.id, run.leg),
             )
 
-    def _recover(self, *, by_heartbeat: bool) -> None:
+    def _recover(self, as_of: float) -> None:
         # Listed before the living are, so that a worker which has just begun is among them.
         pending = DBOS.list_workflows(
             status="PENDING", queue_name=QUEUE, load_input=False, load_output=False
         )
-        living = _presence.bury(self._engine.runtime, by_heartbeat=by_heartbeat)
+        living = _presence.bury(self._engine.runtime, as_of)
         if dead := {each.executor_id for each in pending if each.executor_id} - living:
             count = len(DBOS.recover_workflows(sorted(dead)))
-            self._engine.runtime.emit(Notice(f"Recovered {count} from a worker that died."))
+            self._engine.runtime.emit(Notice(f"Jobs taken over from a dead worker: {count}."))
+
+    def _reconcile(self) -> None:
+        """Begin a new leg for a run whose last one ended, or was lost, without moving it."""
+        served = "process IN (SELECT id FROM chimera_processes WHERE serving = 1)"
+        where = f"state = 'queued' OR (state = 'running' AND {served}) ORDER BY number LIMIT 500"
+        if runs := _runs.select(self._db, where):
+            alive = DBOS.list_workflows(
+                workflow_ids=[leg_id(run) for run in runs],
+                status=["ENQUEUED", "PENDING"],
+                load_input=False,
+                load_output=False,
+            )
+            ids = {each.workflow_id for each in alive}
+            for run in (run for run in runs if leg_id(run) not in ids):
+                _runs.move(self._db, run, _runs.State.NEW)
 
     def _prune(self) -> None:
         _runs.prune(self._db)

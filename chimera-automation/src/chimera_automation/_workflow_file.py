@@ -68,8 +68,13 @@ class StepSpec(_Strict):
 
     @property
     def recovers(self) -> bool:
-        """Whether its success makes up for the failure before it. A report of one does not."""
-        return self.when == "prev_failed" and self.uses not in ("run", "send")
+        """Whether its success makes up for the failure before it: only a verified one does."""
+        return self.when == "prev_failed" and bool(self.arguments.get("verify"))
+
+    @property
+    def needs_default_model(self) -> bool:
+        asks = self.uses in ("run", "agent", "solve", "crew", "lifecycle")
+        return asks and not self.arguments.get("model")
 
 
 class Workflow(_Strict):

@@ -12,7 +12,15 @@ from chimera import cli
 from chimera.contracts import Outcome
 from chimera.runtime import Runtime
 from chimera.spending import dollars
-from chimera_automation import _cron, _database, _learning, _presence, _runs, _schedule
+from chimera_automation import (
+    _command_line,
+    _cron,
+    _database,
+    _learning,
+    _presence,
+    _runs,
+    _schedule,
+)
 from chimera_automation._cli import foreground
 from chimera_automation._cron import CronJob
 from chimera_automation._database import Database
@@ -70,7 +78,7 @@ def list_(as_json: cli.Json = False) -> None:
     """Show each job with its next run and last result."""
 
     async def main(runtime: Runtime) -> Outcome:
-        _presence.bury(runtime, by_heartbeat=False)
+        _presence.bury(runtime)
         data = (await runtime.invoke("cron_list", {})).data
         if any(job["enabled"] for job in data["jobs"]):
             foreground.warn_without_worker(runtime)
@@ -110,9 +118,11 @@ def run(job: _Job, as_json: cli.Json = False) -> None:
 
     async def main(runtime: Runtime) -> Outcome:
         _presence.require_trust(runtime)
-        _presence.bury(runtime, by_heartbeat=False)
+        _presence.bury(runtime)
         db = _database.of(runtime)
         found = _cron.find(db, job)
+        if not found.model and _command_line.arguments_of(found.action) is None:
+            await runtime.default_model()
         paused = [r for r in _runs.unfinished(db, "cron", found.id) if r.state is State.PAUSED]
         run = paused[-1] if paused else _cron.new_run(db, found, "by hand", State.PAUSED)
         return await foreground.go_on(runtime, run)

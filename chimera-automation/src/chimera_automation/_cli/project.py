@@ -41,6 +41,8 @@ def start(
         path, db = spec.resolve(), _database.of(runtime)
         parsed = (await runtime.invoke("drift", {"spec": str(path), "check": False})).data
         _project.plan(parsed["requirements"])
+        if not model:
+            await runtime.default_model()
         subject = f"{parsed['name']} in {runtime.workspace}"
         _runs.cancel(db, "project", subject, "the project was started again")
         stored = {"name": parsed["name"], "path": str(path), "digest": _project.digest(path)}
@@ -109,7 +111,7 @@ def deny(name: _Name = "", no_run: _NoRun = False, as_json: cli.Json = False) ->
 
 def _find(runtime: Runtime, name: str) -> Run:
     _presence.require_trust(runtime)
-    _presence.bury(runtime)
+    _presence.bury(runtime, _database.of(runtime).now())
     runs = _runs.select(_database.of(runtime), "kind = 'project' ORDER BY number DESC")
     for found in runs:
         if name in ("", found.id, found.spec["name"]):

@@ -50,6 +50,8 @@ def workflow(
         if check:
             return Outcome(True, f"{file} is valid.")
         _presence.require_trust(runtime)
+        if not queue and any(step.needs_default_model for step in loaded.steps):
+            await runtime.default_model()
         run = _runs.create(
             _database.of(runtime),
             "workflow",
@@ -75,7 +77,7 @@ def workflow(
 
 
 def _interrupted(runtime: Runtime, file: Path) -> Run:
-    _presence.bury(runtime)
+    _presence.bury(runtime, _database.of(runtime).now())
     runs = _runs.unfinished(_database.of(runtime), "workflow", str(file.resolve()))
     if not runs:
         raise UsageError(f"No run of {file} was interrupted. Drop --resume to start one.")
