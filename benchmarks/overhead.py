@@ -128,14 +128,14 @@ def light_commands(bench: Bench, rounds: int) -> None:
         row(f"`{words[0]}`", ours, "chimera-agent", theirs, target, "s")
 
 
-def tool_steps(bench: Bench) -> None:
-    (ours, our_bytes), (theirs, their_bytes) = (
-        bench.steps("ours", 510),
-        bench.steps("chimera-agent", 20),
-    )
-    early, late, other = (
-        statistics.median(steps) * 1000 for steps in (ours[2:20], ours[491:509], theirs[2:20])
-    )
+def tool_steps(bench: Bench, rounds: int) -> None:
+    samples: tuple[list[float], ...] = ([], [], [])
+    for _ in range(rounds):
+        ours, our_bytes = bench.steps("ours", 510)
+        theirs, their_bytes = bench.steps("chimera-agent", 20)
+        for sample, steps in zip(samples, (ours[2:20], ours[491:509], theirs[2:20]), strict=True):
+            sample += steps
+    early, late, other = (statistics.median(sample) * 1000 for sample in samples)
     row("a tool step", early, "chimera-agent", other, 0.25, "ms")
     row("step 500", late, "step 10", early, None, "ms")
     row(
@@ -164,7 +164,7 @@ def main() -> None:
         if not options.steps_only:
             one_shots(bench, options.rounds)
             light_commands(bench, options.rounds)
-        tool_steps(bench)
+        tool_steps(bench, options.rounds)
 
 
 if __name__ == "__main__":

@@ -89,6 +89,6 @@ def test_malformed_arguments_are_not_replayed():
 def test_cache_markers_go_only_to_models_that_need_them():
     def marked(model):
         request = Request.of("hi", system="s", model=model, tools=[ToolSpec("t", "", {})])
-        return wire.body(request, {}).count("cache_control")
+        return wire.body(request, {}).count(b"cache_control")
 
     assert (marked("openrouter/anthropic/claude-haiku-4-5"), marked("openai/gpt-6-luna")) == (2, 0)

@@ -14,15 +14,13 @@ _DROPPED = "[This earlier result was removed to save room. Call the tool again i
 _SHORTEST = 400
 
 
-def fit(messages: list[Message], room: int) -> bool:
+def fit(messages: list[Message], room: int) -> None:
     """Shrink tool traffic in place until the messages take at most `room` tokens.
 
     Older results go first, and well below the limit, so that the prefix then stays stable for a
-    while. Calls and results stay paired. Returns whether anything shrank.
+    while. Calls and results stay paired.
     """
     size = Request(messages).tokens
-    if size <= room:
-        return False
     newest = max((i for i, m in enumerate(messages) if m.role != "tool"), default=0)
     for index, message in enumerate(messages[:newest]):
         if size <= room * 0.7:
@@ -37,7 +35,6 @@ def fit(messages: list[Message], room: int) -> bool:
         size = Request(messages).tokens
     if size > room:
         raise ContextError(f"about {size:,} tokens are needed, and there is room for {room:,}")
-    return True
 
 
 def _stub(message: Message) -> Message:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from chimera import _window
 from chimera._toolbox import Toolbox
+from chimera._transcript import Transcript
 from chimera.errors import BudgetError, ContextError
 from chimera.events import MessageAdded, Notice, Stop, ToolFinished, TurnFinished
 from chimera.executor import Executor
@@ -110,6 +111,8 @@ class _Turn:
     sent: list[Message]
     """What the model sees, which may shrink. `added` stays whole."""
     room: int
+    transcript: Transcript = field(default_factory=Transcript)
+    """`sent` as it was at the last request."""
     added: list[Message] = field(default_factory=list)
     calls: list[ToolFinished] = field(default_factory=list)
     steps: int = 0
@@ -159,9 +162,13 @@ class _Turn:
 
     async def _send(self, request: Request) -> Completion:
         agent = self.agent
-        if _window.fit(self.sent, self.room - request.tokens):
+        self.transcript = self.transcript.extended(self.sent[len(self.transcript) :])
+        whole = replace(request, messages=self.transcript)
+        if whole.tokens > self.room:
+            self.transcript = Transcript()
+            _window.fit(self.sent, self.room - request.tokens)
             agent.runtime.emit(Notice("Tool results were shortened to fit the context window."))
-        whole = replace(request, messages=tuple(self.sent))
+            whole = replace(request, messages=tuple(self.sent))
         return await agent.runtime.complete(whole, router=agent.router, stream=agent.stream)
 
     async def _act(self, message: Message) -> None:

@@ -8,7 +8,8 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from functools import cache, lru_cache
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -16,6 +17,7 @@ from chimera import _text
 from chimera.providers import Failure, ProviderError
 
 if TYPE_CHECKING:
+    import httpcore
     import httpx
 
 _MAX_IDLE = 64
@@ -45,29 +47,50 @@ def _tls(needed: bool) -> ssl.SSLContext:
 
 
 @lru_cache(maxsize=64)
-def _parsed(url: str) -> httpx.URL:
+def _parsed(url: str) -> tuple[httpcore.URL, bytes]:
+    """Return an address as httpcore takes it, and its Host header."""
+    import httpcore
     import httpx
 
-    return httpx.URL(url)
+    try:
+        found = httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise ProviderError(f"{url} is not a valid address ({error})") from None
+    if found.scheme not in ("http", "https") or not found.host or (found.port or 0) > 65535:
+        raise ProviderError(f"{url} is not a valid address")
+    parts = {"scheme": found.raw_scheme, "host": found.raw_host, "target": found.raw_path}
+    return httpcore.URL(**parts, port=found.port), found.netloc
+
+
+def _on_this_machine(url: str) -> bool:
+    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
 
 
 def _new_client(url: str) -> httpx.AsyncClient:
     import httpx
 
-    address = urlsplit(url)
-    on_this_machine = address.hostname in ("localhost", "127.0.0.1", "::1")
-    return httpx.AsyncClient(verify=_tls(address.scheme == "https"), trust_env=not on_this_machine)
+    tls = _tls(urlsplit(url).scheme == "https")
+    return httpx.AsyncClient(verify=tls, trust_env=not _on_this_machine(url))
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    """By their names in lower case."""
+    body: AsyncIterator[bytes]
 
 
 class Connections:
-    """Lends a client to one call at a time: httpx's own pool is quadratic in its width."""
+    """Lends a connection to one call at a time: httpx's own pool is quadratic in its width."""
 
     def __init__(self) -> None:
-        self._idle: defaultdict[str, list[httpx.AsyncClient]] = defaultdict(list)
+        self._clients: defaultdict[str, list[httpx.AsyncClient]] = defaultdict(list)
+        self._direct: defaultdict[str, list[httpcore.AsyncHTTP11Connection]] = defaultdict(list)
 
     @asynccontextmanager
     async def to(self, base: str) -> AsyncIterator[httpx.AsyncClient]:
-        idle = self._idle[base]
+        idle = self._clients[base]
         client = idle.pop() if idle else _new_client(base)
         try:
             yield client
@@ -79,28 +102,88 @@ class Connections:
 
     @asynccontextmanager
     async def post(
-        self, url: str, content: str, headers: Mapping[str, str], timeout: float
-    ) -> AsyncIterator[httpx.Response]:
-        """Send a body and yield the streaming response, without cookies or redirects."""
+        self, url: str, content: bytes, headers: Mapping[str, str], timeout: float
+    ) -> AsyncIterator[Response]:
+        """Send a body and yield the streaming response, without following redirects.
+
+        Trouble on the way, and `timeout` seconds of silence, raise `ProviderError`.
+        """
+        import httpcore
         import httpx
 
-        silence = timeout or None
-        limits = {"connect": 15.0, "read": silence, "write": silence, "pool": None}
-        request = httpx.Request(
-            "POST", _parsed(url), content=content, headers=headers, extensions={"timeout": limits}
-        )
-        async with self.to(url) as client:
-            # The client's own `send` costs as much again as the transport beneath it.
-            response = await client._transport_for_url(request.url).handle_async_request(request)
-            try:
+        _parsed(url)
+        send = self._by_proxy if self._has_proxy and not _on_this_machine(url) else self._directly
+        try:
+            async with send(url, content, headers, timeout or None) as response:
                 yield response
-            finally:
-                await response.aclose()
+        except (TimeoutError, httpx.TimeoutException):
+            silence = f"{url} was silent for too long (CHIMERA_TIMEOUT is {timeout:g} s)"
+            raise ProviderError(silence, "transient") from None
+        except (OSError, httpcore.NetworkError, httpcore.ProtocolError, httpx.HTTPError) as error:
+            cause = str(error) or type(error).__name__
+            if isinstance(error, ConnectionRefusedError):
+                cause = "nothing is listening there"
+            raise ProviderError(f"no connection to {url} ({cause})", "transient") from None
 
     async def close(self) -> None:
-        for idle in self._idle.values():
-            while idle:
-                await idle.pop().aclose()
+        for clients in self._clients.values():
+            while clients:
+                await clients.pop().aclose()
+        for connections in self._direct.values():
+            while connections:
+                await connections.pop().aclose()
+
+    @cached_property
+    def _has_proxy(self) -> bool:
+        from urllib.request import getproxies
+
+        return bool(getproxies().keys() & {"http", "https", "all"})
+
+    @asynccontextmanager
+    async def _by_proxy(
+        self, url: str, content: bytes, headers: Mapping[str, str], silence: float | None
+    ) -> AsyncIterator[Response]:
+        async with (
+            self.to(url) as client,
+            client.stream("POST", url, content=content, headers=headers, timeout=silence) as reply,
+        ):
+            yield Response(reply.status_code, reply.headers, reply.aiter_bytes())
+
+    @asynccontextmanager
+    async def _directly(
+        self, url: str, content: bytes, headers: Mapping[str, str], silence: float | None
+    ) -> AsyncIterator[Response]:
+        import httpcore
+
+        address, host = _parsed(url)
+        fields = [(b"Host", host), (b"Content-Length", b"%d" % len(content))]
+        fields += [(name.encode(), value.encode()) for name, value in headers.items()]
+        limits = {"timeout": {"read": silence, "write": silence}}
+        request = httpcore.Request(
+            b"POST", address, headers=fields, content=content, extensions=limits
+        )
+        idle, connection = self._direct[url], await self._connection(url)
+        try:
+            reply = await connection.handle_async_request(request)
+            named = {k.decode("latin-1").lower(): v.decode("latin-1") for k, v in reply.headers}
+            yield Response(reply.status, named, reply.aiter_stream())
+            await reply.aclose()
+        finally:
+            if connection.is_idle() and len(idle) < _MAX_IDLE:
+                idle.append(connection)
+            else:
+                await connection.aclose()
+
+    async def _connection(self, url: str) -> httpcore.AsyncHTTP11Connection:
+        idle = self._direct[url]
+        while idle:
+            if not (connection := idle.pop()).has_expired():
+                return connection
+            await connection.aclose()
+        from chimera import _sockets
+
+        origin = _parsed(url)[0].origin
+        return await _sockets.connect(origin, _tls(True) if origin.scheme == b"https" else None)
 
 
 async def look_up(url: str, timeout: float = 2.0) -> dict[str, Any]:

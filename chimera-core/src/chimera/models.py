@@ -11,6 +11,8 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any, Literal
 
+from chimera._transcript import fold
+
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|\S|\n| {2,8}")
 _TOKENS = attrgetter("tokens")
 _TOKENS_PER_IMAGE = 1600
@@ -66,11 +68,6 @@ class Message:
         calls = "".join(call.name + call.arguments for call in self.tool_calls)
         text = estimate_tokens(self.content + self.reasoning + calls)
         return text + 4 + 8 * len(self.tool_calls) + _TOKENS_PER_IMAGE * len(self.images)
-
-    @cached_property
-    def _memo(self) -> dict[object, Any]:
-        """Forms derived from this message, so that a step need not redo its whole history."""
-        return {}
 
     def to_dict(self) -> dict[str, Any]:
         """Return the stored form, without empty fields."""
@@ -131,7 +128,8 @@ class Request:
     @property
     def tokens(self) -> int:
         """A high estimate of the prompt's size."""
-        return sum(map(_TOKENS, self.messages)) + sum(map(_TOKENS, self.tools))
+        messages = fold(self.messages, "tokens", 0, lambda n, more: n + sum(map(_TOKENS, more)))
+        return messages + sum(map(_TOKENS, self.tools))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,7 +36,9 @@ class Call:
     async def send(self, endpoint: Endpoint) -> Completion:
         self.shown, self._received = False, []
         held = await self._reserve(endpoint)
-        request = replace(self.request, max_tokens=held.max_tokens or self.request.max_tokens)
+        request = self.request
+        if held.max_tokens:
+            request = replace(request, max_tokens=held.max_tokens)
         started, receipt = time.monotonic(), None
         try:
             completion = await self._consume(request, endpoint)

@@ -14,6 +14,7 @@ from chimera._gateway import cache, table
 from chimera._gateway.accounts import Accounts, account_of
 from chimera._gateway.call import Call
 from chimera._gateway.store import FileSpendStore
+from chimera._transcript import fold
 from chimera.errors import BudgetError, ChimeraError, ContextError, MissingError, UsageError
 from chimera.events import Notice, ReplyDiscarded, TextDelta
 from chimera.models import Completion, Message, ModelInfo, Price, Request
@@ -185,15 +186,13 @@ class Gateway:
     def _masked(self, request: Request) -> Request:
         masker = self._settings._masker
 
-        def masked(message: Message) -> Message:
-            if (text := masker.mask(message.content)) != message.content:
-                return replace(message, content=text)
-            message._memo[masker] = True
-            return message
+        def leaks(so_far: bool, more: Sequence[Message]) -> bool:
+            return so_far or any(masker.mask(m.content) != m.content for m in more)
 
-        return replace(
-            request, messages=[m if masker in m._memo else masked(m) for m in request.messages]
-        )
+        if not fold(request.messages, masker, False, leaks):
+            return request
+        masked = [replace(m, content=masker.mask(m.content)) for m in request.messages]
+        return replace(request, messages=masked)
 
     def _explain(self, model: str, error: ProviderError) -> ChimeraError:
         text = self._settings.redact(f"{model} failed: {str(error).rstrip('.')}.")

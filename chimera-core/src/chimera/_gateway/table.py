@@ -27,9 +27,19 @@ def entry(model: str) -> dict[str, Any]:
 
 def price(model: str, input_tokens: int = 0) -> Price | None:
     """Return the rates for a prompt of this size; some models cost more past a threshold."""
+    return _rates(model, next((name for size, name in _tiers(model) if input_tokens > size), ""))
+
+
+@lru_cache(maxsize=256)
+def _tiers(model: str) -> list[tuple[int, str]]:
+    """Return each threshold with the suffix of its rates, highest first."""
+    found = filter(None, map(_TIER.fullmatch, entry(model)))
+    return sorted(((int(match[2]) * 1000, match[1]) for match in found), reverse=True)
+
+
+@lru_cache(maxsize=256)
+def _rates(model: str, suffix: str) -> Price | None:
     row = entry(model)
-    tiers = [m for key in row if (m := _TIER.fullmatch(key)) and input_tokens > int(m[2]) * 1000]
-    suffix = max(tiers, key=lambda m: int(m[2]))[1] if tiers else ""
 
     def rate(key: str) -> float | None:
         value = row.get(key + suffix, row.get(key))

@@ -26,7 +26,8 @@ class AuditLog(Listener):
     async def on_event(self, runtime: Runtime, event: Recorded) -> None:
         if isinstance(event, Judged):
             details = {
-                **event.to_dict(),
+                "kind": event.kind,
+                **vars(event),
                 "tainted_by": runtime.ledger.sources,
                 "thread": runtime.thread,
                 "command": runtime.command,
@@ -60,9 +61,13 @@ def decisions(home: Path) -> Iterator[dict[str, Any]]:
 
 
 def _bounded(value: Any) -> Any:
+    if isinstance(value, str):
+        return _text.head_and_tail(value, _MAX_CHARACTERS)
+    if value is None or isinstance(value, float):
+        return value
     if isinstance(value, Mapping):
         return {key: _bounded(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         more = [f"… {len(value) - _MAX_ITEMS} more"] if len(value) > _MAX_ITEMS else []
         return [*map(_bounded, value[:_MAX_ITEMS]), *more]
-    return _text.head_and_tail(value, _MAX_CHARACTERS) if isinstance(value, str) else value
+    return value

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import AsyncIterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chimera import _options, http
 from chimera._gateway import table
@@ -15,9 +15,6 @@ from chimera.errors import MissingError
 from chimera.models import ModelInfo, Price, Request
 from chimera.providers import Chunk, Endpoint, Offer, Provider, ProviderError
 from chimera.settings import Settings
-
-if TYPE_CHECKING:
-    import httpx
 
 _BASES = {
     "openai": "https://api.openai.com/v1",
@@ -42,8 +39,6 @@ class CompatibleProvider(Provider):
         return table.entry(model).get("mode") != "responses"  # LiteLLM bridges that other API.
 
     async def stream(self, request: Request, endpoint: Endpoint) -> AsyncIterator[Chunk]:
-        import httpx
-
         base = endpoint.api_base or _BASES[account_of(request.model)]
         if not base:
             raise MissingError(f"{request.model} needs an address. Set HOSTED_VLLM_API_BASE.")
@@ -54,20 +49,12 @@ class CompatibleProvider(Provider):
             headers["Authorization"] = f"Bearer {endpoint.api_key}"
         content = wire.body(request, _options_for(request, base))
         assembly = Assembly(request.model)
-        try:
-            url = f"{base}/chat/completions"
-            async with self._connections.post(url, content, headers, endpoint.timeout) as response:
-                async for chunk in _chunks(response, assembly):
+        url = f"{base}/chat/completions"
+        async with self._connections.post(url, content, headers, endpoint.timeout) as response:
+            async for chunks in _chunks(response, assembly):
+                for chunk in chunks:
                     for event in assembly.add(chunk):
                         yield event
-        except httpx.TimeoutException:
-            silence = f"{base} was silent for too long (CHIMERA_TIMEOUT is {endpoint.timeout:g} s)"
-            raise ProviderError(silence, "transient") from None
-        except httpx.InvalidURL as error:
-            raise ProviderError(f"{base} is not a valid address ({error})") from None
-        except httpx.HTTPError as error:
-            cause = str(error) or type(error).__name__
-            raise ProviderError(f"no connection to {base} ({cause})", "transient") from None
         yield assembly.completion()
 
     async def info(self, model: str) -> ModelInfo:
@@ -133,35 +120,34 @@ def _options_for(request: Request, base: str) -> dict[str, Any]:
     return body
 
 
-async def _chunks(response: httpx.Response, assembly: Assembly) -> AsyncIterator[Any]:
-    """Yield the stream's JSON events, or the one body of a server that did not stream."""
-    if response.status_code >= 300 or "/json" in response.headers.get("content-type", ""):
-        text = b"\n".join([line async for line in _lines(response)])
-        if response.status_code >= 300:
-            raise http.failure(response.status_code, _decode(text), response.headers)
+async def _chunks(response: http.Response, assembly: Assembly) -> AsyncIterator[list[Any]]:
+    """Yield the JSON events as they arrive, or the one body of a server that did not stream."""
+    if response.status >= 300 or "/json" in response.headers.get("content-type", ""):
+        text = b"\n".join([line async for lines in _lines(response) for line in lines])
+        if response.status >= 300:
+            raise http.failure(response.status, _decode(text), response.headers)
         assembly.ended = True
-        yield _decode(text)
+        yield [_decode(text)]
         return
-    async for line in _lines(response):
-        if line.startswith(b"data:") and (data := line[5:].strip()):
-            if data == b"[DONE]":
-                assembly.ended = True
-            else:
-                yield _decode(data)
+    async for lines in _lines(response):
+        events = [line[5:].strip() for line in lines if line.startswith(b"data:")]
+        assembly.ended |= b"[DONE]" in events
+        yield [_decode(data) for data in events if data not in (b"", b"[DONE]")]
 
 
-async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
-    # Split bytes, not text: httpx would also break at U+2028, which JSON allows in a string.
+async def _lines(response: http.Response) -> AsyncIterator[list[bytes]]:
+    # Split bytes, not text: `splitlines` would also break at U+2028, which JSON allows in a string.
     pending: list[bytes] = []
-    async for block in response.aiter_bytes():
-        if response.num_bytes_downloaded > _MAX_STREAM_BYTES:
+    size = 0
+    async for block in response.body:
+        if (size := size + len(block)) > _MAX_STREAM_BYTES:
             raise ProviderError(f"the reply passed {_MAX_STREAM_BYTES:,} bytes")
         *ended, rest = block.split(b"\n")
-        for line in ended:
-            yield b"".join([*pending, line])
+        if ended:
+            yield [b"".join([*pending, ended[0]]), *ended[1:]]
             pending = []
         pending.append(rest)
-    yield b"".join(pending)
+    yield [b"".join(pending)]
 
 
 def _decode(data: bytes) -> Any:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from chimera._transcript import fold
 from chimera.models import Message, Request
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
@@ -24,24 +25,28 @@ def options(request: Request) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def body(request: Request, fields: Mapping[str, Any]) -> str:
+def body(request: Request, fields: Mapping[str, Any]) -> bytes:
     """Return the JSON of `fields` with the messages and tools, each encoded only once."""
     model = request.model
 
-    def encoded(message: Message) -> str:
-        text = message._memo[model] = _encode(_message(message, model))
-        return text
+    def encoded(message: Message, *, marked: bool = False) -> bytes:
+        sent = _message(message, model)
+        return b"," + _encode(_marked(sent) if marked else sent).encode()
 
-    messages = [message._memo.get(model) or encoded(message) for message in request.messages]
+    def extend(so_far: bytes, more: Sequence[Message]) -> bytes:
+        return b"".join([so_far, *map(encoded, more)])
+
+    whole = fold(request.messages, ("wire", model), b"", extend)
     if request.tools and "claude" in model:
         # Anthropic's models cache a prefix only up to a marker.
-        for index in (0, -1):
-            messages[index] = _encode(_marked(_message(request.messages[index], model)))
-    parts = [f"{_encode(name)}:{_encode(value)}" for name, value in fields.items()]
+        first, last = request.messages[0], request.messages[-1]
+        whole = whole[: -len(encoded(last))] + encoded(last, marked=True)
+        if len(request.messages) > 1:
+            whole = encoded(first, marked=True) + whole[len(encoded(first)) :]
+    head = "".join(f"{_encode(name)}:{_encode(value)}," for name, value in fields.items())
     if request.tools:
-        parts.append(f'"tools":[{",".join(tool._json for tool in request.tools)}]')
-    parts.append(f'"messages":[{",".join(messages)}]')
-    return f"{{{','.join(parts)}}}"
+        head += f'"tools":[{",".join(tool._json for tool in request.tools)}],'
+    return b"".join([b"{", head.encode(), b'"messages":[', memoryview(whole)[1:], b"]}"])
 
 
 def _marked(message: dict[str, Any]) -> dict[str, Any]:

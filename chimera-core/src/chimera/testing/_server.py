@@ -177,7 +177,8 @@ def _chunks(reply: Reply) -> Iterator[Mapping[str, Any] | str]:
     deltas += [{"content": piece} for piece in pieces(reply.text)]
     for index, call in enumerate(reply.calls):
         opening = {"id": call.id, "type": "function", "function": {"name": call.name}}
-        parts = [opening, *({"function": {"arguments": p}} for p in pieces(call.arguments))]
+        parts: list[dict[str, Any]] = [opening]
+        parts += [{"function": {"arguments": piece}} for piece in pieces(call.arguments)]
         deltas += [{"tool_calls": [{"index": index, **part}]} for part in parts]
     for delta in deltas:
         yield {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}

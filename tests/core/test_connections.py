@@ -1,0 +1,111 @@
+"""The connections beneath the OpenAI-compatible provider."""
+
+import asyncio
+import ssl
+import subprocess
+from contextlib import AsyncExitStack
+
+import pytest
+
+from chimera import http
+from chimera.providers import ProviderError
+
+OK = b"HTTP/1.1 200 OK\r\nX-Note: kept\r\nContent-Length: 2\r\n\r\nok"
+
+
+class Peer:
+    """Answers each request with the next of `replies`; None hangs up."""
+
+    def __init__(self, *replies):
+        self.replies, self.heads, self.writers = list(replies), [], []
+
+    async def __call__(self, reader, writer):
+        self.writers.append(writer)
+        while self.replies and not reader.at_eof():
+            try:
+                self.heads.append(await reader.readuntil(b"\r\n\r\n{}"))
+            except (asyncio.IncompleteReadError, ConnectionError):
+                return
+            if (reply := self.replies.pop(0)) is None:
+                writer.close()
+            else:
+                writer.write(reply)
+
+
+@pytest.fixture
+async def listen():
+    async with AsyncExitStack() as stack:
+
+        async def start(peer, tls=None):
+            server = await asyncio.start_server(peer, "127.0.0.1", 0, ssl=tls)
+            stack.callback(server.close)
+            return f"{'https' if tls else 'http'}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+
+        yield start
+
+
+@pytest.fixture
+async def post():
+    connections = http.Connections()
+
+    async def send(url, timeout=30):
+        async with connections.post(url, b"{}", {"X-Key": "k"}, timeout) as response:
+            return response.headers.get("x-note"), b"".join([b async for b in response.body])
+
+    yield send
+    await connections.close()
+
+
+async def test_a_connection_is_used_again_until_the_server_closes_it(listen, post):
+    url = await listen(peer := Peer(OK, OK, OK))
+    assert [await post(url), await post(url)] == [("kept", b"ok")] * 2
+    assert len(peer.writers) == 1
+    peer.writers[0].close()
+    await peer.writers[0].wait_closed()
+    await asyncio.sleep(0.05)
+    assert await post(url) == ("kept", b"ok")
+    assert len(peer.writers) == 2
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [(None, "no connection"), (b"not HTTP\r\n\r\n", "no connection"), (OK[:-1], "silent")],
+)
+async def test_trouble_is_transient_and_its_connection_is_dropped(listen, post, reply, said):
+    url = await listen(peer := Peer(reply, OK))
+    with pytest.raises(ProviderError, match=said) as raised:
+        await post(url, timeout=0.5 if said == "silent" else 30)
+    assert raised.value.kind == "transient"
+    assert await post(url) == ("kept", b"ok")
+    assert len(peer.writers) == 2
+
+
+@pytest.mark.parametrize("url", ["http://", "ftp://127.0.0.1/", "http://127.0.0.1:99999/"])
+async def test_a_bad_address_is_named(post, url):
+    with pytest.raises(ProviderError, match="not a valid address"):
+        await post(url)
+
+
+async def test_a_certificate_must_be_trusted(listen, post, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run([*make.split(), *names], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    url = await listen(Peer(OK), tls)
+    with pytest.raises(ProviderError, match="CERTIFICATE_VERIFY_FAILED"):
+        await post(url)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    monkeypatch.setattr(http, "_tls", http._tls.__wrapped__)
+    assert await post(url) == ("kept", b"ok")
+
+
+async def test_a_proxy_carries_every_call_that_leaves_this_machine(listen, post, monkeypatch):
+    proxy, local = Peer(OK), Peer(OK)
+    monkeypatch.setenv("http_proxy", await listen(proxy))
+    monkeypatch.setenv("no_proxy", "")
+    assert await post("http://models.invalid/v1") == ("kept", b"ok")
+    assert await post(await listen(local)) == ("kept", b"ok")
+    assert [head.split()[1] for head in proxy.heads] == [b"http://models.invalid/v1"]
+    assert len(local.heads) == 1
