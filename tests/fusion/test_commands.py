@@ -47,6 +47,13 @@ def test_json_holds_the_trace(chimera, models):
     assert result["findings"]["contradictions"] == ["41 or 42"]
 
 
+def test_a_named_model_takes_every_role(chimera, server):
+    server.otherwise = "42"
+    result = chimera("fuse", "6*7?", "--full", "-m", "openai/own", env=ENV)
+    assert [request.body["model"] for request in server.requests] == ["own"] * 5
+    assert "3 samples of openai/own" in result.stderr
+
+
 def test_exit_codes(chimera, server):
     server.otherwise = Reply("overloaded", status=500)
     assert chimera("fuse", "6*7?", env=ENV).exit_code == 1

@@ -166,6 +166,30 @@ def test_a_question_is_not_exempt_for_a_word_in_it(request_):
 
 
 @pytest.mark.parametrize(
+    "request_", ["Summary, please", "Zusammenfassung", "Make it shorter", "Improve the wording"]
+)
+def test_a_terse_request_is_exempt(request_):
+    assert intent.transformation(request_)
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        "100-37", "Is 1009 prime?", "Count letters in banana", "What is 2 to the power of 20?",
+        "Which is bigger, 9.11 or 9.9?", "Qual é maior, 9,11 ou 9,9?", "9.11和9.9哪个大？",
+        "Was ist größer: 9,11 oder 9,9?", "Wie oft kommt r in Erdbeere vor?", "2の20乗は？",
+    ],
+)  # fmt: skip
+def test_short_prompts_with_one_right_answer(request_):
+    assert intent.reason_to_fuse(request_) == "exact answer"
+
+
+@pytest.mark.parametrize("request_", ["Support x86-64", "Bump to 1.2.3", "Make it 2 px larger"])
+def test_a_number_alone_is_no_reason_to_fuse(request_):
+    assert not intent.reason_to_fuse(request_)
+
+
+@pytest.mark.parametrize(
     "reply",
     [
         "The document does not say, but it is probably Paris.",

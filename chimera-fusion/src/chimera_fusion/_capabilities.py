@@ -26,14 +26,17 @@ def _schema(required: list[str], **properties: Mapping[str, Any]) -> dict[str, A
 class Fuse(Capability):
     name = "fuse"
     description = "Ask a panel of models, and fuse their answers into one."
-    parameters = _schema(["prompt"], prompt=_WORDS, full={"type": "boolean"}, system=_TEXT)
+    parameters = _schema(
+        ["prompt"], prompt=_WORDS, full={"type": "boolean"}, system=_TEXT, model=_TEXT
+    )
 
     async def run(self, runtime: Runtime, arguments: Mapping[str, Any]) -> Outcome:
         from chimera_fusion._routing import roles
         from chimera_fusion._routing.round import Round
 
         request = Request.of(arguments["prompt"], system=arguments.get("system", ""))
-        cast = await roles.require(runtime)
+        model = arguments.get("model")
+        cast = roles.alone(model) if model else await roles.require(runtime)
         fusion = Round(runtime, request, cast, full=arguments.get("full", False))
         reply = await fusion.run(stream=True)
         data = {**fusion.trace(), "model": reply.model}

@@ -25,6 +25,12 @@ def command(
     show_panel: Annotated[
         bool, typer.Option("--show-panel", help="Show each answer and the judge's findings.")
     ] = False,
+    model: Annotated[
+        str,
+        typer.Option(
+            "--model", "-m", help="Give one model every role, such as `local`.", show_default=False
+        ),
+    ] = "",
     system: Annotated[str, typer.Option(help="A system prompt.", show_default=False)] = "",
     max_usd: cli.MaxUsd = None,
     as_json: cli.Json = False,
@@ -40,7 +46,8 @@ def command(
                 for line in _narration(event, show_panel):
                     runtime.emit(line)
 
-        arguments = {"prompt": text, "full": full, "system": system_prompt(runtime, system)}
+        role = system_prompt(runtime, system)
+        arguments = {"prompt": text, "full": full, "system": role, "model": model}
         try:
             return await Fuse().run(runtime.derive(sink=narrate), arguments)
         finally:

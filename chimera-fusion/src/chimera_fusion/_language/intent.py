@@ -15,6 +15,12 @@ _EXACT = re.compile(
     r"|cuánt[oa]s|cuánto es|cuenta l[oa]s|cifras?|raíz cuadrada|wie ?viele?|zähle|ziffern?"
     r"|quersumme|nachkommastellen?|berechne\w*|combien|comptez? les|chiffres?|racine carrée)\b"
     r"|多少|几[个次位]|计算(?!机)|位数|数一数|平方根|いくつ|何[個回桁文]|計算(?!機)|桁|数えて"
+    r"|^\d+[-/]\d+$|\d (?:to the power|squared|cubed|factorial|elevado|hoch|puissance|au carré)"
+    r"|\bcount (?:\w+ )?(?:letters|words|characters|vowels)|\bwie oft\b"
+    r"|\d (?:\w+ ){0,3}(?:prime|primo|primzahl|nombre premier)\b|[质素]数|次方|\d ?乗"
+    # Which of two numbers is the larger.
+    r"|\b(?:bigger|larger|greater|smaller|ma[iy]or|menor|grösser|kleiner|plus (?:grand|petit))\b"
+    r"\D{0,12}\d[\d.,]* (?:or|ou|o|oder) \d|\d\D{0,4}(?:哪|どちら|どっち).{0,4}[大小]"
 )
 _SENSITIVE = re.compile(
     r"\b(?:security|vulnerab\w+|race condition|deadlock|migrat\w+|production|irreversible"
@@ -36,6 +42,7 @@ _TRANSFORM = {
     "translate": r"translate|traduz(?:a|ir)?|traduc(?:e|ir)|traduzca|übersetzen?"
     r"|tradui(?:s|sez|re)",
     "rewrite": r"rewrite|rephrase|reword|paraphrase|proofread|shorten|simplify|reescrev(?:a|er)"
+    r"|make (?:it|this) (?:shorter|clearer|simpler|more \w+)|improve|polish (?:it|this|the)"
     r"|reescrib(?:e|a|ir)|reformul(?:a|e|ar|er|ez)|umschreiben?|umformulieren?|réécri(?:s|vez|re)"
     r"|(?:schreib|formulier)(?:e|en)?\b.{0,80}\b(?:um|neu)",
     "critique": r"critique[rz]?|critici[sz]e|review|criticar?|revis[ae]r?|kritisieren?|bewerten?",
@@ -136,6 +143,10 @@ def _order(sentence: str) -> str:
     lead = rf"\W*(?:{_POLITE}\W+){{0,4}}"
     for kind, verbs in _TRANSFORM.items():
         product = rf"|{_GIVE}\W+(?:\w+\W+){{0,4}}(?:{_PRODUCT[kind]})" if kind in _PRODUCT else ""
+        if product and re.fullmatch(
+            rf"{lead}(?:an? )?(?:{_PRODUCT[kind]})\W*{lead}", f"{sentence} "
+        ):
+            return kind
         found = re.match(rf"({lead})(?:{verbs}{product})\b", sentence)
         # With a question mark and no "can you", the verb may be a noun: "Review period?"
         if found and (not sentence.endswith("?") or words.tokens(found[1])):

@@ -46,6 +46,11 @@ def cast(runtime: Runtime, model: str = "") -> Roles:
     )
 
 
+def alone(model: str) -> Roles:
+    """Give one model every role, whatever the settings say."""
+    return Roles((model,) * _SIZE, model, model)
+
+
 async def require(runtime: Runtime, model: str = "") -> Roles:
     """Like `cast`, but raise the core's error that names the choices when there is no model."""
     roles = cast(runtime, model)
