@@ -1,0 +1,47 @@
+"""Every speed target in one run, beside the peers, which it installs by name. Linux only.
+
+    python benchmarks/everything.py --peers /tmp/peers [--database postgresql://user@host/empty]
+
+Run it from an environment that has every distribution, on a machine that is otherwise idle.
+"""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import PROGRAMS, peer
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", type=Path, required=True, help="the peers' environments")
+    parser.add_argument("--database", help="an empty PostgreSQL database, for the workers")
+    options = parser.parse_args()
+    folder = options.peers.resolve()
+    programs = {name: peer(folder, name) for name in PROGRAMS}
+    beside = ["--peer", programs["chimera-agent"]]
+    runs = {
+        "overhead": ["--peers", folder],
+        "chat_speed": beside,
+        "memory_search": beside,
+        "fusion_latency": beside,
+        "gateway_load": ["--peers", folder],
+        "snapshots": [],
+        "scale": [],
+        **({"workers": [options.database]} if options.database else {}),
+    }
+    failed = []
+    for name, arguments in runs.items():
+        print(f"\n## {name}\n", flush=True)
+        script = Path(__file__).with_name(f"{name}.py")
+        if subprocess.run([sys.executable, script, *arguments], check=False).returncode:
+            failed.append(name)
+    if failed:
+        sys.exit(f"Did not finish: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
