@@ -33,14 +33,25 @@ def check(make_runtime):
 
 def test_the_example_drifts_until_its_bug_is_fixed(chimera, workspace):
     project = shutil.copytree(EXAMPLES / "fix-a-bug", workspace / "project")
+    # The README's first command fixes the example in place, so the bug is put back.
+    source = project / "stats.py"
+    bug = "def median(values):\n    return sorted(values)[len(values) // 2]\n"
+    source.write_text(f"{source.read_text()}\n{bug}")
     result = chimera("drift", EXAMPLES / "spec.yaml", "-w", project)
     assert result.exit_code == 1
     assert "✓ median" in result.stdout and "✗ tests" in result.stdout
     assert "3 != 2.5" in result.stdout and "Unmet: tests" in result.stderr
-    source = project / "stats.py"
-    fixed = "(ordered[middle] + ordered[~middle]) / 2"
-    source.write_text(source.read_text().replace("ordered[middle]", fixed))
+    source.write_text(source.read_text().replace(bug, "from statistics import median\n"))
     assert chimera("drift", EXAMPLES / "spec.yaml", "-w", project).exit_code == 0
+
+
+def test_a_version_is_read_as_written(chimera, workspace):
+    (workspace / "version.txt").write_text("3.12")
+    (workspace / "s.yaml").write_text(
+        "name: 1.5\nrequirements:\n- {id: 1.10, check: contains, target: 3.10, required: True}"
+    )
+    result = chimera("drift", "s.yaml")
+    assert result.exit_code == 1 and "✗ 1.10" in result.stdout
 
 
 @pytest.mark.parametrize(

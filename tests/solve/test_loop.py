@@ -165,6 +165,16 @@ async def test_a_small_model_gets_the_files_and_one_call_an_attempt(solve, model
     assert first.temperature is None and second.temperature > 0
 
 
+@pytest.mark.parametrize(("second", "told"), [("got 2", 1), ("got 1", 0)])
+async def test_a_third_attempt_hears_each_different_failure_once(solve, model, second, told):
+    model.model_info = replace(model.model_info, small=True)
+    model.add(*(attempt(text)[0] for text in ("got 1", second, "got 3")))
+    await solve(verify="cat calc.py; false")
+    last = prompt(model.requests[2])
+    assert (last.count("got 1"), last.count("got 2")) == (1, told)
+    assert model.requests[2].temperature > model.requests[1].temperature
+
+
 async def test_context_comes_in_and_events_go_out(solve, make_runtime, model):
     heard = []
 

@@ -24,7 +24,7 @@ from chimera_solve._prompts import some
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
-_RETRY_TEMPERATURE = 0.7
+_SECOND_TEMPERATURE, _LATER_TEMPERATURE = 0.8, 1.0
 _ADDS_EXIT = re.compile(r"^\+.*(\b_?exit\(|SystemExit)", re.M)
 
 
@@ -194,6 +194,7 @@ class Solver:
         """Return the attempt, and whether nothing at all speaks against it."""
         runtime, options, small = self.runtime, self._options, self._briefing.small
         runtime.emit(Notice(f"Attempt {number} of {options.max_attempts}"))
+        warmer = _SECOND_TEMPERATURE if number == 2 else _LATER_TEMPERATURE
         agent = Agent(
             # Nothing unverified may be remembered.
             runtime.derive(memory=False),
@@ -202,7 +203,7 @@ class Solver:
             max_steps=options.max_steps,
             thinking=None if options.thinking else False,
             # A small model decodes greedily, and would only repeat itself.
-            temperature=_RETRY_TEMPERATURE if small and number > 1 else self._temperature,
+            temperature=warmer if small and number > 1 else self._temperature,
             journal=journal,
             stage="act",
             inner=True,

@@ -28,6 +28,7 @@ NEW_APPROACH = (
 _VOLATILE = re.compile(r" in [\d.]+ ?m?s\b|\(?[\d.]+ ?ms\)?|duration_ms:? [\d.]+|0x[0-9a-f]{6,}")
 _DECORATION = re.compile(r"[-=_~^ ]*|[.FEsx]+( +\[ *\d+%\])?|Traceback \(most recent call last\):")
 _SMALL_FILES, _FILES = 7_000, 12_000
+_REMEMBERED = 3
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,20 @@ class Briefing:
         return "\n\n".join(filter(None, [self.text, plan and f"Plan:\n{plan}", feedback]))
 
     def feedback(self, attempts: Sequence[Attempt], *, diffs: bool, stuck: bool) -> str:
-        """Why the last attempt was reverted."""
+        """Why the last attempt was reverted, after any other failure that must not come back."""
         last = attempts[-1]
+        printed = {
+            _VOLATILE.sub("", attempt.output): attempt
+            for attempt in attempts[-_REMEMBERED:]
+            if attempt.output and not attempt.passed
+        }
         parts = [
+            f"For attempt {earlier.number}, the check printed:\n"
+            + _output(_cut(earlier.output, 2000), self.workspace, self.small)
+            for earlier in printed.values()
+            if earlier is not last
+        ]
+        parts += [
             f"Attempt {last.number} was reverted, so the files are as they were: {last.reason}."
         ]
         if last.changed_checks:

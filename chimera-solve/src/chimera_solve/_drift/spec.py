@@ -19,8 +19,8 @@ _MAX_REPEATS = 200_000
 
 
 def _as_text(value: Any) -> Any:
-    """YAML reads `id: 1` and `target: true` as a number and a truth value."""
-    return str(value).lower() if isinstance(value, bool | int) else value
+    """YAML reads `id: 1.2` and `target: true` as a number and a truth value."""
+    return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
 def _as_list(value: Any) -> Any:
@@ -109,4 +109,4 @@ class Spec(BaseModel):
 
 
 def parse(text: str, source: Path) -> Spec:
-    return formats.validate(Spec, formats.parse_yaml(text, source), source)
+    return formats.validate(Spec, formats.parse_yaml(text, source, as_written=True), source)
