@@ -8,6 +8,7 @@ Each suite finds the contribution by `name` among the installed plugins, and use
 Chimera does. It needs the fixtures of `chimera.testing.fixtures`.
 """
 
+from chimera.testing.conformance._platform import Platform, Post, RecordingInbox, until
 from chimera.testing.conformance._suites import (
     CheckConformance,
     DecisionBackendConformance,
@@ -16,12 +17,18 @@ from chimera.testing.conformance._suites import (
     ToolConformance,
     VerifierConformance,
 )
+from chimera.testing.conformance._transports import TransportConformance
 
 __all__ = [
     "CheckConformance",
     "DecisionBackendConformance",
+    "Platform",
+    "Post",
     "ProviderConformance",
+    "RecordingInbox",
     "SkillConformance",
     "ToolConformance",
+    "TransportConformance",
     "VerifierConformance",
+    "until",
 ]

@@ -1,0 +1,1 @@
+"""Chimera on Discord."""

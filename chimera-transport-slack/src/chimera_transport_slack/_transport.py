@@ -1,0 +1,186 @@
+"""Socket Mode in, the Web API out."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from chimera.http_transport import HttpTransport
+from chimera.settings import Setting, url
+from chimera.transports import Attachment, Button, Inbox, Incoming, Sender, TransportError
+from chimera_transport_slack import _events
+from chimera_transport_slack._markup import RichText
+
+if TYPE_CHECKING:
+    from slack_sdk.web.async_client import AsyncWebClient
+
+    from chimera_transport_slack._socket import Socket
+
+BOT_TOKEN = Setting(
+    "CHIMERA_SLACK_BOT_TOKEN", str, "", "The xoxb- token, from the app's OAuth & Permissions."
+)
+APP_TOKEN = Setting(
+    "CHIMERA_SLACK_APP_TOKEN", str, "", "An xapp- token, from the app's Basic Information."
+)
+API_URL = Setting("CHIMERA_SLACK_API_URL", url, "https://slack.com/api", "Slack's Web API.")
+
+_CONNECT_SECONDS = 20
+_BAD_TOKEN = (
+    *("invalid_auth", "not_authed", "not_allowed_token_type"),
+    *("account_inactive", "token_revoked", "token_expired"),
+)
+_ADVICE = {
+    "not_in_channel": "Invite the bot to the channel.",
+    "channel_not_found": "Give the channel's id, and invite the bot to it.",
+}
+
+
+class Slack(HttpTransport):
+    name = "slack"
+    has_buttons = True
+    to_send = (BOT_TOKEN,)
+    to_receive = (APP_TOKEN,)
+
+    async def listen(self, inbox: Inbox) -> None:
+        from chimera_transport_slack._socket import Socket
+
+        me, refresh = await self._call("auth.test"), True
+        while refresh:
+            address = (await self._call("apps.connections.open", APP_TOKEN))["url"]
+            socket = Socket(self.settings[APP_TOKEN], self._web, address)
+            try:
+                refresh = await self._read(socket, me, inbox)
+            finally:
+                await socket.close()  # type: ignore[no-untyped-call]
+
+    def parts(self, text: str) -> Sequence[str]:
+        return RichText(4000).parts(text)
+
+    async def post(
+        self, chat_id: str, part: str, *, reply_to: str = "", buttons: Sequence[Button] = ()
+    ) -> None:
+        message = json.loads(part)
+        if buttons:
+            message["blocks"].append({"type": "actions", "elements": list(map(_button, buttons))})
+        await self._call(
+            "chat.postMessage",
+            channel=chat_id,
+            thread_ts=reply_to or None,
+            parse="none",
+            unfurl_links=False,
+            unfurl_media=False,
+            **message,
+        )
+
+    async def typing(self, message: Incoming) -> None:
+        """Slack has no typing indicator for bots, so the message gets a reaction."""
+        await self._call(
+            "reactions.add", channel=message.chat_id, timestamp=message.id, name="eyes"
+        )
+
+    async def download(self, attachment: Attachment, limit: int) -> bytes:
+        # A shared file can live anywhere, and the token is for Slack alone.
+        file, api = urlsplit(attachment.reference), urlsplit(self.settings[API_URL])
+        if file.scheme != api.scheme or not f".{file.netloc}".endswith(f".{api.netloc}"):
+            raise self.error("I can only read files that were uploaded to Slack.")
+        authorization = {"Authorization": f"Bearer {self.settings[BOT_TOKEN]}"}
+        return await self.fetch(attachment.reference, limit, authorization)
+
+    async def _read(self, socket: Socket, me: Mapping[str, Any], inbox: Inbox) -> bool:
+        """Serve one connection, and say whether Slack itself asked for a fresh one."""
+        try:
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                await socket.connect()  # type: ignore[no-untyped-call]
+        except TimeoutError:
+            raise self.error("Slack's WebSocket cannot be reached.") from None
+        while envelope := await socket.receive():
+            if envelope["type"] == "hello":
+                inbox.connected(f"@{me['user']}")
+            elif envelope["type"] != "disconnect":
+                await self._take(envelope, socket, me["user_id"], inbox)
+            elif envelope.get("reason") == "link_disabled":
+                raise self.error("Switch on Socket Mode in the app's settings.", fatal=True)
+            else:
+                return envelope.get("reason") in ("warning", "refresh_requested")
+        return False
+
+    async def _take(
+        self, envelope: Mapping[str, Any], socket: Socket, me: str, inbox: Inbox
+    ) -> None:
+        payload, message = envelope.get("payload", {}), None
+        if envelope["type"] == "events_api":
+            message = _events.from_event(payload["event"], me)
+        elif envelope["type"] == "slash_commands":
+            message = _events.from_command(payload)
+        if message:
+            await inbox.deliver(message)
+        if "envelope_id" in envelope:
+            await socket.send_socket_mode_response({"envelope_id": envelope["envelope_id"]})
+        if payload.get("type") == "block_actions" and "channel" in payload:
+            channel, user = payload["channel"]["id"], payload["user"]
+            sender = Sender(user["id"], user.get("username", ""))
+            line = await inbox.press(channel, sender, payload["actions"][0].get("value", ""))
+            with suppress(TransportError):  # The press has counted.
+                await self._call(
+                    "chat.postEphemeral",
+                    channel=channel,
+                    user=sender.id,
+                    thread_ts=payload.get("message", {}).get("thread_ts"),
+                    text=RichText(len(line)).escape(line),
+                )
+
+    @cached_property
+    def _web(self) -> AsyncWebClient:
+        from slack_sdk.web.async_client import AsyncWebClient
+
+        # Its log holds the socket's secret address, and its own retry could post twice.
+        silent = logging.Logger(__name__, logging.CRITICAL)
+        return AsyncWebClient(
+            base_url=f"{self.settings[API_URL]}/", logger=silent, retry_handlers=[]
+        )
+
+    async def _call(self, method: str, token: Setting[str] = BOT_TOKEN, **given: Any) -> Any:
+        import aiohttp
+        from slack_sdk.errors import SlackApiError
+
+        try:
+            answer = await self._web.api_call(
+                method,
+                json={key: value for key, value in given.items() if value is not None},
+                headers={"Authorization": f"Bearer {self.settings[token]}"},
+            )
+        except SlackApiError as error:
+            raise self._refusal(error.response, token) from None
+        except aiohttp.ClientConnectorError as error:
+            raise self.error(f"Slack cannot be reached: {error}", retry_after=1) from None
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            cause = str(error) or type(error).__name__
+            raise self.error(f"The request to Slack failed: {cause}") from None
+        return answer.data
+
+    def _refusal(self, response: Any, token: Setting[str]) -> TransportError:
+        status = getattr(response, "status_code", None) or response.status
+        said = data if isinstance(data := getattr(response, "data", None), dict) else {}
+        code = said.get("error", f"HTTP {status}")
+        if status == 429:
+            wait = float(response.headers.get("Retry-After", 1))
+            return self.error("Slack's rate limit is reached.", retry_after=wait)
+        if code in _BAD_TOKEN:
+            return self.error(f"Slack refused {token.name} ({code}). {token.help}", fatal=True)
+        if code == "missing_scope":
+            text = (
+                f"{token.name} lacks the scope {said.get('needed')}. Add it, and reinstall the app."
+            )
+            return self.error(text, fatal=True)
+        return self.error(f"Slack refused: {code}. {_ADVICE.get(code, '')}")
+
+
+def _button(button: Button) -> dict[str, Any]:
+    label = {"type": "plain_text", "text": button.label}
+    return {"type": "button", "text": label, "action_id": button.value, "value": button.value}

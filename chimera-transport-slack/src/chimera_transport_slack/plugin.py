@@ -1,0 +1,23 @@
+"""The entry module."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from chimera import hookimpl
+from chimera.transports import Transport, access_settings
+from chimera_transport_slack._transport import API_URL, Slack
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+    from chimera.settings import Setting
+
+
+@hookimpl
+def chimera_transports(runtime: Runtime) -> list[Transport]:
+    return [Slack(runtime.settings)]
+
+
+@hookimpl
+def chimera_settings() -> list[Setting[object]]:
+    return [*Slack.to_send, *Slack.to_receive, API_URL, *access_settings(Slack.name)]
