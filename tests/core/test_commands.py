@@ -120,6 +120,15 @@ def test_agent_shows_calls_diffs_and_what_really_failed(server, chimera, workspa
         assert line in result.stderr
 
 
+def test_looking_for_a_file_before_creating_it_is_no_failure(server, chimera, workspace):
+    (workspace / "old.txt").write_text("one line")
+    server.add(call("read_file", path="./new.txt"), call("read_file", path="old.txt", start_line=9))
+    server.add(*(call("write_file", path=name, content="x") for name in ("new.txt", "old.txt")))
+    server.add("Done.")
+    (failure,) = (line for line in chimera("agent", "go").stderr.split("\n") if "succeed" in line)
+    assert "old.txt" in failure
+
+
 def test_running_out_of_steps_is_a_failure(server, chimera):
     server.otherwise = lambda request: call("list_dir")
     result = chimera("agent", "go", "--max-steps", "2")

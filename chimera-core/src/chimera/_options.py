@@ -18,6 +18,12 @@ def _prices(text: str) -> dict[str, Price]:
     return prices
 
 
+def _steps(text: str) -> int:
+    if not (value := count(text)):
+        raise ValueError("use 1 or more")
+    return value
+
+
 HOME = Setting("CHIMERA_HOME", str, ".chimera", "Where Chimera keeps its data.")
 LOG_LEVEL = Setting(
     "CHIMERA_LOG_LEVEL",
@@ -45,6 +51,9 @@ FORCE_LITELLM = Setting(
 )
 MAX_RETRIES = Setting(
     "CHIMERA_MAX_RETRIES", count, 3, "Further tries of a call that failed in passing."
+)
+MAX_STEPS = Setting(
+    "CHIMERA_MAX_STEPS", _steps, 20, "The most model calls in a turn, without `--max-steps`."
 )
 TIMEOUT = Setting("CHIMERA_TIMEOUT", number, 120.0, "Seconds of a model's silence to wait through.")
 CACHE = Setting("CHIMERA_CACHE", boolean, False, "Reuse replies to identical calls without tools.")

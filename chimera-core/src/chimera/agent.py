@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from chimera import _window
+from chimera import _options, _window
 from chimera._toolbox import Toolbox
 from chimera._transcript import Transcript
 from chimera.errors import BudgetError, ContextError
@@ -42,7 +42,8 @@ class Agent:
     _: KW_ONLY
     model: str = ""
     router: str | None = None
-    max_steps: int = 20
+    max_steps: int | None = None
+    """None means CHIMERA_MAX_STEPS."""
     role: str = ""
     tools: Collection[str] | None = None
     thinking: bool | None = None
@@ -124,7 +125,10 @@ class _Turn:
         self.agent.runtime.emit(MessageAdded(message))
 
     async def loop(self) -> tuple[Stop, str]:
-        while self.steps < self.agent.max_steps:
+        limit = self.agent.max_steps
+        if limit is None:
+            limit = self.agent.runtime.settings[_options.MAX_STEPS]
+        while self.steps < limit:
             try:
                 completion = await self._ask()
             except BudgetError as error:

@@ -28,6 +28,7 @@ from chimera.settings import Settings, number
 __all__ = [
     "Guard",
     "Json",
+    "MaxSteps",
     "MaxUsd",
     "Model",
     "Taint",
@@ -61,6 +62,9 @@ Workspace = Annotated[
 ]
 Model = Annotated[
     str, typer.Option("--model", "-m", help="A model's slug, or `local`.", show_default=False)
+]
+MaxSteps = Annotated[
+    int | None, typer.Option(min=1, help="The most model calls a turn (CHIMERA_MAX_STEPS, 20).")
 ]
 MaxUsd = Annotated[
     float | None, typer.Option("--max-usd", parser=_usd, metavar="USD", help="The most to spend.")

@@ -6,6 +6,7 @@ used for the subclasses of `Recorded`.
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
@@ -156,7 +157,11 @@ class TurnFinished(Recorded):
 
     def summary(self) -> list[str]:
         """Say what really happened, to go under the reply: models narrate around refusals."""
-        failed = [f"✗ {c.tool} did not succeed: {c.reason}" for c in self.calls if not c.ok]
+        failed = [
+            f"✗ {call.tool} did not succeed: {call.reason}"
+            for number, call in enumerate(self.calls, 1)
+            if not call.ok and not _only_too_early(call, self.calls[number:])
+        ]
         counts = {
             "approved": sum(call.approved for call in self.calls),
             "refused": sum(call.status == "refused" for call in self.calls),
@@ -164,6 +169,15 @@ class TurnFinished(Recorded):
         decided = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
         lines = [*dict.fromkeys(failed), decided and f"governance: {decided} this turn", self.note]
         return [line for line in lines if line]
+
+
+def _only_too_early(call: ToolFinished, later: Sequence[ToolFinished]) -> bool:
+    """Whether the call failed on a file that did not exist until a later call created it."""
+    path = call.arguments.get("path")
+    if call.status != "error" or not isinstance(path, str):
+        return False
+    created = f"--- /dev/null\n+++ b/{posixpath.normpath(path)}\n"
+    return any(f"\n{created}" in f"\n{other.diff}" for other in later)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ def command(
     task: Annotated[str, typer.Argument(help="What to do; `-` reads it from standard input.")],
     workspace: cli.Workspace = Path(),
     model: cli.Model = "",
-    max_steps: Annotated[int, typer.Option(min=1, help="The most calls to the model.")] = 20,
+    max_steps: cli.MaxSteps = None,
     fuse: Annotated[
         bool, typer.Option("--fuse", help="Let the panel decide side effects and the answer.")
     ] = False,
