@@ -9,10 +9,14 @@ from fractions import Fraction
 
 INSTRUCTION = "End your reply with a line of the form `ANSWER: <the answer alone>`."
 
-_MARKED = re.compile(r"\banswer\b[*_ ]*(?::|\bis\b:?)[*_\s]*(.+)", re.I)
+_MARKED = re.compile(r"\banswer\b[*_ ]*:[*_\s]*(.+)", re.I)
+_STATED = re.compile(r"\banswer is\b:?[*_\s]*(.+)", re.I)
+_ASIDE = re.compile(r" *\([^()]*\)$| *≈.*")
+_WORD = re.compile(r"\w+[+#]*")
 _NUMBER = re.compile(
     r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,100}|(?=\.\d))(?:\.\d{1,100}|/[1-9]\d{0,99})?"
 )
+_SPELT = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _DOUBT = {"not", "or", "isn", "neither", "nor"}
 
 
@@ -22,7 +26,7 @@ def final(reply: str) -> str:
     text = re.sub(r"\\d?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", text)
     text = re.sub(r"\\(?:boxed|text)\{([^{}]*)\}", r"\1", text)
     text = re.sub(r"\\[\[\]()]|[$`]|\*\*", "", text)
-    marked = _MARKED.findall(text) or text.strip().splitlines() or [""]
+    marked = _MARKED.findall(text) or _STATED.findall(text) or text.strip().splitlines() or [""]
     return str(marked[-1]).strip().removesuffix(".").strip("<>\"' ")
 
 
@@ -35,20 +39,29 @@ def value(reply: str) -> str:
 
 def is_right(reply: str, accepted: Sequence[str]) -> bool:
     given = final(reply)
+    if given.casefold() in _SPELT and not any(a.casefold() in _SPELT for a in accepted):
+        given = str(_SPELT.index(given.casefold()))
     return any(_matches(given, final(answer)) for answer in accepted)
 
 
 def _matches(given: str, answer: str) -> bool:
     if given.casefold() == answer.casefold():
         return True
-    words, wanted = (re.findall(r"\w+", text.casefold()) for text in (given, answer))
+    words, wanted = (_WORD.findall(text.casefold()) for text in (given, answer))
     if _DOUBT & (set(words) - set(wanted)):
         return False
+    if not _ASIDE.search(answer):
+        given = _ASIDE.sub("", given) or given
+        words = _WORD.findall(given.casefold())
     if _NUMBER.fullmatch(answer):
         # "9 sheep" and "17 - 8 = 9" give one number. A list of candidates gives none.
         found = _NUMBER.findall(given.rpartition("=")[2])
         return set(map(_number, found)) == {_number(answer)}
-    return bool(wanted) and words[-len(wanted) :] == wanted
+    if not wanted or words[-len(wanted) :] != wanted:
+        return False
+    # "It is Virginia" names the answer. "West Virginia" and "Ohio, Virginia" do not.
+    lead = _WORD.findall(given)[: -len(wanted)]
+    return not lead or lead[-1].islower() or lead[-1].casefold() in ("the", "a", "an")
 
 
 def _number(text: str) -> Fraction:

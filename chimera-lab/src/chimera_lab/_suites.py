@@ -22,7 +22,7 @@ _MAX_TASKS = 10_000
 
 
 def _as_text(value: Any) -> Any:
-    return str(value) if isinstance(value, bool | int | float) else value
+    return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
 _Text = Annotated[str, BeforeValidator(_as_text)]
@@ -121,8 +121,10 @@ def _read(path: Path) -> Any:
     if path.suffix == ".jsonl":
         lines = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
         data = [formats.parse_json(line, f"{path}, task on line {n}") for n, line in lines]
+    elif path.suffix == ".json":
+        data = formats.parse_json(text, path)
     else:
-        data = (formats.parse_json if path.suffix == ".json" else formats.parse_yaml)(text, path)
+        data = formats.parse_yaml(text, path, as_written=True)
     return {"tasks": data} if isinstance(data, list) else data
 
 

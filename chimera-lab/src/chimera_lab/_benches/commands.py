@@ -27,14 +27,19 @@ _Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report
 
 def _execute(
     measure: Callable[[Runtime], Awaitable[Report]],
+    tasks: str,
     max_usd: float | None,
     out: Path | None,
     html: Path | None,
     as_json: bool,
 ) -> None:
     async def main(runtime: Runtime) -> Outcome:
+        taken = {Path(tasks).expanduser().resolve()}
         for path in filter(None, (out, html)):
             _output.check(path)
+            if path.resolve() in taken:
+                raise UsageError(f"{path} is named twice. Give each report a file of its own.")
+            taken.add(path.resolve())
         report = await measure(runtime)
         total = runtime.budget.total
         stored = {"ok": not report.problem, "reason": report.problem, "cost": total.cost}
@@ -72,7 +77,12 @@ def bench(
 
     suite = tasks or ("chain" if chain else "basic")
     _execute(
-        lambda r: run(r, suite, limit, model, chain=chain, fuse=fuse), max_usd, out, html, as_json
+        lambda r: run(r, suite, limit, model, chain=chain, fuse=fuse),
+        suite,
+        max_usd,
+        out,
+        html,
+        as_json,
     )
 
 
@@ -88,7 +98,7 @@ def fusion_bench(
     """Compare one model with full and selective fusion."""
     from chimera_lab._benches.fusion import run
 
-    _execute(lambda r: run(r, tasks, limit, model), max_usd, out, html, as_json)
+    _execute(lambda r: run(r, tasks, limit, model), tasks, max_usd, out, html, as_json)
 
 
 def skillcard_bench(
@@ -107,7 +117,12 @@ def skillcard_bench(
     from chimera_lab._benches.cards import run
 
     _execute(
-        lambda r: run(r, tasks, limit, model, use_store=use_store), max_usd, out, html, as_json
+        lambda r: run(r, tasks, limit, model, use_store=use_store),
+        tasks,
+        max_usd,
+        out,
+        html,
+        as_json,
     )
 
 
@@ -128,7 +143,7 @@ def schema_bench(
 
     if demo == bool(openapi):
         raise UsageError("Give either --demo or --openapi FILE.")
-    _execute(lambda r: run(r, openapi or "demo", limit, model), max_usd, out, html, as_json)
+    _execute(lambda r: run(r, openapi, limit, model), openapi, max_usd, out, html, as_json)
 
 
 def sandbox_bench(
@@ -145,5 +160,10 @@ def sandbox_bench(
     from chimera_lab._benches.sandbox import run
 
     _execute(
-        lambda r: run(r, tasks, limit, model, max_steps=max_steps), max_usd, out, html, as_json
+        lambda r: run(r, tasks, limit, model, max_steps=max_steps),
+        tasks,
+        max_usd,
+        out,
+        html,
+        as_json,
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from chimera_lab import _running, _stateful, _suites
+from chimera_lab import _options, _running, _stateful, _suites
 from chimera_lab._benches.report import Report
 from chimera_lab._stats import Rate
 
@@ -18,7 +18,8 @@ async def run(
 ) -> Report:
     suite = _suites.stateful(tasks, limit)
     model = model or await runtime.default_model()
-    work = partial(_stateful.attempt, runtime, model=model, max_steps=max_steps)
+    role = runtime.settings[_options.TUNED_PROMPT]
+    work = partial(_stateful.attempt, runtime, model=model, max_steps=max_steps, role=role)
     done = await _running.each(runtime, "sandbox-bench", suite, work)
     rows = [
         {

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 
 async def run(runtime: Runtime, source: str, limit: int | None, model: str) -> Report:
-    path = _suites.BUILT_IN / "demo-api.yaml" if source == "demo" else Path(source).expanduser()
+    """Without a source, measure the demo."""
+    path = Path(source).expanduser() if source else _suites.BUILT_IN / "demo-api.yaml"
     imported = await runtime.invoke("openapi_tools", {"spec": str(path.absolute())})
     if not (tools := imported.data["tools"][:limit]):
         raise UsageError(f"{source} describes no operation, so there is nothing to measure.")
@@ -32,7 +33,7 @@ async def run(runtime: Runtime, source: str, limit: int | None, model: str) -> R
     rows = (await _running.each(runtime, "schema-bench", tools, work)).rows
     before, after = ([row[key] for row in rows] for key in ("tokens_before", "tokens_after"))
     saved = sum(before) - sum(after)
-    report = Report("schema-bench", source, model, rows)
+    report = Report("schema-bench", source or "demo", model, rows)
     report.tokens = {"as imported": sum(before), "compacted": sum(after)}
     report.say("as imported", f"{sum(before):,} tokens (estimated)", tokens_before=sum(before))
     report.say("compacted", f"{sum(after):,} tokens", tokens_after=sum(after))

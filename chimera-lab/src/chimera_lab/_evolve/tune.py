@@ -76,6 +76,7 @@ class Tuner:
 
     async def run(self, start: Spec, rounds: int, *, apply: bool) -> Outcome:
         """A ceiling ends the search. What had passed the held-out scenarios by then stands."""
+        _keep_to_one_provider(self._runtime, [start.model, *self._models])
         first = best = await self._score(start, self._searched, "The present spec")
         first_held = held = await self._score(start, self._held_out, "Held out")
         reason = ""
@@ -198,6 +199,17 @@ class Tuner:
         # The settings file would expand `${NAME}`, which could put a key into the prompt.
         text = " ".join(self._runtime.settings.redact(reply.text).replace("${", "$ {").split())
         return text.strip("“”‘’ ") if len(text) <= _LONGEST_PROMPT and not reply.shortfall else ""
+
+
+def _keep_to_one_provider(runtime: Runtime, models: Sequence[str]) -> None:
+    """CHIMERA_API_BASE follows the default model, and would be sent another provider's key."""
+    if runtime.settings.raw("CHIMERA_API_BASE"):
+        named = filter(None, [runtime.settings.raw("CHIMERA_DEFAULT_MODEL"), *models])
+        if len({model.partition("/")[0] for model in named}) > 1:
+            raise UsageError(
+                "CHIMERA_API_BASE belongs to the default model, so tuning cannot change provider. "
+                "Give the address as the provider's own setting, such as OPENAI_API_BASE."
+            )
 
 
 def _account(trial: Trial) -> str:

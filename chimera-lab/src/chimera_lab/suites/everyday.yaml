@@ -19,7 +19,7 @@ tasks:
   - id: recall
     prompt: In which room is the design review?
     memories: [The design review is in the room Juniper., The budget meeting is in the room Alder.]
-    answer: Juniper
+    answer: [Juniper, Room Juniper]
   - id: fix
     prompt: is_even in numbers_util.py gives the wrong result. Fix it.
     files: {numbers_util.py: "def is_even(n):\n    return n % 2 == 1\n"}
