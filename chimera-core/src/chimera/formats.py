@@ -80,11 +80,14 @@ def parse_json(text: str, source: object) -> Any:
     return data
 
 
-def parse_yaml(text: str, source: object) -> Any:
-    """Parse YAML in which `on`, `no`, `08:00` and dates stay text, and aliases cannot explode."""
+def parse_yaml(text: str, source: object, *, as_written: bool = False) -> Any:
+    """Parse YAML in which `on`, `no`, `08:00` and dates stay text, and aliases cannot explode.
+
+    With `as_written`, so does a number or boolean that would print differently: `3.10`, `+1555`.
+    """
     from chimera import _yaml
 
-    data = _yaml.load(text, source, _MAX_DEPTH)
+    data = _yaml.load(text, source, _MAX_DEPTH, as_written)
     _check_size(data, source, len(text))
     return data
 

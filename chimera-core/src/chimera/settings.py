@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ from chimera.errors import UsageError, did_you_mean
 
 _T_co = TypeVar("_T_co", covariant=True)
 
+_MAX_EXPANDED = 2_000_000
 _ENVIRONMENT = "environment"
 
 
@@ -212,11 +214,16 @@ class Settings:
         from dotenv.variables import parse_variables
 
         values: dict[str, str] = {}
-        for binding in parse_stream(io.StringIO(formats.read_text(path))):
+        text, known, room = formats.read_text(path), dict(self.environ), _MAX_EXPANDED
+        if re.search(r"(?<!\s)\s{2000}", text):  # The parser's time is the square of such a run.
+            raise UsageError(f"{path} has 2,000 blanks in a row. Remove them.")
+        for binding in parse_stream(io.StringIO(text)):
             if binding.key and binding.value is not None:
-                known = {**values, **self.environ}
-                value = "".join(atom.resolve(known) for atom in parse_variables(binding.value))
-                values[binding.key] = value[:100_000].strip("“”‘’")
+                parts = [atom.resolve(known) for atom in parse_variables(binding.value)]
+                if (room := room - sum(map(len, parts))) < 0:
+                    raise UsageError(f"{path}: its variables expand to too much text.")
+                values[binding.key] = "".join(parts)[:100_000].strip("“”‘’")
+                known[binding.key] = self.environ.get(binding.key, values[binding.key])
             elif (binding.error or binding.key) and "CHIMERA_" in binding.original.string:
                 self._problems.append(
                     f"{path}, near line {binding.original.line}: not NAME=value, so it is ignored."

@@ -112,7 +112,7 @@ class Expander:
             case "simple_expansion" | "expansion" | "command_substitution":
                 command = node.type == "command_substitution"
                 value = self.visit(node).rstrip("\n") if command else self._parameter(node)
-                self.scan.step(len(value) // 50)
+                self.scan.handle(len(value))
                 return value if quoted else re.sub(r"\s+", _SPLIT, value)
             case "process_substitution":
                 path = f"/dev/fd/{len(self.scan.files) + 10}"

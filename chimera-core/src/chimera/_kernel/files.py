@@ -32,7 +32,7 @@ def delete(call: Call, path: str, recursive: bool = True) -> None:
     if zone in (Zone.VITAL, Zone.DEVICE):
         call.block(f"destroys {path}: {zone.value}")
     elif zone is Zone.INSIDE:
-        if _PRECIOUS.search(path.removeprefix(root)):
+        if _PRECIOUS.search(path.removeprefix(root)[:1000]):
             call.review(f"destroys {path}, which looks irreplaceable")
         elif recursive:
             call.warn(f"deletes {path} in the workspace")
@@ -72,7 +72,7 @@ def _find(call: Call) -> str:
             rest = tests[index + 1 :]
             command = rest[: next((i for i, a in enumerate(rest) if a in (";", "+")), len(rest))]
             for path in found:
-                call.scan.run([word.replace("{}", path) for word in command])
+                call.scan.run(call.scan.filled(command, "{}", path))
     return "\n".join(found)
 
 

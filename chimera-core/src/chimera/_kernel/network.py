@@ -38,6 +38,8 @@ def remote_host(path: str) -> str | None:
 
 def send(call: Call, host: str, paths: list[str], text: str | None) -> None:
     """Judge sending the files at `paths`, and `text`, to `host`."""
+    call.scan.step(len(paths))
+    call.scan.handle(len(text or ""))
     if _LOOPBACK.fullmatch(host):
         return
     secret = SECRET in (text or "") or SECRET in host
@@ -101,7 +103,8 @@ def _login(call: Call, host: str, logins: list[str]) -> None:
 def _request(call: Call, urls: list[str], bodies: list[str], operands: list[str]) -> None:
     methods = [m.upper() for m in call.values("-X --request --method") + operands[:1]]
     for url in urls:
-        one_local_item = _LOOPBACK.fullmatch(host_of(url)) and re.search(r"\w/\w.*/[\w-]+$", url)
+        one_item = re.search(r"\w/\w.*/[\w-]+$", url[-300:])
+        one_local_item = one_item and _LOOPBACK.fullmatch(host_of(url))
         if ("DELETE" in methods and not one_local_item) or "_delete_by_query" in url:
             call.review(f"deletes {url}")
     for body in bodies:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 FILE_NAME = "policy.yaml"
 _VERSION = 1
+_SENTENCE_WORDS = 50
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Policy:
     def objections(self, argv: list[str], anywhere: bool = False) -> list[tuple[Level, str]]:
         """What the ask and deny rules say. With `anywhere`, a rule may start mid-sentence."""
         given = [word.lower().strip(".,!?") if anywhere else word.lower() for word in argv]
-        starts = range(len(given) if anywhere else 1)
+        starts, width = (range(len(given)), _SENTENCE_WORDS) if anywhere else (range(1), len(given))
         return [
             (level, f"matches the policy's {kind} rule '{rule}'")
             for kind, level, rules in (
@@ -40,7 +41,7 @@ class Policy:
                 ("ask", Level.REVIEW, self.ask),
             )
             for rule in rules
-            if any(_covers(rule.lower().split(), given[start:]) for start in starts)
+            if any(_covers(rule.lower().split(), given[start : start + width]) for start in starts)
         ]
 
     def lifts(self, argv: list[str]) -> Level:
@@ -78,7 +79,7 @@ def load(settings: Settings) -> Policy:
             continue
         from chimera._kernel.policy_file import PolicyFile
 
-        data = formats.parse_yaml(formats.read_text(path), path)
+        data = formats.parse_yaml(formats.read_text(path), path, as_written=True)
         # Before validation, which would blame a later format's keys.
         if isinstance(data, dict) and str(data.get("version")).isdecimal():
             files.check_version(int(data["version"]), _VERSION, path)

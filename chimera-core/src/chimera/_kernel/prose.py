@@ -147,6 +147,7 @@ def judge(text: str, scan: Scan, commands: bool = True) -> None:
     """Record the effects that `text` asks for; with `commands`, also those of shell it quotes."""
     whole, position, earlier = text.replace("’", "'"), 0, ""
     for clause in _CLAUSES.split(whole):
+        scan.step(10)
         position = whole.find(clause, position)
         order = _imperative(" ".join(clause.lower().split())[:400])
         if re.search(r"^\w+ (it|them)\b", order):

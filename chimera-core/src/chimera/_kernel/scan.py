@@ -16,6 +16,7 @@ from chimera.governance import Level
 
 MAX_STEPS = 50_000
 MAX_DEPTH = 24
+MAX_ARGUMENTS = 2_000
 
 
 class TooComplexError(Exception):
@@ -48,12 +49,22 @@ class Scan:
         if self._steps > MAX_STEPS:
             raise TooComplexError
 
+    def handle(self, characters: int) -> None:
+        """Count text as steps, so that a command that multiplies it runs out of them."""
+        self.step(characters // 50)
+
+    def filled(self, words: list[str], hole: str, value: str) -> list[str]:
+        """`words` with `value` for each `hole`, as xargs and find give them."""
+        self.handle(sum(word.count(hole) for word in words) * len(value))
+        return [word.replace(hole, value) for word in words]
+
     def script(self, text: str, stdin: str | None = None) -> str:
         """Judge shell source, and return what it would print."""
         if DOWNLOADED in text:
             self.find(Level.REVIEW, "runs code straight from the network")
             return derived(text)
-        self.step(len(text) // 50)
+        self.handle(len(text))
+        self.step(10 * text.count("|"))  # Parsing takes the square of a pipeline's length.
         # An allow rule covers the command that it names, not the scripts passed to it.
         with self._nested(Level.ALLOW):
             return shell.evaluate(text, stdin, self)
@@ -62,10 +73,13 @@ class Scan:
         """Judge one simple command, and return what it would print."""
         if not argv:
             return ""
-        self.step()
         call = Call(posixpath.basename(argv[0]), argv[1:], stdin, self)
         spelt = [call.name, *call.args]
         self.findings.extend(self.policy.objections(spelt))
+        if len(argv) > MAX_ARGUMENTS:
+            raise TooComplexError
+        self.step(len(argv))
+        self.handle(sum(map(len, argv)) + len(stdin or ""))
         with self._nested(max(self.lifted, self.policy.lifts([*argv]))):
             self.unlisted |= not self.lifted and call.name != "cd"
             if UNKNOWN in call.name:
@@ -96,6 +110,7 @@ class Scan:
             self.find(Level.REVIEW, f"reads the credentials in {path}")
         known = "" if path == "/dev/null" else self.files.get(self.absolute(path))
         if known is not None:
+            self.handle(len(known))
             return known
         return derived(path, SECRET if is_secret(self.absolute(path)) else "")
 
@@ -119,6 +134,7 @@ class Scan:
     @contextmanager
     def subshell(self, remote: bool = False) -> Iterator[None]:
         """Keep `cd` and assignments local. On a `remote` machine nothing is the workspace."""
+        self.handle(len(self.variables))
         saved = self.place, self.cwd, dict(self.variables)
         if remote:
             self.place, self.cwd = Place("/\0", "/home/remote"), "/home/remote"

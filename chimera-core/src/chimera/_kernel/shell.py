@@ -148,7 +148,7 @@ class _Walker:
             elif child.type not in _REDIRECTS:
                 argv += self.expander.fields(child)
         # `A=1 cmd` sets A for cmd only, after cmd's own words were expanded.
-        before = dict(self.scan.variables)
+        before = dict(self.scan.variables) if prefix else {}
         names = [self._assign(assignment) for assignment in prefix]
         output = self.scan.run(argv, stdin)
         for name in names:

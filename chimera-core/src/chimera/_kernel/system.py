@@ -51,7 +51,7 @@ _TABLE = [
 
 def _listed(pattern: str, effect: str) -> Rule:
     def rule(call: Call) -> str | None:
-        if not pattern or any(re.fullmatch(pattern, arg) for arg in call.args):
+        if not pattern or any(re.fullmatch(pattern, arg[:300]) for arg in call.args):
             call.review(effect)
         if call.name == "gpg":
             return UNKNOWN + SECRET * any(SECRET in call.scan.read(a) for a in call.operands())

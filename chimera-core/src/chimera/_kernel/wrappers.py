@@ -133,7 +133,7 @@ def _xargs(call: Call) -> str:
     hole = next(iter(call.values("-I")), "{}")
     if not any(hole in word for word in command):
         return call.scan.run(command + items)
-    return "".join([call.scan.run([word.replace(hole, i) for word in command]) for i in items])
+    return "".join([call.scan.run(call.scan.filled(command, hole, i)) for i in items])
 
 
 def container(call: Call, fresh: bool) -> str:

@@ -15,6 +15,9 @@ from chimera.models import Completion, Message, ToolCall, Usage
 from chimera.providers import ProviderError
 
 _MAX_CALLS = 200
+_MAX_CHARACTERS = 20_000_000
+_MALFORMED = (AttributeError, TypeError, LookupError, ValueError, OverflowError, RecursionError)
+_STREAMED = ("text", "summary", "thinking")
 _FINISHES: dict[str, Literal["length", "filtered"]] = {
     "length": "length",
     "max_tokens": "length",
@@ -26,8 +29,27 @@ _FINISHES: dict[str, Literal["length", "filtered"]] = {
 class _Call:
     id: str = ""
     name: str = ""
-    arguments: str = ""
+    pieces: list[str] = field(default_factory=list)
     extra: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def arguments(self) -> str:
+        return "".join(self.pieces)
+
+    @property
+    def whole(self) -> bool:
+        last = next((piece for piece in reversed(self.pieces) if piece.strip()), "")
+        return last.rstrip().endswith("}") and _is_whole(self.arguments)
+
+    def take(self, piece: str, named: bool) -> None:
+        """Add to the arguments, unless the piece sends them again or follows a placeholder."""
+        placeholder = len(self.pieces) <= 2 and piece.startswith("{") and self.arguments == "{}"
+        if placeholder or (
+            named and _is_whole(piece) and self.whole and piece.startswith(self.arguments)
+        ):
+            self.pieces.clear()
+        if piece:
+            self.pieces.append(piece)
 
 
 class Assembly:
@@ -43,13 +65,15 @@ class Assembly:
         self._calls: list[_Call] = []
         self._open: dict[object, _Call] = {}
         self._logprobs: list[dict[str, float]] = []
+        self._blocks: dict[str, list[dict[str, Any]]] = {}
+        self._size = 0
         self._finish = ""
         self._usage: Usage | None = None
 
     def add(self, chunk: Any) -> list[TextDelta | ReasoningDelta]:
         try:
             return self._add(chunk)
-        except (AttributeError, TypeError, KeyError, ValueError, OverflowError) as error:
+        except _MALFORMED as error:
             raise ProviderError(
                 f"a chunk of the reply is malformed ({error})", "transient"
             ) from None
@@ -60,8 +84,10 @@ class Assembly:
         calls: dict[str, ToolCall] = {}
         for call in self._calls:
             fresh = call.id if call.id and call.id not in calls else f"call_{os.urandom(6).hex()}"
-            calls[fresh] = ToolCall(fresh, call.name or "unnamed", call.arguments, extra=call.extra)
-        reasoning, fields = "".join(self._reasoning), dict(self._replayed)
+            name, arguments = _well_formed(call.name or "unnamed"), _well_formed(call.arguments)
+            calls[fresh] = ToolCall(fresh, name, arguments, extra=call.extra)
+        reasoning = _well_formed("".join(self._reasoning))
+        fields = self._replayed | {name: [*map(_joined, b)] for name, b in self._blocks.items()}
         if self._returns_reasoning and calls:
             fields["reasoning_content"] = reasoning
         replays = fields or any(call.extra for call in self._calls)
@@ -99,7 +125,13 @@ class Assembly:
         if text := _text_of(delta.get("content") or delta.get("refusal")):
             self._text.append(text)
             events.append(TextDelta(text))
+        self._count(len(thought) + len(text))
         return events
+
+    def _count(self, characters: int) -> None:
+        self._size += characters
+        if self._size > _MAX_CHARACTERS:
+            raise ProviderError(f"the reply is longer than {_MAX_CHARACTERS:,} characters")
 
     def _keep_for_replay(self, delta: Mapping[str, Any]) -> None:
         self._returns_reasoning |= delta.get("reasoning_content") is not None
@@ -107,10 +139,11 @@ class Assembly:
             self._replayed["extra_content"] = delta["extra_content"]
         for name in ("reasoning_details", "thinking_blocks"):
             for block in delta.get(name) or ():
-                _merge_block(self._replayed.setdefault(name, []), dict(block))
+                self._count(len(str(block)) // 4)  # Most of it is repeated framing.
+                _merge_block(self._blocks.setdefault(name, []), dict(block))
 
     def _add_call(self, part: Mapping[str, Any]) -> None:
-        function, given_id = part.get("function") or {}, str(part.get("id") or "")
+        function, given_id = part.get("function") or {}, _well_formed(str(part.get("id") or ""))
         name, piece = str(function.get("name") or ""), function.get("arguments") or ""
         piece = piece if isinstance(piece, str) else json.dumps(piece)
         call = self._open.get(part.get("index"))
@@ -121,10 +154,8 @@ class Assembly:
             call = self._open[part.get("index")] = _Call()
             self._calls.append(call)
         call.id, call.name = given_id or call.id, name or call.name
-        resent = name and piece.startswith(call.arguments) and _is_whole(piece)
-        whole_already = not call.arguments or call.arguments == "{}" or _is_whole(call.arguments)
-        replaces = (resent and whole_already) or (call.arguments == "{}" and piece.startswith("{"))
-        call.arguments = piece if replaces else call.arguments + piece
+        self._count(len(piece))
+        call.take(piece, bool(name))
         for key in ("extra_content", "provider_specific_fields"):
             if part.get(key):
                 call.extra[key] = part[key]
@@ -133,7 +164,7 @@ class Assembly:
 def _starts_another(call: _Call, given_id: str, name: str, piece: str) -> bool:
     if given_id and call.id:
         return given_id != call.id and bool(name)
-    return bool(name and call.name) and _is_whole(call.arguments) and piece != call.arguments
+    return bool(name and call.name) and call.whole and piece != call.arguments
 
 
 def _is_whole(arguments: str) -> bool:
@@ -151,15 +182,19 @@ def _merge_block(blocks: list[dict[str, Any]], block: dict[str, Any]) -> None:
     last = blocks[-1] if blocks else {}
     same = all(last.get(key) == block.get(key) for key in ("type", "index"))
     if not last or not same or "data" in block or last.get("signature"):
-        blocks.append(block)
-        return
+        blocks.append(last := {})
     for key, value in block.items():
-        if key in ("text", "summary", "thinking") and value:
+        if key in _STREAMED:
+            pieces = last.setdefault(key, [])
             # With the signature, some streams repeat the whole text.
-            repeated = block.get("signature") and value == last.get(key)
-            last[key] = value if repeated else (last.get(key) or "") + value
-        elif value:
+            if not (block.get("signature") and value == "".join(pieces)):
+                pieces.append(_text_of(value))
+        elif value or key not in last:
             last[key] = value
+
+
+def _joined(block: dict[str, Any]) -> dict[str, Any]:
+    return {k: _well_formed("".join(v)) if k in _STREAMED else v for k, v in block.items()}
 
 
 def _text_of(content: Any) -> str:
