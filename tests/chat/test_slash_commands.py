@@ -57,6 +57,8 @@ async def test_solve_takes_the_last_request_and_joins_the_thread(start, model, w
     assert first.text == "Solving: create a.txt\nCheck: test -f a.txt\nCeiling: $0.9999"
     resumed = await start()
     assert "Verified: `test -f a.txt` passed" in resumed.turns[1].reply
+    (attempt,) = (report.data for report in resumed.turns[1].reports if report.topic == "attempt")
+    assert attempt["passed"] and "+x" in attempt["diff"]
     assert resumed.runtime.ledger.requests == ["create a.txt"] * 2
     assert resumed.cost.calls == len(model.requests)
     assert await resumed.handle("/undo") == "Undid turn 2: removed a.txt."

@@ -49,7 +49,14 @@ async def test_a_plugins_store_replaces_the_files(start, model, workspace):
     assert not (workspace / ".chimera" / "sessions").exists()
 
 
-@pytest.mark.parametrize("id", ["../../escape", "a/b", ".", "a%2Fb", "a+b c", "会" * 200])
+async def test_ids_that_differ_in_case_have_names_that_differ_in_more(start, model, workspace):
+    model.otherwise = "ok"
+    for id in ("bob", "Bob", "BOB"):
+        await (await start(id)).send("hi")
+    assert len({path.name.lower() for path in (workspace / ".chimera/sessions").iterdir()}) == 3
+
+
+@pytest.mark.parametrize("id", ["../../escape", "a/b", ".", "a%2Fb", "a+b c", "Bob", "会" * 200])
 async def test_any_id_stays_in_the_folder_and_is_listed(start, model, workspace, id):
     model.add("ok")
     chat = await start(id)

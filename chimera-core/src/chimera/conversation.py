@@ -47,7 +47,7 @@ class Options:
 
     model: str = ""
     router: str | None = None
-    max_steps: int = 20
+    max_steps: int | None = None
     max_usd: float | None = None
     """The ceiling for the whole thread, across restarts."""
     compact: bool = True
@@ -84,6 +84,14 @@ class Conversation:
         """Continue the thread with this id, or begin one. Nothing is stored until a turn is."""
         conversation = cls(runtime, thread, replace(options) if options else Options())
         await conversation._thread.catch_up()
+        return conversation
+
+    async def reopen(self, runtime: Runtime, options: Options) -> Self:
+        """Like `open` for this thread, but read only what was added. Use only the result."""
+        conversation = type(self)(runtime, self.thread, replace(options))
+        conversation._thread = self._thread
+        self._thread.runtime = runtime
+        await self._thread.catch_up()
         return conversation
 
     async def switch(self, thread: str | None = None) -> None:

@@ -9,84 +9,102 @@ import json
 import os
 import time
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from chimera.transports import Attachment, Incoming, Sender
+from chimera_server import _options
 from chimera_server._chats import chat_key
 from chimera_server._store import Store
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
-State = Literal["waiting", "running", "stopped", "done"]
+State = Literal["waiting", "running", "answered", "done"]
 
-LEASE_SECONDS = 20.0
 _KEPT_SECONDS = 14 * 24 * 3600  # WhatsApp redelivers for seven days.
 _OPEN = "platform = ? AND state <> 'done'"
+_CLOSE = "UPDATE chimera_messages SET state = 'done', content = '', reply = ''"
+_HELD = "chat = ? AND id = ? AND gateway = ? AND state <> 'done'"
+
+
+class Entry(NamedTuple):
+    """An open message. A chat's entries are answered in the order of `received`."""
+
+    chat: str
+    id: str
+    received: float
+
+
+class Stored(NamedTuple):
+    message: Incoming
+    state: State
+    reply: str
+    blocked: bool
+    """An earlier message of its chat is still open."""
 
 
 class Backlog:
     def __init__(self, runtime: Runtime, platform: str) -> None:
+        self.lease = runtime.settings[_options.LEASE]
         self._query = Store.of(runtime).query
         self._redact = runtime.settings.redact
         self._platform = platform
         self._gateway = os.urandom(8).hex()
+        self._received = 0.0
 
-    async def claim(self, message: Incoming, state: State) -> bool:
-        """Store a message, and say whether it is new."""
+    async def claim(self, message: Incoming, state: State) -> Entry | None:
+        """Store a message, or return None if it has come before."""
         now = time.time()
+        self._received = max(now, self._received + 1e-6)  # The clock may step back.
+        entry = Entry(chat_key(self._platform, message.chat_id), message.id, self._received)
         content = {**asdict(message), "text": self._redact(message.text)}
         rows = await self._query(
-            "INSERT INTO chimera_messages VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+            "INSERT INTO chimera_messages VALUES (?, ?, ?, ?, ?, ?, '', ?, ?)"
             " ON CONFLICT DO NOTHING RETURNING 1",
-            *(*self._key(message), self._platform, now, state),
-            *("" if state == "done" else json.dumps(content), self._gateway, now + LEASE_SECONDS),
+            *(*entry, self._platform, state, "" if state == "done" else json.dumps(content)),
+            *(self._gateway, now + self.lease),
         )
-        return bool(rows)
+        return entry if rows else None
 
-    async def begin(self, message: Incoming) -> bool:
-        """Mark a message as running, unless it was stopped or adopted while it waited."""
+    async def load(self, entry: Entry) -> Stored | None:
+        """Return a message, unless it was closed or another gateway has it now."""
         rows = await self._query(
-            "UPDATE chimera_messages SET state = 'running'"
-            " WHERE chat = ? AND id = ? AND gateway = ? AND state = 'waiting' RETURNING 1",
-            *(*self._key(message), self._gateway),
+            "SELECT content, state, reply, EXISTS (SELECT 1 FROM chimera_messages"
+            f" WHERE {_OPEN} AND chat = ? AND received < ?) FROM chimera_messages WHERE {_HELD}",
+            *(self._platform, entry.chat, entry.received, *self._held(entry)),
+        )
+        if not rows:
+            return None
+        content, state, reply, blocked = rows[0]
+        return Stored(_message(content), state, json.loads(reply or '""'), bool(blocked))
+
+    async def advance(self, entry: Entry, state: State, reply: str = "") -> bool:
+        """Move a message on, and say whether it was still this gateway's to move."""
+        # As JSON, because PostgreSQL's text holds no NUL and neither takes half a surrogate pair.
+        rows = await self._query(
+            f"UPDATE chimera_messages SET state = ?, reply = ? WHERE {_HELD} RETURNING 1",
+            *(state, json.dumps(self._redact(reply)), *self._held(entry)),
         )
         return bool(rows)
 
-    async def finish(self, message: Incoming) -> None:
+    async def finish(self, entry: Entry) -> None:
         """Keep only the message's id."""
-        sql = "UPDATE chimera_messages SET state = 'done', content = '' WHERE chat = ? AND id = ?"
-        await self._query(sql, *self._key(message))
+        await self._query(f"{_CLOSE} WHERE chat = ? AND id = ?", entry.chat, entry.id)
 
     async def stop(self, chat: str) -> bool:
-        """Mark a chat's open messages as stopped, on every gateway, and say whether it had any."""
-        rows = await self._query(
-            "UPDATE chimera_messages SET state = 'stopped'"
-            " WHERE chat = ? AND state IN ('waiting', 'running') RETURNING 1",
-            chat,
-        )
-        return bool(rows)
+        """Close a chat's open messages, on every gateway, and say whether it had any."""
+        sql = f"{_CLOSE} WHERE {_OPEN} AND chat = ? RETURNING 1"
+        return bool(await self._query(sql, self._platform, chat))
 
-    async def renew(self) -> list[tuple[str, str]]:
-        """Extend this gateway's leases. Close its stopped messages, and return their keys."""
-        mine = (self._platform, self._gateway)
-        sql = f"UPDATE chimera_messages SET lease = ? WHERE {_OPEN} AND gateway = ?"
-        await self._query(sql, time.time() + LEASE_SECONDS, *mine)
-        return await self._query(
-            f"UPDATE chimera_messages SET state = 'done', content = '' WHERE {_OPEN}"
-            " AND gateway = ? AND state = 'stopped' RETURNING chat, id",
-            *mine,
-        )
-
-    async def adopt(self) -> list[tuple[Incoming, State]]:
-        """Take over the messages of gateways that are gone, oldest first."""
+    async def renew(self, *, adopt: bool) -> list[Entry]:
+        """Extend this gateway's leases, and return what it holds. `adopt` takes lapsed ones too."""
         now = time.time()
         rows = await self._query(
             f"UPDATE chimera_messages SET gateway = ?, lease = ? WHERE {_OPEN}"
-            " AND gateway <> ? AND lease < ? RETURNING received, content, state",
-            *(self._gateway, now + LEASE_SECONDS, self._platform, self._gateway, now),
+            " AND (gateway = ? OR lease < ?) RETURNING chat, id, received",
+            *(self._gateway, now + self.lease, self._platform, self._gateway, now if adopt else -1),
         )
-        return [(_load(content), state) for _, content, state in sorted(rows)]
+        return [Entry(*row) for row in rows]
 
     async def release(self) -> None:
         """Let the next gateway have the open messages at once."""
@@ -94,14 +112,14 @@ class Backlog:
         await self._query(sql, self._platform, self._gateway)
 
     async def prune(self) -> None:
-        sql = "DELETE FROM chimera_messages WHERE received < ?"
-        await self._query(sql, time.time() - _KEPT_SECONDS)
+        sql = "DELETE FROM chimera_messages WHERE platform = ? AND received < ?"
+        await self._query(sql, self._platform, time.time() - _KEPT_SECONDS)
 
-    def _key(self, message: Incoming) -> tuple[str, str]:
-        return chat_key(self._platform, message.chat_id), message.id
+    def _held(self, entry: Entry) -> tuple[str, str, str]:
+        return entry.chat, entry.id, self._gateway
 
 
-def _load(content: str) -> Incoming:
+def _message(content: str) -> Incoming:
     fields = json.loads(content)
     fields["sender"] = Sender(**fields["sender"])
     fields["attachments"] = [Attachment(**each) for each in fields["attachments"]]

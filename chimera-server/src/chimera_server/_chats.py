@@ -20,13 +20,15 @@ from chimera.governance import Approver
 from chimera.runtime import Runtime, Sink
 from chimera.threads import SlashCommand
 from chimera_server import _options
-from chimera_server._limits import Rates, Turns
+from chimera_server._limits import Rates, Turns, cancel_once
 from chimera_server._questions import ANSWERS, ChatApprover, Questions, Show
 from chimera_server._store import Store
 
 _T = TypeVar("_T")
 
 LONGEST_ID = 150
+LONG_THREAD = 50
+_KEPT_TURNS = 5000
 # Each touches only its own chat. `/undo`, `/solve` and `/attach` would reach the whole machine.
 _SHARED_COMMANDS = ("help", "cost", "compact", "remember", "profile")
 _COMMAND = re.compile(r"[/!]([A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
@@ -113,7 +115,7 @@ _OWN_COMMANDS = (
 
 
 class Chats:
-    """Holds nothing of a chat between its turns, so memory does not grow with their number."""
+    """Holds only a few long threads between turns, so memory does not grow with the chats."""
 
     def __init__(self, runtime: Runtime, options: Options) -> None:
         self.runtime = runtime
@@ -123,12 +125,14 @@ class Chats:
         self._store = Store.of(runtime)
         self._questions = Questions(self._store)
         self._lanes: dict[str, _Lane] = {}
+        self._running: set[str] = set()
+        self._kept: dict[str, Conversation] = {}
 
     @property
     def active(self) -> int:
         """How many chats have a turn in hand, or had a message in the last five minutes."""
         recent = self.rates.recent()
-        return len(recent) + sum(chat not in recent for chat in self._lanes)
+        return len(recent) + sum(chat not in recent for chat in self._running)
 
     def admit(self, chat: str) -> None:
         """Raise a `Refusal` if the gateway is full or the chat is too fast."""
@@ -156,9 +160,7 @@ class Chats:
     async def stop(self, chat: str) -> bool:
         """Cancel a chat's turns, and say whether it had any."""
         tasks = list(self._lanes[chat].tasks) if chat in self._lanes else []
-        for task in tasks:
-            if not task.cancelling():  # A second cancellation would cut its clean-up short.
-                task.cancel()
+        cancel_once(tasks)
         if tasks:
             await asyncio.wait(tasks)
         return bool(tasks)
@@ -174,16 +176,35 @@ class Chats:
     async def answer(
         self, chat: str, said: Said, *, sink: Sink | None = None, show: Show | None = None
     ) -> str:
-        """Take one turn or run one command, from inside `enqueue`. Raises `ChimeraError`."""
+        """Take a turn or run a command, once the chat's last one is over. Raises `ChimeraError`."""
         rows = await self._store.query("SELECT thread FROM chimera_chats WHERE chat = ?", chat)
         approver = ChatApprover(self._questions, chat, show) if show else Approver()
+        text = _with_slash(said.text)
         async with self.view(chat, sink=sink, approver=approver) as runtime:
             options = replace(self.options, stream=sink is not None)
-            conversation = await Conversation.open(runtime, rows[0][0] if rows else chat, options)
-            result = await conversation.handle(
-                _with_slash(said.text), images=said.images, documents=said.documents, data=said.data
-            )
+            conversation = await self._open(runtime, rows[0][0] if rows else chat, options)
+            self._running.add(chat)
+            try:
+                result = await conversation.handle(
+                    text, images=said.images, documents=said.documents, data=said.data
+                )
+            finally:
+                self._running.discard(chat)
+        self._keep(conversation)
         return result if isinstance(result, str) else reply_of(result)
+
+    async def _open(self, runtime: Runtime, thread: str, options: Options) -> Conversation:
+        if kept := self._kept.pop(thread, None):
+            return await kept.reopen(runtime, options)
+        return await Conversation.open(runtime, thread, options)
+
+    def _keep(self, conversation: Conversation) -> None:
+        """Reading a long thread anew would cost far more than the turn itself."""
+        if len(conversation.turns) >= LONG_THREAD:
+            kept = self._kept
+            kept[conversation.thread] = conversation
+            while len(kept) > 1 and sum(len(each.turns) for each in kept.values()) > _KEPT_TURNS:
+                del kept[next(iter(kept))]
 
     @asynccontextmanager
     async def view(self, chat: str, **attributes: Any) -> AsyncIterator[Runtime]:

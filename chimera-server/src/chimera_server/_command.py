@@ -40,7 +40,7 @@ def serve(
     cron: Annotated[bool, typer.Option(help="Run scheduled and webhook jobs here.")] = True,
     model: cli.Model = "",
     workspace: cli.Workspace = Path(),
-    max_steps: Annotated[int, typer.Option(min=1, help="The most model calls a turn.")] = 20,
+    max_steps: cli.MaxSteps = None,
     no_memory: Annotated[bool, _flag("no-memory", "Recall and remember nothing.")] = False,
     cascade: Annotated[bool, _flag("cascade", "Try cheap models first, before --fuse.")] = False,
     fuse: Annotated[bool, _flag("fuse", "Let the panel decide side effects and answers.")] = False,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from chimera_server import _options
@@ -19,6 +19,13 @@ _T = TypeVar("_T")
 _REMEMBERED_SECONDS = 300.0
 _MOST_REMEMBERED = 100_000
 _BUSY_SECONDS = 5
+
+
+def cancel_once(tasks: Iterable[asyncio.Task[Any]]) -> None:
+    """Cancel tasks, but for those that are cleaning up: a second cancellation would cut that."""
+    for task in tasks:
+        if not task.cancelling():
+            task.cancel()
 
 
 class Rates:
@@ -80,6 +87,5 @@ class Turns:
         self.draining = True
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=self._drain_seconds)
-        for task in self._tasks:
-            task.cancel()
+        cancel_once(self._tasks)
         await asyncio.gather(*self._tasks, return_exceptions=True)

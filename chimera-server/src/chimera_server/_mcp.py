@@ -21,6 +21,7 @@ from mcp.shared.exceptions import MCPError
 from chimera.events import Event, Notice, ToolFinished, ToolStarted
 from chimera.executor import Executor
 from chimera.governance import Answer, Approver, Question
+from chimera_server._limits import cancel_once
 from chimera_server._mcp_jobs import jobs
 
 if TYPE_CHECKING:
@@ -121,9 +122,7 @@ class Session:
         )
 
     async def close(self) -> None:
-        for task in self._tasks:
-            if not task.cancelling():
-                task.cancel()
+        cancel_once(self._tasks)
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _list(self, context: _Context, params: object) -> types.ListToolsResult:

@@ -38,6 +38,12 @@ DRAIN = Setting(
     30.0,
     "Seconds that running turns get to finish when `serve` is told to stop.",
 )
+LEASE = Setting(
+    "CHIMERA_SERVER_LEASE",
+    _positive,
+    15,
+    "Seconds of silence from a gateway before another takes over the chat messages that it holds.",
+)
 ORIGINS = Setting[tuple[str, ...]](
     "CHIMERA_SERVER_ORIGINS",
     items,
@@ -45,4 +51,4 @@ ORIGINS = Setting[tuple[str, ...]](
     "Web pages that may call `serve` with its token, such as https://chat.example.com.",
 )
 
-SETTINGS: tuple[Setting[object], ...] = (TOKEN, MAX_TURNS, RATE, MAX_BODY, DRAIN, ORIGINS)
+SETTINGS: tuple[Setting[object], ...] = (TOKEN, MAX_TURNS, RATE, MAX_BODY, DRAIN, LEASE, ORIGINS)

@@ -93,7 +93,7 @@ async def _listen(inbox: PlatformInbox) -> None:
         except TransportError as error:
             if error.fatal:
                 inbox.online = False
-                inbox.log(f"stopped. {error}", "failure")
+                inbox.voice.log(f"stopped. {error}", "failure")
                 return
             cause, least = str(error), error.retry_after or 0.0
         except Exception as error:
@@ -113,10 +113,11 @@ async def _tend(inbox: PlatformInbox) -> None:
     trouble = ""
     for round in itertools.count():
         try:
-            await inbox.tend()
+            await inbox.answering.tend(online=inbox.online)
             if round % _TENDINGS_PER_PRUNING == 0:
                 await inbox.backlog.prune()
+            trouble = ""
         except Exception as error:  # Such as a database that is restarting.
             if trouble != (trouble := str(error)):
                 inbox.warn(trouble)
-        await asyncio.sleep(TENDING_SECONDS)
+        await asyncio.sleep(min(TENDING_SECONDS, inbox.backlog.lease / 5))

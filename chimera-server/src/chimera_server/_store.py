@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
@@ -35,15 +36,16 @@ _SCRIPTS = (
     CREATE TABLE chimera_messages (
         chat TEXT NOT NULL,
         id TEXT NOT NULL,
-        platform TEXT NOT NULL,
         received DOUBLE PRECISION NOT NULL,
+        platform TEXT NOT NULL,
         state TEXT NOT NULL,
         content TEXT NOT NULL,
+        reply TEXT NOT NULL,
         gateway TEXT NOT NULL,
         lease DOUBLE PRECISION NOT NULL,
         PRIMARY KEY (chat, id)
     );
-    CREATE INDEX chimera_messages_open ON chimera_messages (platform) WHERE state <> 'done'
+    CREATE INDEX chimera_messages_open ON chimera_messages (platform, chat) WHERE state <> 'done'
     """,
 )
 
@@ -52,7 +54,8 @@ class Store:
     """One connection on one thread, so statements run in the order in which they were given."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self._url = runtime.settings.raw("CHIMERA_DATABASE_URL")
+        url = runtime.settings.raw("CHIMERA_DATABASE_URL") or ""
+        self._url = re.sub(r"^postgres(ql)?\+\w+:", "postgresql:", url)  # As SQLAlchemy spells it.
         self._path = runtime.home / "server.db"
         self._thread = ThreadPoolExecutor(1, "chimera-server")
         self._connection: Any = None
@@ -62,9 +65,9 @@ class Store:
         return runtime.shared("server.store", lambda: cls(runtime), cls.close)
 
     async def query(self, sql: str, *values: object) -> list[Row]:
-        """Run one statement, with `?` for each value."""
+        """Run one statement, with `?` for each value. It runs even if its caller is cancelled."""
         run = self._on_postgres if self._url else self._on_sqlite
-        return await asyncio.wrap_future(self._thread.submit(run, sql, values))
+        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(run, sql, values)))
 
     async def close(self) -> None:
         await asyncio.to_thread(self._thread.shutdown)
@@ -72,15 +75,20 @@ class Store:
             self._connection.close()
 
     def _on_sqlite(self, sql: str, values: Row) -> list[Row]:
-        self._connection = self._connection or files.open_database(self._path, *_SCRIPTS)
-        return list(self._connection.execute(sql, values))
+        import sqlite3
+
+        try:
+            self._connection = self._connection or files.open_database(self._path, *_SCRIPTS)
+            return list(self._connection.execute(sql, values))
+        except sqlite3.DatabaseError as error:
+            raise ChimeraError(f"Cannot use {self._path}: {error}.") from None
 
     def _on_postgres(self, sql: str, values: Row) -> list[Row]:
         import psycopg
 
         try:
             cursor = self._live_connection().execute(sql.replace("?", "%s"), values)
-        except psycopg.OperationalError as error:
+        except (psycopg.OperationalError, psycopg.ProgrammingError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise ChimeraError(f"The gateway's database is out of reach: {cause}") from None
         return list(cursor) if cursor.description else []
@@ -96,7 +104,7 @@ class Store:
             except psycopg.OperationalError:
                 self._connection = None
         connection = psycopg.connect(
-            self._url or "", autocommit=True, connect_timeout=10, tcp_user_timeout=30_000
+            self._url, autocommit=True, connect_timeout=10, tcp_user_timeout=30_000
         )
         with connection.transaction():
             connection.execute("SELECT pg_advisory_xact_lock(hashtext('chimera.server'))")

@@ -19,14 +19,20 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import ASGIApp
 
 from chimera import formats
-from chimera.errors import BudgetError, ContextError, MissingError, UsageError
+from chimera.errors import BudgetError, ChimeraError, ContextError, MissingError, UsageError
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
 _BACKLOG = 4096
 _BODY_SECONDS = 60.0
 _KEEP_ALIVE_SECONDS = 15.0
-_STATUSES = {UsageError: 400, ContextError: 400, BudgetError: 402, MissingError: 501}
+_STATUSES = {
+    UsageError: 400,
+    ContextError: 400,
+    BudgetError: 402,
+    MissingError: 501,
+    ChimeraError: 502,
+}
 
 
 class Refusal(UsageError):
@@ -39,10 +45,10 @@ class Refusal(UsageError):
 
 
 def status_of(error: Exception) -> int:
-    """Return the status for a `ChimeraError`. What is not the caller's doing is the model's."""
+    """Return an error's status. A `ChimeraError` that is not the caller's doing is the model's."""
     if isinstance(error, Refusal):
         return error.status
-    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 502)
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
 
 
 def json_response(

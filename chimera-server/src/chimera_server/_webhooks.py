@@ -13,6 +13,8 @@ from starlette.responses import Response
 
 from chimera import formats
 from chimera.contracts import Capability
+from chimera.errors import ChimeraError
+from chimera.events import Notice
 from chimera_server import _options
 from chimera_server._limits import Rates
 from chimera_server._web import Refusal, json_response, read_body
@@ -34,7 +36,11 @@ class Webhooks:
         if "webhook_hooks" not in runtime.all(Capability):
             self._guard(request)
             raise Refusal(404, "Webhooks need chimera-automation: pip install ./chimera-automation")
-        found = await runtime.invoke("webhook_hooks", {"hook": hook})
+        try:
+            found = await runtime.invoke("webhook_hooks", {"hook": hook})
+        except ChimeraError as error:  # The caller is unknown so far, so only the log says why.
+            runtime.emit(Notice(runtime.settings.redact(str(error)), "warning"))
+            raise Refusal(503, "This hook is out of order. The gateway's log says why.") from None
         if not (secret := found.data["secret"]):
             self._guard(request)
         if not found.ok:

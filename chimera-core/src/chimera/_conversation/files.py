@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.05
 _LONGEST_NAME = 200
 _SMALL_READ = 1 << 16
+_PATHS_KEPT = 2048
 
 
 class FileThreadStore(ThreadStore):
@@ -30,13 +32,15 @@ class FileThreadStore(ThreadStore):
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._folder = runtime.settings.home / "sessions"
+        self._path = lru_cache(_PATHS_KEPT)(self._make_path)
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
     async def hold(self, thread: str) -> AsyncIterator[None]:
         path = self._path(thread)
         async with self._queues.setdefault(thread, asyncio.Lock()):
-            (self._runtime.home / self._folder.name).mkdir(0o700, parents=True, exist_ok=True)
+            if not os.path.isdir(self._folder):
+                (self._runtime.home / self._folder.name).mkdir(0o700, parents=True, exist_ok=True)
             while (descriptor := _try_to_lock(path)) is None:
                 await asyncio.sleep(_POLL_SECONDS)
             try:
@@ -79,7 +83,7 @@ class FileThreadStore(ThreadStore):
     async def delete(self, thread: str) -> None:
         self._path(thread).unlink(missing_ok=True)
 
-    def _path(self, thread: str) -> Path:
+    def _make_path(self, thread: str) -> Path:
         name = quote(thread, safe="")
         # Where file names ignore case, the chats "Bob" and "bob" must not share a file.
         if len(name) > _LONGEST_NAME or thread != thread.lower():

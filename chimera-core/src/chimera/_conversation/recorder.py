@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 _CALL_FIELDS = ("call_id", "tool", "status", "reason", "approved", "untrusted", "changed", "diff")
+_ATTEMPT_FIELDS = ("number", "passed", "reason", "output", "diff")
 
 
 class Recorder:
@@ -40,6 +41,9 @@ class Recorder:
                 self._streamed.clear()
             case events.Report() if self._begun:
                 self._reports.append(event)  # Stored at the end: this may be a worker thread.
+            case events.Attempt() if self._begun:
+                data = {name: getattr(event, name) for name in _ATTEMPT_FIELDS}
+                self._reports.append(events.Report("attempt", data=data))
             case events.ToolStarted(call_id=id) if self._running is None:
                 self._running = id
             case events.ToolFinished(call_id=id) if id == self._running:

@@ -40,14 +40,14 @@ class Thread:
         if not (self.id.strip() and self.id.isprintable() and len(self.id) <= _LONGEST_ID):
             raise UsageError(f"A thread's id is printable text of 1 to {_LONGEST_ID} characters.")
         self.store = store
-        self._runtime = runtime
+        self.runtime = runtime
         self._queue: list[Record] = []
         self._writer: asyncio.Task[None] | None = None
         self._reset()
 
     def _reset(self) -> None:
         self.turns: list[Turn] = []
-        self.ledger = Ledger(sources=list(self._runtime.ledger.sources))
+        self.ledger = Ledger(sources=list(self.runtime.ledger.sources))
         self.total = Tally()
         self.by_model: dict[str, Tally] = {}
         self.note = ""
@@ -82,7 +82,7 @@ class Thread:
     async def held(self) -> AsyncIterator[None]:
         """Have the thread alone and up to date. What was added is stored by the end."""
         waiting = Notice("Waiting for the turn that is running in this thread.")
-        timer = asyncio.get_running_loop().call_later(1, self._runtime.emit, waiting)
+        timer = asyncio.get_running_loop().call_later(1, self.runtime.emit, waiting)
         try:
             async with self.store.hold(self.id) if self.store else nullcontext():
                 timer.cancel()
@@ -98,7 +98,7 @@ class Thread:
         """Apply a record at once, and store it as soon as the event loop is free."""
         if not self._begun:
             self._begun = True
-            runtime = self._runtime
+            runtime = self.runtime
             self.add("start", thread=self.id, scope=runtime.scope, command=runtime.command)
         record = {"version": VERSION, "type": type, **content, "ledger": self._gained()}
         self._apply(record)
@@ -138,7 +138,7 @@ class Thread:
     def _load(self, record: Record) -> None:
         self._begun = True
         # A home that came with a repository could claim any approval, or any file to undo.
-        known = "ledger" in record and self._runtime.settings.home_trusted
+        known = "ledger" in record and self.runtime.settings.home_trusted
         self._apply(record)
         if known:
             for name, values in record["ledger"].items():
