@@ -39,7 +39,7 @@ def command(
         ] = None,
         model: cli.Model = "",
         workspace: cli.Workspace = Path(),
-        max_steps: Annotated[int, typer.Option(min=1, help="The most model calls a turn.")] = 20,
+        max_steps: cli.MaxSteps = None,
         no_memory: Annotated[
             bool, typer.Option("--no-memory", help="Recall and remember nothing.")
         ] = False,
