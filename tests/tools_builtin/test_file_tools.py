@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from chimera.executor import Executor
 from chimera.tools.base import Tool
-from chimera_tools_builtin.workspace import text
+from chimera_tools_builtin._workspace import text
 
 STYLES = {
     "utf-8": lambda s: s.encode(),

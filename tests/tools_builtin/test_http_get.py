@@ -13,7 +13,7 @@ import pytest
 
 from chimera.executor import Executor
 from chimera.testing import ScriptedApprover
-from chimera_tools_builtin.web import addresses
+from chimera_tools_builtin._web import addresses
 
 ALLOW = {"CHIMERA_HTTP_ALLOW": "site.test"}
 

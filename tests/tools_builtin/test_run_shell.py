@@ -2,8 +2,8 @@ import pytest
 
 from chimera.contracts import Diagnostic
 from chimera.tools.base import Effect, Tool
-from chimera_tools_builtin.sandboxes.bubblewrap import Bubblewrap
-from chimera_tools_builtin.sandboxes.landlock import Landlock
+from chimera_tools_builtin._sandboxes.bubblewrap import Bubblewrap
+from chimera_tools_builtin._sandboxes.landlock import Landlock
 
 
 def test_the_model_learns_how_a_command_ended(call):

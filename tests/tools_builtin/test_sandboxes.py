@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from chimera import shell
-from chimera_tools_builtin.sandboxes.landlock import Landlock
+from chimera_tools_builtin._sandboxes.landlock import Landlock
 from shell_processes import SLEEPER, is_running, wait_until
 
 ALONE = "landlock alone"

@@ -59,10 +59,12 @@ class Toolbox:
                 self.load(message.content.partition("\n")[0].removeprefix(_LOADED).split(", "))
 
     def load(self, names: Iterable[str]) -> None:
-        for name in names:
-            if name in self._waiting and name not in self._found:
-                self._found[name] = self._shown(self._waiting[name])
-        self._found = dict(list(self._found.items())[-_MAX_FOUND:])
+        """Show these tools too. Past the limit, the oldest of the others make room."""
+        wanted = [name for name in names if name in self._waiting][:_MAX_FOUND]
+        self._found |= {name: self._shown(self._waiting[name]) for name in wanted}
+        excess = max(len(self._found) - _MAX_FOUND, 0)
+        for name in [name for name in self._found if name not in wanted][:excess]:
+            del self._found[name]
         self.specs = [*self._fixed, *self._found.values()]
 
     def _shown(self, spec: ToolSpec) -> ToolSpec:

@@ -10,28 +10,42 @@ if TYPE_CHECKING:
     from chimera.contracts import Capability, Diagnostic, DocumentReader, ToolSource
     from chimera.runtime import Runtime
     from chimera.settings import Setting
+    from chimera.skills.base import Skill
     from chimera.tools.base import Tool
 
 
 @hookimpl
 def chimera_tools(runtime: Runtime) -> list[Tool]:
-    from chimera_tools_builtin.documents.tool import ReadDocument
-    from chimera_tools_builtin.run_shell import RunShell
-    from chimera_tools_builtin.web.tool import HttpGet
-    from chimera_tools_builtin.workspace.files import EditFile, ReadFile, WriteFile
-    from chimera_tools_builtin.workspace.search import Glob, Grep, ListDir
+    from chimera_tools_builtin._documents.tool import ReadDocument
+    from chimera_tools_builtin._optional import slots
+    from chimera_tools_builtin._run_shell import RunShell
+    from chimera_tools_builtin._web.tool import HttpGet
+    from chimera_tools_builtin._workspace.files import EditFile, ReadFile, WriteFile
+    from chimera_tools_builtin._workspace.search import Glob, Grep, ListDir
 
     kinds = (ReadFile, WriteFile, EditFile, ListDir, Glob, Grep, RunShell, HttpGet, ReadDocument)
-    return [kind(runtime) for kind in kinds]
+    return [*(kind(runtime) for kind in kinds), *slots.tools(runtime)]
+
+
+@hookimpl
+def chimera_skills(runtime: Runtime) -> list[Skill]:
+    from chimera_tools_builtin._skills.analysis import DataAnalysis
+    from chimera_tools_builtin._skills.code import CompleteCode, FixCode, GenerateScript
+
+    return [CompleteCode(), FixCode(), GenerateScript(), DataAnalysis(runtime)]
 
 
 @hookimpl
 def chimera_tool_sources(runtime: Runtime) -> list[ToolSource]:
-    from chimera_tools_builtin import options
+    from chimera_tools_builtin import _options
 
     sources: list[ToolSource] = []
-    if runtime.settings[options.OPENAPI]:
-        from chimera_tools_builtin.openapi.source import OpenApiSource
+    if runtime.settings[_options.MCP_AUTOLOAD]:
+        from chimera_tools_builtin._mcp.source import McpSource
+
+        sources.append(McpSource())
+    if runtime.settings[_options.OPENAPI]:
+        from chimera_tools_builtin._openapi.source import OpenApiSource
 
         sources.append(OpenApiSource())
     return sources
@@ -39,27 +53,28 @@ def chimera_tool_sources(runtime: Runtime) -> list[ToolSource]:
 
 @hookimpl
 def chimera_capabilities() -> list[Capability]:
-    from chimera_tools_builtin.openapi.source import OpenApiTools
+    from chimera_tools_builtin._openapi.source import OpenApiTools
 
     return [OpenApiTools()]
 
 
 @hookimpl
 def chimera_document_readers() -> list[DocumentReader]:
-    from chimera_tools_builtin.documents.readers import DocxReader, HtmlReader, PdfReader
+    from chimera_tools_builtin._documents.readers import DocxReader, HtmlReader, PdfReader
 
     return [HtmlReader(), PdfReader(), DocxReader()]
 
 
 @hookimpl
 def chimera_diagnostics() -> list[Diagnostic]:
-    from chimera_tools_builtin.sandboxes.diagnostic import SandboxDiagnostic
+    from chimera_tools_builtin._optional.slots import OptionalTools
+    from chimera_tools_builtin._sandboxes.diagnostic import SandboxDiagnostic
 
-    return [SandboxDiagnostic()]
+    return [SandboxDiagnostic(), OptionalTools()]
 
 
 @hookimpl
 def chimera_settings() -> list[Setting[object]]:
-    from chimera_tools_builtin import options
+    from chimera_tools_builtin import _options
 
-    return list(options.ALL)
+    return list(_options.ALL)

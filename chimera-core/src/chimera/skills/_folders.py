@@ -17,15 +17,15 @@ from chimera.errors import UsageError
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
-FILE = "SKILL.md"
-
+_SPELLINGS = ("SKILL.md", "skill.md", "Skill.md", "SKILL.MD")
 _IN_WORKSPACE = (".agents/skills", ".claude/skills", "skills")
 _MAX_BYTES = 200_000
 _MAX_DEPTH = 3
 _MAX_FOLDERS = 2000
 _MAX_LISTED = 50
 _LITTER = ("node_modules", "__pycache__")
-_FRONT_MATTER = re.compile(r"(?s)\s*---[ \t]*\n(.*?)^[ \t]*---[ \t]*$(.*)", re.MULTILINE)
+_NAME = re.compile(r"\w[\w .:-]{0,63}")
+_FRONT_MATTER = re.compile(r"(?sm)\s*(?:<!--.*?-->\s*)?---[ \t]*\n(.*?)^[ \t]*---[ \t]*$(.*)")
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,23 @@ class Folder:
     name: str
     description: str
     version: str
-    path: Path
+    file: Path
     origin: str
     """Either "home" or "workspace"."""
     offered: bool
     """False if its author keeps it for people to run."""
 
+    @property
+    def path(self) -> Path:
+        return self.file.parent
+
     def body(self) -> str:
-        return _split(self.read(FILE), self.path / FILE)[1]
+        return _split(self.read(self.file.name), self.file)[1]
 
     def read(self, name: str) -> str:
         """Return a text file of the skill's own."""
         path = Path(os.path.realpath(self.path / name))
-        inside = name == FILE or path.is_relative_to(self.path)
+        inside = name == self.file.name or path.is_relative_to(self.path)
         if not (inside and path.is_file()):
             raise UsageError(f"{name} is no file of {self.name}. It has: {', '.join(self.files())}")
         if "\0" in (text := formats.read_text(path, limit=_MAX_BYTES)):
@@ -59,11 +63,12 @@ class Folder:
 def find(runtime: Runtime, problems: list[str]) -> Iterator[Folder]:
     """Yield the home's skills, then the workspace's. Each faulty one adds to `problems`."""
     settings, seen = runtime.settings, set()
-    roots = [(settings.home / "skills", "home")]
+    # The home's skills are the owner's, and some were learned from the owner's work.
+    roots = [(settings.home / "skills", "home")] if runtime.scope is None else []
     roots += [(runtime.workspace / name, "workspace") for name in _IN_WORKSPACE]
     for root, origin in roots:
-        for folder in islice(_holders(root, _MAX_DEPTH), _MAX_FOLDERS):
-            path, file = folder.resolve(), (folder / FILE).resolve()
+        for found in islice(_skill_files(root, _MAX_DEPTH), _MAX_FOLDERS):
+            path, file = found.parent.resolve(), found.resolve()
             if file in seen:
                 continue
             seen.add(file)
@@ -72,23 +77,23 @@ def find(runtime: Runtime, problems: list[str]) -> Iterator[Folder]:
             contained = file.is_relative_to(within) and path.is_relative_to(within)
             try:
                 if not (contained or (origin == "home" and settings.home_trusted)):
-                    raise UsageError(f"{folder} links outside the workspace.")
+                    raise UsageError(f"{found.parent} links outside the workspace.")
                 status = file.stat()
-                yield _described(path, origin, (status.st_ctime_ns, status.st_size))
+                yield _described(path / found.name, origin, (status.st_ctime_ns, status.st_size))
             except (UsageError, OSError) as error:
                 problems.append(str(error))
 
 
-def _holders(folder: Path, depth: int) -> Iterator[Path]:
+def _skill_files(folder: Path, depth: int) -> Iterator[Path]:
     try:
         children = sorted(entry.name for entry in os.scandir(folder) if entry.is_dir())
     except OSError:
         return
     for child in (folder / n for n in children if n[0] != "." and n not in _LITTER):
-        if os.path.isfile(child / FILE):
-            yield child
+        if file := _file_of(child):
+            yield file
         elif depth > 1:
-            yield from _holders(child, depth - 1)
+            yield from _skill_files(child, depth - 1)
 
 
 def _files(folder: Path) -> Iterator[str]:
@@ -97,28 +102,34 @@ def _files(folder: Path) -> Iterator[str]:
         found = (
             Path(parent, n).relative_to(folder).as_posix() for n in sorted(names) if n[0] != "."
         )
-        yield from (name for name in found if name != FILE)
+        yield from (name for name in found if name not in _SPELLINGS)
+
+
+def _file_of(folder: Path) -> Path | None:
+    return next((folder / n for n in _SPELLINGS if os.path.isfile(folder / n)), None)
 
 
 @lru_cache(maxsize=4 * _MAX_FOLDERS)
-def _described(path: Path, origin: str, stamp: tuple[int, int]) -> Folder:
-    head, _ = _split(formats.read_text(path / FILE, limit=_MAX_BYTES), path / FILE)
-    name, description = str(head.get("name") or path.name).strip(), head.get("description")
-    if not re.fullmatch(r"\w[\w .:-]{0,63}", name):
-        raise UsageError(f"{path / FILE}: a name is up to 64 letters, digits and hyphens.")
-    if not description or isinstance(description, dict):
-        raise UsageError(
-            f"{path / FILE} has no description. Begin it with `name:` and `description:` lines "
-            "between two lines of `---`."
-        )
+def _described(file: Path, origin: str, stamp: tuple[int, int]) -> Folder:
+    """As in other agents, the folder can give the name, and the body the description."""
+    head, body = _split(formats.read_text(file, limit=_MAX_BYTES), file)
+    names = (str(head.get("name") or "").strip(), file.parent.name)
+    if not (name := next(filter(_NAME.fullmatch, names), None)):
+        raise UsageError(f"{file}: a name is up to 64 letters, digits and hyphens.")
+    given = head.get("description")
+    description = " ".join(map(str, given)) if isinstance(given, list) else given
+    prose = (part for part in re.sub(r"(?m)^#.*", "", body).split("\n\n") if part.strip())
+    if not (description := description or next(prose, "")) or "\0" in body:
+        raise UsageError(f"{file} holds no instructions.")
     metadata = head["metadata"] if isinstance(head.get("metadata"), dict) else {}
+    when = head.get("when_to_use") or ""
     return Folder(
         name=name,
-        description=_text.one_line(str(description), 1024),
+        description=_text.one_line(f"{description} {when}".strip(), 1024),
         version=_text.one_line(str(head.get("version") or metadata.get("version") or ""), 20),
-        path=path,
+        file=file,
         origin=origin,
-        offered=str(head.get("disable-model-invocation")).lower() not in ("true", "yes"),
+        offered=str(head.get("disable-model-invocation")).lower() not in ("true", "yes", "on", "1"),
     )
 
 
@@ -126,15 +137,15 @@ def _split(text: str, source: Path) -> tuple[dict[str, Any], str]:
     if not (found := _FRONT_MATTER.match(text)):
         return {}, text.strip()
     try:
-        head = formats.parse_yaml(f"\n{found[1]}", source)  # The line numbers are the file's.
+        head = formats.parse_yaml(found[1], source)
     except UsageError:
-        # Other agents take an unquoted colon in a description, so published skills have them.
-        loose = r"(?m)^(description:)[ \t]+(?![\"'>|])(.*: .*(?:\n[ \t]+.*)*)"
-        head = formats.parse_yaml(re.sub(loose, _folded, f"\n{found[1]}"), source)
-    if not isinstance(head, dict | None):
-        raise UsageError(f"{source}: the front matter must be keys with values.")
-    return {str(key).lower(): value for key, value in (head or {}).items()}, found[2].strip()
+        head = None
+    if not isinstance(head, dict):
+        # Other agents forgive an unquoted colon or bracket, so published skills have them.
+        pairs = re.findall(r"(?m)^([\w-]+)[ \t]*:[ \t]*(?:[>|][-+]?$)?(.*(?:\n[ \t].*)*)", found[1])
+        head = {key: _loose(value) for key, value in pairs}
+    return {str(key).lower(): value for key, value in head.items()}, found[2].strip()
 
 
-def _folded(line: re.Match[str]) -> str:
-    return f"{line[1]} >\n  {' '.join(line[2].split())}"
+def _loose(value: str) -> str:
+    return " ".join(re.sub(r"[ \t]#[ \t].*", "", value).split()).strip("\"'“”‘’")

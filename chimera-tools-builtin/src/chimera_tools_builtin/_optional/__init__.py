@@ -1,0 +1,1 @@
+"""Tools that appear when their key or package is present."""

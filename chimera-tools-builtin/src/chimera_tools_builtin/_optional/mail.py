@@ -1,0 +1,176 @@
+"""`read_email` and `send_email`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from chimera.errors import ChimeraError, UsageError
+from chimera.tools.base import Effect
+from chimera_tools_builtin import _options
+from chimera_tools_builtin._base import BuiltinTool, clipped, schema
+
+if TYPE_CHECKING:
+    from email.message import EmailMessage
+
+    from chimera.settings import Settings
+
+_MAX_LISTED = 50
+_MAX_RECIPIENTS = 50
+_PREVIEW_BYTES = 64_000
+_MESSAGE_BYTES = 10_000_000
+_ADDRESS = re.compile(r"[A-Za-z0-9_.+='-]+@[A-Za-z0-9.-]+")
+_ADDRESSES = {"type": "array", "items": {"type": "string"}, "maxItems": _MAX_RECIPIENTS}
+_CHECK_LOGIN = "Check CHIMERA_EMAIL_USER and CHIMERA_EMAIL_PASSWORD (often an app password)."
+
+
+class ReadEmail(BuiltinTool):
+    name = "read_email"
+    description = "List the newest emails, or read one whole by its id. None is marked as read."
+    parameters = schema(
+        id="integer", unread="boolean", query="string", folder="string", limit="integer"
+    )
+    effects = (Effect.READS_OUTSIDE,)
+
+    def work(
+        self,
+        id: int = 0,
+        unread: bool = False,
+        query: str = "",
+        folder: str = "INBOX",
+        limit: int = 10,
+    ) -> str:
+        from chimera_tools_builtin._optional import letters
+
+        if re.search(r"[\0-\x1f]", query + folder):
+            raise UsageError("A query or a folder's name is one line of text.")
+        with _mailbox(self.runtime.settings, folder or "INBOX") as mailbox:
+            if id:
+                if not (found := _fetched(mailbox, [int(id)], _MESSAGE_BYTES)):
+                    raise UsageError(f"{folder} has no email with the id {id}.")
+                return clipped(letters.whole(found[0][2]))
+            criteria = ["UNSEEN" if unread else "ALL", *(("TEXT", query) if query else ())]
+            ids = sorted(mailbox.search(criteria, None if query.isascii() else "UTF-8"))
+            newest = ids[::-1][: min(max(int(limit), 1), _MAX_LISTED)]
+            lines = [
+                json.dumps({"id": n, "unread": new, **letters.brief(data)}, ensure_ascii=False)
+                for n, new, data in _fetched(mailbox, newest, _PREVIEW_BYTES)
+            ]
+        return clipped("\n".join([f"{len(lines)} of {len(ids)} emails, newest first.", *lines]))
+
+
+def _fetched(mailbox: Any, ids: list[int], size: int) -> list[tuple[int, bool, bytes]]:
+    """Return each message's id, whether it is unread, and its first bytes."""
+    found = mailbox.fetch(ids, ["FLAGS", f"BODY.PEEK[]<0.{size}>"])
+    return [
+        (number, b"\\Seen" not in found[number].get(b"FLAGS", ()), data or b"")
+        for number in ids
+        for key, data in found.get(number, {}).items()
+        if key.startswith(b"BODY[")
+    ]
+
+
+@contextlib.contextmanager
+def _mailbox(settings: Settings, folder: str) -> Iterator[Any]:
+    import ssl
+
+    from imapclient import IMAPClient, exceptions  # type: ignore[import-untyped]
+
+    host, port = settings[_options.IMAP_HOST] or "", settings[_options.IMAP_PORT]
+    security = settings[_options.IMAP_SECURITY] or ("tls" if port == 993 else "starttls")
+    tls, seconds = ssl.create_default_context(), _options.http_seconds(settings)
+    try:
+        with IMAPClient(host, port, ssl=security == "tls", ssl_context=tls, timeout=seconds) as box:
+            if security == "starttls":
+                box.starttls(tls)
+            box.login(*_login(settings))
+            try:
+                box.select_folder(folder, readonly=True)
+            except exceptions.IMAPClientError:
+                names = ", ".join(str(name) for *_, name in box.list_folders()[:100])
+                raise UsageError(f"There is no folder {folder}. There are: {names}.") from None
+            yield box
+    except (exceptions.LoginError, UnicodeEncodeError):
+        raise ChimeraError(f"{host} refused the login. {_CHECK_LOGIN}") from None
+    except (exceptions.IMAPClientError, OSError) as error:
+        raise ChimeraError(_trouble("IMAP", host, port, security, error)) from None
+
+
+class SendEmail(BuiltinTool):
+    name = "send_email"
+    description = "Send a plain-text email. To reply, give the other's Message-ID as in_reply_to."
+    parameters = schema("to", "subject", "body", in_reply_to="string")
+    parameters["properties"] |= {"to": _ADDRESSES | {"minItems": 1}, "cc": _ADDRESSES}
+    effects = (Effect.SENDS,)
+    destinations = ("to", "cc")
+
+    def work(
+        self,
+        to: Sequence[str],
+        subject: str,
+        body: str,
+        cc: Sequence[str] = (),
+        in_reply_to: str = "",
+    ) -> str:
+        from chimera_tools_builtin._optional import letters
+
+        settings, recipients = self.runtime.settings, list(dict.fromkeys([*to, *cc]))
+        # Governance judged each of these as one destination, so it must be exactly one.
+        for address in recipients:
+            if not _ADDRESS.fullmatch(address):
+                raise UsageError(f"{address[:80]!r} is not one plain address, as in a@example.org.")
+        sender = settings[_options.EMAIL_FROM] or settings[_options.EMAIL_USER] or ""
+        if "@" not in sender:
+            raise UsageError("The owner must set CHIMERA_EMAIL_FROM to the sender's address.")
+        message = letters.compose(sender, to, cc, subject, body, in_reply_to)
+        refused = _send(settings, message, recipients)
+        sent = f"Sent to {', '.join(address for address in recipients if address not in refused)}."
+        return f"{sent} The server refused {', '.join(refused)}." if refused else sent
+
+
+def _send(settings: Settings, message: EmailMessage, recipients: list[str]) -> list[str]:
+    """Return the recipients that were refused, if the others were accepted."""
+    import smtplib
+    import ssl
+
+    host, port = settings[_options.SMTP_HOST] or "", settings[_options.SMTP_PORT]
+    security = settings[_options.SMTP_SECURITY] or ("tls" if port == 465 else "starttls")
+    tls, seconds = ssl.create_default_context(), _options.http_seconds(settings)
+    doubt = ""
+    try:
+        with contextlib.closing(
+            smtplib.SMTP_SSL(host, port, "localhost", timeout=seconds, context=tls)
+            if security == "tls"
+            else smtplib.SMTP(host, port, "localhost", timeout=seconds)
+        ) as server:
+            if security == "starttls":
+                server.starttls(context=tls)
+            if settings[_options.EMAIL_PASSWORD]:
+                server.login(*_login(settings))
+            doubt = " The email may have been sent."
+            refused = server.send_message(message, to_addrs=recipients)
+            with contextlib.suppress(OSError):  # It is sent, however the goodbye goes.
+                server.quit()
+            return list(refused)
+    except (smtplib.SMTPAuthenticationError, UnicodeEncodeError):
+        raise ChimeraError(f"{host} refused the login. {_CHECK_LOGIN}") from None
+    except smtplib.SMTPRecipientsRefused as error:
+        raise ChimeraError(f"Not sent: {host} refused {', '.join(error.recipients)}.") from None
+    except smtplib.SMTPResponseException as error:
+        raise ChimeraError(f"Not sent: {error.smtp_code} {error.smtp_error!r}.") from None
+    except OSError as error:
+        raise ChimeraError(_trouble("SMTP", host, port, security, error) + doubt) from None
+
+
+def _login(settings: Settings) -> tuple[str, str]:
+    return settings[_options.EMAIL_USER] or "", settings[_options.EMAIL_PASSWORD] or ""
+
+
+def _trouble(protocol: str, host: str, port: int, security: str, error: Exception) -> str:
+    return (
+        f"{protocol} at {host}:{port} ({security}) failed: {str(error).rstrip('.')}. "
+        f"Check CHIMERA_{protocol}_HOST, _PORT and _SECURITY."
+    )

@@ -1,0 +1,1 @@
+"""Spotify: its tools, and the login behind playback."""

@@ -1,0 +1,125 @@
+"""Agent Skills folders: how they are read, offered and used."""
+
+import json
+
+import pytest
+
+from chimera.agent import Agent
+from chimera.testing import call
+
+NOTES = "---\nname: release-notes\ndescription: Write release notes from the log.\n---\nGroup them."
+
+
+@pytest.fixture
+def put(workspace):
+    def write(text, place=".chimera/skills/folder/SKILL.md"):
+        (workspace / place).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / place).write_bytes(text.encode() if isinstance(text, str) else text)
+
+    return write
+
+
+def listed(chimera):
+    found = json.loads(chimera("skills", "list", "--json").stdout)
+    return {s["name"]: s for s in found["skills"] if s["origin"] != "plugin"}, found["problems"]
+
+
+def tools(request):
+    return [spec.name for spec in request.tools]
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "description"),
+    [
+        ("---\nname: a\ndescription: Use when: x\n---\nBody", "a", "Use when: x"),
+        ("---\nname: a\ndescription: >-\n  One\n  two\nhint: [x] [y]\n---\nBody", "a", "One two"),
+        ('---\nname: "a"\ndescription: "Say "hi" twice"\n---\nBody', "a", 'Say "hi" twice'),
+        ("---\nname: a\nname: a\ndescription: One\n\ttwo\n---\nBody", "a", "One two"),
+        ("---\nName: C++/CLI\nDescription: [One, two]\n---\nBody", "folder", "One two"),
+        ("<!-- made by a tool -->\n---\nname: a\ndescription: One\n---\nBody", "a", "One"),
+        (
+            "---\ndescription: One.\nwhen_to_use: Two.\nmetadata: {a: 1}\n---\nBody",
+            "folder",
+            "One. Two.",
+        ),
+        ("# Title\n\nThe first\nparagraph.\n\nBody", "folder", "The first paragraph."),
+        ("---\r\nname: a\r\ndescription: Café\r\n---\r\nBody".encode("utf-16"), "a", "Café"),
+    ],
+)
+def test_what_other_agents_accept_is_read(chimera, put, text, name, description):
+    put(text)
+    skills, problems = listed(chimera)
+    assert (problems, skills[name]["description"]) == ([], description)
+    assert chimera("skills", "show", name).stdout.strip().endswith("Body")
+
+
+def test_places_precedence_and_faults(chimera, put, workspace, tmp_path):
+    put(NOTES, ".chimera/skills/writing/notes/skill.md")
+    put(NOTES, ".claude/skills/notes/SKILL.md")
+    put("Ours.", ".agents/skills/ours/SKILL.md")
+    put("", "skills/empty/SKILL.md")
+    put("x" * 200_001, "skills/huge/SKILL.md")
+    (tmp_path / "SKILL.md").write_text("Outside.")
+    (workspace / "skills/linked").symlink_to(tmp_path)
+    skills, problems = listed(chimera)
+    assert {n: s["origin"] for n, s in skills.items()} == {
+        "release-notes": "home",
+        "ours": "workspace",
+    }
+    causes = ["another skill is named", "no instructions", "larger than the limit", "links outside"]
+    assert all(cause in problem for cause, problem in zip(causes, problems, strict=True))
+
+
+async def test_a_body_is_read_only_on_use(make_runtime, model, put):
+    put(NOTES)
+    put("The form.", ".chimera/skills/folder/forms/a.md")
+    put("private", ".chimera/other.txt")
+    files = [
+        call("use_skill", name="release-notes", file=f) for f in ("forms/a.md", "../../other.txt")
+    ]
+    model.add(call("use_skill", name="release-notes"), *files, "Done.")
+    turn = await Agent(make_runtime()).run("Write the release notes")
+    asked = model.requests[0].messages[-1].content
+    assert "release-notes: Write release notes" in asked
+    assert "Group them" not in asked
+    body, form, outside = (result.output for result in turn.calls)
+    assert body.startswith("Group them.")
+    assert body.endswith("forms/a.md")
+    assert form == "The form."
+    assert outside.startswith("error:")
+
+
+async def test_an_unrelated_request_is_the_same_with_skills_as_without(make_runtime, model, put):
+    model.otherwise = "ok"
+    await Agent(make_runtime()).run("Fix the failing test in stats.py")
+    put(NOTES)
+    await Agent(make_runtime()).run("Fix the failing test in stats.py")
+    before, after = model.requests
+    assert (before.messages, before.tools) == (after.messages, after.tools)
+    assert "use_skill" not in tools(after)
+
+
+async def test_a_skill_kept_for_people_is_neither_offered_nor_given(make_runtime, model, put):
+    put(NOTES)
+    put("---\ndisable-model-invocation: true\n---\nShip it.", ".chimera/skills/deploy/SKILL.md")
+    model.add(call("use_skill", name="deploy"), "ok")
+    turn = await Agent(make_runtime()).run("release notes, then deploy")
+    assert "- deploy" not in model.requests[0].messages[-1].content
+    assert turn.calls[0].reason == "only the user can run deploy."
+
+
+async def test_another_persons_chat_gets_none_of_the_homes_skills(make_runtime, model, put):
+    put(NOTES)
+    put("Shared release notes rules.", "skills/shared-notes/SKILL.md")
+    model.add(call("use_skill", name="release-notes"), "ok")
+    turn = await Agent(make_runtime(scope="telegram:1")).run("release notes")
+    assert "- release-notes" not in model.requests[0].messages[-1].content
+    assert "no skill named" in turn.calls[0].reason
+
+
+def test_run_has_the_agent_follow_a_folder(chimera, server, put):
+    put(NOTES)
+    server.add("The notes.")
+    assert chimera("skills", "run", "release-notes", "for", "v2").stdout == "The notes.\n"
+    assert "Group them." in server.requests[0].text
+    assert "Did you mean release-notes?" in chimera("skills", "run", "release-note").stderr
