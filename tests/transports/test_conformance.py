@@ -37,3 +37,21 @@ class TestSignalOverJsonRpc(Adapter):
 class TestSignalPolled(Adapter):
     def stand_in(self):
         return chat_platforms.Signal("normal")
+
+
+@pytest.mark.parametrize(
+    ("fault", "value", "test"),
+    [
+        ("as_code", None, "test_it_pings_nobody_and_has_no_link_fetched"),
+        (
+            "parts",
+            lambda _, text: [text.replace("<", "&lt;")[:30]],
+            "test_markup_is_translated_and_code_stays_exact",
+        ),
+    ],
+)
+async def test_the_suite_fails_a_careless_adapter(open_transport, monkeypatch, fault, value, test):
+    monkeypatch.setattr(f"chimera_transport_telegram._markup.Html.{fault}", value)
+    transport = await open_transport(telegram := chat_platforms.Telegram())
+    with pytest.raises(AssertionError):
+        await getattr(conformance.TransportConformance(), test)(transport, telegram)

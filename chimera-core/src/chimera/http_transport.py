@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
 from abc import ABC
-from collections import deque
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
@@ -32,7 +32,6 @@ class HttpTransport(Transport, ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._connections = Connections()
-        self._undelivered: deque[Incoming] = deque()
 
     def missing(self, *, receiving: bool) -> Sequence[str]:
         steps = []
@@ -79,15 +78,20 @@ class HttpTransport(Transport, ABC):
                     raise self.error(f"The file is larger than the limit of {limit:,} bytes.")
         return bytes(content)
 
-    async def hand_over(self, inbox: Inbox, *messages: Incoming) -> None:
-        """Deliver messages that the platform will never send again.
+    async def hand_over(self, inbox: Inbox, message: Incoming) -> None:
+        """Deliver a message that the platform will never send again, waiting for a failing inbox.
 
-        If the inbox fails they are kept for the next call, so call this when `listen` begins too.
+        Ending `listen` instead would lose it, and all that came before the next connection.
         """
-        self._undelivered += messages
-        while self._undelivered:
-            await inbox.deliver(self._undelivered[0])
-            self._undelivered.popleft()
+        warned = False
+        while True:
+            try:
+                return await inbox.deliver(message)
+            except Exception as error:
+                if not warned:
+                    inbox.warn(f"a message could not be stored, and is kept until it can: {error}")
+                warned = True
+            await asyncio.sleep(_RETRY_SECONDS)
 
     async def close(self) -> None:
         await self._connections.close()

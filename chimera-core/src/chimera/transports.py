@@ -17,6 +17,7 @@ from chimera.hookspecs import Contribution
 from chimera.settings import Setting, items
 
 _TRIES = 6
+_QUICK_CHARACTERS = 4000
 _LONGEST_WAIT = 300.0
 
 
@@ -157,7 +158,10 @@ class Transport(Contribution, ABC):
 
     @abstractmethod
     def parts(self, text: str) -> Sequence[str]:
-        """Turn Markdown into messages for `post`, each well formed and within the limit."""
+        """Turn Markdown into messages for `post`, each well formed and within the limit.
+
+        `chimera.markup.Dialect` does it for any markup.
+        """
 
     @abstractmethod
     async def post(
@@ -172,7 +176,8 @@ class Transport(Contribution, ABC):
         self, chat_id: str, text: str, *, reply_to: str = "", buttons: Sequence[Button] = ()
     ) -> None:
         """Post Markdown of any length, in order, waiting out the platform's rate limits."""
-        parts = self.parts(text)
+        long = len(text) > _QUICK_CHARACTERS  # Splitting it must not delay an acknowledgement.
+        parts = await asyncio.to_thread(self.parts, text) if long else self.parts(text)
         for number, part in enumerate(parts, 1):
             last = buttons if number == len(parts) else ()
             for tries_left in reversed(range(_TRIES)):

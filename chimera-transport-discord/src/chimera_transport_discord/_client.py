@@ -71,11 +71,6 @@ class Listener(Client):
             connection.cancel()
             await asyncio.gather(connection, return_exceptions=True)
 
-    def unread(self) -> list[Incoming]:
-        """Take the messages that `listen` did not get to."""
-        left = (self._arrived.get_nowait() for _ in range(self._arrived.qsize()))
-        return [message for message in left if message]
-
     async def on_connect(self) -> None:
         self._inbox.connected(f"@{self.user.name}" if self.user else "")
 

@@ -37,20 +37,14 @@ class Discord(HttpTransport):
         super().__init__(settings)
         self._sender: Client | None = None
         self._logging_in = asyncio.Lock()
-        self._unread: list[Incoming] = []
 
     async def listen(self, inbox: Inbox) -> None:
         from chimera_transport_discord._client import Listener
 
-        unread, self._unread = self._unread, []
-        await self.hand_over(inbox, *unread)
         with self._explained():
             async with Listener(self.settings[API_URL], inbox) as listener:
                 await listener.login(self.settings[TOKEN])
-                try:
-                    await listener.listen(partial(self.hand_over, inbox))
-                finally:
-                    self._unread = listener.unread()
+                await listener.listen(partial(self.hand_over, inbox))
 
     def parts(self, text: str) -> Sequence[str]:
         return Markdown(2000).parts(text)

@@ -38,7 +38,6 @@ class Signal(HttpTransport):
 
     async def listen(self, inbox: Inbox) -> None:
         number = self.settings[NUMBER]
-        await self.hand_over(inbox)
         mode = (await self._call("GET", "v1/about")).get("mode", "")
         # For a number that it lacks, the bridge's socket would just stay silent.
         if number not in (await self._call("GET", "v1/accounts") or ()):
@@ -105,7 +104,8 @@ class Signal(HttpTransport):
                 )
             except (LookupError, TypeError, AttributeError):  # The others are already consumed.
                 inbox.warn("a message could not be read, and is skipped.")
-        await self.hand_over(inbox, *filter(None, messages))
+        for message in filter(None, messages):
+            await self.hand_over(inbox, message)
 
     async def _call(self, method: str, path: str, **options: Any) -> Any:
         address = f"{self.settings[API_URL]}/{path}"

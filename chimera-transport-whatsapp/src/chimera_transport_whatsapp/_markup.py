@@ -13,7 +13,7 @@ class Markup(Dialect):
     as_code = re.compile(
         r"(?<!\S)(?!(?<= )[*_~] )\S*?(?:`|(?<![^\W_])[*_~]|[*_~](?![^\W_]))\S*",
     )
-    collisions = re.compile(r"[*_~`][\w*~`]|\w[*_~`]")
+    collisions = re.compile(r"[*_~`][\w*~`]|[^\s(\[\"'“‘][*_~`]")
 
     def code(self, span: Span) -> str:
         if span.block or "`" in span.text or span.text != span.text.strip():

@@ -11,8 +11,15 @@ from chimera.transports import Button
 TOKEN = "MTIz.stand-in.discord-token"
 ME = {"id": "900", "username": "chimera", "discriminator": "0", "avatar": None, "bot": True}
 APPLICATION = {
-    "id": "900", "name": "Chimera", "description": "", "icon": None, "owner": ME, "flags": 0,
-    "bot_public": False, "bot_require_code_grant": False, "verify_key": "",
+    "id": "900",
+    "name": "Chimera",
+    "description": "",
+    "icon": None,
+    "owner": ME,
+    "flags": 0,
+    "bot_public": False,
+    "bot_require_code_grant": False,
+    "verify_key": "",
 }
 GUILD_MESSAGES, DIRECT_MESSAGES, MESSAGE_CONTENT = 1 << 9, 1 << 12, 1 << 15
 SUPPRESS_EMBEDS, EPHEMERAL = 1 << 2, 1 << 6
@@ -87,7 +94,11 @@ class Discord(StandIn):
     async def press(self, post, button):
         id = str(next(self.ids))
         interaction = {
-            "id": id, "application_id": "900", "type": 3, "token": "t", "version": 1,
+            "id": id,
+            "application_id": "900",
+            "type": 3,
+            "token": "t",
+            "version": 1,
             "attachment_size_limit": 10_000_000,
             "channel": {"id": post.chat_id, "type": 1, "recipients": [self.user()]},
             "user": self.user(),

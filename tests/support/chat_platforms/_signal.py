@@ -44,7 +44,7 @@ class Signal(StandIn):
         return {"envelope": envelope, "account": NUMBER}
 
     async def push(self, item):
-        self._last = item
+        self.last = item
         if self.mode.startswith("json-rpc"):
             await self.socket.send_json(item)
         else:
@@ -74,7 +74,7 @@ class Signal(StandIn):
         await self.push(self.envelope(sourceNumber=NUMBER, dataMessage={"message": "mine"}))
 
     async def redeliver(self):
-        await self.push(self._last)
+        await self.push(self.last)
 
     async def _receive(self, request):
         if not self.mode.startswith("json-rpc"):

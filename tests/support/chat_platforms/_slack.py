@@ -53,7 +53,7 @@ class Slack(StandIn):
         return id
 
     async def push_event(self, event, retry_attempt=0):
-        self._last = event
+        self.last = event
         payload = {"type": "event_callback", "event_id": f"Ev{next(self.ids)}", "event": event}
         return await self.push("events_api", payload, retry_attempt)
 
@@ -84,7 +84,7 @@ class Slack(StandIn):
         await self.push_event({"type": "reaction_added", "user": self.person})
 
     async def redeliver(self):
-        return await self.push_event(self._last, retry_attempt=1)
+        return await self.push_event(self.last, retry_attempt=1)
 
     async def press(self, post, button):
         before = len(self.whispers)

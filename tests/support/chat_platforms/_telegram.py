@@ -47,7 +47,7 @@ class Telegram(StandIn):
         return {"message_id": next(self.ids), "from": self.user(), "chat": chat, "date": 1} | fields
 
     def push(self, **update):
-        self._last = update
+        self.last = update
         self.updates.append({"update_id": next(self.ids), **update})
 
     async def say(self, text):
@@ -73,7 +73,7 @@ class Telegram(StandIn):
         self.push(edited_message=self.message(text="edited"))
 
     async def redeliver(self):
-        self.push(**self._last)
+        self.push(**self.last)
 
     async def press(self, post, button):
         id, message = str(next(self.ids)), self.message() | {"chat": {"id": int(post.chat_id)}}

@@ -54,7 +54,7 @@ class WhatsApp(StandIn):
         return WebRequest(method="POST", path="/whatsapp", headers=headers, body=body)
 
     async def push(self, **value):
-        self._last = value
+        self.last = value
         for _ in range(3):
             if (await self.webhook(self.signed(self.delivery(**value)))).status == 200:
                 return
@@ -74,7 +74,7 @@ class WhatsApp(StandIn):
         await self.push(number_id="2066", messages=[self.message("text", {"body": "not ours"})])
 
     async def redeliver(self):
-        await self.push(**self._last)
+        await self.push(**self.last)
 
     async def press(self, post, button):
         before, reply = len(self.posts), {"id": button.value, "title": button.label}
