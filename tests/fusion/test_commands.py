@@ -69,3 +69,9 @@ def test_run_attach_prints_the_answer_once_and_then_its_verdict(chimera, server,
     assert (result.exit_code, result.stdout) == (0, "It is 950 euros.\n")
     assert "✓ supported" in result.stderr
     assert "“The rent is 950 euros.”" in result.stderr
+
+
+def test_a_batch_written_as_an_array_is_told_how_to_become_lines(chimera):
+    result = chimera("decide", "--batch", "-", input='[\n{"question": "Is it?"}\n]')
+    assert result.exit_code == 2
+    assert "is a JSON array" in result.stderr

@@ -86,6 +86,8 @@ def read_lines(path: Path, shape: type[_Line]) -> list[_Line]:
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not 0 < len(lines) <= _MAX_LINES:
         raise UsageError(f"{name} must hold from 1 to {_MAX_LINES:,} JSON objects, one a line.")
+    if text.lstrip().startswith("["):
+        raise UsageError(f"{name} is a JSON array. Write one object a line, as `jq -c '.[]'` does.")
     found = []
     for number, line in lines:
         place = f"{name}, line {number}"
