@@ -9,7 +9,6 @@ the end of the command; the whole process, with its start-up, is reported beside
 from __future__ import annotations
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
@@ -19,8 +18,9 @@ from pathlib import Path
 
 from chimera import cli
 from chimera.testing import Received, Reply, ScriptedServer
+from harness import environment
 
-ANSWERS = {"a": "It is 41.", "b": "It is 42.", "c": "It is 43."}
+ANSWERS = {"a": "It is 41.", "b": "Six sevens make forty-two.", "c": "My calculator shows 43."}
 DELAY, STRAGGLER, IDEAL = 1.0, 20.0, 3.0
 SCENES = {
     "full, every model at 1 s": ("full", ""),
@@ -40,11 +40,8 @@ def measure(program: str, mode: str, slow: str) -> tuple[float, float]:
 
     with ScriptedServer(otherwise=answer) as server, tempfile.TemporaryDirectory() as folder:
         env = {
-            **server.env,
-            "PATH": os.environ["PATH"],
-            "HOME": folder,
+            **environment(server, Path(folder)),
             "OPENAI_API_BASE": server.url,
-            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
             "CHIMERA_FUSION_MODE": mode,
             "CHIMERA_FUSION_PANEL": ",".join(f"openai/{name}" for name in ANSWERS),
             "CHIMERA_FUSION_JUDGE": "openai/judge",

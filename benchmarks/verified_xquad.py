@@ -11,12 +11,11 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-import json
+import hashlib
 import math
 import os
 import random
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import chain, zip_longest
@@ -29,7 +28,7 @@ from chimera.settings import Settings
 from chimera_fusion._language.words import tokens
 from chimera_fusion._verified import lexical
 from chimera_fusion._verified.documents import Passage
-from chimera_fusion._verified.verifier import Verifier
+from chimera_fusion._verified.verifier import Verifier, support_query
 
 TUNING_PASSAGES = (1, 3, 5)
 """The prompt was chosen on these passages of each language, so the report leaves them out."""
@@ -73,24 +72,30 @@ def rate(errors: int, total: int) -> str:
     return f"{errors}/{total} = {errors / total:.0%} ({low:.0%} to {high:.0%})"
 
 
-async def judged(runtime: Runtime, todo: list[Case], model: str, results: Path) -> list[bool]:
-    def key(record: dict[str, Any]) -> str:
-        return json.dumps([record[name] for name in ("model", "passage", "question", "answer")])
+def key(case: Case, verifier: str) -> str:
+    """Name a verdict by all that decides it, so that a reworded prompt is measured again."""
+    query = support_query(case.question, case.answer, [case.passage])
+    return hashlib.sha256(f"{verifier} {query}".encode()).hexdigest()
 
-    done = {key(record): record for record in files.read_records(results)}
-    accepted = []
+
+async def judged(
+    runtime: Runtime, todo: list[Case], options: argparse.Namespace
+) -> dict[Case, bool]:
+    """Say whether each case was accepted. With `--report`, only those that were judged before."""
+    done = {record["key"]: record for record in files.read_records(options.results)}
+    accepted = {}
     for case in todo:
-        record = {**asdict(case), "model": model}
-        if key(record) not in done:
-            started = time.monotonic()
+        name = key(case, f"{options.backend} {options.model}")
+        if name not in done:
+            if options.report:
+                continue
             passages = [Passage("xquad", 1, case.passage)]
             found = await Verifier(runtime).judge(case.question, case.answer, passages)
             if found.verdict == "unverified":
                 raise SystemExit(found.reason)
-            record |= {"verdict": found.verdict, "probability": found.probability}
-            files.append_record(results, {**record, "seconds": time.monotonic() - started})
-            done[key(record)] = record
-        accepted.append(done[key(record)]["verdict"] != "unsupported")
+            done[name] = {"verdict": found.verdict, "probability": found.probability}
+            files.append_record(options.results, {"key": name, **asdict(case), **done[name]})
+        accepted[case] = done[name]["verdict"] != "unsupported"
     return accepted
 
 
@@ -101,15 +106,16 @@ async def main(options: argparse.Namespace, home: str) -> None:
         for language in options.languages:
             todo = cases(options.data, language, options.cases, options.tuning)
             verdicts = {
-                "lexical": [not lexical.objection(c.question, c.answer, [c.passage]) for c in todo]
+                options.model: await judged(runtime, todo, options),
+                "lexical": {
+                    c: not lexical.objection(c.question, c.answer, [c.passage]) for c in todo
+                },
             }
-            if not options.lexical_only:
-                verdicts[options.model] = await judged(
-                    runtime, todo, options.model, options.results
-                )
             for name, accepted in verdicts.items():
-                errors = [c.right for c, ok in zip(todo, accepted, strict=True) if ok != c.right]
-                rates = (rate(errors.count(right), len(todo) // 2) for right in (False, True))
+                rates = []
+                for right in (False, True):
+                    given = [accepted[c] for c in todo if c.right == right and c in accepted]
+                    rates.append(rate(given.count(not right), len(given)) if given else "-")
                 rows.append([language, name, *rates])
     print(cli.table(rows))
 
@@ -122,7 +128,7 @@ if __name__ == "__main__":
     parser.add_argument("--cases", type=int, default=100, help="for each language")
     parser.add_argument("--backend", default="local_logprob")
     parser.add_argument("--model", default="local")
-    parser.add_argument("--lexical-only", action="store_true")
+    parser.add_argument("--report", action="store_true", help="call no model; use stored verdicts")
     parser.add_argument("--tuning", action="store_true", help="use only the tuning passages")
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(main(parser.parse_args(), folder))
