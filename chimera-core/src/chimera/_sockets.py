@@ -12,16 +12,19 @@ from typing import Any
 import httpcore
 
 _CONNECT_SECONDS = 15.0
-_KEEP_ALIVE_SECONDS = 5.0
+_KEEP_ALIVE_SECONDS = 20.0
 
 
 async def connect(
     origin: httpcore.Origin, tls: ssl.SSLContext | None
 ) -> httpcore.AsyncHTTP11Connection:
+    host = origin.host.decode()
+    # Racing IPv6 against IPv4 is of use only for a name.
+    race = None if ":" in host or host.replace(".", "").isdecimal() else 0.25
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
             ends = await asyncio.open_connection(
-                origin.host.decode(), origin.port, ssl=tls, happy_eyeballs_delay=0.25
+                host, origin.port, ssl=tls, happy_eyeballs_delay=race
             )
     except TimeoutError:
         raise httpcore.ConnectError(f"no answer in {_CONNECT_SECONDS:g} s") from None

@@ -77,7 +77,7 @@ class Executor:
     def specs(self) -> list[ToolSpec]:
         """Describe the tools that governance would let run, in a stable order."""
         if self._specs is None:
-            self._specs = [_spec(t) for t in self._tools.values() if not self._gate.hides(t)]
+            self._specs = [self._spec(t) for t in self._tools.values() if not self._gate.hides(t)]
         return list(self._specs)
 
     async def call(
@@ -113,9 +113,18 @@ class Executor:
         """Take in one of the agent loop's own tools, unless it is hidden or its name is taken."""
         if tool.name in self._tools or self._gate.hides(tool):
             return False
-        self._specs = [*self.specs(), _spec(tool)]
+        self._specs = [*self.specs(), self._spec(tool)]
         self._tools = {**self._tools, tool.name: tool}
         return True
+
+    def _spec(self, tool: Tool) -> ToolSpec:
+        only_reads = tool.effects is not None and set(tool.effects) <= {Effect.READS_OUTSIDE}
+        spec = ToolSpec(tool.name, tool.description, tool.parameters, read_only=only_reads)
+        # An equal one from an earlier turn already knows its size and its encoding.
+        known: dict[str, ToolSpec] = self._runtime.shared("tool specs", dict)
+        if known.get(tool.name) != spec:
+            known[tool.name] = spec
+        return known[tool.name]
 
     def _validate(self, name: str, given: str | Mapping[str, Any], by_owner: bool) -> Action:
         if not (tool := self._tools.get(name)):
@@ -221,8 +230,3 @@ def _failed(result: ToolFinished, status: Literal["invalid", "refused"], why: st
     return replace(
         result, status=status, reason=_text.one_line(why), output=f"error: {why}{advice}"
     )
-
-
-def _spec(tool: Tool) -> ToolSpec:
-    only_reads = tool.effects is not None and set(tool.effects) <= {Effect.READS_OUTSIDE}
-    return ToolSpec(tool.name, tool.description, tool.parameters, read_only=only_reads)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import ssl
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -86,7 +86,7 @@ class Connections:
 
     def __init__(self) -> None:
         self._clients: defaultdict[str, list[httpx.AsyncClient]] = defaultdict(list)
-        self._direct: defaultdict[str, list[httpcore.AsyncHTTP11Connection]] = defaultdict(list)
+        self._direct: defaultdict[str, deque[httpcore.AsyncHTTP11Connection]] = defaultdict(deque)
 
     @asynccontextmanager
     async def to(self, base: str) -> AsyncIterator[httpx.AsyncClient]:
@@ -169,10 +169,12 @@ class Connections:
             yield Response(reply.status, named, reply.aiter_stream())
             await reply.aclose()
         finally:
-            if connection.is_idle() and len(idle) < _MAX_IDLE:
+            if connection.is_idle():
                 idle.append(connection)
             else:
                 await connection.aclose()
+            while idle and idle[0].has_expired():
+                await idle.popleft().aclose()
 
     async def _connection(self, url: str) -> httpcore.AsyncHTTP11Connection:
         idle = self._direct[url]

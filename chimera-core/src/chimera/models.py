@@ -71,7 +71,9 @@ class Message:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the stored form, without empty fields."""
-        return {key: value for key, value in asdict(self).items() if value}
+        stored = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        stored["tool_calls"] = tuple(map(asdict, self.tool_calls))
+        return {name: value for name, value in stored.items() if value}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Message:
