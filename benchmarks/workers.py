@@ -1,20 +1,22 @@
 """Four workers against one, on PostgreSQL, with a model that takes 1 s a call.
 
-    python benchmarks/workers.py postgresql://user@host/empty_database [--jobs 24] [--rounds 3]
+    python benchmarks/workers.py [postgresql://user@host/empty_database] [--jobs 24] [--rounds 3]
 
 Each worker is a process with a home of its own, and takes one job at a time. A job is a workflow
 of three model calls. The clock runs from queueing the first job until the last has ended, with
-the workers already started. Use a database that holds no other jobs.
+the workers already started. Without an address, it starts a throwaway PostgreSQL of its own.
 """
 
 import argparse
 import os
+import runpy
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from chimera.runtime import Runtime
@@ -78,16 +80,26 @@ def measure(env: dict[str, str], workers: int, jobs: int) -> float:
                 process.wait()
 
 
+@contextmanager
+def database(given: str | None) -> Iterator[str]:
+    if given:
+        yield given
+        return
+    module = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/postgres_cluster.py"))
+    with module["PostgresCluster"]() as cluster:
+        yield cluster.database()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url", help="the value for CHIMERA_DATABASE_URL")
+    parser.add_argument("url", nargs="?", help="the value for CHIMERA_DATABASE_URL")
     parser.add_argument("--jobs", type=int, default=24)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     ratios = []
-    with ScriptedServer(otherwise=Reply("ok", delay=1.0)) as server:
+    with database(options.url) as url, ScriptedServer(otherwise=Reply("ok", delay=1.0)) as server:
         env = {name: v for name, v in os.environ.items() if not name.startswith("CHIMERA_")}
-        env |= {**server.env, "CHIMERA_DATABASE_URL": options.url}
+        env |= {**server.env, "CHIMERA_DATABASE_URL": url}
         for _ in range(options.rounds):
             one, four = (measure(env, workers, options.jobs) for workers in (1, 4))
             ratios.append(one / four)

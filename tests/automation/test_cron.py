@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from automation_kit import SendMessage, questions, work
+from automation_kit import SendMessage, ask, questions, shell, wait_until, work, write_workflow
 from chimera.errors import UsageError
-from chimera.testing import call
+from chimera.runtime import Runtime
+from chimera.testing import Reply, call
 from chimera_automation import _cron, _database, _learning, _runs, _schedule, _worker
 from chimera_automation._cron import CronJob
 
@@ -38,6 +39,7 @@ def add(runtime, due=None, **fields):
     ],
 )
 def test_slots_across_daylight_saving(schedule, last, following):
+    """https://github.com/NousResearch/hermes-agent/issues/66436"""
     zone = "Europe/Berlin"
     assert _schedule.show(_schedule.after(schedule, zone, at(last)), zone) == following
 
@@ -46,6 +48,7 @@ def test_slots_across_daylight_saving(schedule, last, following):
     ("arguments", "message"),
     [
         (["0 9 * *", "x"], "is not a schedule"),
+        (["*/5 * * * * *", "x"], "more than five fields"),
         (["0 25 * * *", "x"], "bad hour"),
         (["0 9 30 2 *", "x"], "is not a schedule"),
         (["@dayly", "x"], "Did you mean @daily?"),
@@ -64,6 +67,18 @@ def test_a_mistake_stores_nothing(chimera, data, arguments, message):
     assert result.exit_code == 2
     assert message in result.stderr
     assert data("cron", "list")["jobs"] == []
+
+
+def test_a_scheduled_workflow_is_checked_when_it_is_added(chimera, data):
+    arguments = "cron", "add", "job", "@daily", "chimera workflow -i who=me flow.yaml"
+    write_workflow(shell("a", "true", repeet=2), inputs={"who": None})
+    result = chimera(*arguments)
+    assert (result.exit_code, "Did you mean repeat?" in result.stderr) == (2, True)
+    assert data("cron", "list")["jobs"] == []
+    write_workflow(shell("a", "true"), inputs={"who": None})
+    assert chimera(*arguments).exit_code == 0
+    absent = chimera("cron", "add", "other", "@daily", "chimera workflow absent.yaml")
+    assert "absent.yaml does not exist" in absent.stderr
 
 
 def test_the_life_of_a_job(chimera, data, server):
@@ -98,7 +113,10 @@ async def test_missed_slots_make_one_run_and_runs_never_pile_up(make_runtime):
 
 
 async def test_a_restart_after_delivery_delivers_once(make_runtime, model):
-    """The worker stops between the send and its record, and comes back half an hour later."""
+    """https://github.com/openclaw/openclaw/issues/42640
+
+    The worker stops between the send and its record, and comes back half an hour later.
+    """
     delivered, stopped = threading.Event(), threading.Event()
     tool = SendMessage(lambda: delivered.set() or stopped.wait(60))
     runtime = make_runtime({"CHIMERA_WORKER_DRAIN": "0"}, tools=[tool])
@@ -122,6 +140,42 @@ async def test_a_restart_after_delivery_delivers_once(make_runtime, model):
     assert [run.state for run in await work(runtime)] == ["done"]
     assert tool.sent == [("telegram", "42", "The report.")]
     assert len(model.requests) == 1
+
+
+def test_a_killed_worker_neither_repeats_the_slot_nor_restarts_its_workflow(chimera, server, spawn):
+    """https://github.com/openclaw/openclaw/issues/42640"""
+    server.add(Reply("never", delay=600), "The end.")
+    flow = write_workflow(shell("deliver", "echo once >> delivered"), ask("last", "go"))
+    runtime = Runtime()
+    job = add(runtime, "2020-01-01T00:00Z", schedule="@yearly", action=f"chimera workflow {flow}")
+    worker = spawn("worker")
+    wait_until(lambda: server.requests)
+    worker.kill()
+    worker.wait()
+    assert chimera("worker", "--until-idle").exit_code == 0
+    runs = _runs.latest(_database.of(runtime), "cron", job.id, 9)
+    assert [(run.state, run.output) for run in runs] == [("done", "The end.")]
+    assert Path("delivered").read_text() == "once\n"
+
+
+async def test_a_job_parks_with_its_workflow_says_so_and_delivers_after_all(make_runtime, server):
+    tool = SendMessage()
+    runtime = make_runtime(server.env, tools=[tool])
+    server.add(call("run_shell", command="echo b >> log", network=True), "Fetched.")
+    agent = {"name": "b", "uses": "agent", "with": {"task": "fetch ${{ webhook.body }}"}}
+    flow = write_workflow(shell("a", "echo ${{ webhook.body }} >> log"), agent)
+    hook = {"schedule": "push", "webhook": True}
+    add(runtime, **hook, action=f"chimera workflow {flow}", deliver="telegram:42")
+    await runtime.invoke("webhook_deliver", {"hook": "push", "body": "a; b"})
+    assert [run.state for run in await work(runtime)] == ["parked", "parked"]
+    assert "<<external-data>>\na; b\n" in server.requests[0].text
+    (question,) = questions(runtime)
+    assert question["id"] in tool.sent[0][2]
+
+    await runtime.invoke("approvals_answer", {"id": question["id"], "answer": "approve"})
+    assert [run.state for run in await work(runtime)] == ["done", "done"]
+    assert [text for *_, text in tool.sent[1:]] == ["Fetched."]
+    assert Path("log").read_text() == "a; b\nb\n"
 
 
 async def test_a_webhook_runs_once_per_delivery_in_order_and_fenced(make_runtime, model):

@@ -15,6 +15,8 @@ from chimera_automation import _approvals, _database, _presence, _runs
 
 JOBS = 200
 
+pytestmark = pytest.mark.timeout(900)
+
 
 class Trial:
     def __init__(self, server):

@@ -50,6 +50,8 @@ def test_mistakes_change_nothing(chimera, data):
     chimera("kanban", "add", "a")
     for arguments, message in [
         (["add", "b", "--lane", "slove"], "Did you mean solve?"),
+        (["add", "b", "--lane", "meta"], "There is no lane meta"),
+        (["add", "b", "--lane", "lifecycle"], "Give --verify"),
         (["add", " "], "needs a title"),
         (["move", "1", "dnoe"], "Did you mean done?"),
         (["move", "9" * 30, "done"], "There is no card"),
@@ -89,6 +91,16 @@ def test_a_killed_card_returns_to_the_backlog(chimera, data, server, spawn):
     assert columns(data) == {"make a": "backlog"}
     assert chimera("kanban", "run").exit_code == 0
     assert Path("a").exists()
+
+
+def test_a_card_that_no_worker_has_is_not_shown_as_doing(chimera, data, server):
+    server.otherwise = maker
+    chimera("kanban", "add", "make a", "--verify", "test -e a")
+    assert "No worker is running" in chimera("kanban", "run", "--queue").stderr
+    (card,) = data("kanban", "board")["cards"]
+    assert (card["column"], card["reason"]) == ("backlog", "waiting for a worker")
+    assert chimera("worker", "--until-idle").exit_code == 0
+    assert columns(data) == {"make a": "done"}
 
 
 def test_a_parked_card_shows_in_review_and_goes_on(chimera, data, server):

@@ -19,8 +19,9 @@ from automation_kit import (
 )
 from chimera.contracts import Capability, Outcome
 from chimera.errors import UsageError
+from chimera.runtime import Runtime
 from chimera.testing import Reply, call
-from chimera_automation import _database, _values
+from chimera_automation import _board, _cron, _database, _values
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HOSTILE = "a  b; touch hacked $(touch hacked) `touch hacked` \"' * ${{ inputs.x }}"
@@ -65,6 +66,7 @@ def test_reporting_a_failure_does_not_make_it_a_success(chimera, server):
         (shell("first", "x"), "an earlier step has this name"),
         (shell("b", "echo ${{ steps.frist.output }}"), "Did you mean steps.first.output?"),
         (shell("b", "echo {{ steps.b.output }}"), "nothing before it"),
+        (ask("b", "Say ${{ prev.output }"), "is not closed"),
         (shell("b", "eval ${{ prev.output }}"), "would be code"),
     ],
 )
@@ -81,6 +83,26 @@ def test_inputs_are_checked(chimera):
     assert "Give --input name=VALUE" in chimera("workflow", flow).stderr
     assert "Did you mean name?" in chimera("workflow", flow, "-i", "nmae=x").stderr
     assert "No run of flow.yaml was interrupted" in chimera("workflow", flow, "--resume").stderr
+
+
+def test_yaml_scalars_mean_what_the_author_meant(chimera):
+    words = ["on", "no", "08:00", "3.10", "+15551234567", "01234", "True", "2026-01-02", "1_000"]
+    inputs = "".join(f"  v{n}: {word}\n" for n, word in enumerate(words))
+    values = " ".join(f"${{{{ inputs.v{n} }}}}" for n in range(len(words)))
+    Path("flow.yaml").write_text(
+        f"name: 2026\ninputs:\n{inputs}steps:\n"
+        "  - {name: card, uses: kanban_add, with: {title: 1.50, action: 42, verify: true}}\n"
+        "  - name: job\n    uses: cron_add\n"
+        "    with: {name: off, schedule: '@daily', action: no, enabled: no}\n"
+        "  - name: board\n    uses: kanban_board\n    with:\n"
+        "  - name: on\n    uses: shell\n    idempotent: yes\n"
+        f"    with:\n      network: off\n      command: echo {values}\n"
+    )
+    result = chimera("workflow", "flow.yaml")
+    assert result.stdout.split() == words, result.stderr
+    db = _database.of(Runtime())
+    assert [(c.title, c.action, c.verify) for c in _board.cards(db)] == [("1.50", "42", "true")]
+    assert [(job.name, job.action, job.enabled) for job in _cron.jobs(db)] == [("off", "no", False)]
 
 
 def test_values_stay_data_and_keep_their_taint(chimera, server):
@@ -224,6 +246,18 @@ def test_an_interrupted_shell_step_waits_for_a_decision(
     assert chimera("approvals", answer, question["id"]).exit_code == code
     assert Path("log").read_text().split() == lines.split()
     assert "has its answer already" in chimera("approvals", answer, question["id"]).stderr
+
+
+def test_the_manuals_workflow(chimera, server):
+    page = (EXAMPLES.parent / "docs/automation.md").read_text()
+    Path("notes.yaml").write_text(page.split("```yaml\n")[1].split("```")[0])
+    commit = "git -c user.name=A -c user.email=a@b commit -q --allow-empty -m"
+    history = f"git init -q && {commit} Old && git tag v1.1 && {commit} Fresh"
+    subprocess.run(history, shell=True, check=True)
+    server.add("The notes.")
+    assert chimera("workflow", "notes.yaml", "-i", "since=v1.1").stdout == "The notes.\n"
+    assert "Fresh" in server.requests[0].text
+    assert "Old" not in server.requests[0].text
 
 
 def test_the_example_solves_and_reports(chimera, server):

@@ -30,17 +30,19 @@ class Approval:
 
 @transaction
 def park(db: Database, run: Run, approval: Approval) -> None:
-    if _runs.move(db, run, State.PARKED, approval.waiting):
+    if decision(db, approval.id):  # A child's question can be answered before its parent parks.
+        _runs.move(db, run, State.NEW)
+    elif _runs.move(db, run, State.PARKED, approval.waiting):
         db.insert("chimera_approvals", **asdict(approval), run=run.id, created=db.now())
 
 
 def pending(db: Database, run: str = "") -> list[dict[str, Any]]:
-    """Return the open questions, of one run or all, oldest first."""
+    """Return the open questions, of one run and its child or of all, oldest first."""
     return db.query(
         "SELECT a.id, a.kind, a.step, a.action, a.reason, a.created, a.run, r.title AS job"
         " FROM chimera_approvals a JOIN chimera_runs r ON r.id = a.run"
-        " WHERE a.answer = '' AND ? IN ('', a.run) ORDER BY a.created",
-        run,
+        " WHERE a.answer = '' AND (? IN ('', a.run) OR a.run = ?) ORDER BY a.created",
+        *(run, _runs.child_id(run)),
     )
 
 
@@ -69,6 +71,9 @@ def answer(db: Database, id: str, given: Decision, then: State = State.NEW) -> R
         raise UsageError("Only an interrupted step can be skipped. Approve or deny this question.")
     db.query("UPDATE chimera_approvals SET answer = ? WHERE id = ?", given, id)
     run = _runs.get(db, rows[0]["run"])
+    for parent in _runs.select(db, "id = ? AND state = 'parked'", run.spec.get("parent", "")):
+        _runs.move(db, run, State.PAUSED)  # The parent's next child process continues it.
+        run = parent
     if run.state is State.PARKED:
         _runs.move(db, run, then)
     return _runs.get(db, run.id)

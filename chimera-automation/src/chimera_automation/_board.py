@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from chimera.errors import UsageError, did_you_mean
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 COLUMNS = ("backlog", "doing", "review", "done")
 
 _MAX_TEXT = 100_000
+_QUEUED = "run IN (SELECT id FROM chimera_runs WHERE state IN ('new', 'queued'))"
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,14 @@ def cards(db: Database, where: str = "1 = 1", *values: object) -> list[Card]:
 
 
 def current(runtime: Runtime) -> list[Card]:
-    """Return every card, with those of a dead process out of `doing`."""
+    """Return every card, with those that no living process is working out of `doing`."""
     db = _database.of(runtime)
     _presence.bury(runtime)
-    return cards(db)
+    queued = {card.id for card in cards(db, f"state = 'doing' AND {_QUEUED}")}
+    return [
+        replace(card, state="backlog", reason="waiting for a worker") if card.id in queued else card
+        for card in cards(db)
+    ]
 
 
 def find(db: Database, id: str | int) -> Card:
@@ -93,8 +98,7 @@ def remove(db: Database, id: str) -> Card:
 
 def waiting(db: Database) -> list[Card]:
     """Return the backlog, and the cards that were left to a worker which has not begun them."""
-    queued = "run IN (SELECT id FROM chimera_runs WHERE state IN ('new', 'queued'))"
-    return cards(db, f"project = '' AND (state = 'backlog' OR {queued})")
+    return cards(db, f"project = '' AND (state = 'backlog' OR {_QUEUED})")
 
 
 @transaction

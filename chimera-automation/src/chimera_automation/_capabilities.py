@@ -78,10 +78,11 @@ async def cron_list(runtime: Runtime) -> Outcome:
 
 
 @_offer(jobs={"type": "integer", "minimum": 1})
-async def worker(runtime: Runtime, jobs: int = 4) -> Outcome:
+async def worker(runtime: Runtime, jobs: int | None = None) -> Outcome:
     """Run the scheduler and the queue, `jobs` runs at a time, until cancelled; then drain.
 
-    It emits a Notice as each run begins and ends, and raises UsageError in an untrusted home.
+    `jobs` is shared by all workers, and without it their number stays. It emits a Notice as each
+    run begins and ends, and raises UsageError in an untrusted home.
     """
     import importlib
 

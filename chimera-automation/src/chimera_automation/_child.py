@@ -16,6 +16,7 @@ from chimera import cli, events, hookimpl, posix
 from chimera.contracts import Context, ContextSource
 from chimera.governance import Answer, Approver, Ledger, Question
 from chimera.runtime import Runtime
+from chimera_automation._command_line import ORDERS
 from chimera_automation._step import call_line, reach_of
 
 # These park their own runs, which keeps the steps that they have finished.
@@ -51,6 +52,7 @@ class _Parent(Approver):
             elif isinstance(event, events.Judged) and reach_of(runtime, event):
                 self._send(effect=call_line(event.tool, event.arguments))
 
+        runtime.shared(ORDERS, lambda: self.orders)
         return runtime.derive(
             max_usd=self.orders["max_usd"],
             sink=report,

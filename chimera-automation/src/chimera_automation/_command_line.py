@@ -13,10 +13,13 @@ from typing import TYPE_CHECKING
 from chimera import cli, posix
 from chimera.errors import UsageError
 from chimera.governance import Answer, Question, fence
-from chimera_automation import _options
+from chimera_automation import _approvals, _options, _runs
 
 if TYPE_CHECKING:
     from chimera_automation._step import Result, Step
+
+ORDERS = "automation.orders"
+"""The key under which a child's runtime shares what its job told it, such as the run's id."""
 
 _OPERATORS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
 _KEPT_BYTES = 200_000
@@ -44,6 +47,11 @@ def check(action: str) -> None:
             "Put shell commands in a workflow, and schedule `chimera workflow FILE`."
         )
     cli.check(arguments)
+
+
+def resumes(arguments: list[str]) -> bool:
+    """Say whether the command, started again, goes on from where it was interrupted."""
+    return arguments[0] == "workflow" or arguments[:2] in (["kanban", "run"], ["project", "run"])
 
 
 async def run(step: Step, arguments: list[str], data: str) -> Result:
@@ -81,6 +89,12 @@ async def run(step: Step, arguments: list[str], data: str) -> Result:
         output, errors = await reading
     lines = errors.splitlines()
     step.memo["log"] = [settings.redact(line) for line in lines[-100:]]
+    for asked in await asyncio.to_thread(
+        _approvals.pending, step.job.db, _runs.child_id(step.job.run.id)
+    ):
+        await step.park(
+            _approvals.Approval(*(asked[key] for key in ("id", "step", "kind", "action", "reason")))
+        )
     said = [line for line in lines if line.strip() and not line.startswith("tokens: ")]
     reason = ": ".join([f"exit code {child.returncode}", *said[-1:]])
     return Result(child.returncode == 0, output, cli.one_line(reason) if child.returncode else "")
@@ -91,6 +105,7 @@ async def _converse(step: Step, link: socket.socket, arguments: list[str], data:
     reader, writer = await asyncio.open_connection(sock=link, limit=_LONGEST_LINE)
     orders = {
         "arguments": arguments,
+        "run": step.job.run.id,
         "max_usd": step.runtime.budget.left,
         "sources": step.runtime.ledger.sources,
         "data": data,

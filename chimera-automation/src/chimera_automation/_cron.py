@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from chimera import cli
 from chimera.contracts import Capability, Verifier
-from chimera.errors import UsageError, did_you_mean
+from chimera.errors import MissingError, UsageError, did_you_mean
 from chimera.events import Notice
 from chimera.tools.base import Tool
 from chimera_automation import _command_line, _database, _runs, _schedule
@@ -214,11 +214,30 @@ def _checked(runtime: Runtime, job: CronJob) -> CronJob:
     is_command = _command_line.arguments_of(job.action) is not None
     if is_command:
         _command_line.check(job.action)
+        _check_workflow(runtime, _command_line.arguments_of(job.action) or [])
     if is_command and job.model:
         raise UsageError("Put --model in the job's own command line.")
     if job.verify:
         runtime.one(Verifier, "command") if is_command else runtime.one(Capability, "solve")
     return job
+
+
+def _check_workflow(runtime: Runtime, arguments: list[str]) -> None:
+    """Find a scheduled workflow's mistakes now, and not at its first slot."""
+    if arguments[0] != "workflow":
+        return
+    from chimera_automation import _workflow_file
+    from chimera_automation._cli import workflow
+
+    if not (named := workflow.file_and_inputs(arguments[1:])):
+        return
+    if not (path := runtime.workspace / named[0]).exists():
+        runtime.emit(Notice(f"{path} does not exist. The job fails until it does.", "warning"))
+        return
+    try:
+        _workflow_file.load(runtime, path, named[1])
+    except MissingError as error:  # The worker's machine may have what this one lacks.
+        runtime.emit(Notice(str(error), "warning"))
 
 
 def _check_destination(runtime: Runtime, destination: str) -> None:

@@ -27,7 +27,9 @@ class Paused(Exception):
     """The leg ends here, and the run can be continued."""
 
 
-class _Parked(Exception):
+class Parked(Exception):
+    """The leg ends here, and the run waits for an answer."""
+
     def __init__(self, approval: Approval) -> None:
         self.approval = approval
 
@@ -66,7 +68,7 @@ class Job:
         run = self.run
         try:
             result = self._drive()
-        except _Parked as parked:
+        except Parked as parked:
             _approvals.park(self.db, run, parked.approval)
         except Paused:
             _runs.move(self.db, run, stopped, self.ending or "interrupted")
@@ -91,7 +93,7 @@ class Job:
 
         ended = DBOS.run_step({"name": name}, perform)
         if "approval" in ended:
-            raise _Parked(Approval(**ended["approval"]))
+            raise Parked(Approval(**ended["approval"]))
         if "result" not in ended:
             raise Paused
         return Result(**ended["result"])
@@ -121,7 +123,7 @@ class Job:
                 )
             self.runtime = self.runtime.derive(workspace=workspace)
             result: Result = driver.drive(self)
-        except (_Parked, Paused):
+        except (Parked, Paused):
             raise
         except dbos_error.DBOSException:  # The leg is another's, or was begun by other code.
             _log.debug("leg of %s ended early", self.run.id, exc_info=True)

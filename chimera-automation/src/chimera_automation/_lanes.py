@@ -19,15 +19,22 @@ if TYPE_CHECKING:
     from chimera_automation._job import Job
 
 _FIRST_PARTY = ("solve", "crew", "lifecycle")
+# These take a task only to say something about it, so a card would be done with nothing made.
+_NOT_LANES = ("meta", "skill_cards")
 _PATIENCE_SECONDS = 3600
 
 
 async def check(runtime: Runtime, lane: str, verify: str) -> None:
     """Raise unless the lane is a capability that takes a task, or an agent that `meta` saved."""
     known = runtime.all(Capability)
-    lanes = [name for name, found in known.items() if "task" in _parameters(found)]
+    lanes = [
+        n for n, found in known.items() if "task" in _parameters(found) and n not in _NOT_LANES
+    ]
     if lane in lanes or lane in _FIRST_PARTY:
-        runtime.check(lane, _arguments(runtime.one(Capability, lane), "task", verify, ""))
+        capability = runtime.one(Capability, lane)
+        if not verify and "verify" in capability.parameters.get("required", ()):
+            raise UsageError(f"The lane {lane} needs a check. Give --verify.")
+        runtime.check(lane, _arguments(capability, "task", verify, ""))
     elif not await _is_saved_agent(runtime, lane):
         choices = f" Use {', '.join(sorted(lanes or _FIRST_PARTY))}, or an agent that `meta` saved."
         raise UsageError(f"There is no lane {lane}.{did_you_mean(lane, lanes) or choices}")

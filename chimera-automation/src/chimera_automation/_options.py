@@ -6,6 +6,9 @@ import re
 
 from chimera.settings import Setting, items, number
 
+JOBS = 4
+"""Runs at a time on a worker, unless `chimera worker --jobs` has said otherwise."""
+
 
 def _database_url(text: str) -> str:
     found = re.fullmatch(r"postgres(?:ql)?(?:\+\w+)?(://.*)", text)

@@ -90,6 +90,11 @@ def unfinished(db: Database, kind: str, subject: str) -> list[Run]:
     return select(db, f"kind = ? AND subject = ? AND {_OPEN} ORDER BY number", kind, subject)
 
 
+def child_id(parent: str) -> str:
+    """Return the id of the run that a cron run's `chimera workflow` makes, however often tried."""
+    return f"{parent}-workflow"
+
+
 def create(
     db: Database,
     kind: str,
@@ -134,6 +139,9 @@ def move(db: Database, run: Run, state: State, reason: str = "", output: str = "
         )
         if state.ended:
             db.query("DELETE FROM chimera_approvals WHERE run = ? AND answer = ''", run.id)
+        if state is State.CANCELLED:
+            for child in select(db, f"id = ? AND {_OPEN}", child_id(run.id)):
+                move(db, child, state, reason)
     return bool(moved)
 
 

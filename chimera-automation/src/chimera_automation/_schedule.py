@@ -58,5 +58,7 @@ def show(moment: float, zone: str = "") -> str:
 
 
 def _slots(schedule: str, zone: str, moment: float) -> map[float]:
+    if len(schedule.split()) > 5:  # cronsim would read a stray field as seconds.
+        raise ValueError("it has more than five fields")
     start = datetime.fromtimestamp(moment, zoneinfo.ZoneInfo(zone))
     return map(datetime.timestamp, CronSim(_NAMED.get(schedule.lower(), schedule), start))

@@ -116,7 +116,7 @@ class Step(Approver):
             if self.restarts and (done := self.memo.get("effects")):
                 again = f". Any answer starts the step again, and it has run: {_some(done)}"
                 approval = replace(approval, reason=approval.reason + again)
-            await self._park(approval)
+            await self.park(approval)
         self.asked[question.action] = use + 1
         return answer
 
@@ -124,7 +124,14 @@ class Step(Approver):
         """Return the owner's decision. Until there is one, the run parks here."""
         approval = self._question(kind, action, reason, occasion)
         decision = await asyncio.to_thread(_approvals.decision, self.job.db, approval.id)
-        return decision or await self._park(approval)
+        return decision or await self.park(approval)
+
+    async def park(self, approval: Approval) -> NoReturn:
+        """End the leg here. The step begins again once the question has its answer."""
+        self._approval = self._approval or approval
+        self.stop()
+        await asyncio.Future()  # The cancellation arrives here, or at a task that waits for this.
+        raise asyncio.CancelledError
 
     def see(self, event: events.Event) -> None:
         """Keep the log, and note an effect on disk before it can happen."""
@@ -166,12 +173,6 @@ class Step(Approver):
         id = hashlib.sha256(identity.encode()).hexdigest()[:12]
         redact = self.runtime.settings.redact
         return Approval(id, self.name, kind, redact(action), redact(reason))
-
-    async def _park(self, approval: Approval) -> NoReturn:
-        self._approval = self._approval or approval
-        self.stop()
-        await asyncio.Future()  # The cancellation arrives here, or at a task that waits for this.
-        raise asyncio.CancelledError
 
     def _stored(self, result: Result) -> dict[str, Any]:
         redact = self.runtime.settings.redact

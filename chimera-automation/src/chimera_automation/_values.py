@@ -39,6 +39,12 @@ def references(given: Any) -> list[str]:
     return [m[1] or m[2] or "" for m in _REFERENCE.finditer(given)] if type(given) is str else []
 
 
+def check_closed(given: Any) -> None:
+    """Raise for a `${{` that begins no reference, which would otherwise pass as plain text."""
+    if "${{" in str(fill(given, lambda _: "")):
+        raise UsageError("a `${{` is not closed. Write a value as ${{ inputs.NAME }}.")
+
+
 def fill(given: Any, text_of: Callable[[str], str]) -> Any:
     """Put text in place of each reference, once: what is put in is not read again."""
     if isinstance(given, dict):

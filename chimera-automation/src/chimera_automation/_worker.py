@@ -29,8 +29,11 @@ _BATCH = 50
 _log = logging.getLogger(__name__)
 
 
-async def serve(runtime: Runtime, jobs: int, *, until_idle: bool = False) -> None:
-    """Work until cancelled, and then drain; or, with `until_idle`, until nothing is left to do."""
+async def serve(runtime: Runtime, jobs: int | None, *, until_idle: bool = False) -> None:
+    """Work until cancelled, and then drain; or, with `until_idle`, until nothing is left to do.
+
+    All workers share one number of `jobs`. None leaves it as it is.
+    """
     async with Engine(runtime, serving=True) as engine:
         engine.drain = runtime.settings[_options.DRAIN]
         await asyncio.to_thread(_register, jobs)
@@ -50,13 +53,13 @@ async def serve(runtime: Runtime, jobs: int, *, until_idle: bool = False) -> Non
             await asyncio.sleep(_TICK_SECONDS)
 
 
-def _register(jobs: int) -> None:
+def _register(jobs: int | None) -> None:
     DBOS.register_queue(
         QUEUE,
-        worker_concurrency=jobs,
+        worker_concurrency=jobs or _options.JOBS,
         partition_concurrency=1,
         polling_interval_sec=_TICK_SECONDS,
-        on_conflict="always_update",
+        on_conflict="always_update" if jobs else "never_update",
     )
 
 

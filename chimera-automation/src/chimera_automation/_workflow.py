@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from chimera import cli, formats
+from chimera.contracts import Capability
 from chimera.errors import UsageError
 from chimera.events import Notice
 from chimera.governance import fence
@@ -21,11 +22,13 @@ from chimera_automation._workflow_file import StepSpec, Workflow
 class _Known:
     """What references stand for. A step that was skipped has empty values."""
 
-    def __init__(self, inputs: Mapping[str, str | None]) -> None:
-        self._inputs = inputs
+    def __init__(self, inputs: Mapping[str, str | None], body: Value) -> None:
+        self._inputs, self._body = inputs, body
         self.results: dict[str, Result] = {}
 
     def __getitem__(self, name: str) -> Value:
+        if name == _workflow_file.BODY:
+            return self._body
         if name.startswith("inputs."):
             return Value(self._inputs[name.removeprefix("inputs.")] or "")
         owner, is_data, keys = name.partition(".data.")
@@ -43,7 +46,8 @@ class _Known:
 def drive(job: Job) -> Result:
     """A failure fails the workflow, unless the next step to run `recovers` from it."""
     workflow = Workflow.model_validate(job.run.spec["workflow"])
-    known = _Known(workflow.inputs)
+    body = Value(job.run.spec.get("body", ""), tuple(job.run.spec.get("sources", ())))
+    known = _Known(workflow.inputs, body)
     last, failures = Result(True), list[str]()
     for spec in workflow.steps:
         if spec.when != "always" and last.ok != (spec.when == "prev_succeeded"):
@@ -98,6 +102,8 @@ async def _work(spec: StepSpec, known: _Known, step: Step) -> Result:
     step.runtime = step.runtime.derive(shell_env={**step.runtime.shell_env, **variables})
     words = "\n".join(str(_values.fill(given, trusted)) for given in spec.arguments.values())
     if spec.uses not in _workflow_file.BUILT_IN:
+        shape = step.runtime.one(Capability, spec.uses).parameters
+        arguments = _workflow_file.as_meant(arguments, shape)
         return await _actions.invoke(step, spec.uses, arguments, owners_words=words)
     arguments = formats.validate(_workflow_file.BUILT_IN[spec.uses], arguments, "with").model_dump()
     if spec.uses == "shell":

@@ -84,6 +84,10 @@ def list_(as_json: cli.Json = False) -> None:
             foreground.warn_without_worker(runtime)
         rows = [("ID", "NAME", "SCHEDULE", "NEXT", "LAST", "ACTION"), *map(_row, data["jobs"])]
         text = cli.table(rows) if data["jobs"] else "No jobs. Add one with `chimera cron add`."
+        if notes := [job for job in data["jobs"] if job["last"] and job["last"]["reason"]]:
+            text += "\n" + "".join(
+                f"\n{job['name']}: {cli.one_line(job['last']['reason'], 200)}" for job in notes
+            )
         return Outcome(True, text, data=data)
 
     cli.execute(main, as_json=as_json)
@@ -136,7 +140,7 @@ def logs(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many runs.")] = 5,
     as_json: cli.Json = False,
 ) -> None:
-    """Show a job's latest runs, oldest first, with what each did and said."""
+    """Show what a job's latest runs did and said, oldest first."""
 
     async def main(runtime: Runtime) -> Outcome:
         db = _database.of(runtime)
@@ -198,8 +202,6 @@ def _next(job: CronJob) -> str:
 def _row(job: dict[str, Any]) -> tuple[str, ...]:
     last = job["last"]
     result = f"{last['state']} {last['time']}" if last else "never"
-    if last and last["reason"]:
-        result += f" ({cli.one_line(last['reason'], 60)})"
     schedule = f"webhook {job['schedule']}" if job["webhook"] else job["schedule"]
     upcoming = (job["next"] or "on delivery") if job["enabled"] else "disabled"
     return job["id"], job["name"], schedule, upcoming, result, cli.one_line(job["action"], 60)

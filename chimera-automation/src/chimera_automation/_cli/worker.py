@@ -10,12 +10,16 @@ import typer
 from chimera import cli
 from chimera.contracts import Outcome
 from chimera.runtime import Runtime
+from chimera_automation import _options
 
 
 def worker(
     jobs: Annotated[
-        int, typer.Option("--jobs", "-j", min=1, max=64, help="Runs at a time, on each worker.")
-    ] = 4,
+        int,
+        typer.Option(
+            "--jobs", "-j", min=1, max=64, help="Runs at a time on each worker. It sets them all."
+        ),
+    ] = _options.JOBS,
     until_idle: Annotated[
         bool, typer.Option("--until-idle", help="Stop when nothing is due, queued or running.")
     ] = False,
