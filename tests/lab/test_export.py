@@ -2,9 +2,11 @@
 
 import ast
 import json
+import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -162,3 +164,30 @@ def test_the_recipe(chimera, format):
     Path("r/train.py").write_text("mine")
     assert chimera(*line).exit_code == 2 and Path("r/train.py").read_text() == "mine"
     assert chimera(*line, "--force").exit_code == 0
+
+
+class Tokenizer:
+    """Stands in for a chat template that shows tool calls, or one that drops them."""
+
+    bos_token, bos_token_id, eos_token = None, 1, "</s>"
+
+    def __init__(self, shows_calls):
+        self.keys = ("content", "tool_calls") if shows_calls else ("content",)
+
+    def __call__(self, text):
+        return SimpleNamespace(input_ids=[])
+
+    def apply_chat_template(self, chat, add_generation_prompt=False, **_):
+        turns = (f"<{m['role']}>{''.join(str(m.get(k, '')) for k in self.keys)}</s>" for m in chat)
+        return "".join(turns) + "<assistant>" * add_generation_prompt
+
+
+@pytest.mark.parametrize("shows_calls", [True, False])
+def test_the_recipe_teaches_calls_but_not_their_results(chimera, solve, export, shows_calls):
+    solve(*attempt(FIXED))
+    chimera("evolve", "recipe", "--out", "r")
+    script, tokenizer = runpy.run_path("r/train.py"), Tokenizer(shows_calls)
+    assert script["renders_tool_calls"](tokenizer) == shows_calls
+    first, second = script["as_text"](export()[0], tokenizer, shows_calls)
+    assert "write_file" in first["completion"] and "a + b" in first["completion"]
+    assert second["completion"] == "Done." and "Wrote calc.py" in second["prompt"]

@@ -94,7 +94,7 @@ def questions(name: str, limit: int | None) -> Questions:
 
 def stateful(name: str, limit: int | None) -> list[StatefulTask]:
     path = _find(name, _STATEFUL)
-    if path.suffix == ".py":
+    if path.suffix.lower() == ".py":
         tasks = _from_python(path)
     else:
         jobs = enumerate(formats.validate(_Jobs, _read(path), path).tasks, 1)
@@ -118,10 +118,10 @@ def _find(name: str, built_in: Sequence[str]) -> Path:
 def _read(path: Path) -> Any:
     text = formats.read_text(path, limit=_MAX_BYTES)
     data: Any
-    if path.suffix == ".jsonl":
+    if path.suffix.lower() == ".jsonl":
         lines = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
         data = [formats.parse_json(line, f"{path}, task on line {n}") for n, line in lines]
-    elif path.suffix == ".json":
+    elif path.suffix.lower() == ".json":
         data = formats.parse_json(text, path)
     else:
         data = formats.parse_yaml(text, path, as_written=True)
