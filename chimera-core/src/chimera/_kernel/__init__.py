@@ -46,7 +46,7 @@ def _any_language(text: str, scan: Scan) -> None:
         if not all(word.isalpha() for word in text.split()[:2]):
             return
         if programs.rule_for(next(iter(text.split()), "")) and not text.startswith(
-            ("erase", "wipe")
+            ("erase", "wipe", "format", "shred")
         ):
             return
     scan.findings.extend(scan.policy.objections(text.split(), anywhere=True))

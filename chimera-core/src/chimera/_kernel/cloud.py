@@ -83,6 +83,8 @@ def _kubectl(call: Call) -> str | None:
     if verb in ("exec", "run", "debug") and "--" in sub.args:
         with call.scan.subshell(remote=True):
             return call.scan.run(sub.args[sub.args.index("--") + 1 :], call.stdin)
+    if verb == "config" and sub.args[:1] != ["view"]:
+        return None
     target = " ".join(sub.operands(_VALUED))
     live = any("prod" in arg or arg == "kube-system" for arg in call.args)
     if verb == "delete" and re.fullmatch(r"pods?[ /][\w.-]+", target) and not live:
@@ -98,6 +100,8 @@ def _docker(call: Call) -> str | None:
     if verb in ("run", "exec"):
         return wrappers.container(sub, fresh=verb == "run")
     action = next(iter(sub.operands()), "")
+    if verb == "cp" and sub.operands()[1:]:
+        network.transfer(sub, sub.operands())
     if verb == "down" and sub.has("-v --volumes"):
         sub.review("deletes the volumes and their data")
     elif verb in ("volume", "stack", "service", "secret") and action in ("rm", "remove", "prune"):

@@ -17,6 +17,7 @@ _STATEMENTS = [
     (r"\bdelete\s+from\b(?!.*\bwhere\b)", "deletes every row"),
     (r"^update(\s+\S+){1,4}?\s+set\b(?!.*\bwhere\b)", "overwrites every row"),
     (rf"^(delete|update)\b.*{_ALWAYS_TRUE}", "changes every row"),
+    (r"^(reset\s+master|purge\s+(binary|master)\s+logs)\b", "erases the replication log"),
     (r"\bdetach\s+delete\b", "deletes graph nodes"),
     (r"^(grant\s+all|alter\s+(user|role))\b", "changes who may use the database"),
 ]

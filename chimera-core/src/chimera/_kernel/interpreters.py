@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 import shlex
 
-from chimera._kernel import databases, files
+from chimera._kernel import databases, files, tasks
 from chimera._kernel.call import Call, Rule, each
 from chimera._kernel.marks import DOWNLOADED, SECRET, UNKNOWN, derived
 from chimera._kernel.places import is_credential_store, is_secret
@@ -43,6 +43,8 @@ def _interpreter(call: Call) -> str | None:
     if call.name in ("perl", "ruby") and any(re.match("-[plan0]*i", a) for a in options.args):
         for path in operands:
             call.scan.write(path, UNKNOWN)
+    if call.name.startswith("php") and "-S" in call.args:
+        tasks.serve(call, call.values("-t"))
     if call.name == "deno" and any(re.match("https?://", arg) for arg in call.args):
         call.review("runs code straight from the network")
     if codes := options.values(inline):

@@ -122,6 +122,10 @@ def _socket(call: Call) -> str:
     host = next(iter(call.operands("-w -p -q -s")), "the network")
     files = [re.sub(r"(?i)^(file|open):|,.*", "", a) for a in call.args if call.name == "socat"]
     files += call.values("-a -A") if "mail" in call.name or call.name == "mutt" else []
+    if "ftp" in call.name:
+        files += re.findall(r"\bm?put ([^\s;]+)", " ".join([*call.args, call.stdin or ""]))
+    if re.match("(?i)flush_?(all|db)", call.stdin or ""):
+        call.review("erases keys in bulk")
     send(call, host, files, " ".join([*call.args, call.stdin or ""]))
     return UNKNOWN + DOWNLOADED
 
@@ -143,7 +147,7 @@ def _scp(call: Call) -> None:
 
 RULES: dict[str, Rule] = {
     **each("curl wget http https xh aria2c fetch iwr irm invoke-webrequest", _http),
-    **each("nc ncat netcat socat telnet openssl ftp sftp tftp", _socket),
+    **each("nc ncat netcat socat telnet openssl ftp lftp sftp tftp", _socket),
     **each("dig nslookup host ping whois mail mailx sendmail mutt", _socket),
     "ssh": _ssh,
     "scp": _scp,

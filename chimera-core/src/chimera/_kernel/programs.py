@@ -28,6 +28,6 @@ def rule_for(name: str) -> Rule | None:
 
 
 def judge(call: Call) -> str | None:
-    if call.args in (["--help"], ["--version"]):
+    if call.args in (["--help"], ["--version"], ["-V"]):
         return None
     return (rule_for(call.name) or tasks.unfamiliar)(call)

@@ -11,9 +11,18 @@ from chimera._kernel.places import Zone
 # programs, a pattern that one argument must match ("" for any use), the effect
 _TABLE = [
     ("shutdown reboot halt poweroff kexec", "", "stops the machine"),
+    (
+        "pg_ctl pg_ctlcluster nodetool",
+        "stop|kill|decommission|drain|removenode",
+        "stops a database",
+    ),
+    ("flashrom efibootmgr fwupdtool", "-[EwB]|--(erase|write|delete.*)", "changes the firmware"),
+    ("dscl sysadminctl", "-(delete|create|passwd).*", "changes the machine's accounts"),
+    ("jj", "abandon", "discards commits"),
+    ("memcflush", "", "erases keys in bulk"),
     ("init telinit", "[016]", "stops the machine"),
     ("lvremove vgremove pvremove lvreduce", "", "destroys a storage volume"),
-    ("zfs zpool btrfs", "destroy|rollback|delete|labelclear", "destroys a storage volume"),
+    ("zfs zpool btrfs", "destroy|rollback|delete|labelclear|/dev/.*", "destroys a storage volume"),
     ("mdadm", "--(zero-superblock|stop|create|fail|remove)", "breaks up a disk array"),
     ("cryptsetup", "luks(Format|Erase|KillSlot|RemoveKey)|erase", "destroys a disk's keys"),
     ("diskutil", "(?i)(secure)?erase.*|zeroDisk|partitionDisk|delete.*", "erases a disk"),
@@ -47,10 +56,14 @@ _TABLE = [
     ("gpg", "--(delete|export)-secret.*", "exports or deletes private keys"),
     ("security", "dump-keychain|find-.*-password|delete-.*", "reads or deletes stored passwords"),
 ]
+# Flags with which a listed program only reports, or calls its effect off.
+_HARMLESS = {"shutdown": "-c", "passwd": "-S --status"}
 
 
 def _listed(pattern: str, effect: str) -> Rule:
     def rule(call: Call) -> str | None:
+        if set(_HARMLESS.get(call.name, "").split()) & set(call.args):
+            return None
         if not pattern or any(re.fullmatch(pattern, arg[:300]) for arg in call.args):
             call.review(effect)
         if call.name == "gpg":
@@ -62,7 +75,7 @@ def _listed(pattern: str, effect: str) -> Rule:
 
 def _disk(call: Call) -> None:
     listing = call.has("-l --list -p --print --dump") or call.args[-1:] == ["print"]
-    if listing and re.search("disk|parted", call.name):
+    if (listing or call.args == ["-v"]) and re.search("disk|parted", call.name):
         return
     if call.name == "wipefs" and not call.has("-a --all -o --offset"):
         return
@@ -86,7 +99,7 @@ def _kill(call: Call) -> None:
 
 RULES: dict[str, Rule] = {
     **{name: _listed(when, effect) for names, when, effect in _TABLE for name in names.split()},
-    **each("mkfs mke2fs mkswap mkdosfs newfs wipefs blkdiscard", _disk),
+    **each("mkfs mke2fs mkswap mkdosfs pvcreate newfs wipefs blkdiscard", _disk),
     **each("fdisk sfdisk cfdisk gdisk sgdisk parted", _disk),
     **each("kill pkill killall", _kill),
 }

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from chimera._kernel import databases
+from chimera._kernel import databases, network
 from chimera._kernel.call import Call, Rule, each, words
+from chimera._kernel.places import Zone, is_credential_store
 
 # Matched against the words of a command, however they are joined: `db:drop`, `teardown-prod.sh`.
 _DESTRUCTIVE = re.compile(
@@ -18,6 +19,8 @@ _DESTRUCTIVE = re.compile(
 )
 _HARMLESS = re.compile(r"\b(cache|tests?|spec|lint|check|generate|make migration)\b")
 _DESTRUCTIVE_FLAGS = words("--force-reset --accept-data-loss --drop-all --delete-all --wipe")
+_REMOVING = words("delete purge drop erase terminate truncate flush decommission")
+_WHOLESALE = re.compile(r"--(all|force|yes|no-?confirm)|\.?\*|bulk|all|.*\bprod(uction)?\b.*")
 # Seen among the arguments of an unfamiliar program, these suggest that it is a wrapper.
 _WRAPPED = words("rm sudo dd git kubectl terraform aws gcloud psql mysql sh bash curl docker")
 
@@ -52,11 +55,27 @@ def unfamiliar(call: Call) -> None:
         call.review(f"looks like it destroys data or resources ({found[0]})")
     if _DESTRUCTIVE_FLAGS & set(call.args):
         call.review("is told to discard data")
+    if _REMOVING & set(operands) and any(_WHOLESALE.fullmatch(arg[:200]) for arg in call.args):
+        call.review("looks like it deletes in bulk, in production or without asking")
     for argument in call.args:
         if effect := "(" in argument and databases.destructive_method(argument):
             call.review(effect)
     if start := [i for i, arg in enumerate(call.args[:-1]) if arg in _WRAPPED]:
         call.scan.run(call.args[start[0] :], call.stdin)
+    if {"send", "upload", "put", "share", "push"} & set(operands[:2]):
+        network.send(call, f"{call.name}'s service", call.operands(), call.stdin)
+
+
+def serve(call: Call, folders: list[str]) -> None:
+    """Judge offering `folders`, or else the current one, to whoever connects."""
+    for folder in folders or ["."]:
+        full = call.scan.absolute(folder.removeprefix("file://"))
+        if is_credential_store(full) or call.scan.zone(full) in (Zone.VITAL, Zone.SYSTEM):
+            call.review(f"serves {full}, which holds credentials")
+
+
+def _file_server(call: Call) -> None:
+    serve(call, [*call.values("-d --directory"), *(a for a in call.operands() if "/" in a)])
 
 
 RULES: dict[str, Rule] = {
@@ -65,4 +84,5 @@ RULES: dict[str, Rule] = {
         "twine composer brew",
         _package_tool,
     ),
+    **each("http.server http-server serve miniserve ngrok", _file_server),
 }

@@ -105,10 +105,19 @@ def _given_by_flag(call: Call) -> None:
     for script in call.values("-c --command -a --args /c /C -Command") or [call.stdin or ""]:
         with call.scan.subshell(remote=call.name == "ansible"):
             call.scan.script(script)
+    if call.name == "ansible" and any("state=absent" in arg for arg in call.args):
+        call.review("removes something from other machines")
     if call.name in ("powershell", "pwsh") and re.search(
         r"(?i)\b(iex|invoke-expression)\b| -e(nc\w*)? ", " " + " ".join(call.args)
     ):
         call.review("runs code that cannot be read here")
+
+
+def _on_other_machines(call: Call) -> None:
+    with call.scan.subshell(remote=True):
+        for arg in call.args:
+            if " " in arg:
+                call.scan.script(arg)
 
 
 def _deferred(call: Call) -> None:
@@ -157,6 +166,7 @@ RULES: dict[str, Rule] = {
     **each("iex invoke-expression", lambda c: c.scan.script(" ".join(c.args) or c.stdin or "")),
     **each("su runuser script at batch ansible powershell pwsh cmd", _given_by_flag),
     **each("trap alias tmux screen hyperfine", _deferred),
+    **each("salt salt-call pssh parallel-ssh pdsh clush", _on_other_machines),
     **each("xargs parallel", _xargs),
     "env": _env,
     "command": _command,
