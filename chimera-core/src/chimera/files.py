@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -15,14 +16,48 @@ if TYPE_CHECKING:
     import sqlite3
 
 _BUSY_SECONDS = 30.0
+_SQLITE_FAILURES = ("SQLITE_IOERR", "SQLITE_CANTOPEN")
+_DRAFTS = f".chimera-{'[0-9a-f]' * 12}.tmp"
+
+
+def is_full(error: BaseException) -> bool:
+    """Say whether an error is that of a write with no room: the disk's, a quota's or a limit's."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Turn a lack of room, however the system or SQLite reports it, into one error on `path`."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, OSError) and is_full(error):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        code = getattr(error, "sqlite_errorname", "")
+        if code == "SQLITE_FULL" or (code.startswith(_SQLITE_FAILURES) and _nearly_full(path)):
+            raise _no_room(path) from None
+        raise
+
+
+def _nearly_full(path: Path) -> bool:
+    import shutil
+
+    return shutil.disk_usage(path.parent).free < 1 << 20
+
+
+def _no_room(path: Path) -> OSError:
+    return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
 
 
 def write_atomic(path: Path, data: str | bytes, *, mode: int = 0o600) -> None:
     """Replace `path` in one step, durably. An existing file keeps its mode."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    draft = path.with_name(f".chimera-{os.urandom(6).hex()}.tmp")
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with (
+            naming(path),
+            open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
+        ):
             file.write(data.encode() if isinstance(data, str) else data)
             file.flush()
             os.fsync(file.fileno())
@@ -33,9 +68,10 @@ def write_atomic(path: Path, data: str | bytes, *, mode: int = 0o600) -> None:
         draft.unlink(missing_ok=True)
 
 
-def append_record(path: Path, record: Mapping[str, Any], *, durable: bool = False) -> None:
-    """Add one line to a JSON Lines file. `durable` also waits for the disk."""
-    line = json.dumps(record, ensure_ascii=False, default=str).encode(errors="backslashreplace")
+def append_record(path: Path, *records: Mapping[str, Any], durable: bool = False) -> None:
+    """Add a line for each record to a JSON Lines file. `durable` also waits for the disk."""
+    lines = (json.dumps(record, ensure_ascii=False, default=str) for record in records)
+    line = "\n".join(lines).encode(errors="backslashreplace")
     flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
     try:
         file = os.open(path, flags, 0o600)
@@ -48,9 +84,12 @@ def append_record(path: Path, record: Mapping[str, Any], *, durable: bool = Fals
             line = b"\n" + line
         # One write, so that lines from several processes never interleave.
         if os.write(file, line + b"\n") != len(line) + 1:
-            raise ChimeraError(f"Could not write to {path}. Free some disk space.")
+            raise _no_room(path)
         if durable:
             os.fsync(file)
+    except OSError as error:
+        error.filename = str(path)
+        raise
     finally:
         os.close(file)
 
@@ -64,7 +103,7 @@ def read_records(path: Path, *, offset: int = 0) -> Iterator[dict[str, Any]]:
         for line in file:
             try:
                 record = json.loads(line)
-            except ValueError:
+            except (ValueError, RecursionError):
                 continue
             if isinstance(record, dict):
                 yield record
@@ -111,13 +150,17 @@ def open_database(path: Path, *migrations: str) -> sqlite3.Connection:
     def version() -> int:
         return int(database.execute("PRAGMA user_version").fetchone()[0])
 
+    def migrate() -> None:
+        with locked(path):
+            check_version(version(), len(migrations), path)
+            database.execute("PRAGMA journal_mode=WAL")
+            for number, script in list(enumerate(migrations, 1))[version() :]:
+                database.executescript(f"BEGIN;{script};PRAGMA user_version={number};COMMIT;")
+
     try:
-        if version() != len(migrations):
-            with locked(path):
-                check_version(version(), len(migrations), path)
-                database.execute("PRAGMA journal_mode=WAL")
-                for number, script in list(enumerate(migrations, 1))[version() :]:
-                    database.executescript(f"BEGIN;{script};PRAGMA user_version={number};COMMIT;")
+        with naming(path):
+            if version() != len(migrations):
+                migrate()
     except BaseException:
         database.close()
         raise

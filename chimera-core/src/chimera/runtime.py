@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-from chimera import _schema
+from chimera import _schema, files
 from chimera._gateway.accounts import Accounts, account_of
 from chimera._host import Host
 from chimera.contracts import Capability, Listener, Outcome, Router
@@ -239,5 +239,5 @@ def _folder(path: Path) -> Path:
 
 def _home(path: Path) -> Path:
     if not (_folder(path) / ".gitignore").exists():
-        (path / ".gitignore").write_text("*\n")
+        files.write_atomic(path / ".gitignore", "*\n", mode=0o666)
     return path

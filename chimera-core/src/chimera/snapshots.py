@@ -148,6 +148,13 @@ class Snapshots:
             self._attempts.unlink(missing_ok=True)
             yield recoveries
 
+    def recover(self) -> list[Recovery]:
+        """Revert killed attempts, unless a live solve has the workspace."""
+        if self._unsettled():
+            with suppress(SnapshotError), self.lock() as recoveries:
+                return recoveries
+        return []
+
     def attempt(self, label: str) -> Journal:
         """Under the lock, begin a journal that the next `lock` reverts unless it is settled."""
         journal = self.begin(label)
@@ -171,7 +178,7 @@ class Snapshots:
     def isolate(self) -> Iterator[Copy]:
         """A throwaway git worktree, or a plain copy outside git, of the workspace as it is."""
         with throwaway(self._workspace) as folder:
-            yield Copy(self._workspace, folder)
+            yield Copy(self, folder)
 
 
 def _writable(folder: Path) -> bool:

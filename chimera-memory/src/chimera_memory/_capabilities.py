@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from chimera import blocking
 from chimera.contracts import Capability, Outcome
 from chimera_memory import _history, _upkeep
-from chimera_memory._facts import SCHEMA, Facts
+from chimera_memory._facts import KINDS, SCHEMA, Facts
 from chimera_memory._learning import cards
 
 if TYPE_CHECKING:
@@ -37,12 +37,13 @@ class Job(Capability):
         return await blocking.in_thread(lambda: self._work(runtime, **arguments))
 
 
-def memory_add(runtime: Runtime, text: str) -> Outcome:
+def memory_add(runtime: Runtime, text: str, kind: str = "fact") -> Outcome:
     """Remember a fact."""
     if not runtime.memory:
         return Outcome(False, reason="Memory is off, so nothing was remembered.")
     trusted = not runtime.ledger.tainted
-    change = Facts(runtime).add(text, origin="user" if trusted else "agent", trusted=trusted)
+    origin = "user" if trusted else "agent"
+    change = Facts(runtime).add(text, kind=kind, origin=origin, trusted=trusted)
     output = f"{change.action} #{change.fact.id}"
     return Outcome(True, output, data={"action": change.action, "id": change.fact.id})
 
@@ -93,7 +94,7 @@ def recurring_tasks(runtime: Runtime, min: int = 3) -> Outcome:
 
 
 ALL = (
-    Job(memory_add, "text", text=_TEXT),
+    Job(memory_add, "text", text=_TEXT, kind={"enum": list(KINDS)}),
     Job(memory_search, query=_TEXT, limit=_COUNT),
     Job(memory_forget, "id", id={"type": "integer"}),
     Job(memory_suggest, "text", text=_TEXT),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -23,7 +24,8 @@ def now() -> str:
 
 
 class Database:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, path: Path = Path()) -> None:
+        self._path = path
         connection.row_factory = sqlite3.Row
         connection.executescript(
             "PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON; PRAGMA foreign_keys=ON"
@@ -33,20 +35,20 @@ class Database:
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         """Run one statement."""
-        with self._lock:
+        with self._lock, files.naming(self._path):
             return self._connection.execute(sql, values).fetchall()
 
     def insert(self, table: str, **columns: object) -> int:
         """Add a row and return its id."""
         names, marks = ", ".join(columns), ", ".join("?" * len(columns))
-        with self._lock:
+        with self._lock, files.naming(self._path):
             sql = f"INSERT INTO {table} ({names}) VALUES ({marks})"
             return self._connection.execute(sql, [*columns.values()]).lastrowid or 0
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Make what is read and written inside one step, for threads and processes alike."""
-        with self._lock:
+        with self._lock, files.naming(self._path):
             if self._connection.in_transaction:
                 yield
                 return
@@ -67,7 +69,7 @@ class Schema:
     scripts: Sequence[str]
 
     def exists(self, runtime: Runtime) -> bool:
-        return (runtime.settings.home / self.file).exists()
+        return os.path.exists(f"{runtime.settings.home}/{self.file}")
 
     def open(self, runtime: Runtime) -> Database:
         """Return the runtime's connection, creating the file if need be."""
@@ -91,7 +93,7 @@ class Schema:
 
     def _connect(self, path: Path) -> Database:
         try:
-            return Database(files.open_database(path, *self.scripts))
+            return Database(files.open_database(path, *self.scripts), path)
         except sqlite3.DatabaseError as error:
             raise ChimeraError(
                 f"Cannot open {path}: {error}. Restore it, or move it away to start afresh."

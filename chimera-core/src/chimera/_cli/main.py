@@ -95,7 +95,7 @@ def _as_command(name: str, target: Any) -> Any:
 
 
 def _report(error: Exception) -> int:
-    from chimera import _options
+    from chimera import _options, files
     from chimera._cli import process, render
     from chimera.settings import Settings
 
@@ -105,6 +105,7 @@ def _report(error: Exception) -> int:
     message = str(error)
     if isinstance(error, OSError) and error.strerror:
         message = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+        message += ". Free some space, then try again." * files.is_full(error)
     elif not isinstance(error, ChimeraError):
         message = f"{type(error).__name__}: {error}\nCHIMERA_LOG_LEVEL=DEBUG shows the traceback."
     try:

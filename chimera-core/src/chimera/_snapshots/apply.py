@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-import secrets
 import shutil
 import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from chimera import posix
+from chimera import files, posix
 from chimera._snapshots import git
-from chimera._snapshots.store import SnapshotError
+from chimera._snapshots.store import SnapshotError, key
 from chimera._snapshots.tree import (
     FILE,
     FOLDER,
@@ -46,6 +46,8 @@ def apply(workspace: Workspace, edits: Edits, *, dry_run: bool = False) -> Resto
         for path, (_, goal) in todo.items():
             if goal and goal.kind == FILE and not workspace.store.intact(goal.data):
                 raise SnapshotError(f"The snapshot of {path} is missing, so nothing was changed.")
+        if not dry_run:
+            _clear_drafts(reader, edits)
         failed = set() if dry_run else _carry_out(reader, todo)
     result.paths.extend(path for path in notable(todo) if path not in failed)
     # A new folder that holds someone's file simply stays.
@@ -138,8 +140,11 @@ def _carry_out(reader: Reader, todo: Edits) -> set[str]:
     for path, (_, goal) in todo.items():
         if goal and path not in failed:
             try:
-                _place(reader, path, goal)
-            except OSError:
+                with files.naming(Path(reader.root + path)):
+                    _place(reader, path, goal)
+            except OSError as error:
+                if files.is_full(error):  # Nothing is lost: with room, the same call finishes.
+                    raise
                 failed.add(path)
     return failed
 
@@ -156,7 +161,7 @@ def _place(reader: Reader, path: str, goal: State) -> None:
         reader.modes[path] = goal.mode
         return
     reader.modes.pop(path, None)
-    draft = f"{os.path.dirname(target)}/.chimera-{secrets.token_hex(6)}"
+    draft = _draft(reader, path)
     try:
         if goal.kind == LINK:
             os.symlink(goal.data, draft)
@@ -169,6 +174,18 @@ def _place(reader: Reader, path: str, goal: State) -> None:
     finally:
         with suppress(FileNotFoundError):
             os.unlink(draft)
+
+
+def _draft(reader: Reader, path: str) -> str:
+    """Named after its target, so that whatever moves that path next finds what a kill left."""
+    return f"{os.path.dirname(reader.root + path)}/.chimera-{key(Path(path))}"
+
+
+def _clear_drafts(reader: Reader, edits: Edits) -> None:
+    for path in edits:
+        if reader.lstat(draft := _draft(reader, path).removeprefix(reader.root)):
+            with suppress(OSError):
+                os.unlink(reader.root + draft)
 
 
 def _keep_owner(new: str, old: str) -> None:

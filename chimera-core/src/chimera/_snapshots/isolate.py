@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from chimera._snapshots import git
 from chimera._snapshots.apply import apply, current, is_folder
@@ -28,6 +29,9 @@ from chimera._snapshots.tree import (
     scan,
 )
 
+if TYPE_CHECKING:
+    from chimera.snapshots import Snapshots
+
 _SITE = ".chimera-site"
 
 
@@ -46,8 +50,9 @@ class Copy:
     `source`, where its dependencies lie.
     """
 
-    def __init__(self, origin: Workspace, folder: Path) -> None:
-        self._origin = origin
+    def __init__(self, snapshots: Snapshots, folder: Path) -> None:
+        self._snapshots = snapshots
+        self._origin = origin = snapshots._workspace
         self.source = _work_tree(origin.root) or origin.root
         self._top = folder / (self.source.name or "root")
         self._shared: list[Path] = []
@@ -86,13 +91,14 @@ class Copy:
                 if (ours != base and not merged) or (new and new.kind == UNSAVED):
                     conflicts.append(path)
                 edits[path] = (base, new) if path in conflicts else (ours, merged)
-        journal = Journal._create(self._origin, label)
+        journal = self._snapshots.attempt(label)  # So that half a merge is reverted after a kill.
         journal._record("merge", edits)
         if not conflicts:
             result = apply(self._origin, edits)
             if conflicts := result.kept + result.lost:
                 journal.revert()
         journal._append({"reverted": bool(conflicts)})
+        self._snapshots.settle(journal)
         return Merge(journal, conflicts)
 
     def _fill(self) -> None:
@@ -212,6 +218,7 @@ def _merged(
     content = git.git(store.folder, "merge-file", "--stdout", *versions)
     if content is None:
         return None
-    with tempfile.NamedTemporaryFile(buffering=0) as file:
+    with tempfile.NamedTemporaryFile() as file:
         file.write(content)
+        file.flush()
         return State(FILE, mode, store.put(file.name))

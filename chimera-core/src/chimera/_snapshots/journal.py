@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from chimera import files
 from chimera._snapshots import diff, git
 from chimera._snapshots.apply import Restored, apply, is_folder, retime, same
 from chimera._snapshots.diff import MAX_DIFF_CHARS, Change
@@ -33,6 +34,7 @@ from chimera._snapshots.tree import (
     compare_times,
     scan,
 )
+from chimera.errors import ChimeraError
 
 _HEARTBEAT_SECONDS = 0.5
 
@@ -151,6 +153,17 @@ class Journal:
 
     def revert(self, *, dry_run: bool = False) -> Restored:
         """Put back what the steps changed. A file changed since is kept and named."""
+        try:
+            return self._revert(dry_run)
+        except OSError as error:
+            if not files.is_full(error):
+                raise
+            raise ChimeraError(
+                f"{error.strerror}, so the workspace is not restored yet. Free some space: "
+                "the same undo, or the next solve, then puts it back."
+            ) from None
+
+    def _revert(self, dry_run: bool) -> Restored:
         edits, shared = self._net()
         backwards = {path: (new, old) for path, (old, new) in edits.items()}
         result = apply(self._workspace, backwards, dry_run=dry_run)
@@ -199,9 +212,7 @@ class Journal:
         return refused.revert()
 
     def _append(self, record: dict[str, Any]) -> None:
-        # The newline comes first, to end whatever a crash left unfinished.
-        with self._path.open("ab", buffering=0) as file:
-            file.write(b"\n" + json.dumps(record, separators=(",", ":")).encode())
+        files.append_record(self._path, record)
 
     def _record(self, step: str, edits: Edits) -> None:
         """Write a step's edits. A later record of the same step replaces this one."""
@@ -253,6 +264,10 @@ class Journal:
     def _close(self, pending: Path) -> None:
         data, name = read_json(pending), pending.suffixes[0][1:]
         before, died = Tree.load(data), pending.stat().st_mtime + 4 * _HEARTBEAT_SECONDS
+        for top in set(data.get("tops", [])) - {"."}:  # A write that was cut short left its draft.
+            for draft in (self._workspace.root / top).parent.glob(files._DRAFTS):
+                if draft.lstat().st_ctime <= died:
+                    draft.unlink()
         edits = compare(before, scan(self._workspace, data.get("tops", []), before, after=True))
         for path, (_, new) in list(edits.items()):
             # What was saved after the last heartbeat is the person's work, not the dead step's.

@@ -13,7 +13,7 @@ from typing import Any
 
 from platformdirs import user_state_path
 
-from chimera import posix
+from chimera import files, posix
 from chimera.errors import ChimeraError
 
 FORMAT = 1
@@ -35,8 +35,13 @@ def key(path: Path) -> str:
 
 def write_json(path: Path, data: dict[str, Any]) -> None:
     draft = path.with_name(f"{secrets.token_hex(8)}.tmp")
-    draft.write_text(json.dumps({"format": FORMAT, **data}, separators=(",", ":")))
-    draft.replace(path)
+    try:
+        with files.naming(path):
+            draft.write_text(json.dumps({"format": FORMAT, **data}, separators=(",", ":")))
+        draft.replace(path)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -126,6 +131,8 @@ class Store:
             return digest if self._has(digest, len(content)) else self._add([content])
         try:
             whole = os.write(descriptor, content) == len(content)
+        except OSError:
+            whole = False
         finally:
             os.close(descriptor)
         return digest if whole else self._add([content])
@@ -133,10 +140,15 @@ class Store:
     def _add(self, chunks: Iterable[bytes]) -> str:
         # Hashed as it is copied, in case someone is writing to the source.
         draft, hasher = f"{self.objects}/{secrets.token_hex(8)}.tmp", hashlib.sha256()
-        with open(draft, "wb") as file:
-            for chunk in chunks:
-                file.write(chunk)
-                hasher.update(chunk)
+        try:
+            with files.naming(self.folder), open(draft, "wb") as file:
+                for chunk in chunks:
+                    file.write(chunk)
+                    hasher.update(chunk)
+        except OSError:
+            with suppress(FileNotFoundError):
+                os.unlink(draft)  # Half a copy would keep a full disk full.
+            raise
         target = self.path(hasher.hexdigest())
         os.makedirs(os.path.dirname(target), exist_ok=True)
         os.replace(draft, target)

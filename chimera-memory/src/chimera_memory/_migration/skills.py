@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from chimera import formats
+from chimera import files, formats
 from chimera.errors import UsageError
 from chimera_memory import _skill_files
 from chimera_memory._migration.source import Line, Source, text_of
@@ -97,9 +97,8 @@ def _write(contents: dict[Path, bytes], folder: Path, target: Path) -> None:
     with tempfile.TemporaryDirectory(dir=target.parent.parent) as scratch:
         draft = target if target.exists() else Path(scratch, target.name)
         for relative, data in contents.items():
-            (draft / relative).parent.mkdir(parents=True, exist_ok=True)
-            (draft / relative).touch((folder / relative).stat().st_mode & 0o755 | 0o600, False)
-            (draft / relative).write_bytes(data)
+            mode = (folder / relative).stat().st_mode & 0o755 | 0o600
+            files.write_atomic(draft / relative, data, mode=mode)
         if draft != target:
             draft.rename(target)
 

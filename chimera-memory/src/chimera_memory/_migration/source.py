@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from chimera import formats
+from chimera import files, formats
 from chimera.errors import UsageError
 from chimera.settings import Settings
 
@@ -73,6 +73,8 @@ class Source:
         try:
             yield
         except (UsageError, OSError) as error:
+            if files.is_full(error):  # No fault of this part, and the rest would fare no better.
+                raise
             self.skip(kind, name, str(error).replace(f"{self.root}/", ""))
 
     def text(self, kind: str, path: Path) -> str:
