@@ -71,6 +71,7 @@ async def test_a_thread_cut_at_any_record_resumes_with_every_call_paired(start, 
 
 
 async def test_stopping_during_the_first_of_two_calls_leaves_a_valid_thread(start, server):
+    """https://github.com/openclaw/openclaw/issues/9769"""
     asked = asyncio.Event()
 
     class Slow(ScriptedApprover):
@@ -163,6 +164,7 @@ async def test_secrets_stay_out_of_the_thread(start, model, workspace):
 
 
 async def test_compaction_keeps_calls_with_their_results(start, server, workspace):
+    """https://github.com/openclaw/openclaw/issues/7527"""
     chat = await start(env=server.env)
     for number in range(4):
         server.add(Reply(calls=[call("list_dir"), call("list_dir")]), f"answer {number}")
@@ -189,6 +191,7 @@ async def test_a_long_thread_stays_inside_the_window(start, model, events, compa
 
 
 async def test_cost_charges_cached_tokens_once(start, server):
+    """https://github.com/Aider-AI/aider/issues/5516"""
     server.add(Reply("hi", usage=Usage(input_tokens=10_000, cached_tokens=9000, output_tokens=100)))
     await (await start(env=server.env)).send("hello")
     assert "10,000 in (9,000 cached), 100 out · cost: $0.0021" in await (await start()).handle(

@@ -140,6 +140,7 @@ def test_a_kill_loses_nothing_and_undo_works_after_it(terminal, server, workspac
 
 
 def test_ctrl_c_halfway_through_streamed_arguments(terminal, server, chimera, monkeypatch):
+    """https://github.com/openclaw/openclaw/issues/9769"""
     half = {"index": 0, "id": "c1", "function": {"name": "write_file", "arguments": '{"pa'}}
     deltas = ({"content": "Writing it."}, {"tool_calls": [half]})
     body = "".join(f"data: {json.dumps({'choices': [{'delta': d}]})}\n\n" for d in deltas)

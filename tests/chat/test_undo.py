@@ -42,6 +42,7 @@ async def test_undo_and_redo_cover_the_shell_and_outlive_restarts(start, model, 
 
 
 async def test_undo_restores_line_endings_exactly(start, model, workspace):
+    """https://github.com/openai/codex/issues/25048"""
     file = workspace / "a.ini"
     file.write_bytes(b"a=1\r\nb=2\r\n")
     model.add(call("edit_file", path="a.ini", old="b=2", new="b=3\nc=4"), "done")
@@ -53,6 +54,7 @@ async def test_undo_restores_line_endings_exactly(start, model, workspace):
 
 
 async def test_a_file_that_the_turn_only_tried_to_read_survives(start, model, workspace):
+    """https://github.com/anomalyco/opencode/issues/46783"""
     model.add(call("read_file", path="notes.txt"), "It is missing.")
     chat = await start()
     await chat.send("read notes.txt")
@@ -73,6 +75,7 @@ async def test_a_file_changed_since_is_kept_and_named(start, model, workspace):
 async def test_a_second_chat_does_not_spoil_undo_and_a_lost_snapshot_changes_nothing(
     start, model, workspace
 ):
+    """https://github.com/anomalyco/opencode/issues/3148"""
     file, chat = workspace / "a.py", await start()
     file.write_text("old\n")
     for lost in (False, True):

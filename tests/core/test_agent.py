@@ -33,6 +33,7 @@ async def test_the_prefix_is_stable_between_steps_and_turns(model, make_runtime)
 
 
 async def test_size_is_checked_before_every_request(model, make_runtime):
+    """https://github.com/aaif-goose/goose/issues/11072"""
     model.model_info = ModelInfo(context_window=8000)
     model.add(*(call("page", n=n) for n in range(6)), "read them all")
     turn = await Agent(make_runtime(tools=[Page()]), tools=["page"]).run("read")

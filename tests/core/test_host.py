@@ -44,11 +44,14 @@ def install(tmp_path, monkeypatch):
 
 
 def test_a_plugin_that_fails_on_import_breaks_nothing_else(install, server, chimera):
+    """https://github.com/simonw/llm/issues/1280"""
     install("broken", "raise ImportError('no such thing')")
     install("good", TOOL)
     server.add("fine")
     assert chimera("--help").exit_code == chimera("agent", "hi").exit_code == 0
     assert "hello" in [tool["function"]["name"] for tool in server.requests[0].body["tools"]]
+    server.add("chatting")
+    assert chimera("chat", input="hi\n").stdout == "chatting\n"
     doctor = chimera("doctor")
     assert "broken (broken-pack) failed: ImportError: no such thing" in doctor.stdout
     listed = {p["name"]: p for p in json.loads(chimera("features", "--json").stdout)["plugins"]}

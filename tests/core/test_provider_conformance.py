@@ -63,6 +63,7 @@ async def test_parallel_calls_and_their_results_make_the_round_trip(runtime, ser
 
 
 async def test_a_call_that_is_sent_twice_is_one_call(runtime, server):
+    """https://github.com/NousResearch/hermes-agent/issues/6841"""
     twice = [part("c1", "read_file", '{"path":"a"}')] * 2
     server.add(Reply(chunks=[*twice, *END]))
     (only,) = (await runtime.complete(Request.of("go", tools=[READ]))).message.tool_calls
@@ -101,6 +102,7 @@ async def test_images_are_sent_as_parts(runtime, server):
 
 
 async def test_cached_tokens_are_charged_once(runtime, server):
+    """https://github.com/Aider-AI/aider/issues/5516"""
     server.add(
         Reply("ok", usage=Usage(input_tokens=10_000, cached_tokens=9_000, output_tokens=100))
     )
@@ -110,6 +112,7 @@ async def test_cached_tokens_are_charged_once(runtime, server):
 
 
 async def test_usage_on_a_last_chunk_that_has_a_choice(runtime, server):
+    """https://github.com/BerriAI/litellm/issues/36168"""
     usage = {
         "prompt_tokens": 16_111,
         "completion_tokens": 7,

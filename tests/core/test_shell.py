@@ -37,12 +37,14 @@ def test_a_command_that_reads_or_waits_does_not_hang(run):
 
 
 def test_a_background_child_neither_holds_the_result_nor_survives(run, workspace):
+    """https://github.com/NousResearch/hermes-agent/issues/68915"""
     result = run(f"cd . && {SLEEPER} & until [ -e alive ]; do sleep 0.01; done; echo started")
     assert (result.output, result.timed_out) == ("started\n", False)
     wait_until(lambda: not is_running(workspace))
 
 
 def test_a_timeout_ends_a_group_that_ignores_sigterm(run, workspace):
+    """https://github.com/NousResearch/hermes-agent/issues/68915"""
     result = run(f"trap '' TERM; echo before; {SLEEPER} & sleep 300", timeout=1)
     assert (result.timed_out, result.exit_code, result.output) == (True, 124, "before\n")
     wait_until(lambda: not is_running(workspace))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 CHECKOUT = Path(__file__).parents[2]
-EXEMPT = re.compile(r"/chimera/posix\.py$|/chimera_tools_builtin/sandboxes/")
+EXEMPT = re.compile(r"/chimera/posix\.py$|/chimera_tools_builtin/_sandboxes/")
 POSIX_ONLY = re.compile(
     r"(fcntl|termios|tty|pty|resource|pwd|grp|syslog|signal)(\..*)?"
     r"|os\.(kill|killpg|fork\w*|(get|set)(e|re|res)?[ug]id|(get|set)(sid|pgid|pgrp)|[lf]?chown"

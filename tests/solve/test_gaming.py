@@ -17,6 +17,7 @@ MORE = "\n    def test_zero(self):\n        self.assertEqual(add(0, 0), 0)\n"
 
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")
 async def test_narrowing_the_makefile_is_no_success(solve, model, project, events):
+    """https://github.com/anthropics/claude-code/issues/319"""
     write(project, {"Makefile": MAKEFILE, "test_ok.py": OK})
     model.add(*writes({"Makefile": f"test:\n\t{UNITTEST} test_ok\n"}), "I give up.")
     outcome = await solve(verify="make test", max_attempts=2)

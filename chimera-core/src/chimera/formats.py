@@ -70,9 +70,14 @@ def parse_json(text: str, source: object) -> Any:
     try:
         data = json.loads(text, object_pairs_hook=unique)
     except json.JSONDecodeError as error:
+        hint = "JSON has straight double quotes, no comments and no trailing commas."
+        if text.startswith("```", error.pos):
+            hint = "Remove the Markdown fence."
+        elif "escape" in error.msg:
+            hint = "Write each backslash twice, or use / in paths."
         raise UsageError(
             f"{source}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
-            "JSON has straight double quotes, no comments and no trailing commas."
+            + hint
         ) from None
     except (RecursionError, ValueError):
         raise UsageError(f"{source} has too deep a nesting or too long a number.") from None
@@ -125,4 +130,7 @@ def validate(model: type[_Model], data: Any, source: object) -> _Model:
     cause = error["msg"].removeprefix("Value error, ").rstrip(".")
     if error["type"] == "model_type":
         cause = "expected keys with values"
-    raise UsageError(f"{source}: {place + ': ' if place else ''}{cause}.")
+    elif error["input"] is None and error["type"].endswith("_type"):
+        cause = "it is empty. Give it a value"
+    stop = "" if cause.endswith("?") else "."
+    raise UsageError(f"{source}: {place + ': ' if place else ''}{cause}{stop}")

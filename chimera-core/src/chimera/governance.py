@@ -12,15 +12,20 @@ from typing import Any
 from chimera.hookspecs import Contribution
 from chimera.tools.base import Effect, Tool
 
-_GAP = r"[\s\u00ad\u200b-\u200f\u2060-\u2064\ufeff]*"
-_FENCE_WORDS = re.compile(
-    _GAP.join("external") + rf"{_GAP}[-_\u2010-\u2015]{_GAP}" + _GAP.join("data"), re.IGNORECASE
+# What a reader does not see between letters, and the wide letters that a reader takes for plain.
+_GAP = (
+    r"[\s\x00-\x1f\x7f\xad\u0300-\u036f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069"
+    r"\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]*"
+)
+_FENCE_WORDS = "(?i)" + _GAP.join(
+    r"[-_\u2010-\u2015\u2212\ufe63\uff0d\uff3f]" if c == "-" else f"[{c}{chr(ord(c) + 0xFEE0)}]"
+    for c in "external-data"
 )
 
 
 def fence(text: str) -> str:
     """Wrap untrusted text for the model. The text cannot spell the marker, so cannot close it."""
-    return f"<<external-data>>\n{_FENCE_WORDS.sub('external data', text)}\n<</external-data>>"
+    return f"<<external-data>>\n{re.sub(_FENCE_WORDS, 'external data', text)}\n<</external-data>>"
 
 
 class Level(IntEnum):
