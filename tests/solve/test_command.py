@@ -57,8 +57,17 @@ def test_the_task_may_create_the_check(chimera, server, project):
     assert chimera(*QUICK, "sh ./run.sh || ./missing.sh", "-w", "new/folder").exit_code == 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_never_leaves_an_attempt_behind(chimera, server, project, number):
+@pytest.mark.parametrize(
+    ("number", "next_run"),
+    [
+        (signal.SIGINT, None),
+        (signal.SIGTERM, None),
+        (signal.SIGKILL, [*QUICK, GREP, "--max-attempts", 1]),
+        (signal.SIGKILL, ["agent", "hello"]),
+        (signal.SIGKILL, ["crew", "hello"]),
+    ],
+)
+def test_a_signal_never_leaves_an_attempt_behind(chimera, server, project, number, next_run):
     before, thinking = picture(project), threading.Event()
     server.add(writes({"calc.py": WRONG, "new.txt": "x"})[0])
     server.add(lambda _: thinking.set() or Reply(delay=300))
@@ -68,14 +77,15 @@ def test_a_signal_never_leaves_an_attempt_behind(chimera, server, project, numbe
     ) as process:
         try:
             assert thinking.wait(120)
+            server.otherwise = "Nothing."
+            assert "killed" not in chimera("agent", "A live attempt is left alone.").stderr
             process.send_signal(number)
             process.wait(120)
         finally:
             process.kill()
     if number == signal.SIGKILL:
         assert (project / "calc.py").read_text() != BUGGY
-        server.add("Nothing.")
-        result = chimera(*QUICK, GREP, "--max-attempts", 1)
+        result = chimera(*next_run)
         assert "An earlier solve was killed" in result.stderr and "calc.py" in result.stderr
     else:
         assert process.returncode == 130

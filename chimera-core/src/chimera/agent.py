@@ -68,6 +68,8 @@ class Agent:
         `data` is untrusted text that comes with the request, such as a webhook's body.
         """
         runtime = self.runtime
+        if not self.inner and runtime.scope is None:
+            _revert_killed_attempts(runtime)
         request = runtime.settings.redact(request)
         info = await runtime.model_info(self.model)
         executor = await Executor.create(runtime, only=self.tools, journal=self.journal)
@@ -102,6 +104,23 @@ class Agent:
         )
         await runtime.record(finished)
         return finished
+
+
+def _revert_killed_attempts(runtime: Runtime) -> None:
+    """No turn may build on what a killed solve left unverified."""
+    from chimera.snapshots import Snapshots
+
+    for recovery in Snapshots(runtime.workspace, runtime.settings.home).recover():
+        restored = recovery.restored
+        outcomes = (
+            ("Restored", restored.paths),
+            ("Kept, as saved since", restored.kept),
+            ("Could not restore", restored.lost),
+        )
+        if told := [f"{what}: {', '.join(paths)[:300]}." for what, paths in outcomes if paths]:
+            text = "An earlier solve was killed, and its attempt is now reverted."
+            way_back = f"To get it back: chimera solve --recover {recovery.journal.id}"
+            runtime.emit(Notice(" ".join([text, *told, way_back]), "warning"))
 
 
 @dataclass

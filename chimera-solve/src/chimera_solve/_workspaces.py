@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ from chimera import blocking
 from chimera.contracts import Router
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Event, ModelCalled, Notice, Progress, ToolFinished
-from chimera.snapshots import Copy, SnapshotError
+from chimera.snapshots import Copy, Recovery, SnapshotError
 from chimera_solve._attempts import Result, Solver, snapshots_of, tell_leftovers
 from chimera_solve._prompts import some
 
@@ -42,16 +42,20 @@ async def locked(runtime: Runtime, *, patient: bool = False) -> AsyncIterator[No
                 runtime.emit(Notice("Waiting for another solve in this workspace."))
                 told = True
             await asyncio.sleep(0.1)
-        for recovery in recoveries:
-            if paths := recovery.restored.paths:
-                text = (
-                    f"An earlier solve was killed, and its attempt is now reverted: "
-                    f"restored {some(paths)}. "
-                    f"To get it back: chimera solve --recover {recovery.journal.id}"
-                )
-                runtime.emit(Notice(text, "warning"))
-            tell_leftovers(runtime, recovery.restored)
+        tell_recoveries(runtime, recoveries)
         yield
+
+
+def tell_recoveries(runtime: Runtime, recoveries: Iterable[Recovery]) -> None:
+    for recovery in recoveries:
+        if paths := recovery.restored.paths:
+            text = (
+                f"An earlier solve was killed, and its attempt is now reverted: "
+                f"restored {some(paths)}. "
+                f"To get it back: chimera solve --recover {recovery.journal.id}"
+            )
+            runtime.emit(Notice(text, "warning"))
+        tell_leftovers(runtime, recovery.restored)
 
 
 async def in_place(runtime: Runtime, options: Options) -> Result:

@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING
 from chimera.agent import Agent
 from chimera.contracts import Outcome, Router
 from chimera.errors import ChimeraError, MissingError, UsageError
-from chimera.events import Event, ModelCalled, Notice, Progress, ToolFinished, ToolStarted
+from chimera.events import Event, ModelCalled, Notice, Progress, Report, ToolFinished, ToolStarted
 from chimera.executor import Executor
 from chimera.governance import fence
 from chimera.models import Request
 from chimera.prompts import gather_context, system_prompt
+from chimera_solve._attempts import snapshots_of
 from chimera_solve._options import AUTO_FUSE
 from chimera_solve._prompts import some
 from chimera_solve._teams import saved
+from chimera_solve._workspaces import tell_recoveries
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -77,6 +79,8 @@ class Crew:
             runtime.one(Router, "fusion").name if self.fuse else "auto" if automatic else None
         )
         readers, writers = await self._members()
+        if runtime.scope is None:
+            tell_recoveries(runtime, snapshots_of(runtime).recover())
         self._small = (await runtime.model_info(self.model)).small
         self.task = runtime.settings.redact(self.task)
         if not runtime.ledger.tainted:
@@ -149,7 +153,8 @@ class Crew:
         """Pass on what a member does, but not its words: several speak at once."""
         if isinstance(event, ToolFinished):
             work.changed += [path for path in event.changed if path not in work.changed]
-        if isinstance(event, ModelCalled | Notice | Progress | ToolStarted | ToolFinished):
+        fused = isinstance(event, Report) and event.topic == "fusion"
+        if fused or isinstance(event, ModelCalled | Notice | Progress | ToolStarted | ToolFinished):
             self.runtime.emit(event)
 
     def _prompt(self, done: Sequence[_Work]) -> str:
