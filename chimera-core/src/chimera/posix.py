@@ -95,6 +95,14 @@ def discard_typed(terminal: int) -> None:
     termios.tcflush(terminal, termios.TCIFLUSH)
 
 
+def in_foreground(terminal: int) -> bool:
+    """Say whether this process may read a terminal. From the background, a read would stop it."""
+    try:
+        return os.tcgetpgrp(terminal) == os.getpgrp()
+    except OSError:
+        return False
+
+
 async def readable(descriptor: int) -> None:
     """Wait until a read would not block."""
     import asyncio

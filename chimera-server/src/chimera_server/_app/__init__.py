@@ -1,0 +1,1 @@
+"""`chimera app`: the routes, and in `static/` the page that they serve."""

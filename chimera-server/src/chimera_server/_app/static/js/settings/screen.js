@@ -1,0 +1,45 @@
+// The Settings screen.
+
+import { get } from "../api.js";
+import { fill, h } from "../dom.js";
+import { switchTheme } from "../theme.js";
+import { button, failure, page } from "../widgets.js";
+import { suggestModels } from "./fields.js";
+import { decisionsForm, modelsForm, panelForm, reachForm } from "./forms.js";
+import { keyList } from "./keys.js";
+import { memoryList } from "./memory.js";
+import { pluginList } from "./plugins.js";
+
+export function settingsScreen() {
+  const body = h(".stack.loose.settings");
+  const file = h("span", "A change applies from the next turn, here and on the command line.");
+
+  async function load() {
+    const settings = await get("settings");
+    file.title = `Saved in ${settings.file}`;
+    fill(
+      body,
+      section("Models", "Who answers, and what a day may cost.", modelsForm(settings)),
+      section("Panel", "The models whose answers fusion compares and joins.", panelForm(settings)),
+      section("Keys", "A key can be set or removed here, but never read.", keyList(settings)),
+      section(
+        "Decisions",
+        "What answers typed questions and checks answers from documents.",
+        decisionsForm(settings),
+      ),
+      section("Reach and sandbox", "What the model may touch.", reachForm(settings)),
+      section("Memory", "The facts that Chimera recalls in later threads.", memoryList()),
+      section("Plugins", "Everything that is installed, and what is not.", pluginList()),
+    );
+    await suggestModels(body.appendChild(h("datalist", { id: "models" })));
+  }
+
+  load().catch((error) => fill(body, failure("Settings are not available", error)));
+  const theme = button("narrow-only", "Theme", switchTheme, { symbol: "theme" });
+  return page("Settings", file, theme, body);
+}
+
+function section(title, about, content) {
+  const heading = h("header", h("h2", title), h("p.muted", about));
+  return h("section.setting-group", { "aria-label": title }, heading, h(".card", content));
+}
