@@ -72,6 +72,7 @@ def test_wrong_arguments_cost_nothing(chimera, server, words):
         SALES.replace(",", "\t"),
         "Sales;;\n\n" + SALES.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
         SALES.replace("1200", '"1,200"').replace(",,", ",N/A,").replace("1.5", "$1.50"),
+        f"```csv\n{SALES.replace('2.5', '２．５')}Total,1215,12\n```",
         json.dumps({"rows": RECORDS}, indent=1),
         "\n".join(map(json.dumps, RECORDS)),
     ],
@@ -102,6 +103,12 @@ async def test_figures_are_computed_and_not_left_to_the_model(run, model, data):
 async def test_a_table_that_cannot_be_read_says_why(run, given, why):
     with pytest.raises(UsageError, match=why):
         await run("data_analysis", **given)
+
+
+async def test_a_stray_word_among_numbers_is_named(run, model):
+    model.add("Unclear.")
+    result = await run("data_analysis", data=SALES.replace("1.5", "about 2"))
+    assert "price is read as text, because of 'about 2'." in result.output
 
 
 async def test_the_agent_runs_a_skill_on_its_own_budget(make_runtime, model, workspace):

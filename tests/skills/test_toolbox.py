@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from chimera import _relevance
 from chimera.agent import Agent
 from chimera.contracts import ToolSource
 from chimera.schemas import compact
@@ -132,3 +133,10 @@ async def test_a_denied_tool_is_not_found_and_zero_sends_all(make_runtime, model
     await Agent(make_runtime(env={"CHIMERA_MAX_TOOLS": "0"}, tool_sources=[Many()])).run("hi")
     assert "api_shop__undo" in names(model.requests[-1])
     assert "search_tools" not in names(model.requests[-1])
+
+
+def test_a_long_description_does_not_sink_a_fitting_name():
+    described = {f"other_{n}": "Do a thing." for n in range(9)}
+    described["issues_create-label"] = "Create an issue label."
+    described["issues_create"] = "Create an issue. " + " ".join(f"word{n}" for n in range(200))
+    assert _relevance.rank("create issue", described)[0].name == "issues_create"

@@ -1,10 +1,8 @@
 import zipfile
 
-import docx
 import pypdf
 import pytest
-from docx.oxml import OxmlElement
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject, TextStringObject
 
 from chimera.contracts import DocumentReader
 
@@ -36,19 +34,52 @@ def test_a_pdf_has_its_pages(pages, password):
     assert pages("pdf", "a.pdf") == ["one", "", "three"]
 
 
+def test_a_pdf_has_what_is_filled_into_its_form(pages):
+    make_pdf("a.pdf", ["Name"])
+    writer = pypdf.PdfWriter("a.pdf")
+    field = {"/Subtype": NameObject("/Widget"), "/FT": NameObject("/Tx")}
+    field |= {"/T": TextStringObject("name"), "/V": TextStringObject("Soﬁa")}
+    writer.add_annotation(0, DictionaryObject({NameObject(k): v for k, v in field.items()}))
+    writer.write("b.pdf")
+    assert pages("pdf", "b.pdf") == ["Name\n[name: Sofia]"]
+
+
+def make_docx(
+    body, notes="", namespace="http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+):
+    links = '<Relationships xmlns="r"><Relationship Type="a/{}" Target="{}"/></Relationships>'
+    with zipfile.ZipFile("a.docx", "w") as archive:
+        archive.writestr("_rels/.rels", links.format("officeDocument", "/word/main.xml"))
+        archive.writestr("word/_rels/main.xml.rels", links.format("footnotes", "notes.xml"))
+        for name, content in (("main", f"<body>{body}</body>"), ("notes", notes)):
+            root = f'<document xmlns="{namespace}" xmlns:w="{namespace}">{content}</document>'
+            archive.writestr(f"word/{name}.xml", root)
+
+
+def run(text, before=""):
+    return f"<r>{before}<t>{text}</t></r>"
+
+
 def test_a_docx_has_its_pages_tables_and_tracked_insertions(pages):
-    document = docx.Document()
-    paragraph = document.add_paragraph("one ")
-    inserted = OxmlElement("w:ins")
-    inserted.append(paragraph.add_run("added")._r)
-    paragraph._p.append(inserted)
-    document.add_page_break()
-    document.add_paragraph().add_run("two")._r.insert(0, OxmlElement("w:lastRenderedPageBreak"))
-    for cell, text in zip(document.add_table(1, 2).rows[0].cells, "ab", strict=True):
-        cell.text = text
-    document.add_paragraph().add_run("three")._r.insert(0, OxmlElement("w:lastRenderedPageBreak"))
-    document.save("a.docx")
+    rendered = "<lastRenderedPageBreak/>"
+    make_docx(
+        f"<p>{run('one ')}<ins>{run('added')}</ins><del>{run('gone')}</del></p>"
+        f'<p><r><br w:type="page"/></r></p><p>{run("two", rendered)}</p>'
+        f"<tbl><tr><tc><p>{run('a')}</p></tc><tc><p>{run('b')}</p></tc></tr></tbl>"
+        f"<p>{run('three', rendered)}</p>"
+    )
     assert pages("docx", "a.docx") == ["one added", "two\na | b |", "three"]
+
+
+def test_a_strict_docx_with_a_note_an_equation_and_struck_text(pages):
+    square = f"<sSup><e>{run('x')}</e><sup>{run('2')}</sup></sSup>"
+    make_docx(
+        f'<p>{run("old", "<rPr><strike/></rPr>")}<r><footnoteReference w:id="2"/></r></p>'
+        f"<p><oMath><f><num>{square}</num><den>{run('3')}</den></f></oMath></p>",
+        f'<footnote w:id="2"><p>{run(" See below.")}</p></footnote>',
+        "http://purl.oclc.org/ooxml/wordprocessingml/main",
+    )
+    assert pages("docx", "a.docx") == ["~~old~~ [note: See below.]\n(x^(2))/(3)"]
 
 
 @pytest.mark.parametrize(

@@ -166,3 +166,17 @@ def test_the_certificate_is_checked_against_the_name_not_the_pinned_address(
         url = site.url.replace("http", "https")
         assert call("http_get", url=url, env=env) == "hello"
         assert "mismatch" in call("http_get", url=url.replace("site", "other"), env=env)
+
+
+def test_a_proxy_is_used_only_when_chosen_and_the_rules_still_hold(call, web, hosts):
+    web.routes["*"] = "answered"
+    ambient = {"HTTPS_PROXY": web.url, "HTTP_PROXY": web.url}
+    assert "CHIMERA_HTTP_PROXY" in call("http_get", url="http://outside.example/", env=ambient)
+    env = {"CHIMERA_HTTP_PROXY": web.url, "CHIMERA_HTTP_ALLOW": "wiki.test"}
+    assert "private or local" in call("http_get", url="http://inner.test/", env=env)
+    for name in ("intranet", "db.internal", "a.localhost.", "0x7f.1"):
+        assert "Cannot find the host" in call("http_get", url=f"http://{name}/", env=env)
+    assert web.seen == []
+    assert call("http_get", url="http://outside.example/a", env=env) == "answered"
+    assert call("http_get", url=f"http://wiki.test:{web.server_port}/b", env=env) == "answered"
+    assert [request.target for request in web.seen] == ["http://outside.example/a", "/b"]

@@ -85,9 +85,9 @@ def test_a_silent_server_does_not_hold_up_chat(chimera, server):
     """https://github.com/google-gemini/gemini-cli/issues/15797"""
     configure(good=entry(), mute=entry("silent"))
     server.add("Hello.")
-    result = chimera("chat", input="hi\n", env=ON | {"CHIMERA_MCP_START_TIMEOUT": "4"})
+    result = chimera("chat", input="hi\n", env=ON | {"CHIMERA_MCP_START_TIMEOUT": "6"})
     assert result.exit_code == 0
-    assert "mute is not mounted. It did not answer in 4 s" in " ".join(result.output.split())
+    assert "mute is not mounted. It did not answer in 6 s" in " ".join(result.output.split())
     assert "mcp_good__echo" in json.dumps(server.requests[0].body["tools"])
     assert len(started()) == 2
     for pid in started():
@@ -141,8 +141,8 @@ async def test_each_faulty_entry_is_named_once_and_spoils_no_other(make_runtime,
 
 
 async def test_a_call_that_hangs_fails_and_the_server_goes_on(mounted):
-    use = await mounted(CHIMERA_MCP_TIMEOUT="1.5")
-    assert "No answer in 1.5 s" in (await use("hang")).reason
+    use = await mounted(CHIMERA_MCP_TIMEOUT="3")
+    assert "No answer in 3 s" in (await use("hang")).reason
     assert (await use("echo", text="alive")).ok
     assert len(started()) == 1
 

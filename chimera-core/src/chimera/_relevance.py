@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import closing
 from typing import NamedTuple
@@ -42,21 +42,21 @@ def rank(query: str, described: Mapping[str, str]) -> list[Match]:
     terms = [f'"{word}"' for word in dict.fromkeys(words(query[:_MAX_QUERY]))][:_MAX_WORDS]
     if not (terms and described):
         return []
-    rows = [
-        (name, " ".join(words(name)), " ".join(words(opening)), " ".join(words(rest)))
-        for name, text in described.items()
-        for opening, _, rest in [text[:_MAX_QUERY].partition(". ")]
-    ]
-    with closing(sqlite3.connect(":memory:")) as index:
-        index.execute(
-            "CREATE VIRTUAL TABLE t USING fts5(key UNINDEXED, name, opening, rest, tokenize=porter)"
-        )
-        index.executemany("INSERT INTO t VALUES (?, ?, ?, ?)", rows)
-
-        def find(expression: str) -> tuple[str, ...]:
-            select = "SELECT key FROM t WHERE t MATCH ? ORDER BY bm25(t, 0, 4, 4, 1), rowid"
-            return tuple(key for (key,) in index.execute(select, [expression]))
-
-        in_name = Counter(key for term in terms for key in find(f"name: {term}"))
-        in_all = Counter(key for term in terms for key in find(term))
-        return [Match(key, in_name[key], in_all[key]) for key in find(" OR ".join(terms))]
+    names = list(described)
+    texts = (described[name][:_MAX_QUERY].partition(". ") for name in names)
+    openings, _, rests = zip(*texts, strict=True)
+    scores = Counter[int]()
+    in_name, in_all = defaultdict[int, set[str]](set), defaultdict[int, set[str]](set)
+    # A table for each part, because BM25 would hold a long description against a fitting name.
+    for part, weight in ((names, 1.0), (openings, 1.0), (rests, 0.1)):
+        with closing(sqlite3.connect(":memory:")) as index:
+            index.execute("CREATE VIRTUAL TABLE t USING fts5(text, tokenize=porter)")
+            rows = enumerate(" ".join(dict.fromkeys(words(text))) for text in part)
+            index.executemany("INSERT INTO t (rowid, text) VALUES (?, ?)", rows)
+            for term in terms:
+                for row, cost in index.execute("SELECT rowid, rank FROM t(?)", [term]):
+                    scores[row] -= round(cost * weight * 1e9)
+                    in_all[row].add(term)
+                    in_name[row] |= {term} if part is names else set()
+    best = sorted(scores, key=lambda row: (-scores[row], row))
+    return [Match(names[row], len(in_name[row]), len(in_all[row])) for row in best]

@@ -22,7 +22,7 @@ _MAX_PAGES = 5000
 _MAX_CHARACTERS = 20_000_000
 _SECONDS = 120
 _UNSEEN = ("script", "style", "template", "svg", "iframe", "noscript")
-_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 
 
 class HtmlReader(DocumentReader):
@@ -48,18 +48,19 @@ class DocxReader(DocumentReader):
     def pages(self, path: Path) -> Sequence[str]:
         import zipfile
 
-        import docx
+        from chimera_tools_builtin._documents import word
 
         data = io.BytesIO(formats.read_bytes(path, limit=_MAX_BYTES))
         with _reading(path.name, "DOCX"):
-            sizes = {item.filename: item.file_size for item in zipfile.ZipFile(data).infolist()}
+            archive = zipfile.ZipFile(data)
+            sizes = {item.filename: item.file_size for item in archive.infolist()}
             xml = sum(size for name, size in sizes.items() if name.endswith((".xml", ".rels")))
             if xml > _MAX_XML_BYTES or sum(sizes.values()) > 2 * _MAX_BYTES:
                 raise UsageError(
                     f"{path.name} unpacks to more than the limit of {_MAX_XML_BYTES:,} bytes of "
                     f"XML or {2 * _MAX_BYTES:,} in all."
                 )
-            text = "".join(_docx_text(docx.Document(data).element.body))
+            text = word.text(archive)
         return _bounded((page.strip() for page in text.split("\f")), path.name)
 
 
@@ -109,7 +110,7 @@ def pdf_pages(data: bytes, name: str) -> list[str]:
             raise UsageError(f"{name} needs a password. Save a copy without one.")
         if len(document.pages) > _MAX_PAGES:
             raise UsageError(f"{name} has more than the limit of {_MAX_PAGES:,} pages.")
-        pages = _bounded((page.extract_text().strip() for page in document.pages), name)
+        pages = _bounded(map(_pdf_text, document.pages), name)
     if not any(pages):
         raise UsageError(f"{name} has no text. If it is a scan, run OCR on it first.")
     return pages
@@ -137,33 +138,13 @@ def _bounded(pages: Iterable[str], name: str) -> list[str]:
     return found
 
 
-def _docx_text(body: Any) -> Iterator[str]:
-    """Yield a document's text in order, with a form feed where a page ends.
-
-    Word records where it last broke the pages, and does so again after an explicit break, so
-    that one is counted once.
-    """
-    fresh = True
-    for piece, explicit in _docx_pieces(body):
-        if piece == "\f" and fresh and not explicit:
-            continue
-        fresh = piece == "\f" or (fresh and not piece.strip())
-        yield piece
-
-
-def _docx_pieces(element: Any) -> Iterator[tuple[str, bool]]:
-    # python-docx's own text skips tracked insertions, content controls and text boxes.
-    for child in element.iterchildren("{*}*"):
-        tag = child.tag.removeprefix(_WORD)
-        if tag == "t":
-            yield child.text or "", False
-        elif tag in ("lastRenderedPageBreak", "pageBreakBefore"):
-            yield ("" if child.get(f"{_WORD}val") in ("0", "false") else "\f"), False
-        elif tag == "br":
-            yield ("\f" if child.get(f"{_WORD}type") == "page" else "\n"), True
-        elif tag in ("tab", "noBreakHyphen") and element.tag == f"{_WORD}r":
-            yield ("\t" if tag == "tab" else "-"), False
-        elif tag not in ("del", "moveFrom") and not tag.endswith("}Fallback"):
-            yield from _docx_pieces(child)
-            in_cell = element.tag == f"{_WORD}tc"
-            yield {"p": " " if in_cell else "\n", "tc": "| ", "tr": "\n"}.get(tag, ""), False
+def _pdf_text(page: Any) -> str:
+    """Return a page's text, and what is filled into its form, which is no part of that."""
+    filled = {}
+    with contextlib.suppress(AttributeError, LookupError, TypeError):
+        for widget in (entry.get_object() for entry in page["/Annots"]):
+            field = widget if "/T" in widget or "/Parent" not in widget else widget["/Parent"]
+            if "/FT" in field and "/V" in field and isinstance(value := field["/V"], str):
+                filled[str(field.get("/T", "field"))] = value.removeprefix("/")
+    lines = [f"[{name}: {value}]" for name, value in filled.items() if value.strip()]
+    return "\n".join([page.extract_text().strip(), *lines]).strip().translate(_LIGATURES)

@@ -109,7 +109,7 @@ class _Values:
         command, arguments = self._given["command"], self._given.get("args") or []
         if not isinstance(arguments, list):
             raise UsageError('Its `args` must be a list, such as ["-y", "a-package"].')
-        words = command if isinstance(command, list) else [command]
+        words = command if isinstance(command, list) else [str(command).strip()]
         is_line = isinstance(command, str) and not arguments
         if is_line and not (self._settings.cwd / self.text("command")).is_file():
             try:

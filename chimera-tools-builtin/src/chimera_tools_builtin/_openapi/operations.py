@@ -100,7 +100,7 @@ def _operation(
     prose = [" ".join(str(given.get(key) or "").split()) for key in ("summary", "description")]
     sentences = [f"{text.rstrip('.')}." for text in dict.fromkeys(prose) if text]
     return Operation(
-        id=_unique(str(given.get("operationId") or f"{method} {route}"), taken),
+        id=_unique([str(given.get("operationId") or ""), f"{method} {route}"], taken),
         method=method.upper(),
         path=route,
         description=f"{' '.join(sentences)[:_MAX_DESCRIPTION]} {method.upper()} {route}".strip(),
@@ -173,8 +173,8 @@ def _server(*levels: dict[str, Any]) -> str:
     return address.rstrip("/")
 
 
-def _unique(given: str, taken: set[str]) -> str:
-    name = stem = _naming.plain(given).strip("_")
+def _unique(choices: list[str], taken: set[str]) -> str:
+    name = stem = next(filter(None, (_naming.plain(text).strip("_") for text in choices)))
     number = 1
     while name in taken:
         number += 1

@@ -103,6 +103,11 @@ def _mend(out: dict[str, Any], given: dict[str, Any]) -> None:
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(out.get(exclusive), bool) and out.pop(exclusive) and bound in out:
             out[exclusive] = out.pop(bound)
+    for key in [key for key in out if key.startswith(("min", "max", "exclusive", "multiple"))]:
+        if re.fullmatch(r"-?\d{1,20}(\.\d+)?", text := str(out[key])):
+            out[key] = float(text) if "." in text else int(text)
+        elif not isinstance(out[key], float):
+            del out[key]
     if "example" in given:
         out["examples"] = [given["example"]]
     for key in ("required", "examples", "enum"):

@@ -44,7 +44,9 @@ class DataAnalysis(LLMSkill):
         if path:
             data = formats.read_text(Workspace(self._runtime).file(path), limit=_MAX_BYTES)
         table = tables.read(self._runtime.settings.redact(data), path or "The data")
-        figures = profile.describe(table)
+        figures = "\n".join([*table.notes, profile.describe(table.columns)])
         asked = f"Question: {question or 'What stands out?'}"
-        answer = self.ask(system=_SYSTEM, user=f"{figures}\n\n{profile.sample(table)}\n\n{asked}")
+        answer = self.ask(
+            system=_SYSTEM, user=f"{figures}\n\n{profile.sample(table.columns)}\n\n{asked}"
+        )
         return SkillResult(True, f"{answer.strip()}\n\nComputed from the data:\n{figures}")

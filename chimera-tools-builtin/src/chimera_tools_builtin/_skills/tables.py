@@ -10,12 +10,14 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+from unicodedata import normalize
 
 from chimera import formats
 from chimera.errors import UsageError
 
 _MAX_COLUMNS = 200
-_MISSING = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
+_MISSING = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a", "#div/0!", "#value!", "#ref!")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _DECORATION = re.compile(r"^[$€£¥]\s*|\s*[$€£¥%]$|(?<=\d)[ \u00a0\u202f'’](?=\d{3})|(?<=^-)[$€£¥]")
 _WITH_POINT = re.compile(r"[-+]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?")
 _WITH_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?")
@@ -30,8 +32,15 @@ class Column:
     """None unless every value is a number."""
 
 
-def read(text: str, source: str) -> list[Column]:
-    text = text.strip("\ufeff\n ")
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    notes: list[str]
+    """What was left out, or could not be read as it seems to be meant."""
+
+
+def read(text: str, source: str) -> Table:
+    text = re.sub(r"(?s)\A```\w*\n(.*)\n```\Z", r"\1", text.strip("\ufeff\n "))
     if "\0" in text:
         raise UsageError(f"{source} is not text. Save the table as CSV.")
     is_json = text.startswith(("[", "{"))
@@ -40,14 +49,28 @@ def read(text: str, source: str) -> list[Column]:
         raise UsageError(f"{source} needs a row of names, and a row of values.")
     if len(rows[0]) > _MAX_COLUMNS:
         raise UsageError(f"{source} has more than the limit of {_MAX_COLUMNS} columns.")
-    columns = []
+    columns, notes = [], []
+    if len(rows) > 3 and _TOTAL.fullmatch("".join(rows[-1][:1]).strip()):
+        notes.append(f"The last row, {rows.pop()[0].strip()}, is left out.")
     for at, name in enumerate(rows[0]):
-        given = (row[at].strip() if at < len(row) else "" for row in rows[1:])
+        given = (_plain(row[at]) if at < len(row) else "" for row in rows[1:])
         cells = [None if cell.lower() in _MISSING else cell for cell in given]
         if name.strip() or any(cells):
             title = " ".join(name.split())[:60] or f"column {at + 1}"
             columns.append(Column(title, cells, _numbers(cells, delimiter)))
-    return columns
+    for column in (column for column in columns if not column.numbers):
+        values = list(islice(dict.fromkeys(filter(None, column.cells)), 1000))
+        words = [value for value in values if not _numbers([value], delimiter)]
+        if 0 < 2 * len(words) < len(values):
+            notes.append(f"{column.name} is read as text, because of {words[0][:60]!r}.")
+    return Table(columns, notes)
+
+
+def _plain(cell: str) -> str:
+    """Compose accents, and narrow the digits and letters of an East Asian keyboard."""
+    if not cell.isascii():
+        cell = re.sub("[！-～]+", lambda wide: normalize("NFKC", wide[0]), normalize("NFC", cell))
+    return cell.strip()
 
 
 def _csv_rows(text: str, source: str) -> tuple[list[list[str]], str]:

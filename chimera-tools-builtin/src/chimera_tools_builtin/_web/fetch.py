@@ -49,7 +49,7 @@ class Rules:
 
 def get(url: str, rules: Rules, seconds: float) -> Page:
     """Fetch `url` within `seconds` in all, or raise `ChimeraError`."""
-    return _bounded(_follow(url, rules, httpx.create_ssl_context()), seconds)
+    return _bounded(_follow(url, rules), seconds)
 
 
 def send(request: httpx.Request, rules: Rules | None, seconds: float) -> Page:
@@ -60,9 +60,14 @@ def send(request: httpx.Request, rules: Rules | None, seconds: float) -> Page:
     for name, value in _HEADERS.items():
         request.headers.setdefault(name, value)
     request.read()
-    tls = httpx.create_ssl_context()
-    once = _direct(request, tls) if rules is None else _once(request, rules, tls)
-    return _bounded(once, seconds)
+    return _bounded(_direct(request) if rules is None else _once(request, rules), seconds)
+
+
+async def _tls(url: httpx.URL) -> ssl.SSLContext:
+    """Loading the certificates costs more than a whole plain request."""
+    if url.scheme == "https":
+        return await asyncio.to_thread(httpx.create_ssl_context)
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _bounded(work: Coroutine[Any, Any, Page], seconds: float) -> Page:
@@ -76,17 +81,18 @@ def _bounded(work: Coroutine[Any, Any, Page], seconds: float) -> Page:
         raise ChimeraError(f"The request failed: {str(error) or type(error).__name__}") from None
 
 
-async def _follow(address: str, rules: Rules, tls: ssl.SSLContext) -> Page:
+async def _follow(address: str, rules: Rules) -> Page:
     url = httpx.URL(address)
     for _ in range(_MAX_REDIRECTS + 1):
-        page = await _once(httpx.Request("GET", url, headers=_HEADERS), rules, tls)
+        page = await _once(httpx.Request("GET", url, headers=_HEADERS), rules)
         if page.status not in _REDIRECTS or "location" not in page.headers:
             return page
         url = url.join(page.headers["location"])
     raise ChimeraError(f"More than {_MAX_REDIRECTS} redirects.")
 
 
-async def _once(request: httpx.Request, rules: Rules, tls: ssl.SSLContext) -> Page:
+async def _once(request: httpx.Request, rules: Rules) -> Page:
+    tls = await _tls(request.url)
     if rules.proxy and await addresses.is_for_proxy(*_place(request.url), rules.allowed):
         async with httpx.AsyncHTTPTransport(verify=tls, proxy=rules.proxy) as transport:
             return await _page(request.url, await transport.handle_async_request(request))
@@ -96,7 +102,8 @@ async def _once(request: httpx.Request, rules: Rules, tls: ssl.SSLContext) -> Pa
         return await _page(request.url, await _send(transport, request, rules.allowed))
 
 
-async def _direct(request: httpx.Request, tls: ssl.SSLContext) -> Page:
+async def _direct(request: httpx.Request) -> Page:
+    tls = await _tls(request.url)
     proxied = request.url.host not in ("localhost", "127.0.0.1", "::1")
     async with httpx.AsyncClient(verify=tls, trust_env=proxied, timeout=None) as client:
         return await _page(request.url, await client.send(request, stream=True))
