@@ -1,12 +1,15 @@
 """`POST /chat`: threads, order, streams, commands and approvals."""
 
 import asyncio
+import gc
 import json
 
 import pytest
 
 from chimera.conversation import Conversation, Options
+from chimera.governance import Ledger
 from chimera.models import Usage
+from chimera.runtime import Runtime
 from chimera.testing import Reply
 from chimera.threads import ThreadStore
 from chimera_server import _chats
@@ -108,6 +111,20 @@ async def test_a_long_thread_is_not_read_anew_yet_sees_what_others_add(serve, mo
     asked = [m.content for m in model.requests[-1].messages if m.role == "user"]
     assert asked == ["one", "two", "three", "four"]
     assert "4 turns" in await gateway.say("/cost")
+
+
+async def test_nothing_of_a_chat_stays_in_memory_after_its_turn(serve, platform):
+    def alive():
+        gc.collect()
+        return sum(type(each) in (Runtime, Conversation, Ledger) for each in gc.get_objects())
+
+    gateway, counts = await serve(platform), []
+    for wave in "ab":
+        for number in range(10):
+            await gateway.say("hi", f"{wave}{number}")
+            await platform.ask("hi", chat=f"{wave}{number}")
+        counts.append(alive())
+    assert counts[1] < counts[0] + 10
 
 
 @pytest.mark.parametrize("command", ["/undo", "/attach a.txt", "/solve it", "/model x", "/exit"])

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from chimera.errors import ChimeraError
+from chimera.governance import Ledger
 from chimera.testing import Reply
 from mailbox_transport import Mailbox
 from postgres_cluster import PostgresCluster
@@ -44,6 +45,31 @@ async def test_a_thread_goes_on_at_the_other_gateway(pair, model):
     await one.say("/new")
     await two.say("afresh")
     assert "n0" not in prompt(model.requests[-1])
+
+
+async def test_a_chats_facts_follow_it_and_so_does_forgetting(pair, model):
+    one, two = pair
+
+    async def facts(gateway):
+        await gateway.say("/new")
+        view = gateway.runtime.derive(scope="http:a", ledger=Ledger())
+        return {f["text"]: f for f in (await view.invoke("memory_search", {})).data["facts"]}
+
+    await one.say("/remember My editor is vim")
+    await one.say("/profile preference: Short answers")
+    tainted = one.runtime.derive(scope="http:a", ledger=Ledger(sources=["a page"]))
+    await tainted.invoke("memory_add", {"text": "Pelicans are blue"})
+    await one.say("/new")
+    await two.say("Which editor is mine?")
+    assert "vim" in prompt(model.requests[-1]) and "preference: Short" in prompt(model.requests[-1])
+    await two.say("Which editor is mine?", "b")
+    assert "vim" not in prompt(model.requests[-1])
+    await two.say("/remember My editor is emacs")
+    blue = (await facts(two))["Pelicans are blue"]
+    assert not blue["trusted"]
+    await two.runtime.derive(scope="http:a").invoke("memory_forget", {"id": blue["id"]})
+    for gateway in (two, one, two):
+        assert set(await facts(gateway)) == {"My editor is emacs", "Short answers"}
 
 
 async def test_a_platforms_messages_keep_their_order_and_get_one_reply(pair, model):

@@ -55,9 +55,9 @@ def system_prompt(runtime: Runtime, base: str = "") -> str:
         persona.language and f"Answer in this language: {persona.language}.",
         persona.instructions,
     ]
-    notes = (runtime.workspace / "AGENTS.md").resolve()
+    notes = runtime.workspace / "AGENTS.md"
     # A link in a cloned repository must not pull an outside file into the prompt.
-    if notes.is_relative_to(runtime.workspace) and notes.is_file():
+    if notes.is_file() and (notes := notes.resolve()).is_relative_to(runtime.workspace):
         text = formats.read_text(notes, limit=_MAX_BYTES).strip()
         parts.append(text and f"The project's AGENTS.md:\n{text}")
     return "\n\n".join(filter(None, parts))

@@ -52,7 +52,7 @@ class Access:
         if ids & self._owners:
             return Role.OWNER
         sql = "SELECT 1 FROM chimera_people WHERE platform = ? AND id = ? AND code IS NULL"
-        if ids & self._allowed or await self._store.query(sql, self._platform, sender.id):
+        if ids & self._allowed or await self._store.look_up(sql, self._platform, sender.id):
             return Role.GUEST if self._owners else Role.OWNER
         return Role.GUEST if self._allowed & {"*", chat_id.lower()} else Role.STRANGER
 

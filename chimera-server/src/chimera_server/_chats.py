@@ -22,6 +22,7 @@ from chimera.threads import SlashCommand
 from chimera_server import _options
 from chimera_server._limits import Rates, Turns, cancel_once
 from chimera_server._questions import ANSWERS, ChatApprover, Questions, Show
+from chimera_server._shared_facts import SharedFacts
 from chimera_server._store import Store
 
 _T = TypeVar("_T")
@@ -124,6 +125,7 @@ class Chats:
         self.rates = Rates(runtime.settings[_options.RATE])
         self._store = Store.of(runtime)
         self._questions = Questions(self._store)
+        self._facts = SharedFacts(runtime)
         self._lanes: dict[str, _Lane] = {}
         self._running: set[str] = set()
         self._kept: dict[str, Conversation] = {}
@@ -177,7 +179,7 @@ class Chats:
         self, chat: str, said: Said, *, sink: Sink | None = None, show: Show | None = None
     ) -> str:
         """Take a turn or run a command, once the chat's last one is over. Raises `ChimeraError`."""
-        rows = await self._store.query("SELECT thread FROM chimera_chats WHERE chat = ?", chat)
+        rows = await self._store.look_up("SELECT thread FROM chimera_chats WHERE chat = ?", chat)
         approver = ChatApprover(self._questions, chat, show) if show else Approver()
         text = _with_slash(said.text)
         async with self.view(chat, sink=sink, approver=approver) as runtime:
@@ -211,13 +213,23 @@ class Chats:
         """Give a runtime for one turn in a chat's scope, and then log the turn's receipt."""
         runtime = self.runtime.derive(quiet=True, scope=chat, **attributes)
         try:
+            await self._exchange_facts(runtime, chat)
             yield runtime
+            await self._exchange_facts(runtime, chat)
         except ChimeraError as error:
             self.runtime.emit(Notice(f"{chat}: {explain(runtime, error)}", "warning"))
             raise
         finally:
             if runtime.budget.total.calls:
                 self.runtime.emit(Notice(f"{chat}: {runtime.budget.total}"))
+
+    async def _exchange_facts(self, runtime: Runtime, chat: str) -> None:
+        if self._facts.wanted and runtime.memory:
+            try:
+                await self._facts.exchange(chat)
+            except ChimeraError as error:  # The next exchange makes up for it.
+                text = f"{chat}: its facts are not shared yet: {explain(runtime, error)}"
+                self.runtime.emit(Notice(text, "warning"))
 
 
 def _with_slash(text: str) -> str:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import re
+import sqlite3
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from chimera import files
@@ -19,6 +22,8 @@ Row = tuple[Any, ...]
 _SCRIPTS = (
     """
     CREATE TABLE chimera_chats (chat TEXT PRIMARY KEY, thread TEXT NOT NULL);
+    CREATE TABLE chimera_facts (chat TEXT, digest TEXT, fact TEXT, PRIMARY KEY (chat, digest));
+    CREATE TABLE chimera_fact_copies (chat TEXT, home TEXT, digests TEXT, PRIMARY KEY (chat, home));
     CREATE TABLE chimera_people (
         platform TEXT NOT NULL,
         id TEXT NOT NULL,
@@ -56,9 +61,11 @@ class Store:
     def __init__(self, runtime: Runtime) -> None:
         url = runtime.settings.raw("CHIMERA_DATABASE_URL") or ""
         self._url = re.sub(r"^postgres(ql)?\+\w+:", "postgresql:", url)  # As SQLAlchemy spells it.
+        self.shared = bool(url)
         self._path = runtime.home / "server.db"
         self._thread = ThreadPoolExecutor(1, "chimera-server")
         self._connection: Any = None
+        self._reader: Any = None
 
     @classmethod
     def of(cls, runtime: Runtime) -> Store:
@@ -66,20 +73,31 @@ class Store:
 
     async def query(self, sql: str, *values: object) -> list[Row]:
         """Run one statement, with `?` for each value. It runs even if its caller is cancelled."""
-        run = self._on_postgres if self._url else self._on_sqlite
+        run = self._on_postgres if self.shared else self._on_sqlite
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(run, sql, values)))
+
+    async def look_up(self, sql: str, *values: object) -> list[Row]:
+        """Read by key. SQLite's readers never wait, so that needs no other thread."""
+        if self.shared:
+            return await self.query(sql, *values)
+        with self._explained():
+            self._reader = self._reader or files.open_database(self._path, *_SCRIPTS)
+            return list(self._reader.execute(sql, values))
 
     async def close(self) -> None:
         await asyncio.to_thread(self._thread.shutdown)
-        if self._connection:
-            self._connection.close()
+        for connection in filter(None, (self._reader, self._connection)):
+            connection.close()
 
     def _on_sqlite(self, sql: str, values: Row) -> list[Row]:
-        import sqlite3
-
-        try:
+        with self._explained():
             self._connection = self._connection or files.open_database(self._path, *_SCRIPTS)
             return list(self._connection.execute(sql, values))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
         except sqlite3.DatabaseError as error:
             raise ChimeraError(f"Cannot use {self._path}: {error}.") from None
 

@@ -65,8 +65,8 @@ class FileThreadStore(ThreadStore):
 
     async def append(self, thread: str, records: Sequence[Record]) -> int:
         path = self._path(thread)
-        for record in records:
-            files.append_record(path, record)
+        if records:
+            files.append_record(path, *records)
         return path.stat().st_size
 
     async def threads(self) -> AsyncIterator[StoredThread]:

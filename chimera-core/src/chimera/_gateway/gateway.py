@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -81,11 +81,15 @@ class Gateway:
             price=(await self.price(model, 0))[0],
         )
 
+    @cached_property
+    def _prices(self) -> Mapping[str, Price]:
+        return self._settings[_options.PRICES] or {}
+
     async def price(
         self, model: str, input_tokens: int, ask: Endpoint | None = None
     ) -> tuple[Price | None, str]:
         """Return a model's rates and their source. With `ask`, the provider is the last resort."""
-        if price := (self._settings[_options.PRICES] or {}).get(model):
+        if price := self._prices.get(model):
             return price, "settings"
         own = await self._own_info(model)
         if own.price is None and (price := table.price(model, input_tokens)):
