@@ -68,6 +68,7 @@ def test_places_precedence_and_faults(chimera, put, workspace, tmp_path):
     }
     causes = ["another skill is named", "no instructions", "larger than the limit", "links outside"]
     assert all(cause in problem for cause, problem in zip(causes, problems, strict=True))
+    assert "larger than the limit" in " ".join(chimera("skills", "show", "huge").stderr.split())
 
 
 async def test_a_body_is_read_only_on_use(make_runtime, model, put):

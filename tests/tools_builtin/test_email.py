@@ -80,6 +80,11 @@ def test_filters(call, inbox, given, ids):
     assert [row["id"] for row in rows(call("read_email", env=inbox.env, **given))] == ids
 
 
+def test_a_query_is_always_quoted(call, inbox):
+    call("read_email", env=inbox.env, query="(today)")
+    assert inbox.commands[-2].endswith('SEARCH ALL TEXT "(today)"')
+
+
 def test_one_email_whole_over_implicit_tls(call, inbox):
     inbox.implicit, env = True, inbox.env | {"CHIMERA_IMAP_SECURITY": "tls"}
     text = call("read_email", env=env, id=7)

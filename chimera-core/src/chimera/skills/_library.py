@@ -33,7 +33,9 @@ class Library:
 
     def one(self, name: str) -> Skill | Folder:
         if name not in self.skills:
-            hint = did_you_mean(name, self.skills) or " `chimera skills list` shows them."
+            faults = [f" {problem}" for problem in self.problems if f"/{name}/" in problem]
+            hint = "".join(faults) or did_you_mean(name, self.skills)
+            hint = hint or " `chimera skills list` shows them."
             raise UsageError(f"There is no skill named {_text.one_line(name, 80)}.{hint}")
         return self.skills[name]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -45,21 +46,27 @@ class ReadEmail(BuiltinTool):
     ) -> str:
         from chimera_tools_builtin._optional import letters
 
-        if re.search(r"[\0-\x1f]", query + folder):
+        if re.search(r"[\0-\x1f\x7f]", query + folder):
             raise UsageError("A query or a folder's name is one line of text.")
         with _mailbox(self.runtime.settings, folder or "INBOX") as mailbox:
             if id:
-                if not (found := _fetched(mailbox, [int(id)], _MESSAGE_BYTES)):
+                if id < 0 or not (found := _fetched(mailbox, [int(id)], _MESSAGE_BYTES)):
                     raise UsageError(f"{folder} has no email with the id {id}.")
                 return clipped(letters.whole(found[0][2]))
-            criteria = ["UNSEEN" if unread else "ALL", *(("TEXT", query) if query else ())]
-            ids = sorted(mailbox.search(criteria, None if query.isascii() else "UTF-8"))
+            ids = sorted(_found(mailbox, "UNSEEN" if unread else "ALL", query))
             newest = ids[::-1][: min(max(int(limit), 1), _MAX_LISTED)]
             lines = [
                 json.dumps({"id": n, "unread": new, **letters.brief(data)}, ensure_ascii=False)
                 for n, new, data in _fetched(mailbox, newest, _PREVIEW_BYTES)
             ]
         return clipped("\n".join([f"{len(lines)} of {len(ids)} emails, newest first.", *lines]))
+
+
+def _found(mailbox: Any, which: str, query: str) -> Any:
+    if not query.isascii():
+        return mailbox.search([which, "TEXT", query], "UTF-8")
+    # IMAPClient would leave a word such as (today) unquoted. JSON quotes printable ASCII as IMAP.
+    return mailbox.search(f"{which} TEXT {json.dumps(query)}" if query else which)
 
 
 def _fetched(mailbox: Any, ids: list[int], size: int) -> list[tuple[int, bool, bytes]]:
@@ -79,6 +86,8 @@ def _mailbox(settings: Settings, folder: str) -> Iterator[Any]:
 
     from imapclient import IMAPClient, exceptions  # type: ignore[import-untyped]
 
+    # It warns about each reply that is not ASCII.
+    logging.getLogger("imapclient").setLevel(logging.ERROR)
     host, port = settings[_options.IMAP_HOST] or "", settings[_options.IMAP_PORT]
     security = settings[_options.IMAP_SECURITY] or ("tls" if port == 993 else "starttls")
     tls, seconds = ssl.create_default_context(), _options.http_seconds(settings)

@@ -46,11 +46,11 @@ def _slots(runtime: Runtime) -> list[_Slot]:
 
     def unset(*names: str) -> str:
         missing = [name for name in names if not settings.raw(name)]
-        return f"Set {' and '.join(missing)}." if missing else ""
+        return f"Set {', '.join(missing)}." if missing else ""
 
     image, speech = media.image_model(runtime), media.speech_model(runtime)
     login = "" if _options.spotify_login(settings).exists() else "Run `chimera spotify login`."
-    sender = "" if settings[_options.EMAIL_FROM] else unset("CHIMERA_EMAIL_USER")
+    sender = "CHIMERA_EMAIL_FROM" if settings[_options.EMAIL_FROM] else "CHIMERA_EMAIL_USER"
     return [
         _Slot(
             "web_search",
@@ -84,7 +84,7 @@ def _slots(runtime: Runtime) -> list[_Slot]:
             "send_email",
             "_optional.mail:SendEmail",
             "sending, over SMTP",
-            f"{unset('CHIMERA_SMTP_HOST')} {sender}".strip(),
+            unset("CHIMERA_SMTP_HOST", sender),
         ),
     ]
 
