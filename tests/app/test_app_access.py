@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import httpx
@@ -71,6 +72,15 @@ def test_the_page_links_every_style_sheet_and_nothing_remote():
     assert sorted(linked) == sorted(path.name for path in (STATIC / "css").iterdir())
     texts = "".join(path.read_text() for path in STATIC.rglob("*.*"))
     assert set(re.findall(r"https?://[^\"']*", texts)) == {"http://www.w3.org/2000/svg"}
+
+
+@pytest.mark.install
+def test_the_wheel_holds_the_whole_page(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=Path(__file__).parents[2] / "chimera-server", check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    packed = {name.partition("/static/")[2] for name in zipfile.ZipFile(wheel).namelist()} - {""}
+    assert packed == {path.relative_to(STATIC).as_posix() for path in STATIC.rglob("*.*")}
 
 
 @pytest.mark.parametrize(

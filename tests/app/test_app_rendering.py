@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chimera_server._app.diffs import files_of
-from chimera_server._app.markdown import to_html
+from chimera_server._app.markdown import _LANGUAGES, to_html
 
 TAGS = {"p", "a", "span", "pre", "code", "em", "strong", "s", "ul", "ol", "li", "blockquote", "hr"}
 TAGS |= {"br", *(f"h{n}" for n in range(1, 7)), "table", "thead", "tbody", "tr", "th", "td"}
@@ -50,6 +50,11 @@ def test_no_markdown_gives_an_element_that_runs_or_loads(text):
 )
 def test_what_markdown_becomes(text, part):
     assert part in to_html(text)
+
+
+def test_every_listed_language_has_a_lexer_that_escapes():
+    for language in _LANGUAGES:
+        assert "<b>" not in to_html(f"```{language.upper()}\n<b>\n```")
 
 
 LINES = st.lists(st.sampled_from(["a", "b", "", "-- a/x", "++ b/x", "@@ -1 +1 @@"]), max_size=20)

@@ -91,6 +91,7 @@ def converse(app, model):
 def test_the_code_screen(start, visit, model, workspace, monkeypatch):
     (workspace / "shop").mkdir()
     monkeypatch.chdir("shop")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     env = {
         "CHIMERA_FUSION_PANEL": "scripted/ash,scripted/birch,scripted/cedar",
         "CHIMERA_DECISION_BACKEND": "oracle",

@@ -12,6 +12,12 @@ from markdown_it.token import Token
 
 _MAX_CHARACTERS = 200_000
 _MAX_HIGHLIGHTED = 20_000
+# A lexer is a set of regular expressions run on a model's text, so only well-worn ones are used.
+_LANGUAGES = (
+    *("bash", "c", "c++", "console", "cpp", "csharp", "css", "diff", "dockerfile", "go", "html"),
+    *("ini", "java", "javascript", "js", "json", "jsx", "kotlin", "make", "php", "py", "python"),
+    *("ruby", "rust", "sh", "shell", "sql", "swift", "toml", "ts", "typescript", "xml", "yaml"),
+)
 _SCHEMES = ("http://", "https://", "mailto:")
 
 
@@ -61,12 +67,7 @@ def _highlight(code: str, language: str, _: str) -> str:
     from pygments import highlight
     from pygments.formatters.html import HtmlFormatter
     from pygments.lexers import get_lexer_by_name
-    from pygments.util import ClassNotFound
 
-    if not language or len(code) > _MAX_HIGHLIGHTED:
+    if language.lower() not in _LANGUAGES or len(code) > _MAX_HIGHLIGHTED:
         return ""
-    try:
-        lexer = get_lexer_by_name(language, stripnl=False)
-    except ClassNotFound:
-        return ""
-    return highlight(code, lexer, HtmlFormatter(nowrap=True))
+    return highlight(code, get_lexer_by_name(language, stripnl=False), HtmlFormatter(nowrap=True))

@@ -65,6 +65,7 @@ async function draw(root, done) {
         download,
       ]),
       choice("key", "A provider's key", keyForm(providers, done)),
+      button("quiet", "Look around without a model", () => done()),
     ),
   );
   await watch(get("setup/download")); // One may have begun before a reload.

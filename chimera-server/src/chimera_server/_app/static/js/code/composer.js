@@ -21,7 +21,11 @@ export function composer({ status, act, fresh }) {
     placeholder: "Ask, or type / for commands",
     oninput: () => write(text.value),
     onkeydown,
-    onpaste: (event) => event.clipboardData.files.length && upload(event, event.clipboardData),
+    onpaste(event) {
+      // Cells or paragraphs from an office program come with a picture of themselves.
+      const { files, types } = event.clipboardData;
+      if (files.length && !types.includes("text/plain")) upload(event, { files });
+    },
   });
   const menu = commandMenu(text, write);
   const check = checkRow(
@@ -120,11 +124,11 @@ export function composer({ status, act, fresh }) {
     );
   }
 
-  function show(now, whole) {
+  function show(now) {
     if (`${now.attached}` !== `${state.attached}`) fill(chips, now.attached.map(chip));
-    if (whole && (now.router || now.title)) router.value = now.router;
+    if (now.title && !state.title) router.value = now.router;
     state = now;
-    model.textContent = state.model || status.model;
+    model.textContent = state.model || status.model || "No model";
     sending.hidden = state.running;
     stopping.hidden = !state.running;
     stopping.disabled = state.stopping;
@@ -133,7 +137,10 @@ export function composer({ status, act, fresh }) {
   }
 
   function open(thread) {
-    draft = `chimera.draft.${thread}`;
+    const own = `chimera.draft.${thread}`;
+    if (own !== draft) state = { ...state, title: "" }; // So that `show` takes its router.
+    draft = own;
+    element.hidden = false;
     write(sessionStorage.getItem(draft) ?? "");
     text.focus();
   }
@@ -146,7 +153,11 @@ export function composer({ status, act, fresh }) {
 
   const element = h(
     ".composer",
-    { ondragover: (event) => event.preventDefault(), ondrop: (e) => upload(e, e.dataTransfer) },
+    {
+      hidden: true,
+      ondragover: (event) => event.preventDefault(),
+      ondrop: (event) => event.dataTransfer.files.length && upload(event, event.dataTransfer),
+    },
     [menu.element, chips, text, check.element],
     h(".composer-bar", clip, picker, router, model, solving, sending, stopping),
   );

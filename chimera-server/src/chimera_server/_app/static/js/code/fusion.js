@@ -73,7 +73,7 @@ function drawFindings({ findings, judge }) {
     findings[key].length > 0 &&
     h(
       `.finding.${key}`,
-      h("h5", title),
+      h("h3", title),
       h(
         "ul",
         findings[key].map((line) => h("li", line)),
@@ -81,7 +81,7 @@ function drawFindings({ findings, judge }) {
     );
   return h(
     "section.findings",
-    h("h4", "The judge's findings ", h("span.muted", judge)),
+    h("h2", "The judge's findings ", h("span.muted", judge)),
     h(".finding-groups", Object.entries(FINDINGS).map(group)),
     findings.notes && h("p", findings.notes),
   );

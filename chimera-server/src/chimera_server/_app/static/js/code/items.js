@@ -85,7 +85,7 @@ const DRAW = {
     );
   },
 
-  heading: ({ text }) => h("h3.divider", text),
+  heading: ({ text }) => h("h2.divider", text),
   plan: ({ html }) => fold("aside", "plan", "Plan", prose(html), true),
   output: ({ text }) => (text.includes("\n") ? h("pre.output", text) : callout("plain", text)),
   diff: ({ files }) => drawFiles(files),

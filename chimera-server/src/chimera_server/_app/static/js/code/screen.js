@@ -31,7 +31,7 @@ export function codeScreen(status, onActivity) {
     busy = Object.keys(activity).length > 0;
     fill(trouble);
     head.show(state);
-    box.show(state, whole);
+    box.show(state);
     question.show(state.question);
     log.show(items, state, whole);
     threads.show(thread, activity, state.title);
