@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 import sqlite3
+import threading
+import weakref
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from contextlib import closing
+from functools import lru_cache
 from typing import NamedTuple
 
 _MAX_QUERY = 4000
@@ -18,6 +20,13 @@ _FILLER = re.compile(
     r"will|with|would|your?|[a-z\d]"
 )
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2,}")
+_FIND = """
+SELECT row, sum(score), max(named) FROM (
+    SELECT rowid AS row, -rank AS score, 1 AS named FROM name(:term)
+    UNION ALL SELECT rowid, -rank, 0 FROM opening(:term)
+    UNION ALL SELECT rowid, -rank / 10, 0 FROM rest(:term)
+) GROUP BY row
+"""
 
 
 class Match(NamedTuple):
@@ -42,21 +51,35 @@ def rank(query: str, described: Mapping[str, str]) -> list[Match]:
     terms = [f'"{word}"' for word in dict.fromkeys(words(query[:_MAX_QUERY]))][:_MAX_WORDS]
     if not (terms and described):
         return []
-    names = list(described)
-    texts = (described[name][:_MAX_QUERY].partition(". ") for name in names)
-    openings, _, rests = zip(*texts, strict=True)
-    scores = Counter[int]()
-    in_name, in_all = defaultdict[int, set[str]](set), defaultdict[int, set[str]](set)
-    # A table for each part, because BM25 would hold a long description against a fitting name.
-    for part, weight in ((names, 1.0), (openings, 1.0), (rests, 0.1)):
-        with closing(sqlite3.connect(":memory:")) as index:
-            index.execute("CREATE VIRTUAL TABLE t USING fts5(text, tokenize=porter)")
-            rows = enumerate(" ".join(dict.fromkeys(words(text))) for text in part)
-            index.executemany("INSERT INTO t (rowid, text) VALUES (?, ?)", rows)
-            for term in terms:
-                for row, cost in index.execute("SELECT rowid, rank FROM t(?)", [term]):
-                    scores[row] -= round(cost * weight * 1e9)
-                    in_all[row].add(term)
-                    in_name[row] |= {term} if part is names else set()
+    index, names = _index(tuple(described.items())), list(described)
+    scores, in_name, in_all = defaultdict[int, float](float), Counter[int](), Counter[int]()
+    for term in terms:
+        for row, score, is_in_name in index.find(term):
+            scores[row] += score
+            in_name[row] += is_in_name
+            in_all[row] += 1
     best = sorted(scores, key=lambda row: (-scores[row], row))
-    return [Match(names[row], len(in_name[row]), len(in_all[row])) for row in best]
+    return [Match(names[row], in_name[row], in_all[row]) for row in best]
+
+
+class _Index:
+    """A table for each part, because BM25 would hold a long description against a fitting name."""
+
+    def __init__(self, described: tuple[tuple[str, str], ...]) -> None:
+        self._database = sqlite3.connect(":memory:", check_same_thread=False)
+        self._lock = threading.Lock()
+        self.find = lru_cache(maxsize=4096)(self._find)
+        weakref.finalize(self, self._database.close)
+        rows = [(name, *text[:_MAX_QUERY].partition(". ")[::2]) for name, text in described]
+        for table, texts in zip(("name", "opening", "rest"), zip(*rows, strict=True), strict=True):
+            self._database.execute(f"CREATE VIRTUAL TABLE {table} USING fts5(t, tokenize=porter)")
+            values = enumerate(" ".join(dict.fromkeys(words(text))) for text in texts)
+            self._database.executemany(f"INSERT INTO {table} (rowid, t) VALUES (?, ?)", values)
+
+    def _find(self, term: str) -> list[tuple[int, float, int]]:
+        """Return each row that has the term, with its score and whether its name has it."""
+        with self._lock:
+            return self._database.execute(_FIND, {"term": term}).fetchall()
+
+
+_index = lru_cache(maxsize=8)(_Index)
