@@ -74,3 +74,11 @@ async def test_testing_and_committing_fit_in_any_region(start):
     _, executor = await start(Script(), write_region=["src/**"])
     text = "git init -q; mkdir -p src t/__pycache__ .pytest_cache; touch t/__pycache__/a.pyc"
     assert (await executor.call("script", {"text": text})).ok
+
+
+async def test_nothing_runs_that_the_audit_log_cannot_record(start):
+    runtime, executor = await start(look := Fake("look", ()))
+    (runtime.home / "audit.jsonl").mkdir()
+    result = await executor.call("look", {})
+    assert (result.status, look.calls) == ("refused", [])
+    assert "audit log" in result.reason

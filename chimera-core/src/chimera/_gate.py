@@ -58,7 +58,9 @@ class Gate:
             refusal = "" if answer.approves else f"{_REFUSALS[answer]} ({reason})."
         elif level is Level.WARN:
             self._runtime.emit(Notice(f"{call.tool}: {reason}", "warning"))
-        await self._record(call, level, reason, ", ".join(deciding), outcome, answer)
+        logged = await self._record(call, level, reason, ", ".join(deciding), outcome, answer)
+        if not (logged or refusal):
+            return "refused, because the audit log could not be written.", False
         return refusal, outcome == "approved"
 
     def forbidden_changes(self, action: Action, paths: Sequence[str]) -> dict[str, tuple[str, str]]:
@@ -148,7 +150,8 @@ class Gate:
         check: str,
         outcome: Any,
         answer: Answer | None,
-    ) -> None:
+    ) -> bool:
+        """Return whether the audit log has the decision."""
         judged = Judged(
             call_id=call.call_id,
             tool=call.tool,
@@ -159,7 +162,7 @@ class Gate:
             outcome=outcome,
             answer=answer and answer.value,
         )
-        await self._runtime.record(judged)
+        return "audit" not in await self._runtime._record(judged)
 
 
 def _spell(value: Any) -> str:

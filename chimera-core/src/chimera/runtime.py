@@ -132,13 +132,20 @@ class Runtime:
 
     async def record(self, event: Recorded) -> None:
         """Show an event, and hand it to every listener."""
+        await self._record(event)
+
+    async def _record(self, event: Recorded) -> list[str]:
+        """Return the listeners that failed."""
         self.emit(event)
+        failed = []
         for listener in self.all(Listener).values():
             try:
                 await listener.on_event(self, event)
             except Exception as error:
                 _log.debug("listener %s failed", listener.name, exc_info=True)
                 self.emit(Notice(f"{listener.name} failed: {error}", "warning"))
+                failed.append(listener.name)
+        return failed
 
     async def complete(
         self, request: Request, *, router: str | None = None, stream: bool = False
