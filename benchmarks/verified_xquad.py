@@ -26,7 +26,7 @@ from chimera import cli, files
 from chimera.runtime import Runtime
 from chimera.settings import Settings
 from chimera_fusion._language.words import tokens
-from chimera_fusion._verified import lexical
+from chimera_fusion._verified import lexical, second_look
 from chimera_fusion._verified.documents import Passage
 from chimera_fusion._verified.verifier import Verifier, support_query
 
@@ -75,7 +75,7 @@ def rate(errors: int, total: int) -> str:
 def key(case: Case, verifier: str) -> str:
     """Name a verdict by all that decides it, so that a reworded prompt is measured again."""
     query = support_query(case.question, case.answer, [case.passage])
-    return hashlib.sha256(f"{verifier} {query}".encode()).hexdigest()
+    return hashlib.sha256(f"{verifier} {query} {second_look.INSTRUCTION}".encode()).hexdigest()
 
 
 async def judged(

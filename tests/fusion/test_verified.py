@@ -1,6 +1,7 @@
 """Answers checked against their documents."""
 
 import json
+import math
 
 import pytest
 
@@ -223,3 +224,44 @@ async def test_an_unreadable_document_costs_nothing(
 def test_the_lexical_check(source, question, right, wrong):
     assert lexical.objection(question, right, [source]) == ""
     assert lexical.objection(question, wrong, [source])
+
+
+@pytest.mark.parametrize(
+    ("first", "answer", "own", "verdict", "looks"),
+    [
+        (0.5, "Maria Keller.", "to Maria Keller", "supported", 2),
+        (0.9, "950 euros.", "Maria Keller", "unsupported", 2),
+        (0.5, "Maria Keller, a month early.", "Maria Keller", "unsupported", 2),
+        (0.5, "Not Maria Keller.", "Maria Keller", "unsupported", 2),
+        (0.9, "The landlady.", "Maria Keller", "supported", 2),
+        (0.9, "Maria Keller.", "die Vermieterin", "supported", 2),
+        (0.9, "Maria Keller.", "Pets are …", "supported", 2),
+        (0.99, "Maria Keller.", "950 euros", "supported", 1),
+        (0.1, "Maria Keller.", "Maria Keller", "unsupported", 1),
+    ],
+    ids=[
+        "agrees",
+        "disagrees",
+        "adds a claim",
+        "negates",
+        "paraphrase",
+        "other language",
+        "cut short",
+        "sure",
+        "sure it is wrong",
+    ],
+)
+async def test_a_doubtful_verdict_is_weighed_against_the_verifiers_own_answer(
+    ask, service, first, answer, own, verdict, looks
+):
+    def reply(body):
+        if "format" not in body:
+            assert "Answer: " not in body["messages"][-1]["content"]
+            ending = "length" if own.endswith("…") else "stop"
+            return {"message": {"content": own}, "done_reason": ending}
+        top = [{"token": t, "logprob": math.log(p)} for t, p in (("yes", first), ("no", 1 - first))]
+        return {"message": {"content": "yes"}, "logprobs": [{**top[0], "top_logprobs": top}]}
+
+    service.routes |= {"/api/tags": {"models": [{"name": "qwen3:4b"}]}, "/api/chat": reply}
+    outcome = await ask("Who gets the deposit?", model=answer, strong=DOWN)
+    assert (outcome.data["verdict"], len(service.posts)) == (verdict, looks)

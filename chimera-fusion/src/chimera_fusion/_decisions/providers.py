@@ -77,7 +77,7 @@ class _Poster(Provider):
 
 
 class OllamaLogprobs(_Poster):
-    """Ollama's native chat, held to the labels in the last message's `extra`.
+    """Ollama's native chat, held to the labels in the last message's `extra` if there are any.
 
     The completion has one entry of log probabilities: that of the place where the label stands.
     """
@@ -92,18 +92,19 @@ class OllamaLogprobs(_Poster):
         return ModelInfo(context_window=_OLLAMA_WINDOW, price=free)
 
     async def stream(self, request: Request, endpoint: Endpoint) -> AsyncIterator[Chunk]:
-        if not (labels := list(request.messages[-1].extra.get("labels", ()))):
+        if (labels := request.messages[-1].extra.get("labels")) is None:
             raise ProviderError("it answers only typed questions; see `chimera decide`", "model")
-        answer = {"type": "string", "enum": labels}
+        answer = {"type": "string", "enum": list(labels)}
+        form = {"type": "object", "properties": {"answer": answer}, "required": ["answer"]}
+        typed = {"logprobs": True, "top_logprobs": request.top_logprobs, "format": form}
+        length = 24 if labels else request.max_tokens
         body = {
             "model": request.model.removeprefix(OLLAMA),
             "messages": [{"role": m.role, "content": m.content} for m in request.messages],
             "stream": False,
             "think": False,
-            "logprobs": True,
-            "top_logprobs": request.top_logprobs,
-            "format": {"type": "object", "properties": {"answer": answer}, "required": ["answer"]},
-            "options": {"temperature": 0, "num_ctx": _OLLAMA_WINDOW, "num_predict": 24},
+            **(typed if labels else {}),
+            "options": {"temperature": 0, "num_ctx": _OLLAMA_WINDOW, "num_predict": length},
         }
         base = endpoint.api_base or "http://localhost:11434"
         reply = await self._post(f"{base}/api/chat", body, endpoint)
@@ -116,7 +117,10 @@ class OllamaLogprobs(_Poster):
             logprobs = _at_label(reply.get("logprobs") or [], {label.lower() for label in labels})
         except (KeyError, TypeError, ValueError, AttributeError):
             raise ProviderError("the reply is not in the form of Ollama's /api/chat") from None
-        yield Completion(message, usage=usage, logprobs=logprobs)
+        cut = reply.get("done_reason") == "length"
+        yield Completion(
+            message, finish="length" if cut else "stop", usage=usage, logprobs=logprobs
+        )
 
 
 def _at_label(tokens: list[dict[str, Any]], labels: set[str]) -> list[dict[str, float]]:

@@ -14,12 +14,12 @@ from chimera.governance import fence
 from chimera.runtime import Runtime
 from chimera_fusion import _settings
 from chimera_fusion._decisions.asking import YES_NO, Choice
-from chimera_fusion._decisions.backends import OpenRouterDecisions
+from chimera_fusion._decisions.backends import LocalLogprob, OpenRouterDecisions
 from chimera_fusion._language import words
 from chimera_fusion._language.intent import only_declines
 from chimera_fusion._language.numbers import numbers
 from chimera_fusion._routing.roles import has_openrouter_key
-from chimera_fusion._verified import documents, lexical
+from chimera_fusion._verified import documents, lexical, second_look
 from chimera_fusion._verified.documents import Passage
 
 USE = "support"
@@ -42,14 +42,18 @@ class Judgement:
     passage: Passage | None = None
 
 
+def _asked(question: str, sources: Sequence[str]) -> str:
+    source = fence("\n\n".join(sources))
+    return f"Source:\n{source}\n\nQuestion: {question}"
+
+
 def support_query(question: str, answer: str, sources: Sequence[str]) -> Query:
     """Word the question so that the sources are a prefix, which a local model reads once."""
-    source = fence("\n\n".join(sources))
     return Query(
         kind="yes_no",
         instructions="Is this answer correct according to the source?",
         options=YES_NO,
-        state=f"Source:\n{source}\n\nQuestion: {question}\nAnswer: {' '.join(answer.split())}",
+        state=f"{_asked(question, sources)}\nAnswer: {' '.join(answer.split())}",
     )
 
 
@@ -84,6 +88,11 @@ class Verifier:
                 self.skipped[choice.backend] = self._runtime.settings.redact(why)
                 continue
             name, support = f"{found.backend} ({found.model})", found.probabilities["yes"]
+            raw_and_local = found.backend == LocalLogprob.name and not found.calibrated
+            if raw_and_local and second_look.is_doubtful(support, self._threshold):
+                support = await second_look.weigh(
+                    self._runtime, found.model, _asked(question, sources), question, answer, support
+                )
             if support >= self._threshold:
                 return Judgement("supported", name, support, found.calibrated, passage=best)
             reason = f"support of {support:.2f} is under {self._threshold:g}"
