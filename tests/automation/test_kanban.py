@@ -1,4 +1,5 @@
 import asyncio
+import json
 import re
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from automation_kit import wait_until, work
 from chimera.contracts import Capability, Outcome
 from chimera.runtime import Runtime
 from chimera.testing import Reply, call
-from chimera_automation import _board, _database, _runs
+from chimera_automation import _board, _database, _runs, _worker
 
 
 def maker(request):
@@ -118,6 +119,16 @@ def test_a_parked_card_shows_in_review_and_goes_on(chimera, data, server):
     assert Path("a").exists()
 
 
+def test_an_agent_that_meta_saved_is_a_lane(chimera, data, server):
+    server.add(json.dumps({"name": "maker", "tools": ["write_file"], "role": "You make files."}))
+    assert chimera("meta", "make files", "--save").exit_code == 0
+    server.otherwise = maker
+    chimera("kanban", "add", "make a", "--lane", "maker", "--verify", "test -e a")
+    assert chimera("kanban", "run").exit_code == 0
+    assert Path("a").exists()
+    assert "You make files." in server.requests[-1].text
+
+
 class Writer(Capability):
     name = "writer"
     parameters = {"type": "object", "properties": {"task": {"type": "string"}}}
@@ -151,6 +162,16 @@ async def test_any_lane_is_isolated_and_merged_only_without_conflict(make_runtim
     assert "conflicts" in loser.reason
     assert Path("same").read_text() == winner.title.split()[1]
     assert not Path("other").exists()
+
+
+async def test_a_worker_without_a_number_of_jobs_keeps_the_one_that_was_set(make_runtime):
+    """Five cards that wait for each other end only if five run at once."""
+    runtime = make_runtime({"CHIMERA_STEP_TIMEOUT": "60"}, capabilities=[Writer(5)])
+    await _worker.serve(runtime, 5, until_idle=True)
+    for name in "abcde":
+        await queue(runtime, f"{name} text")
+    await _worker.serve(runtime, None, until_idle=True)
+    assert [card.state for card in _board.current(runtime)] == ["done"] * 5
 
 
 async def test_moving_a_card_stops_its_work(make_runtime, monkeypatch):
