@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from chimera.errors import ChimeraError, UsageError
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import sqlite3
 
 _BUSY_SECONDS = 30.0
+_BLOCK = 1 << 16
 _SQLITE_FAILURES = ("SQLITE_IOERR", "SQLITE_CANTOPEN")
 _DRAFTS = f".chimera-{'[0-9a-f]' * 12}.tmp"
 
@@ -94,19 +95,32 @@ def append_record(path: Path, *records: Mapping[str, Any], durable: bool = False
         os.close(file)
 
 
-def read_records(path: Path, *, offset: int = 0) -> Iterator[dict[str, Any]]:
+def read_records(
+    path: Path, *, offset: int = 0, newest_first: bool = False
+) -> Iterator[dict[str, Any]]:
     """Yield the records of a JSON Lines file from a byte offset, skipping torn lines."""
     if not path.exists():
         return
     with path.open("rb") as file:
         file.seek(offset)
-        for line in file:
+        for line in _backwards(file) if newest_first else file:
             try:
                 record = json.loads(line)
             except (ValueError, RecursionError):
                 continue
             if isinstance(record, dict):
                 yield record
+
+
+def _backwards(file: BinaryIO) -> Iterator[bytes]:
+    """Yield the lines from the end back to the current position, reading no more than is taken."""
+    first, end, partial = file.tell(), file.seek(0, os.SEEK_END), b""
+    while end > first:
+        start = file.seek(max(first, end - max(_BLOCK, len(partial))))
+        partial, *lines = (file.read(end - start) + partial).split(b"\n")
+        yield from reversed(lines)
+        end = start
+    yield partial
 
 
 def check_version(found: object, newest: int, source: object) -> None:

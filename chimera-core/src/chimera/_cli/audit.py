@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections import deque
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Any
 
 import typer
@@ -34,7 +34,7 @@ def command(
 
     async def main(runtime: Runtime) -> Outcome:
         home = runtime.settings.home
-        entries = list(deque(filter(wanted, audit.decisions(home)), maxlen=limit or None))
+        entries = list(islice(filter(wanted, audit.decisions(home)), limit or None))[::-1]
         lines = cli.table([_row(entry) for entry in entries])
         empty = f"No such decisions in {home / audit.FILE_NAME}."
         return Outcome(True, lines or empty, data={"decisions": entries})

@@ -46,18 +46,18 @@ class AuditLog(Listener):
 
 
 def decisions(home: Path) -> Iterator[dict[str, Any]]:
-    """Each decision, oldest first. One whose call ran gains a `result` when that line is read."""
-    running: dict[tuple[object, object], dict[str, Any]] = {}
-    for record in files.read_records(home / FILE_NAME):
+    """Each decision, newest first. One whose call ran has a `result`."""
+    results: dict[tuple[object, object], dict[str, Any]] = {}
+    for record in files.read_records(home / FILE_NAME, newest_first=True):
         files.check_version(record.get("version"), _VERSION, home / FILE_NAME)
         key = record.get("call_id"), record.get("tool")
-        if record.get("kind") == "judged":
-            if record["outcome"] in ("allowed", "approved"):
-                running[key] = record
-            yield record
-        elif key in running:
+        if record.get("kind") != "judged":
             kept = ("status", "reason", "changed", "seconds")
-            running.pop(key)["result"] = {name: record.get(name) for name in kept}
+            results[key] = {name: record.get(name) for name in kept}
+            continue
+        if record["outcome"] in ("allowed", "approved") and key in results:
+            record["result"] = results.pop(key)
+        yield record
 
 
 def _bounded(value: Any) -> Any:
