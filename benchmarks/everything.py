@@ -1,8 +1,8 @@
 """Every speed target in one run, beside the peers, which it installs by name. Linux only.
 
-    python benchmarks/everything.py --peers /tmp/peers [--database postgresql://user@host/empty]
+    python benchmarks/everything.py --peers /tmp/peers
 
-Run it from an environment that has every distribution, on a machine that is otherwise idle.
+It needs every distribution, PostgreSQL's programs, and a machine that is otherwise idle.
 """
 
 from __future__ import annotations
@@ -18,7 +18,6 @@ from harness import PROGRAMS, peer
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="the peers' environments")
-    parser.add_argument("--database", help="an empty PostgreSQL database, for the workers")
     options = parser.parse_args()
     folder = options.peers.resolve()
     programs = {name: peer(folder, name) for name in PROGRAMS}
@@ -31,7 +30,7 @@ def main() -> None:
         "gateway_load": ["--peers", folder],
         "snapshots": [],
         "scale": [],
-        **({"workers": [options.database]} if options.database else {}),
+        "workers": [],
     }
     failed = []
     for name, arguments in runs.items():

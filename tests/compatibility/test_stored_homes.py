@@ -1,0 +1,62 @@
+"""What a release stored opens, whole, in this one."""
+
+import json
+import tarfile
+
+import pytest
+
+from stored_home import HOMES, MADE_IN, environment
+
+
+@pytest.fixture(params=sorted(HOMES.glob("*.tar.gz")), ids=lambda path: path.name)
+def project(request, server, tmp_path, monkeypatch):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="data")
+    for path in tmp_path.rglob("*.json*"):
+        path.write_text(path.read_text().replace(str(MADE_IN), str(tmp_path)))
+    for name, value in environment(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path / "project")
+    return tmp_path / "project"
+
+
+def test_the_first_release_left_a_home():
+    assert (HOMES / "0.1.0.tar.gz").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        ("sessions", "kitchen"),
+        ("audit", "edit_file"),
+        ("memory search database", "port 5433"),
+        ("memory learned list", "Correct the answer"),
+        ("profile show", "metric units"),
+        ("cron list", "daily-report"),
+        ("kanban board", "Mend the roof"),
+        ("meta --list", "proofreader"),
+        ("mcp list", "stock.py"),
+        ("doctor", "hosted_verbalized"),
+        ("pet status", "Chimi"),
+    ],
+)
+def test_every_store_opens(project, chimera, command, shown):
+    assert shown in chimera(*command.split()).stdout
+
+
+def test_a_thread_resumes_with_its_receipts_and_its_undo(project, chimera, server):
+    server.add("Still here.")
+    result = chimera("chat", "-s", "kitchen", input="/cost\n/undo\nAnd now?\n")
+    assert "200 in, 20 out" in result.output
+    assert (project / "notes.txt").read_bytes() == b"tea\r\n"
+    assert "It is coffee now." in server.requests[0].text
+
+
+def test_trajectories_export(project, chimera):
+    assert chimera("evolve", "export", "--format", "dpo", "--out", "pairs.jsonl").exit_code == 0
+    (pair,) = map(json.loads, (project / "pairs.jsonl").read_text().splitlines())
+    assert ("42" in str(pair["chosen"]), "40" in str(pair["rejected"])) == (True, True)
+
+
+def test_the_engine_runs_on_its_old_database(project, chimera):
+    assert "hello" in chimera("workflow", "greet.yaml").output
