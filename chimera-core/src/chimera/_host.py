@@ -100,6 +100,7 @@ class Host:
         self._manager = pluggy.PluginManager("chimera")
         self._manager.add_hookspecs(hookspecs)
         self._lock = threading.RLock()
+        self._loaded_for: set[str] = set()
 
     def collect(self, contract: type[_C], runtime: object) -> dict[str, _C]:
         """Return what every plugin gives on the contract's hook, by name."""
@@ -117,12 +118,16 @@ class Host:
         return items
 
     def call(self, hook: str, runtime: object, kind: type) -> Iterator[tuple[Plugin, Any]]:
+        if hook not in self._loaded_for:
+            for plugin in self.plugins:
+                wanted = not plugin.declared or hook in plugin.declared
+                if wanted or (plugin.guards and hook == GOVERNANCE):
+                    self.load(plugin)
+            self._loaded_for.add(hook)
         for plugin in self.plugins:
-            wanted = not plugin.declared or hook in plugin.declared
-            if wanted or (plugin.guards and hook == GOVERNANCE):
-                self.load(plugin)
             if hook in plugin.hooks and not plugin.error:
-                yield from ((plugin, item) for item in self.items(plugin, hook, runtime, kind))
+                for item in self.items(plugin, hook, runtime, kind):
+                    yield plugin, item
 
     def settings(self) -> dict[str, Setting[object]]:
         own = {setting.name: setting for setting in _options.SETTINGS}

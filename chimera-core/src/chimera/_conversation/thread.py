@@ -129,6 +129,8 @@ class Thread:
         gained = {}
         for name, values in vars(self.ledger).items():
             count, last = self._saved.get(name, (0, []))
+            if not (values or count):
+                continue
             unbroken = values[max(0, count - 1) : count] == last
             if new := values[count if unbroken else 0 :]:
                 gained[name] = new
