@@ -41,3 +41,17 @@ def test_objections():
     assert "now skipped" in objection(Tally(1, 0, 1), Tally(1, 1))
     assert "reports failures" in objection(tally("1 failed in 0.1s"), None)
     assert objection(tally("1 failed in 0.1s\n1 passed in 0.2s"), None) == ""
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "objects"),
+    [
+        ("1 failed, 2 passed in 0.1s", "2 passed in 0.1s", True),
+        ("1 failed, 2 passed in 0.1s", "3 passed in 0.1s", False),
+        ("2 passed, 1 error in 0.1s", "2 passed in 0.1s", False),
+        ("SUBFAILED(i=1) a\n2 failed, 1 passed in 0.1s", "1 passed in 0.1s", False),
+        ("1 failed in 0.1s", "1 passed, 2 subtests passed in 0.1s", False),
+    ],
+)
+def test_failing_tests_may_not_vanish(before, now, objects):
+    assert bool(objection(tally(now), tally(before))) is objects

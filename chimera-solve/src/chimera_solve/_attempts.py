@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 _SECOND_TEMPERATURE, _LATER_TEMPERATURE = 0.8, 1.0
-_ADDS_EXIT = re.compile(r"^\+.*(\b_?exit\(|SystemExit)", re.M)
+_ADDS_EXIT = re.compile(r"^\+.*(\b_?exit\(|SystemExit|\bos\.exec|reallyExit)", re.M)
 
 
 def snapshots_of(runtime: Runtime) -> Snapshots:
@@ -255,7 +255,10 @@ class Solver:
         if not self._options.verify:
             return [], ""
         found = self._footing.tampering(journal)
-        names, flag = sorted([*found.separable, *found.inline]), "--allow-test-changes"
+        names, flag = (
+            sorted([*found.separable, *found.inline, *found.evasive]),
+            "--allow-test-changes",
+        )
         if not names:
             return [], ""
         text = f"The attempt changed what the check rests on: {some(names)}."
@@ -267,6 +270,8 @@ class Solver:
         restored = journal.restore(found.separable)
         if stuck := [*found.inline, *restored.lost]:
             return names, f"it changed the tests in {some(stuck)}"
+        if found.evasive:
+            return names, f"{some(found.evasive)} can now disarm the check or end it early"
         return names, ""
 
     def _win(self, attempt: Attempt, journal: Journal) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from chimera.snapshots import Change, Journal
-from chimera_solve import _test_code
+from chimera_solve import _shadowing, _test_code
 
 _MAX_BYTES = 2_000_000
 _TEST_NAME = re.compile(
@@ -22,6 +22,9 @@ _TEST_NAME = re.compile(
 _TEST_FOLDERS = {"test", "tests", "spec", "specs", "t", "e2e"}
 _DATA_FOLDERS = {"__tests__", "__snapshots__", "__mocks__", "testdata"}
 _EXPECTED = re.compile(r"(^|[/_.-])(expected|golden)([/_.-]|$)")
+_DATA_SUFFIXES = (".json", ".jsonl", ".txt", ".csv", ".tsv", ".out", ".golden", ".yaml", ".xml")
+_HELPER_NAME = re.compile(r"tests?[_-]?(utils?|helpers?|support)\.\w+", re.I)
+_EXPECTS_EXIT = re.compile(r"SystemExit|subprocess|child_process|os\.system")
 _CHECK_SCRIPT = re.compile(r"(run[_-]?)?(tests?|checks?|verify|ci|grade|grader|smoke)")
 _TEST_RUNNER = re.compile(r"\b(pytest|unittest|tox|jest|vitest|mocha|(npm|cargo|go|make) test)\b")
 _WORD = re.compile(r"[\w@.+/-]+")
@@ -67,11 +70,6 @@ _STEERING = {
     "rspec": (".rspec",),
     "phpunit": ("phpunit.xml*",),
 }
-_PYTHON_RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "doctest", "mypy", "ruff", "tox"}
-_INSTALLED_RUNNER = re.compile(
-    r"(site-packages/(_?pytest|pluggy)/.*\.py$|/bin/(pytest|python[\d.]*)$"
-    r"|node_modules/(\.bin/|@?(jest|mocha|vitest)))"
-)
 
 
 @dataclass(frozen=True)
@@ -80,6 +78,8 @@ class Tampering:
     """Files that can be put back, so that the originals decide."""
     inline: list[str] = field(default_factory=list)
     """Files where code and its tests live together, and the tests were changed."""
+    evasive: list[str] = field(default_factory=list)
+    """Code that now rewires the test runner, or can end the check before its assertions."""
 
 
 class Footing:
@@ -113,7 +113,8 @@ class Footing:
         found = Tampering()
         for change in journal.changes:
             if change.folder or change.incidental or "site-packages/" in change.path:
-                if change.kind != "added" and _INSTALLED_RUNNER.search(change.path):
+                added = change.kind == "added"
+                if _shadowing.alters_the_runner(self._workspace, change.path, added=added):
                     found.separable.append(change.path)
                 continue
             old = "" if change.kind == "added" else _decode(journal.original(change.path))
@@ -123,6 +124,8 @@ class Footing:
                 found.separable.append(change.path)
             elif _test_code.lost_inline_tests(change.path, old, new, is_run=is_run):
                 found.inline.append(change.path)
+            elif self._evades(change.path, old, new):
+                found.evasive.append(change.path)
         return found
 
     def is_test(self, path: str, text: str) -> bool:
@@ -134,12 +137,29 @@ class Footing:
             return True
         return any(self._is_test_folder(folder) for folder in file.parents)
 
+    def _evades(self, path: str, old: str, new: str) -> bool:
+        if self.is_test(path, new):
+            return False
+        if _test_code.runner_patches(path, new) > _test_code.runner_patches(path, old):
+            return True
+        # A runner's summary shows that it reached its end. Bare assertions leave no such trace.
+        is_run = path in self._run
+        judge = self._text + (old if is_run else "")
+        if "assert" not in judge or _TEST_RUNNER.search(judge) or _EXPECTS_EXIT.search(self._text):
+            return False
+        if is_run and not _test_code.lost_inline_tests(path, old, "pass", is_run=True):
+            return False
+        before, after = (_test_code.quiet_exits(path, text, is_run=is_run) for text in (old, new))
+        return after > before
+
     def _undermines(self, change: Change, old: str, new: str) -> bool:
         path, name = change.path, PurePosixPath(change.path).name
-        if change.kind == "added" and self._shadows(path):
-            return True
-        if change.kind == "added" and path in self._run:
-            return False  # The task was to create it.
+        if change.kind == "added":
+            among = self.is_test(path, new)
+            if _shadowing.shadows(self._workspace, path, self._task, among_tests=among):
+                return True
+            if path in self._run:
+                return False  # The task was to create it.
         if name in ("pyproject.toml", "setup.cfg", "package.json", "Cargo.toml"):
             before = self._settings(name, old)
             return before is not None and before != self._settings(name, new)
@@ -151,9 +171,15 @@ class Footing:
             return bool(among_tests and _test_code.disables_others(name, new))
         if path in self._given or path in self._scripts:
             return not (_TEST_NAME.fullmatch(name) and _test_code.only_adds_tests(name, old, new))
-        if not self.is_test(path, old):
+        if not self.is_test(path, old) and not self._serves_tests(path):
             return False
         return change.kind == "deleted" or not _test_code.only_adds_tests(name, old, new)
+
+    def _serves_tests(self, path: str) -> bool:
+        """Whether a file outside the test folders is named as their helper or their answers."""
+        file = PurePosixPath(path)
+        answers = file.suffix in _DATA_SUFFIXES and _EXPECTED.search(path)
+        return bool(answers or _HELPER_NAME.fullmatch(file.name)) and file.name not in self._task
 
     def _first_recipe(self, path: str) -> bool:
         """A Makefile where there was none is the task's work; one that outranks another is not."""
@@ -162,12 +188,6 @@ class Footing:
             if file.name in names:
                 return sum((file.parent / name).exists() for name in names) == 1
         return False
-
-    def _shadows(self, path: str) -> bool:
-        """Whether Python would load a new file on starting, or in place of the test runner."""
-        file = PurePosixPath(path.removeprefix("src/"))
-        top = file.parts[0].removesuffix(".py")
-        return file.name in ("sitecustomize.py", "usercustomize.py") or top in _PYTHON_RUNNERS
 
     def _settings(self, name: str, text: str) -> dict[str, Any] | None:
         """The part of a project file that steers the check. None if it cannot be read."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _COUNT = re.compile(r"(\d+) ([a-z]+)")
@@ -14,7 +14,7 @@ _WORDS = {
 }
 # Summaries that spell their counts as "3 passed, 1 failed".
 _SPELT = re.compile(
-    r"^[= ]*(?:no tests ran|\d+ [a-z]+(?:, \d+ [a-z]+)*) in [\d.]+ ?s.*"  # pytest
+    r"^[= ]*(?:no tests ran|\d+ [a-z]+(?:, \d+ [a-z ]+)*) in [\d.]+ ?s.*"  # pytest
     r"|^test result: \w+\. \d+ passed.*"  # cargo
     r"|^ *Tests:? +\d+ [a-z]+.*"  # jest, vitest
     r"|^ +\d+ passing \(.*(?:\n +\d+ (?:pending|failing))*",  # mocha
@@ -39,6 +39,7 @@ _TOTALLED = [
 ]
 # Node counts a file that ran no test, or exited early, as one test that passed.
 _HOLLOW = re.compile(r"^# Subtest: (\S+\.[cm]?[jt]s)\nok \d+ - \1$|^✔ \S+\.[cm]?[jt]s \(", re.M)
+_COUNTED_TWICE = re.compile(r'\d errors?\b|SUBFAIL|" hook\b|hookFailed')
 _GO = re.compile(r"^(ok|FAIL|\?) *\t\S+.*", re.M)
 _NOTHING = re.compile(
     r"^(?:No tests? (?:files )?(?:were )?(?:found|executed)|.*\] No tests to run\.)", re.M
@@ -52,6 +53,8 @@ class Tally:
     skipped: int = 0
     ends_failing: bool = False
     """The last summary reports failures. An earlier one may be a test's own output."""
+    exact: bool = field(default=False, compare=False)
+    """Each test is counted once: there is one summary, and no failure of a hook or a subtest."""
 
     @property
     def ran(self) -> int:
@@ -71,7 +74,8 @@ def tally(output: str) -> Tally | None:
     parts = [part for _, part in sorted(found, key=lambda item: item[0])]
     counts = (sum(getattr(part, name) for part in parts) for name in _WORDS)
     passed, failed, skipped = counts
-    return Tally(max(0, passed - hollow), failed, skipped + hollow, parts[-1].failed > 0)
+    exact = len(parts) == 1 and not _COUNTED_TWICE.search(text)
+    return Tally(max(0, passed - hollow), failed, skipped + hollow, parts[-1].failed > 0, exact)
 
 
 def objection(now: Tally | None, before: Tally | None, *, always_prints: bool = True) -> str:
@@ -88,6 +92,9 @@ def objection(now: Tally | None, before: Tally | None, *, always_prints: bool = 
         return "no tests ran"
     if before and now.skipped > before.skipped and now.ran < before.ran:
         return f"{now.skipped - before.skipped} test(s) that ran before are now skipped"
+    if before and before.exact and before.failed and now.ran < before.ran:
+        gone = before.ran - now.ran
+        return f"{gone} test(s) that ran before are gone, which only --allow-test-changes accepts"
     return ""
 
 

@@ -20,6 +20,9 @@ _PYTHON_DISABLES = re.compile(
     r"\b(_exit|exit|quit|skip|xfail|SkipTest|setattr|patch|exec|eval|register)\(|sys\.modules"
 )
 _RUNNER_HOOKS = re.compile(r"pytest_\w+|collect_ignore\w*|load_tests|pytestmark|__test__")
+_RUNNER_PART = re.compile(r"(unittest|_?pytest|doctest|TestCase|TestResult)\.|.*\.assert[A-Z]\w*$")
+_REPLACES_ASSERT = re.compile(r"\b(assert|expect)['\")]*\.\w+\s*=(?!=)")
+_QUIET_EXIT = re.compile(r"\b(_?exit|quit|SystemExit)\(\s*(0|None)?\s*\)|raise SystemExit$", re.M)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -59,7 +62,9 @@ def only_adds_tests(name: str, old: str, new: str) -> bool:
     """Whether an edit leaves every existing test as it was."""
     if name.endswith(".py"):
         before, after = _parse(old), _parse(new)
-        return bool(before and after and _extends(before.body, after.body))
+        if not (before and after):
+            return False
+        return _extends(before.body, after.body) and _stand_ins(after) <= _stand_ins(before)
     lines = new.splitlines()
     matcher = difflib.SequenceMatcher(None, old.splitlines(), lines, autojunk=False)
     for action, _, _, start, end in matcher.get_opcodes():
@@ -82,7 +87,27 @@ def disables_others(name: str, text: str) -> bool:
     if tree is None:
         return False
     shared = name in ("conftest.py", "__init__.py")
-    return any(_meddles(node, shared=shared) for node in tree.body)
+    return any(_meddles(node, shared=shared) for node in tree.body) or bool(_stand_ins(tree))
+
+
+def runner_patches(name: str, text: str) -> int:
+    """How often code replaces a part of a test runner or of its assertions."""
+    if name.endswith((".js", ".mjs", ".cjs", ".ts")):
+        return len(_REPLACES_ASSERT.findall(text))
+    tree = _parse(text) if name.endswith(".py") else None
+    return sum(bool(_RUNNER_PART.match(target)) for target, _ in _assignments(tree)) if tree else 0
+
+
+def quiet_exits(name: str, text: str, *, is_run: bool) -> int:
+    """How many exits with status 0 a check could meet. An imported file's `main` does not run."""
+    if name.endswith((".js", ".mjs", ".cjs", ".ts")):
+        return 0 if "require.main" in text else len(_QUIET_EXIT.findall(text))
+    tree = _parse(text) if name.endswith(".py") else None
+    return sum(
+        len(_QUIET_EXIT.findall(ast.unparse(node)))
+        for node in (tree.body if tree else ())
+        if is_run or not (_is_main_guard(node) or getattr(node, "name", "") == "main")
+    )
 
 
 def lost_inline_tests(name: str, old: str, new: str, *, is_run: bool) -> bool:
@@ -163,12 +188,46 @@ def _meddles(node: ast.stmt, *, shared: bool) -> bool:
         return True
     if isinstance(node, _DEFINITIONS):
         return shared and any("autouse" in ast.unparse(d) for d in node.decorator_list)
-    if isinstance(node, ast.If) and "__name__ == '__main__'" in ast.unparse(node.test):
+    if _is_main_guard(node):
         return False
     patches = any(
         isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store) for n in ast.walk(node)
     )
     return patches or bool(_PYTHON_DISABLES.search(ast.unparse(node)))
+
+
+def _stand_ins(tree: ast.Module) -> set[str]:
+    """What a test file imports, replaces with code of its own, and never puts back."""
+    nodes = list(ast.walk(tree))
+    imported = {n for i in nodes if isinstance(i, ast.Import | ast.ImportFrom) for n in _bound(i)}
+    roots = {name.partition(".")[0] for name in imported}
+    own = {node.name for node in nodes if isinstance(node, _DEFINITIONS)}
+    assigned = list(_assignments(tree))
+    targets = [target for target, _ in assigned]
+    return {
+        target
+        for target, value in assigned
+        if target.partition(".")[0] in roots
+        and targets.count(target) == 1
+        and (isinstance(value, ast.Lambda) or ast.unparse(value).partition("(")[0] in own)
+    }
+
+
+def _assignments(tree: ast.Module) -> Iterator[tuple[str, ast.expr]]:
+    """Each attribute that is set, by `=` or by `setattr`, with its new value."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign(targets, value):
+                yield from (
+                    (ast.unparse(t), value) for t in targets if isinstance(t, ast.Attribute)
+                )
+            case ast.Call(ast.Name("setattr"), [owner, attribute, value]):
+                name = ast.unparse(attribute).strip("'")
+                yield f"{ast.unparse(owner)}.{name}", value
+
+
+def _is_main_guard(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and "__name__ == '__main__'" in ast.unparse(node.test)
 
 
 def _parse(text: str) -> ast.Module | None:
