@@ -228,6 +228,15 @@ async def test_a_parked_agent_goes_on_from_where_it_stood(make_runtime, model, a
     assert len(model.requests) == 3
 
 
+async def test_a_task_keeps_to_the_step_limit_of_the_settings(make_runtime, model):
+    runtime = make_runtime({"CHIMERA_MAX_STEPS": "2"})
+    model.otherwise = lambda _: call("read_file", path=str(len(model.requests)))
+    add(runtime, schedule="push", webhook=True)
+    await runtime.invoke("webhook_deliver", {"hook": "push", "body": ""})
+    (run,) = await work(runtime)
+    assert (run.state, len(model.requests)) == ("failed", 2)
+
+
 def test_a_command_line_runs_in_its_folder_and_parks(chimera, data, server):
     chimera("cron", "add", "job", "@daily", "chimera agent 'fetch it'", "-w", "there")
     fetch = call("run_shell", command="echo once >> fetched", network=True)
@@ -236,6 +245,7 @@ def test_a_command_line_runs_in_its_folder_and_parks(chimera, data, server):
     assert not Path("there/fetched").exists()
     result = chimera("approvals", "approve", data("approvals")["approvals"][0]["id"])
     assert (result.exit_code, result.stdout) == (0, "Fetched.\n")
+    assert "tokens: 200 in, 20 out" in result.stderr
     assert Path("there/fetched").read_text() == "once\n"
     assert data("cron", "list")["jobs"][0]["last"]["usd"] == pytest.approx(3 * 0.00012)
 

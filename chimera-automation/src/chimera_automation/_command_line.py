@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from chimera import cli, posix
 from chimera.errors import UsageError
+from chimera.events import Notice
 from chimera.governance import Answer, Question, fence
 from chimera_automation import _approvals, _options, _runs
 
@@ -22,6 +23,7 @@ ORDERS = "automation.orders"
 """The key under which a child's runtime shares what its job told it, such as the run's id."""
 
 _OPERATORS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
+_RECEIPT = "tokens: "
 _KEPT_BYTES = 200_000
 _LONGEST_LINE = 1 << 25
 _CLEAN_UP_SECONDS = 30
@@ -88,6 +90,8 @@ async def run(step: Step, arguments: list[str], data: str) -> Result:
             await _end(child)
         output, errors = await reading
     lines = errors.splitlines()
+    if receipts := [line for line in lines if line.startswith(_RECEIPT)]:
+        runtime.emit(Notice(receipts[-1]))  # This process made no call, so it prints none itself.
     step.memo["log"] = [settings.redact(line) for line in lines[-100:]]
     for asked in await asyncio.to_thread(
         _approvals.pending, step.job.db, _runs.child_id(step.job.run.id)
@@ -95,7 +99,7 @@ async def run(step: Step, arguments: list[str], data: str) -> Result:
         await step.park(
             _approvals.Approval(*(asked[key] for key in ("id", "step", "kind", "action", "reason")))
         )
-    said = [line for line in lines if line.strip() and not line.startswith("tokens: ")]
+    said = [line for line in lines if line.strip() and not line.startswith(_RECEIPT)]
     reason = ": ".join([f"exit code {child.returncode}", *said[-1:]])
     return Result(child.returncode == 0, output, cli.one_line(reason) if child.returncode else "")
 

@@ -46,7 +46,7 @@ class Run(_Strict):
 class Agent(_Strict):
     task: _Words
     model: str = ""
-    max_steps: int = Field(20, ge=1)
+    max_steps: int | None = Field(None, ge=1)
 
 
 class Shell(_Strict):
