@@ -319,6 +319,14 @@ async def test_only_a_specific_task_draws_on_another_workspace(make_runtime, tmp
     assert "month must be" in await briefing(elsewhere)
 
 
+async def test_the_same_short_task_draws_on_another_workspace(make_runtime, tmp_path):
+    here = make_runtime()
+    await here.record(success("Fix the median."))
+    copy = here.derive(workspace=tmp_path)
+    assert "What passed" in await briefing(copy, "fix median")
+    assert await briefing(copy, "Fix the median latency.") == ""
+
+
 async def test_a_small_model_is_not_asked_for_skills_or_cards(make_runtime, model):
     model.model_info = replace(model.model_info, small=True)
     runtime = make_runtime({"CHIMERA_SKILL_CARDS": "on"})

@@ -174,7 +174,9 @@ class Learned:
 
     def applies(self, item: Item, wanted: set[str]) -> bool:
         """Say whether it can be about this work: "fix the test" means another bug elsewhere."""
-        return item.project == self._project or len(wanted & _words.topics(item.about)) >= _SPECIFIC
+        if item.project == self._project or (wanted and wanted == _words.topics(item.task)):
+            return True
+        return len(wanted & _words.topics(item.about)) >= _SPECIFIC
 
     def _index(self, kind: Kind) -> _index.Index:
         return _index.Index(self.database, "learned", f"{kind} {self._scope}")
