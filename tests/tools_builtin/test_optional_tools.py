@@ -6,8 +6,10 @@ import time
 
 import pytest
 
+from chimera._gateway import table
 from chimera.executor import Executor
 from chimera.tools.base import Tool
+from chimera_tools_builtin._optional import media
 
 PNG = b"\x89PNG\r\n\x1a\n picture"
 MAIL = {"CHIMERA_EMAIL_USER": "me@example.org", "CHIMERA_EMAIL_PASSWORD": "p"}
@@ -41,6 +43,12 @@ def test_features_says_what_each_needs(chimera):
 
 async def test_a_key_for_the_owners_own_server_brings_no_media_tool(make_runtime, server):
     assert not {"generate_image", "text_to_speech"} & make_runtime().all(Tool).keys()
+
+
+@pytest.mark.parametrize("default", [media.image_model, media.speech_model])
+def test_a_default_media_model_is_listed_and_has_no_end_date(make_runtime, default):
+    listed = table.entry(default(make_runtime(env={"OPENAI_API_KEY": "k"})))
+    assert listed["litellm_provider"] == "openai" and "deprecation_date" not in listed
 
 
 @pytest.fixture
