@@ -171,7 +171,9 @@ async def test_errors_and_other_content(mounted):
 async def test_a_changed_list_is_taken_up(make_runtime):
     configure(s=entry())
     runtime = make_runtime(env=ON)
-    await (await Executor.create(runtime)).call("mcp_s__grow", {})
+    executor = await Executor.create(runtime)
+    assert "mcp_s__grown" not in names(executor)
+    assert (await executor.call("mcp_s__grow", {})).ok
     async with asyncio.timeout(60):
         while "mcp_s__grown" not in names(await Executor.create(runtime)):
             await asyncio.sleep(0.05)

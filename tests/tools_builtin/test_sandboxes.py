@@ -26,6 +26,12 @@ def kind(request, make_runtime, monkeypatch):
     return request.param
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the sandboxes are Linux's")
+def test_some_sandbox_works_so_the_tests_below_are_not_all_skipped(make_runtime):
+    driver, reasons = shell.status(make_runtime(env={"CHIMERA_SANDBOX": "auto"}))
+    assert driver, reasons
+
+
 @pytest.fixture
 def run(kind, make_runtime, tmp_path):
     """Run a command as a user whose own folder is `tmp_path`."""
