@@ -2,7 +2,7 @@
 
 import pytest
 
-from decision_stand_ins import JsonServer
+import web_stand_in
 
 
 @pytest.fixture(autouse=True)
@@ -15,7 +15,7 @@ def _no_real_verifier(_clean_environment, monkeypatch, tmp_path):
 @pytest.fixture
 def service(_no_real_verifier, monkeypatch):
     """One loopback server that stands in for both Ollama and OpenRouter's decisions."""
-    with JsonServer() as running:
+    with web_stand_in.serving() as running:
         monkeypatch.setenv("OLLAMA_API_BASE", running.url)
         monkeypatch.setenv("CHIMERA_OPENROUTER_DECISIONS_BASE", running.url)
         monkeypatch.setenv("CHIMERA_MAX_RETRIES", "0")

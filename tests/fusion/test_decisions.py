@@ -13,11 +13,11 @@ from chimera.providers import Offer
 from chimera.testing import Reply, ScriptedApprover, ScriptedProvider
 from chimera.tools.base import Effect, Tool
 from chimera_fusion._decisions import calibration
-from decision_stand_ins import Oracle
+from decision_stand_ins import Oracle, posts
 
 SPAM = {"question": "Is it spam?", "state": "Buy now"}
 ROUTED = {"CHIMERA_DECISION_BACKEND": "openrouter_decisions", "OPENROUTER_API_KEY": "sk-or-000000"}
-CATALOGUE = "/v1/models?output_modalities=decisions"
+CATALOGUE = "GET /v1/models"
 
 
 def logs(**probabilities):
@@ -28,8 +28,8 @@ def ollama(service, chosen, candidates):
     top = [{"token": token, "logprob": logprob} for token, logprob in candidates.items()]
     tokens = [{"token": t, "logprob": 0} for t in ('{"', "a", "nswer", '":', ' "', chosen, '"}')]
     tokens[5] |= {"logprob": candidates[chosen], "top_logprobs": top}
-    service.routes["/api/tags"] = {"models": [{"name": "llama3:8b"}, {"name": "qwen3:4b"}]}
-    service.routes["/api/chat"] = {
+    service.routes["GET /api/tags"] = {"models": [{"name": "llama3:8b"}, {"name": "qwen3:4b"}]}
+    service.routes["POST /api/chat"] = {
         "message": {"content": json.dumps({"answer": chosen})},
         "logprobs": tokens,
         "prompt_eval_count": 50,
@@ -48,7 +48,7 @@ async def test_the_default_is_ollamas_qwen_read_at_the_label(make_runtime, servi
     outcome = await runtime.invoke("decide", {**SPAM, "options": ["spam", "ham"]})
     assert outcome.data["probabilities"] == {"spam": 0.25, "ham": 0.75}
     assert outcome.output == "ham (confidence 0.75 raw)"
-    body = service.posts[0][2]
+    body = posts(service)[0][2]
     assert (body["model"], body["think"], body["logprobs"]) == ("qwen3:4b", False, True)
     assert body["format"]["properties"]["answer"]["enum"] == ["A", "B"]
     assert [(r.stage, r.input_tokens, r.usd) for r in runtime.spending.receipts()] == [
@@ -58,7 +58,7 @@ async def test_the_default_is_ollamas_qwen_read_at_the_label(make_runtime, servi
 
 async def test_an_old_ollama_is_named_as_the_cause(make_runtime, service):
     ollama(service, "yes", logs(yes=1))
-    del service.routes["/api/chat"]["logprobs"]
+    del service.routes["POST /api/chat"]["logprobs"]
     with pytest.raises(MissingError, match=r"0\.12\.11"):
         await make_runtime().invoke("decide", SPAM)
 
@@ -98,7 +98,7 @@ async def test_the_judge_states_a_score(panel):
 
 async def test_openrouter_is_asked_in_its_own_form_and_receipted(make_runtime, service):
     answers = {"answers": {"q": {"noul": 0.9}}, "usage": {"input_tokens": 30, "cost": 0.0002}}
-    service.routes["/alpha/decisions"] = answers
+    service.routes["POST /alpha/decisions"] = answers
     runtime = make_runtime(env=ROUTED)
     outcome = await runtime.invoke("decide", {**SPAM, "state": "key sk-or-000000"})
     assert outcome.data["probabilities"] == {"yes": 0.9, "no": 0.1}
@@ -107,7 +107,7 @@ async def test_openrouter_is_asked_in_its_own_form_and_receipted(make_runtime, s
         "state": "key [secret:OPENROUTER_API_KEY]",
         "questions": {"q": {"type": "noul", "instructions": "Is it spam?"}},
     }
-    assert service.posts == [("/alpha/decisions", "Bearer sk-or-000000", body)]
+    assert posts(service) == [("/alpha/decisions", "Bearer sk-or-000000", body)]
     assert runtime.budget.spent == 0.0002
 
 
@@ -116,11 +116,11 @@ async def test_a_ceiling_holds_at_the_catalogues_price(make_runtime, service):
     service.routes[CATALOGUE] = {"data": [{"id": "typesafe/jev-1.13", "pricing": price}]}
     with pytest.raises(ChimeraError, match="was not sent"):
         await make_runtime(env=ROUTED, max_usd=0.001).invoke("decide", SPAM)
-    assert not service.posts
+    assert not posts(service)
 
 
 async def test_a_proxys_key_goes_to_the_proxy(make_runtime, service):
-    service.routes["/proxy/alpha/decisions"] = {"answers": {"q": {"noul": 1}}}
+    service.routes["POST /proxy/alpha/decisions"] = {"answers": {"q": {"noul": 1}}}
     moved = {"OPENROUTER_API_BASE": f"{service.url}/proxy/v1"}
     env = {**ROUTED, **moved, "CHIMERA_OPENROUTER_DECISIONS_BASE": ""}
     assert (await make_runtime(env=env).invoke("decide", SPAM)).data["answer"] == "yes"
@@ -138,7 +138,7 @@ async def test_a_proxys_key_goes_to_the_proxy(make_runtime, service):
     ],
 )
 async def test_a_reply_that_breaks_the_contract_is_refused(make_runtime, service, answer):
-    service.routes["/alpha/decisions"] = {"answers": {"q": answer}}
+    service.routes["POST /alpha/decisions"] = {"answers": {"q": answer}}
     with pytest.raises(ChimeraError, match=r"jev-1\.13 gave"):
         await make_runtime(env=ROUTED).invoke("decide", {**SPAM, "options": ["a", "b"]})
 
@@ -160,13 +160,14 @@ def test_models_are_listed_marked_chosen_and_refused(chimera, service):
     assert active() == [["openrouter_decisions", names[0]]]
     chimera("decisions", "use", "default")
     assert active() == [["local_logprob", "qwen3:4b"]]
+    assert "/v1/models?output_modalities=decisions" in [request.target for request in service.seen]
 
 
 def test_a_batch_keeps_its_order_and_names_what_failed(chimera, service, workspace):
-    def answer(body):
-        return {"answers": {"q": {"noul": {"ham": 0.1, "spam": 0.9}.get(body["state"])}}}
+    def answer(request):
+        return {"answers": {"q": {"noul": {"ham": 0.1, "spam": 0.9}.get(request.json["state"])}}}
 
-    service.routes["/alpha/decisions"] = answer
+    service.routes["POST /alpha/decisions"] = answer
     lines = [{"question": "Spam?", "state": state} for state in ("spam", "odd", "ham")]
     lines[2]["id"] = "last"
     result = chimera("decide", "--batch", write_lines(workspace / "q", lines, "utf-16"), env=ROUTED)
@@ -188,12 +189,12 @@ def test_a_batch_keeps_its_order_and_names_what_failed(chimera, service, workspa
 )
 def test_a_bad_line_is_refused_before_any_call(chimera, service, workspace, line, message):
     result = chimera("decide", "--batch", write_lines(workspace / "q", [SPAM, line]), env=ROUTED)
-    assert (result.exit_code, service.posts) == (2, [])
+    assert (result.exit_code, posts(service)) == (2, [])
     assert message in result.stderr
 
 
 def test_calibration_tames_an_overconfident_model(chimera, service, workspace):
-    service.routes["/alpha/decisions"] = {"answers": {"q": {"noul": 0.99}}}
+    service.routes["POST /alpha/decisions"] = {"answers": {"q": {"noul": 0.99}}}
     labelled = write_lines(workspace / "l", [{**SPAM, "label": n % 4 > 0} for n in range(20)])
 
     def confidence(*flags):

@@ -11,7 +11,7 @@ from chimera.events import Notice, Report, TextDelta
 from chimera.models import ModelInfo, Price
 from chimera.testing import Reply
 from chimera_fusion._verified import lexical
-from decision_stand_ins import Oracle
+from decision_stand_ins import Oracle, posts
 
 LEASE = "The rent is 950 euros a month. Pets are not allowed.\fThe deposit goes to Maria Keller."
 RIGHT, WRONG = "The rent is 950 euros.", "The rent is 700 euros."
@@ -97,8 +97,8 @@ async def test_the_dearest_configured_model_is_the_strongest(ask, model, monkeyp
 
 async def test_an_openrouter_key_gives_the_verifier_and_the_strong_model(ask, service, server):
     server.add(RIGHT)
-    service.routes["/alpha/decisions"] = lambda body: {
-        "answers": {"q": {"noul": float("700" not in body["state"])}}
+    service.routes["POST /alpha/decisions"] = lambda request: {
+        "answers": {"q": {"noul": float("700" not in request.json["state"])}}
     }
     env = {"OPENROUTER_API_KEY": "sk-or-000000", "OPENROUTER_API_BASE": server.url}
     env |= {"CHIMERA_VERIFIED_ANSWERS_ESCALATE_MODEL": ""}
@@ -254,14 +254,14 @@ def test_the_lexical_check(source, question, right, wrong):
 async def test_a_doubtful_verdict_is_weighed_against_the_verifiers_own_answer(
     ask, service, first, answer, own, verdict, looks
 ):
-    def reply(body):
-        if "format" not in body:
-            assert "Answer: " not in body["messages"][-1]["content"]
+    def reply(request):
+        if "format" not in request.json:
+            assert "Answer: " not in request.json["messages"][-1]["content"]
             ending = "length" if own.endswith("…") else "stop"
             return {"message": {"content": own}, "done_reason": ending}
         top = [{"token": t, "logprob": math.log(p)} for t, p in (("yes", first), ("no", 1 - first))]
         return {"message": {"content": "yes"}, "logprobs": [{**top[0], "top_logprobs": top}]}
 
-    service.routes |= {"/api/tags": {"models": [{"name": "qwen3:4b"}]}, "/api/chat": reply}
+    service.routes |= {"GET /api/tags": {"models": [{"name": "qwen3:4b"}]}, "POST /api/chat": reply}
     outcome = await ask("Who gets the deposit?", model=answer, strong=DOWN)
-    assert (outcome.data["verdict"], len(service.posts)) == (verdict, looks)
+    assert (outcome.data["verdict"], len(posts(service))) == (verdict, looks)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -32,6 +33,13 @@ class Request:
         return json.loads(self.body)
 
 
+def _whole(content):
+    kind = {str: "text/html", bytes: "application/octet-stream"}.get(type(content))
+    content = content if kind else json.dumps(content)
+    content = content.encode() if isinstance(content, str) else content
+    return {"Content-Type": kind or "application/json", "Content-Length": len(content)}, [content]
+
+
 class Handler(BaseHTTPRequestHandler):
     def serve(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -40,16 +48,14 @@ class Handler(BaseHTTPRequestHandler):
         found = routes.get(f"{self.command} {request.path}", routes.get("*", (404, "")))
         found = found(request) if callable(found) else found
         status, content, *headers = found if isinstance(found, tuple) else (200, found)
-        kind = {str: "text/html", bytes: "application/octet-stream"}.get(type(content))
-        content = content if kind else json.dumps(content)
-        content = content.encode() if isinstance(content, str) else content
-        usual = {"Content-Type": kind or "application/json", "Content-Length": len(content)}
+        usual, chunks = ({}, content) if isinstance(content, Iterator) else _whole(content)
         with contextlib.suppress(ConnectionError):
             self.send_response(status)
             for name, value in (usual | dict(*headers)).items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(content)
+            for chunk in chunks:
+                self.wfile.write(chunk)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = serve
 
@@ -58,9 +64,13 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def serving():
-    """`routes["GET /a"]` is a body, `(status, body, headers?)`, or a function of the request."""
+def serving(tls=None):
+    """`routes["GET /a"]` is a body, `(status, body, headers?)`, or a function of the request.
+
+    A body is text, bytes, JSON, or an iterator of bytes to send as they come.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = tls.wrap_socket(server.socket, True) if tls else server.socket
         server.routes, server.seen, server.url = {}, [], f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:

@@ -4,18 +4,18 @@ import contextlib
 import gzip
 import ssl
 import subprocess
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
 
 import pytest
 
+import web_stand_in
 from chimera.executor import Executor
 from chimera.testing import ScriptedApprover
 from chimera_tools_builtin._web import addresses
 
 ALLOW = {"CHIMERA_HTTP_ALLOW": "site.test"}
+PLAIN = {"Content-Type": "text/plain"}
 
 
 @pytest.fixture
@@ -31,31 +31,16 @@ def lookups(monkeypatch):
     return asked
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.seen.append((self.headers["Host"].split(":")[0], self.path))
-        status, headers, body = self.server.pages[self.path]
-        self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        with contextlib.suppress(ConnectionError):
-            for chunk in [body] if isinstance(body, bytes) else body:
-                self.wfile.write(chunk)
-
-    def log_message(self, *_):
-        pass
-
-
 @contextlib.contextmanager
 def serving(tls=None):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.socket = tls.wrap_socket(server.socket, True) if tls else server.socket
-        server.pages, server.seen = {"/": (200, {}, b"hello")}, []
+    with web_stand_in.serving(tls) as server:
+        server.routes["GET /"] = (200, "hello", PLAIN)
         server.url = f"http://site.test:{server.server_port}/"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
-        server.shutdown()
+
+
+def visited(site):
+    return [(request.headers["Host"].split(":")[0], request.path) for request in site.seen]
 
 
 @pytest.fixture
@@ -91,18 +76,18 @@ def test_a_name_for_a_private_address_is_refused_before_any_connection(call, sit
 def test_the_owner_allows_it_and_the_one_answer_is_pinned(call, site, lookups, entry):
     env = {"CHIMERA_HTTP_ALLOW": entry.format(site.server_port)}
     assert call("http_get", url=site.url, env=env) == "hello"
-    assert lookups == ["site.test"] and site.seen == [("site.test", "/")]
+    assert lookups == ["site.test"] and visited(site) == [("site.test", "/")]
 
 
 def test_every_redirect_is_checked(call, site):
     targets = {"near": "/", "far": site.url.replace("site", "inner"), "file": "file:///x"}
     for name, target in (targets | {"loop": "/loop"}).items():
-        site.pages[f"/{name}"] = (302, {"Location": target}, b"")
+        site.routes[f"GET /{name}"] = (302, b"", {"Location": target})
     assert call("http_get", url=f"{site.url}near", env=ALLOW) == "hello"
     assert "private" in call("http_get", url=f"{site.url}far", env=ALLOW)
     assert "http://" in call("http_get", url=f"{site.url}file", env=ALLOW)
     assert "redirects" in call("http_get", url=f"{site.url}loop", env=ALLOW)
-    assert {host for host, _ in site.seen} == {"site.test"}
+    assert {host for host, _ in visited(site)} == {"site.test"}
 
 
 @pytest.mark.parametrize(
@@ -122,26 +107,26 @@ def test_a_bad_address_is_an_error(call, lookups, url):
 
 def test_html_becomes_text_with_absolute_links(call, site):
     page = '<script>hidden()</script><h1>Café</h1><a href="/next">on</a>'.encode("latin-1")
-    site.pages["/"] = (200, {"Content-Type": "text/html; charset=latin-1"}, page)
+    site.routes["GET /"] = (200, page, {"Content-Type": "text/html; charset=latin-1"})
     assert call("http_get", url=site.url, env=ALLOW) == f"# Café\n\n[on]({site.url}next)"
 
 
 def test_failures_and_binary_replies_are_errors(call, site):
-    site.pages = {"/": (404, {}, b"gone"), "/b": (200, {}, b"\x89PNG\0\0\0")}
+    site.routes = {"GET /": (404, "gone", PLAIN), "GET /b": iter([b"\x89PNG\0\0\0"])}
     assert call("http_get", url=site.url, env=ALLOW) == "error: HTTP 404\ngone"
     assert "not text" in call("http_get", url=f"{site.url}b", env=ALLOW)
 
 
 def test_size_is_limited_after_inflating_and_long_text_comes_in_parts(call, site):
     body = gzip.compress(b"a" * 30_000 + b"b" * 20_000_000, 1)
-    site.pages["/"] = (200, {"Content-Encoding": "gzip"}, body)
+    site.routes["GET /"] = (200, body, PLAIN | {"Content-Encoding": "gzip"})
     reply = call("http_get", url=site.url, env=ALLOW)
     assert "start=30000" in reply and "5,000,000 bytes" in reply and len(reply) < 31_000
     assert call("http_get", url=site.url, env=ALLOW, start=29_999).startswith("abb")
 
 
 def test_a_slow_drip_runs_out_of_time(call, site):
-    site.pages["/"] = (200, {}, (time.sleep(0.02) or b"x" for _ in range(3000)))
+    site.routes["GET /"] = (time.sleep(0.02) or b"x" for _ in range(3000))
     reply = call("http_get", url=site.url, env=ALLOW | {"CHIMERA_HTTP_TIMEOUT": "0.2"})
     assert reply.startswith("error:") and "CHIMERA_HTTP_TIMEOUT" in reply
 
