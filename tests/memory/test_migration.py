@@ -253,7 +253,7 @@ def test_an_openclaw_home_comes_over(tmp_path, migrate, chimera, workspace):
         *("Ann: flies often", "Ada", "Prefers spaces", "Shipped the beta."),
     ]
     text = (home / "skills/deploy-it/SKILL.md").read_text()
-    assert "name: deploy-it" in text and f"Run {home}/skills/deploy-it/go.sh" in text
+    assert "name: deploy-it" in text and "Run {baseDir}/go.sh" in text
     assert report["cron", "six"] == ("ADD", "0 9 * * 1 Asia/Tokyo, disabled")
     assert report["cron", "often"] == ("ADD", "*/15 * * * *, disabled")
     for key in [("cron", "exit"), ("secret", "xai.apiKey"), ("mcp", "off"), ("agent", "ops")]:

@@ -90,6 +90,13 @@ async def test_a_body_is_read_only_on_use(make_runtime, model, put):
     assert outside.startswith("error:")
 
 
+async def test_base_dir_becomes_the_skills_folder(make_runtime, model, put, workspace):
+    put(f"{NOTES} Run {{baseDir}}/go.sh")
+    model.add(call("use_skill", name="release-notes"), "Done.")
+    turn = await Agent(make_runtime()).run("Write the release notes")
+    assert f"Run {workspace}/.chimera/skills/folder/go.sh" in turn.calls[0].output
+
+
 async def test_an_unrelated_request_is_the_same_with_skills_as_without(make_runtime, model, put):
     model.otherwise = "ok"
     await Agent(make_runtime()).run("Fix the failing test in stats.py")

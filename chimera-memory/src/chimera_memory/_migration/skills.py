@@ -65,7 +65,7 @@ def merge(
             contents[relative] = data
     if Path(_skill_files.FILE) not in contents:
         raise UsageError(f"its {_skill_files.FILE} cannot be copied")
-    contents[Path(_skill_files.FILE)] = _conforming(name, folder, target)
+    contents[Path(_skill_files.FILE)] = _conforming(name, folder)
     if os.path.lexists(target):
         present = {path: data for path, data in contents.items() if (target / path).is_file()}
         same = all((target / path).read_bytes() == data for path, data in present.items())
@@ -103,18 +103,15 @@ def _write(contents: dict[Path, bytes], folder: Path, target: Path) -> None:
             draft.rename(target)
 
 
-def _conforming(name: str, folder: Path, target: Path) -> bytes:
-    """Return SKILL.md, rewritten only if its name, description or `{baseDir}` needs it."""
+def _conforming(name: str, folder: Path) -> bytes:
+    """Return SKILL.md, rewritten only if its name or description needs it."""
     head, body = _parse(folder)
     lines = (line.strip("# ") for line in body.splitlines() if line.strip("# "))
     description = (text_of(head.get("description")) or next(lines, name))[:1024]
-    if (head.get("name"), head.get("description")) == (
-        name,
-        description,
-    ) and "{baseDir}" not in body:
+    if (head.get("name"), head.get("description")) == (name, description):
         return (folder / _skill_files.FILE).read_bytes()
     head |= {"name": name, "description": description}
-    return _skill_files.render(head, body.replace("{baseDir}", str(target))).encode()
+    return _skill_files.render(head, body).encode()
 
 
 def _parse(folder: Path) -> tuple[dict[str, object], str]:
