@@ -107,8 +107,11 @@ class Settings:
             _ENVIRONMENT: dict(self.environ),
             **{str(p): self._read(p) for p in (self._project_file, self.config_dir / ".env")},
         }
+        self._given = self.names()
 
     def __getitem__(self, setting: Setting[_T_co]) -> _T_co:
+        if setting.name not in self._given:  # The usual case, and asked many times in a step.
+            return setting.default
         origin, text = self._find(setting.name, setting.harmless)
         if not text:
             return setting.default
@@ -149,6 +152,7 @@ class Settings:
                 lines.append(name + "='" + value.replace("\\", "\\\\").replace("'", "\\'") + "'")
             files.write_atomic(path.resolve(), "".join(f"{line}\n" for line in lines))
         self._layers[str(path)] = self._read(path)
+        self._given = self.names()
         self.__dict__.pop("_masker", None)
         return path
 

@@ -43,7 +43,7 @@ class ToolLists(_Limit):
             return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
         allowed = self._runtime.settings[options.TOOLS_ALLOW]
-        if among(self._runtime.settings[options.TOOLS_DENY]):
+        if (denied := self._runtime.settings[options.TOOLS_DENY]) and among(denied):
             return f"{name} is in CHIMERA_TOOLS_DENY"
         return f"{name} is not in CHIMERA_TOOLS_ALLOW" if allowed and not among(allowed) else ""
 

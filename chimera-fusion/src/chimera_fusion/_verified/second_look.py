@@ -10,9 +10,7 @@ from chimera.runtime import Runtime
 from chimera_fusion._decisions.backends import LocalLogprob
 from chimera_fusion._language import words
 
-INSTRUCTION = (
-    "Copy the short answer from the source, in its language. Do not write a sentence."
-)
+INSTRUCTION = "Copy the short answer from the source, in its language. Do not write a sentence."
 
 _WEIGHT = 10.0
 """Agreement multiplies the odds of support by this, and disagreement divides them."""
