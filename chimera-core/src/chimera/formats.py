@@ -1,12 +1,15 @@
 """Reading the files that people write, however their editor saved them.
 
-Every function raises `UsageError` with the file, the place and the cause.
+Reading a file raises `UsageError` with the file, the place and the cause.
 """
 
 from __future__ import annotations
 
 import codecs
 import json
+import re
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -37,6 +40,17 @@ def decode(data: bytes) -> str:
     except UnicodeDecodeError:
         text = data.decode(encoding or "cp1252", errors="replace")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def json_object(reply: str, *keys: str) -> dict[str, Any]:
+    """Return the first JSON object in a model's reply that has these keys, or {}."""
+    decoder = json.JSONDecoder(strict=False)
+    for opening in islice(re.finditer(r'\{\s*"', reply), 50):
+        with suppress(ValueError, RecursionError):
+            found: dict[str, Any] = decoder.raw_decode(reply, opening.start())[0]
+            if all(key in found for key in keys):
+                return found
+    return {}
 
 
 def read_bytes(path: Path, *, limit: int = _MAX_BYTES) -> bytes:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from chimera import formats
 from chimera.contracts import Outcome
 from chimera.errors import UsageError
 from chimera.events import Notice, Progress
@@ -89,7 +89,8 @@ def _without(names: Sequence[str], others: Sequence[str]) -> list[str]:
 
 
 def _read(reply: str) -> Design:
-    data = _first_object(reply)
+    if not (data := formats.json_object(reply, "role")):
+        raise ValueError("the reply holds no JSON object with name, tools and role")
     name, role, tools = (data.get(key) for key in ("name", "role", "tools"))
     if not (isinstance(name, str) and isinstance(role, str) and 0 < len(role.strip()) <= 20_000):
         raise ValueError("name and role must be text")
@@ -98,15 +99,3 @@ def _read(reply: str) -> Design:
     words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     slug = "-".join(words)[:48] or "agent"
     return Design(name=slug, role=role.strip(), tools=list(dict.fromkeys(tools)))
-
-
-def _first_object(reply: str) -> dict[str, Any]:
-    decoder = json.JSONDecoder(strict=False)
-    for start in list(re.finditer(r'\{\s*"', reply))[:20]:
-        try:
-            found: dict[str, Any] = decoder.raw_decode(reply, start.start())[0]
-        except (ValueError, RecursionError):
-            continue
-        if "role" in found:
-            return found
-    raise ValueError("the reply holds no JSON object with name, tools and role")
