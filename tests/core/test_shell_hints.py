@@ -34,3 +34,18 @@ def test_a_failure_names_the_setting(workspace, output, setting):
     )
     note = hints.explain("make", output, 1, rules, {"GH_TOKEN"})
     assert re.findall(r"CHIMERA_SANDBOX_(\w+)", note) == ([setting] if setting else [])
+
+
+def test_a_protected_file_is_not_blamed_on_a_setting_that_cannot_open_it(workspace):
+    config = workspace / ".git/config"
+    rules = Confinement(
+        cwd=workspace,
+        temp=workspace,
+        writable=[workspace],
+        read_only=[config],
+        hidden=[],
+        network=False,
+    )
+    output = "error: could not write config file .git/config: Device or resource busy"
+    note = hints.explain("git remote add a b", output, 128, rules, ())
+    assert f"may not change {config}" in note and "CHIMERA_SANDBOX" not in note

@@ -51,3 +51,9 @@ def test_a_bwrap_in_the_workspace_is_never_run(make_runtime, tree, workspace):
     (workspace / "bin/bwrap").chmod(0o755)
     runtime = make_runtime(env={"PATH": f"{workspace}/bin:bin"})
     assert Bubblewrap(runtime).problem() == "bwrap is not installed"
+
+
+def test_text_that_begins_with_error_is_no_failure(call, tree):
+    tree({"build.log": "error: E0433\n"})
+    assert call("run_shell", command="cat build.log") == "exit code 0\nerror: E0433"
+    assert call("read_file", path="build.log") == "[from line 1]\nerror: E0433\n"

@@ -42,6 +42,8 @@ class RunShell(BuiltinTool):
             status = "error: interrupted."
         else:
             status = "" if result.ok else f"error: exit code {result.exit_code}"
+        if not status and result.output.startswith("error:"):
+            return f"exit code 0\n{result.output.rstrip()}\n{result.note}".rstrip()
         # The first line of an error is what the user sees, and they are the one with the settings.
         heading = f"{status.rstrip('.')}. {result.note}" if status and result.note else status
         parts = (heading, result.output.rstrip("\n"), "" if status else result.note)

@@ -52,6 +52,8 @@ def _about_files(command: str, output: str, code: int, rules: Confinement) -> st
         if rules.access(path) == "read" and path.suffix == ".sock":
             return f"The sandbox closes {path}. The owner can open it with CHIMERA_SANDBOX_READ."
     for path in reversed(_paths(refusals, rules)):
+        if path in rules.read_only and rules.access(path.parent) == "write":
+            return f"Commands may not change {path}, which steers git or Chimera. Ask the owner."
         if rules.access(path) == "read" and path.parts[1:3] not in _BASH_SOCKETS:
             return (
                 f"The sandbox does not let commands write {path}. Use the workspace or $TMPDIR, "

@@ -45,6 +45,8 @@ class ReadFile(BuiltinTool):
                 break
             shown.append(line if room >= 0 else f"{line[:MAX_REPLY]}[… the line goes on]\n")
         body, last = "".join(shown), first + len(shown) - 1
+        if body.startswith("error:"):  # Or a log's first line would pass for this tool's failure.
+            body = f"[from line {first}]\n{body}"
         if last < len(lines):
             return f"{body}[lines {first}-{last} of {len(lines)}; go on with start_line={last + 1}]"
         return body
