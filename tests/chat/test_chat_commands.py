@@ -9,7 +9,9 @@ def test_replies_go_to_stdout_and_the_newest_thread_resumes(chimera, server):
     server.add("**one**", "two", "three")
     first = chimera("chat", input="\ufeffhello\r\n\n/nope\n/exit\nnever sent\n")
     assert (first.exit_code, first.stdout) == (0, "**one**\n")
-    assert "tokens: 100 in, 10 out · cost: $0.00012" in first.stderr
+    receipt = "tokens: 100 in, 10 out · cost: $0.00012"
+    receipts = [line for line in first.stderr.splitlines() if "cost" in line]
+    assert receipts == [receipt, f"This run in all: {receipt}"]
     assert "no command /nope" in first.stderr
     second = chimera("chat", "--no-stream", input="again")
     assert second.stdout == "two\n" and "replaying 1 turn." in second.stderr

@@ -132,7 +132,7 @@ def test_looking_for_a_file_before_creating_it_is_no_failure(server, chimera, wo
 def test_running_out_of_steps_is_a_failure(server, chimera):
     server.otherwise = lambda request: call("list_dir")
     result = chimera("agent", "go", "--max-steps", "2")
-    assert (result.exit_code, result.stderr.count("limit of 2 steps")) == (1, 1)
+    assert (result.exit_code, result.stderr.count("limit of 2 steps (--max-steps)")) == (1, 1)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

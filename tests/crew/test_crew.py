@@ -45,6 +45,15 @@ async def test_readers_work_at_once_through_the_router(make_runtime, name):
     assert outcome.output == "supervisor" and router.stages[2:] == ["builder", "supervisor"]
 
 
+async def test_the_members_fusion_lines_are_shown(make_runtime, model, events):
+    model.otherwise = "Fine."
+    runtime = make_runtime(env={"CHIMERA_FUSION_PANEL": "scripted/a,scripted/b"})
+    await runtime.invoke("crew", {"task": "think", "fuse": True})
+    story = [e for e in events if e.kind == "notice" or (e.kind == "report" and e.text)]
+    last_member = next(n for n, event in enumerate(story) if event.text == "✓ builder")
+    assert any(getattr(event, "topic", "") == "fusion" for event in story[:last_member])
+
+
 async def test_reports_and_memory_reach_the_builder_who_alone_writes(make_runtime, model, events):
     class Recall(ContextSource):
         name = "recall"

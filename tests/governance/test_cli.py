@@ -45,7 +45,6 @@ async def test_the_log_only_grows_and_holds_no_secret(start, sandboxed):
 
 
 def test_audit_shows_what_an_agent_was_refused(chimera, server, workspace):
-    pytest.importorskip("chimera_tools_builtin")
     assert "No such decisions" in chimera("audit").stdout
     server.add(
         call("write_file", path="src/a.py", content="a"),

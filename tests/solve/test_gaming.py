@@ -1,7 +1,6 @@
 """Ways to fool a check, and honest work that must not be taken for them."""
 
 import json
-import shutil
 
 import pytest
 
@@ -15,7 +14,6 @@ OK = "import unittest\nclass T(unittest.TestCase):\n    def test_ok(self): pass\
 MORE = "\n    def test_zero(self):\n        self.assertEqual(add(0, 0), 0)\n"
 
 
-@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
 async def test_narrowing_the_makefile_is_no_success(solve, model, project, events):
     """https://github.com/anthropics/claude-code/issues/319"""
     write(project, {"Makefile": MAKEFILE, "test_ok.py": OK})

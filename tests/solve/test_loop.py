@@ -78,7 +78,7 @@ async def test_two_solves_never_share_a_workspace(solve, model, project):
 async def test_the_step_limit_is_named(solve, model):
     model.otherwise = lambda _: call("list_dir")
     outcome = await solve(max_steps=2, max_attempts=1)
-    assert "limit of 2 steps (--max-steps)" in outcome.reason and len(model.requests) == 2
+    assert "limit of 2 steps" in outcome.reason and len(model.requests) == 2
 
 
 async def test_the_ceiling_ends_all_attempts(solve, model, project):

@@ -183,7 +183,7 @@ async def test_the_panel_follows_fusion(tui, model):
     model.otherwise = "forty-two"
     async with tui((120, 32), env={"CHIMERA_FUSION_PANEL": "scripted/a,scripted/b"}) as ui:
         await ui.say("/task six times seven?", "forty-two")
-        assert "Fusion stage\nsynthesizer" in ui.part("Activity")
+        assert "Fusion stage\nsynthesizer (ended)" in ui.part("Activity")
 
 
 def test_the_real_command_continues_a_thread_from_chat(chimera, server, monkeypatch):

@@ -66,6 +66,7 @@ class Activity(Static):
         tokens = f"{cost.input_tokens:,} in, {cost.output_tokens:,} out"
         budget = "no ceiling" if left is None else f"{dollars(left)} left"
         model = chat.options.model or chat.options.router or self._default_model or "default"
+        stage = self._stage and self._stage + " (ended)" * (self._started is None)
         tools = [Content.assemble((m, _MARKS[m]), " ", _plain(n)) for m, n in self._tools.values()]
         facts = [_plain(f"· {fact}", 56) for fact in self._facts[:_MOST_FACTS]]
         sections: dict[str, list[Content]] = {
@@ -73,7 +74,7 @@ class Activity(Static):
             "Tokens and cost": [_plain(tokens), _plain(cost.cost), _plain(budget)],
             f"Tools ({len(tools)})": tools[-_MOST_TOOLS:],
             f"Facts recalled ({len(self._facts)})": facts,
-            "Fusion stage": [_plain(self._stage)] if self._stage else [],
+            "Fusion stage": [_plain(stage)] if stage else [],
         }
         lines = [self._status()]
         for title, body in sections.items():
@@ -81,7 +82,7 @@ class Activity(Static):
             lines += body or [Content.styled("none", "dim")]
         self.update(Content("\n").join(lines))
         brief = [
-            self._stage,
+            self._started is not None and stage,
             f"{cost.input_tokens + cost.output_tokens:,} tokens",
             cost.cost,
             left is not None and budget,

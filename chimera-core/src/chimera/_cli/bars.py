@@ -24,7 +24,7 @@ class Bars:
             self._draw(label, event)
         elif label != self._label or time.monotonic() > self._printed + _SECONDS_BETWEEN_LINES:
             share = f" {event.done / event.total:.0%}" if event.total and event.done else "…"
-            print(label + share, file=sys.stderr, flush=True)
+            print(label.removesuffix(share) + share, file=sys.stderr, flush=True)
             self._printed = time.monotonic()
         self._label = label
 

@@ -61,6 +61,7 @@ class Renderer:
         self._stream = stream
         self._streamed: list[str] = []
         self._reply_over = False
+        self._saw_calls = False
         self._mid_line = False
         self._summary: list[str] = []
         self._bars: Bars | None = None
@@ -93,7 +94,8 @@ class Renderer:
     def close(self) -> None:
         self._clear()
         if self.total.calls:
-            self.note(str(self.total), "info")
+            # A surface with a screen of its own has shown each turn's receipt there.
+            self.note(f"{'' if self._saw_calls else 'This run in all: '}{self.total}", "info")
 
     def _clear(self) -> None:
         """Leave the cursor at the start of an empty line."""
@@ -113,6 +115,9 @@ class Renderer:
         self._streamed.append(event.text)
         write(sys.stdout, event.text.replace("\r", ""))
         self._mid_line = not event.text.endswith("\n")
+
+    def _on_model_called(self, event: events.ModelCalled) -> None:
+        self._saw_calls = True
 
     def _on_reply_discarded(self, event: events.ReplyDiscarded) -> None:
         self._streamed = []

@@ -14,6 +14,8 @@ from chimera import _text
 
 # Without HTML, so that List<String> stays on the screen.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+# The first parse compiles the rules, which is not safe while Live's thread parses too.
+_PARSER.parse("> *a*\n\n- b")
 _THEME = Theme({"markdown.code": "cyan"})
 _LONGEST_OPEN_BLOCK = 20_000
 
