@@ -12,11 +12,11 @@ from typing import Any
 
 from chimera.decisions import Decision, DecisionBackend, Query
 from chimera.errors import ChimeraError, MissingError
+from chimera.formats import json_object
 from chimera.governance import fence
 from chimera.models import Message, Request
 from chimera.runtime import Runtime
 from chimera_fusion._decisions import providers
-from chimera_fusion._parsing import json_object
 from chimera_fusion._routing import roles
 
 _OLLAMA_DEFAULT = "qwen3:4b"

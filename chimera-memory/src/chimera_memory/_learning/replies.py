@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel, Field
@@ -49,8 +48,6 @@ async def ask(
 ) -> _Shape:
     """Return the reply's object, whatever prose surrounds it, or raise `UsageError`."""
     text = (await runtime.complete(request, router=router)).text
-    try:
-        data, _ = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
-    except (ValueError, RecursionError):
-        raise UsageError("the model's reply held no JSON object") from None
+    if not (data := formats.json_object(text)):
+        raise UsageError("the model's reply held no JSON object")
     return formats.validate(shape, data, "the model's reply")
