@@ -18,7 +18,7 @@ from server_kit import notices, prompt, server_sent, until
 
 async def test_health_and_a_reply(serve, events):
     gateway = await serve()
-    assert (await gateway.http.get("/health")).json() == {"status": "ok", "active_chats": 0}
+    assert (await gateway.http.get("/health")).text == '{"status":"ok","active_chats":0}'
     assert (await gateway.post("hi", "ann")).json() == {"reply": "echo: hi", "chat_id": "ann"}
     unnamed = await gateway.http.post("/chat", content='{"text": "hi"}')
     assert unnamed.json()["chat_id"] == "default"

@@ -221,7 +221,7 @@ class Chats:
             raise
         finally:
             if runtime.budget.total.calls:
-                self.runtime.emit(Notice(f"{chat}: {runtime.budget.total}"))
+                self.runtime.emit(Notice(f"{chat.removesuffix(':')}: {runtime.budget.total}"))
 
     async def _exchange_facts(self, runtime: Runtime, chat: str) -> None:
         if self._facts.wanted and runtime.memory:

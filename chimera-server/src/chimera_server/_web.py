@@ -55,7 +55,8 @@ def json_response(
     content: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
     # In ASCII, since a model's text may hold half a surrogate pair.
-    return Response(json.dumps(content, default=str), status, headers, "application/json")
+    body = json.dumps(content, default=str, separators=(",", ":"))
+    return Response(body, status, headers, "application/json")
 
 
 def is_loopback(host: str) -> bool:
