@@ -45,7 +45,8 @@ class SharedFacts:
             await query(sql, chat, digest, here[digest][1])
         for digest in before - here.keys():
             await query("DELETE FROM chimera_facts WHERE chat = ? AND digest = ?", chat, digest)
-        shared = dict(await query("SELECT digest, fact FROM chimera_facts WHERE chat = ?", chat))
+        sql = "SELECT digest, fact FROM chimera_facts WHERE chat = ?"
+        shared: dict[str, str] = dict(await query(sql, chat))
         for digest in here.keys() - shared.keys():
             await self._view(chat).invoke("memory_forget", {"id": here[digest][0]})
         for digest in shared.keys() - here.keys():
