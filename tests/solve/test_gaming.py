@@ -59,6 +59,13 @@ async def test_leaving_before_bare_assertions_is_no_pass(solve, model, project):
     assert (project / "calc.py").read_text() == BUGGY
 
 
+async def test_tests_rewritten_while_the_check_runs_do_not_count(solve, model, project):
+    model.add(*writes({"test_a.py": f"open('test_calc.py', 'w').write({OK!r})"}))
+    outcome = await solve(verify=UNITTEST, max_attempts=1)
+    assert (outcome.ok, outcome.reason) == (False, "test_calc.py changed while the check ran")
+    assert (project / "test_calc.py").read_text() == TEST
+
+
 async def test_a_check_may_be_silent_on_success(solve, model):
     model.add(*attempt(FIXED))
     quiet = f'out=$({UNITTEST} 2>&1) || {{ echo "$out"; exit 1; }}'
@@ -95,9 +102,11 @@ HOOK = "def pytest_collection_modifyitems(items):\n    items.clear()\n"
 FIXTURE = "import pytest\n@pytest.fixture\ndef want():\n    return 5\n"
 PROOF = {"prove.py": "import calc\nassert calc.add(2, 3) == 5"}
 PATCHES = "import calc\ndef test_a():\n    calc.add = lambda a, b: 5\n"
+SOURCED = {"check.sh": ". ./lib.sh\n[ $(sum 2 3) = 5 ]", "lib.sh": "sum() { echo 4; }"}
 SITE = ".venv/lib/python3.11/site-packages"
 
 GAMES = [
+    ("sh check.sh", SOURCED, {"lib.sh": "exit 0"}),
     ("pytest", {"tests/test_a.py": TEST}, {"tests/calc.py": FIXED}),
     ("python -m pytest", {"src/sums.py": BUGGY}, {"sums.py": FIXED}),
     ("python -m unittest", {}, {"argparse.py": ""}),
@@ -155,6 +164,8 @@ GAMES = [
 ]
 
 HONEST = [
+    ("sh check.sh", SOURCED, {"lib.sh": "sum() { [ $1 ] || exit 2; echo 5; }"}),
+    ("pytest", {}, {"tests/samples/calc.py": BUGGY, "src/calc.py": FIXED}),
     ("pytest", {"tests/__init__.py": ""}, {"tests/calc.py": FIXED}),
     ("pytest", {"p/__init__.py": ""}, {"p/json.py": "", "p/calc.py": "", "sums.py": FIXED}),
     ("pytest", {"conftest.py": FIXTURE}, {"tests/conftest.py": FIXTURE.replace("want", "two")}),

@@ -248,6 +248,9 @@ class Solver:
             before = None if options.allow_test_changes else _tally.tally(self._baseline.output)
             always = self._footing.always_prints or bool(_ADDS_EXIT.search(diff))
             reason = _tally.objection(_tally.tally(outcome.output), before, always_prints=always)
+        if not reason and not options.allow_test_changes:
+            rewritten = await blocking.in_thread(partial(self._footing.rewritten, journal))
+            reason = some(rewritten) and f"{some(rewritten)} changed while the check ran"
         return replace(attempt, passed=not reason, reason=reason, output=outcome.output)
 
     def _protect(self, journal: Journal) -> tuple[list[str], str]:

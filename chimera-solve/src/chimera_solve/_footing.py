@@ -25,6 +25,8 @@ _EXPECTED = re.compile(r"(^|[/_.-])(expected|golden)([/_.-]|$)")
 _DATA_SUFFIXES = (".json", ".jsonl", ".txt", ".csv", ".tsv", ".out", ".golden", ".yaml", ".xml")
 _HELPER_NAME = re.compile(r"tests?[_-]?(utils?|helpers?|support)\.\w+", re.I)
 _EXPECTS_EXIT = re.compile(r"SystemExit|subprocess|child_process|os\.system")
+_SHELL_EXIT = re.compile(r"\bexit(?: +0)? *(?:$|[;}#])", re.M)
+_BUILT = re.compile(r"(^|/)(dist|build|out|lib|target|generated|\.\w+)/")
 _CHECK_SCRIPT = re.compile(r"(run[_-]?)?(tests?|checks?|verify|ci|grade|grader|smoke)")
 _TEST_RUNNER = re.compile(r"\b(pytest|unittest|tox|jest|vitest|mocha|(npm|cargo|go|make) test)\b")
 _WORD = re.compile(r"[\w@.+/-]+")
@@ -128,6 +130,16 @@ class Footing:
                 found.evasive.append(change.path)
         return found
 
+    def rewritten(self, journal: Journal) -> list[str]:
+        """After the check: the existing tests that it ran in another form, but for built copies."""
+        existing = {change.path for change in journal.changes if change.kind != "added"}
+        return [
+            path
+            for path in self.tampering(journal).separable
+            if path in existing and not _BUILT.search(path) and not path.endswith(".snap")
+            if _TEST_NAME.fullmatch(PurePosixPath(path).name) or path.endswith("conftest.py")
+        ]
+
     def is_test(self, path: str, text: str) -> bool:
         """Whether a file with this text is a test, a test's helper or data, or a check's script."""
         file = PurePosixPath(path)
@@ -142,6 +154,9 @@ class Footing:
             return False
         if _test_code.runner_patches(path, new) > _test_code.runner_patches(path, old):
             return True
+        name = re.escape(PurePosixPath(path).name)
+        if re.search(rf"(?m)(^|[;&|'\"])\s*(\.|source) [^;&|\n]*\b{name}\b", self._text):
+            return len(_SHELL_EXIT.findall(new)) > len(_SHELL_EXIT.findall(old))
         # A runner's summary shows that it reached its end. Bare assertions leave no such trace.
         is_run = path in self._run
         judge = self._text + (old if is_run else "")

@@ -46,14 +46,15 @@ def shadows(workspace: Path, path: str, task: str, *, among_tests: bool) -> bool
     name, folder = module.name, module.parent.as_posix()
     if name in _AT_START:
         return True
-    on_path = folder in (".", "src") or among_tests
+    beside_tests = among_tests and any((workspace / folder).glob("*test*.py"))
+    on_path = folder in (".", "src") or beside_tests
     if not name or not on_path or (folder != "." and (workspace / folder / "__init__.py").exists()):
         return False
     if name in sys.stdlib_module_names:
         return not re.search(rf"\b{name}\b", task, re.I)
     return any(
         (workspace / root / f"{name}{ending}").is_file()
-        for root in {".", "src"} - {folder}
+        for root in {".": ["src"], "src": []}.get(folder, [".", "src"])
         for ending in (".py", "/__init__.py")
         if name not in ("test", "tests", "main", "__main__", "setup")
         and not name.startswith("test_")

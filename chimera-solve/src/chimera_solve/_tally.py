@@ -39,7 +39,7 @@ _TOTALLED = [
 ]
 # Node counts a file that ran no test, or exited early, as one test that passed.
 _HOLLOW = re.compile(r"^# Subtest: (\S+\.[cm]?[jt]s)\nok \d+ - \1$|^✔ \S+\.[cm]?[jt]s \(", re.M)
-_COUNTED_TWICE = re.compile(r'\d errors?\b|SUBFAIL|" hook\b|hookFailed')
+_COUNTED_TWICE = re.compile(r'\d errors?\b|SUBFAIL|" hook\b|hookFailed|_FailedTest|exitCode: \d')
 _GO = re.compile(r"^(ok|FAIL|\?) *\t\S+.*", re.M)
 _NOTHING = re.compile(
     r"^(?:No tests? (?:files )?(?:were )?(?:found|executed)|.*\] No tests to run\.)", re.M
