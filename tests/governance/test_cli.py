@@ -64,3 +64,9 @@ def test_audit_shows_what_an_agent_was_refused(chimera, server, workspace):
     found = json.loads(chimera("audit", "--json", "--tool", "write_file").stdout)["decisions"]
     assert "src/a.py" in found[0]["result"]["changed"] and "result" not in found[1]
     assert len(chimera("audit", "-n", 1).stdout.splitlines()) == 1
+
+
+def test_a_mistyped_limit_stops_the_run_before_any_call(chimera, server):
+    result = chimera("agent", "tidy up", env={"CHIMERA_REACH": "readonly"})
+    assert (result.exit_code, server.requests) == (2, [])
+    assert "CHIMERA_REACH=readonly" in result.stderr

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from chimera import _options, _text
+from chimera.errors import UsageError
 from chimera.events import Judged, Notice, ToolFinished
 from chimera.governance import Action, Answer, Check, Level, Question, Verdict
 from chimera.tools.base import Tool
@@ -36,6 +37,8 @@ class Gate:
     def hides(self, tool: Tool) -> bool:
         try:
             return any(check.hides(tool) for check in self._checks)
+        except UsageError:  # A faulty setting: say so before a model is paid to be refused.
+            raise
         except Exception:  # Hiding only saves tokens; `judge` still stands in the way.
             _log.debug("a check failed", exc_info=True)
             return False
