@@ -2,7 +2,7 @@
 
     python benchmarks/everything.py --peers /tmp/peers
 
-It needs every distribution, PostgreSQL's programs, and a machine that is otherwise idle.
+It needs the extras `messaging` and `dev`, PostgreSQL's programs, and an otherwise idle machine.
 """
 
 from __future__ import annotations

@@ -106,7 +106,6 @@ def one_shots(bench: Bench, rounds: int) -> None:
     ask = ("run", "hi")
     runs = {
         "ours": bench.run("ours", *ask, expect=ANSWER),
-        "50 more": bench.run("ours", *ask, expect=ANSWER, PYTHONPATH=bench.more_plugins(50)),
         "llm": bench.run("llm", "-m", "scripted", "hi", expect=ANSWER),
         "chimera-agent": bench.run("chimera-agent", *ask, expect=ANSWER),
         "hermes-agent": bench.run("hermes-agent", "-z", "hi", expect=ANSWER),
@@ -118,7 +117,10 @@ def one_shots(bench: Bench, rounds: int) -> None:
     for other, target in targets.items():
         row("`run`", ours.seconds, other, costs[other].seconds, target, "s")
     row("`run`, peak memory", ours.megabytes, "limit", 70, 1, "MB")
-    row("`run`, 50 more plugins", costs["50 more"].seconds, "without", ours.seconds, 1.1, "s")
+    crowded = bench.run("ours", *ask, expect=ANSWER, PYTHONPATH=bench.more_plugins(50))
+    # The margin is within the noise of a few rounds, and these rounds are cheap.
+    many, usual = compare({"50 more": crowded, "ours": runs["ours"]}, 41).values()
+    row("`run`, 50 more plugins", many.seconds, "without", usual.seconds, 1.1, "s")
 
 
 def light_commands(bench: Bench, rounds: int) -> None:
