@@ -311,7 +311,9 @@ def test_a_home_made_by_the_real_hermes_agent(tmp_path, migrate, chimera):
     venv = Path(os.environ.get("CHIMERA_TEST_HERMES") or tmp_path / "venv")
     if not venv.exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run([venv / "bin/pip", "install", "-q", "hermes-agent==0.19.0"], check=True)
+        unpinned = {name: value for name, value in os.environ.items() if name != "PIP_CONSTRAINT"}
+        install = [venv / "bin/pip", "install", "-q", "hermes-agent==0.19.0"]
+        subprocess.run(install, env=unpinned, check=True)
     root = tmp_path / "hermes"
     bundled = write(tmp_path / "bundled", {"tools/stock/SKILL.md": skill("stock")})
     env = {"PATH": os.defpath, "HOME": str(tmp_path), "HERMES_HOME": str(root)}
