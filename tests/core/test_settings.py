@@ -105,7 +105,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (formats.parse_yaml, "a:\n\tb: 1", "not tabs"),
         (formats.parse_json, "[" * 100_000, "nesting"),
         (formats.parse_json, '{"a": 1, "a": 2}', "twice"),
-        (formats.parse_json, '{"a": 1,\n}', "line 2"),
+        (formats.parse_json, '{"a": 1,\n b}', "line 2"),
     ],
     ids=range(8),
 )

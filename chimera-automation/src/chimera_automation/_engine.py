@@ -184,7 +184,7 @@ class Engine:
         path = self.runtime.home / "engine.db"
         with files.locked(path):
             path.touch(0o600)
-            with closing(sqlite3.connect(path, 30)) as connection:
+            with closing(sqlite3.connect(path, timeout=30)) as connection:
                 connection.execute("PRAGMA journal_mode=WAL")
         return f"sqlite:///{quote(str(path))}"
 

@@ -159,7 +159,9 @@ def open_database(path: Path, *migrations: str) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists():
         path.touch(0o600)
-    database = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    database = sqlite3.connect(
+        path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
 
     def version() -> int:
         return int(database.execute("PRAGMA user_version").fetchone()[0])

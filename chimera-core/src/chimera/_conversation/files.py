@@ -76,7 +76,8 @@ class FileThreadStore(ThreadStore):
                 found.append((path.stat().st_mtime, path))
         for updated, path in sorted(found, reverse=True):
             if first := next(files.read_records(path), None):
-                id = first.get("thread") if "+" in path.stem else unquote(path.stem)
+                name = path.name.removesuffix(".jsonl")  # `stem` takes "..jsonl" for a dotfile.
+                id = first.get("thread") if "+" in name else unquote(name)
                 if isinstance(id, str) and self._path(id) == path:
                     yield StoredThread(id, updated, first)
 

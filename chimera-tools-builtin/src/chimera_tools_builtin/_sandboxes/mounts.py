@@ -32,7 +32,8 @@ def plan(rules: Confinement, mentions: Iterable[str]) -> list[Mount]:
     `mentions` (the command and its environment) name stay visible.
     """
     named = [*rules.writable, *rules.read_only, rules.cwd]
-    kept = _in_tmp([*map(str, named), sys.prefix, __file__, *mentions, *_links(rules.cwd)])
+    python = (sys.prefix, sys.base_prefix)
+    kept = _in_tmp([*map(str, named), *python, __file__, *mentions, *_links(rules.cwd)])
     private = rules.access(_TMP) == "read" and _TMP not in rules.read_only and not _TMP.is_symlink()
 
     def visible(path: Path) -> bool:
