@@ -1,0 +1,1 @@
+"""The commands of the slim install, and the REPL."""

@@ -1,0 +1,1 @@
+"""The model providers that every install has."""

@@ -1,0 +1,1 @@
+"""Skill folders, and the search for skills and tools."""
