@@ -9,6 +9,7 @@ import pytest
 from textual.events import Paste
 from textual.widgets import Markdown, Static, TextArea
 
+from chimera._cli import drivers
 from chimera.conversation import Conversation, Options
 from chimera.events import TextDelta
 from chimera.testing import Reply, call
@@ -211,7 +212,8 @@ def test_a_pipe_is_pointed_to_chat(chimera):
 
 
 def test_without_the_distribution_chat_runs_with_the_same_arguments(chimera, server, monkeypatch):
-    monkeypatch.setattr("chimera._cli.drivers.load_command", lambda name, owner: None)
+    load = drivers.load_command
+    monkeypatch.setattr(drivers, "load_command", lambda name: None if name == "tui" else load(name))
     server.add("from chat")
     result = chimera("tui", "--no-stream", "-s", "named", input="hello\n")
     assert "chimera-tui" in result.stderr and "thread named" in result.stderr

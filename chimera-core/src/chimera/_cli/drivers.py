@@ -12,30 +12,30 @@ from chimera.settings import Settings
 _GROUP = "chimera.commands"
 
 
-def load_command(name: str, owner: str | None) -> Any:
+def load_command(name: str) -> Any:
     """Return what the one plugin that claims `name` gives, or None if none does."""
     claims = [_host.Plugin(name, e) for e in _host.entry_points(_GROUP) if e.name == name]
     if not claims:
         return None
+    if len(claims) == 1 and claims[0].distribution == _catalogue.CORE:
+        # No setting switches a bundled plugin off, and start-up is spared stevedore's import.
+        assert claims[0].entry
+        return claims[0].entry.load()
     settings = Settings()
     enabled = [claim for claim in claims if is_enabled(claim, settings)]
-    rivals = [claim.distribution for claim in enabled]
-    if owner == _catalogue.CORE:
-        rivals.insert(0, owner)
-    if len(rivals) > 1:
+    if not enabled:
+        raise _host.switched_off(f"`chimera {name}`", claims[0].distribution)
+    if len(enabled) > 1:
+        rivals = " and ".join(sorted(claim.distribution for claim in enabled))
         raise UsageError(
-            f"{' and '.join(rivals)} both give the command {name}. "
+            f"{rivals} both give the command {name}. "
             "Uninstall one, or name it in CHIMERA_PLUGINS_DENY."
         )
-    if not rivals:
-        raise _host.switched_off(f"`chimera {name}`", claims[0].distribution)
-    if not enabled:
-        return None
     try:
         return _drive(enabled[0], alone=len(claims) == 1)
     except (Exception, SystemExit) as error:
         raise MissingError(
-            f"`chimera {name}` needs {rivals[0]}, which failed to load: "
+            f"`chimera {name}` needs {enabled[0].distribution}, which failed to load: "
             f"{type(error).__name__}: {error}"
         ) from error
 

@@ -64,7 +64,6 @@ class Inventory:
     def _add_commands(self, runtime: Runtime) -> None:
         from chimera._cli.drivers import is_enabled
 
-        self._entry(_catalogue.CORE, "").gives["commands"] = [*_catalogue.COMMANDS[_catalogue.CORE]]
         for point in _host.entry_points("chimera.commands"):
             claim = _host.Plugin(point.name, point)
             if not is_enabled(claim, runtime.settings):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -71,17 +70,14 @@ def _load(name: str) -> Any:
     from chimera._cli import drivers, process
 
     process.running_command.set(name)
-    owner = _OWNERS.get(name)
-    found = drivers.load_command(name, owner)
+    found = drivers.load_command(name)
     if found is not None:
         return found
     if name == "tui":
         absent = _catalogue.absent(name, "chimera-tui")
         print(f"{absent}\nRunning `chat` instead.", file=sys.stderr)
         return _load("chat")
-    if owner != _catalogue.CORE:
-        raise _catalogue.absent(f"`chimera {name}`", owner or name)
-    return importlib.import_module(f"chimera._cli.{name}").command
+    raise _catalogue.absent(f"`chimera {name}`", _OWNERS.get(name, name))
 
 
 def _as_command(name: str, target: Any) -> Any:
