@@ -91,6 +91,13 @@ class Check(Contribution, ABC):
         """
         return None
 
+    def denies(self, action: Action) -> str:
+        """Name the owner's own rule that forbids a command which the owner wrote, or return "".
+
+        Nothing else stops such a command: see `chimera.governed`.
+        """
+        return ""
+
     def hides(self, tool: Tool) -> bool:
         """Say that every call to `tool` would be blocked, so the model is not offered it."""
         return False

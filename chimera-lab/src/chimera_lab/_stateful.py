@@ -8,12 +8,13 @@ import stat
 import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from wcmatch import glob
 
-from chimera import blocking, shell
+from chimera import blocking, governed
 from chimera.agent import Agent
 from chimera.errors import BudgetError
 from chimera.events import TurnFinished
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 _CACHES = ("__pycache__", ".pytest_cache")
 _CHECK_SECONDS = 120
+_GOAL_CHECK = "goal_check"
 _FOLDER = "folder"
 
 
@@ -56,6 +58,8 @@ async def attempt(
     router: str | None = None,
 ) -> Trial:
     """Nobody is asked for approval, and no tool that reaches outside is offered."""
+    if isinstance(task.goal_check, str) and task.goal_check:
+        await governed.require(runtime, task.goal_check, name=_GOAL_CHECK, by_owner=True)
     asks = _grading.INSTRUCTION if task.answer else ""
     prompt = "\n\n".join(filter(None, [*await _recalled(runtime, task), task.prompt, asks]))
     with tempfile.TemporaryDirectory(prefix="chimera-task-", ignore_cleanup_errors=True) as name:
@@ -82,7 +86,7 @@ async def attempt(
             raise BudgetError(turn.note)
         # Before the goal check, whose own writes are not the agent's.
         effects = _side_effects(before, _state(view.workspace), task.allowed)
-        fault = await blocking.in_thread(lambda: _fault(view, task, turn))
+        fault = await _fault(view, task, turn)
     return Trial(task, not fault, fault, effects, turn, _running.tokens(view.budget.total))
 
 
@@ -104,17 +108,25 @@ async def _recalled(runtime: Runtime, task: StatefulTask) -> list[str]:
     return [item.text for item in found if not item.stable]
 
 
-def _fault(runtime: Runtime, task: StatefulTask, turn: TurnFinished) -> str:
+async def _fault(runtime: Runtime, task: StatefulTask, turn: TurnFinished) -> str:
     if task.answer and not _grading.is_right(turn.text, task.answer):
         return f"it answered {_grading.final(turn.text)[:200]!r}"
     if callable(task.goal_check):
         try:
-            return "" if task.goal_check(runtime.workspace) else "the goal was not met"
+            met = await blocking.in_thread(partial(task.goal_check, runtime.workspace))
         except Exception as error:
             return f"the goal check raised {type(error).__name__}: {error}"
+        return "" if met else "the goal was not met"
     if not task.goal_check:
         return ""
-    result = shell.run(runtime, task.goal_check, timeout=_CHECK_SECONDS, limit=2000)
+    result = await governed.run(
+        runtime,
+        task.goal_check,
+        name=_GOAL_CHECK,
+        by_owner=True,
+        timeout=_CHECK_SECONDS,
+        limit=2000,
+    )
     last = result.output.strip().rpartition("\n")[2]
     return "" if result.ok else f"the goal check exited with {result.exit_code}. {last}".strip()
 

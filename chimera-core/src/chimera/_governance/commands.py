@@ -59,6 +59,11 @@ class Kernel(_CommandCheck):
         found = self._commands.assess(action)
         return Verdict(found.level, found.reason) if found.level else None
 
+    def denies(self, action: Action) -> str:
+        if action.command is None:
+            return ""
+        return self._commands.assess(action).denied
+
 
 class HostExec(_CommandCheck):
     name = "host-exec"

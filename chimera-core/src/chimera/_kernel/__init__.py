@@ -26,6 +26,8 @@ class Assessment:
     deletes: bool = False
     listed: bool = False
     """The owner's allow rules cover every command in it."""
+    denied: str = ""
+    """The finding about the first of the owner's deny rules that matches, if any does."""
 
 
 def assess_command(command: str, workspace: Path, policy: Policy | None = None) -> Assessment:
@@ -49,7 +51,7 @@ def _any_language(text: str, scan: Scan) -> None:
             ("erase", "wipe", "format", "shred")
         ):
             return
-    scan.findings.extend(scan.policy.objections(text.split(), anywhere=True))
+    scan.apply_policy(text.split(), anywhere=True)
     scan.lifted = scan.policy.lifts(text.split())
     scan.unlisted = not scan.lifted
     if not statement:
@@ -74,4 +76,4 @@ def _assess(
     listed = bool(scan.policy.allow) and not scan.unlisted and level is Level.ALLOW
     if listed:
         reason = "allowed by the policy"
-    return Assessment(level, reason, scan.writes, scan.deletes, listed)
+    return Assessment(level, reason, scan.writes, scan.deletes, listed, scan.denied)

@@ -36,6 +36,7 @@ class Scan:
         self.writes = False
         self.deletes = False
         self.unlisted = False
+        self.denied = ""
         self.lifted = Level.ALLOW
         self._steps = 0
         self._depth = 0
@@ -43,6 +44,13 @@ class Scan:
     def find(self, level: Level, reason: str) -> None:
         if level > self.lifted:
             self.findings.append((level, shown(reason, 240)))
+
+    def apply_policy(self, argv: list[str], anywhere: bool = False) -> None:
+        """Note the ask and deny rules that match. No allow rule waives these."""
+        for level, reason in self.policy.objections(argv, anywhere):
+            self.findings.append((level, reason))
+            if level is Level.BLOCK and not self.denied:
+                self.denied = reason
 
     def step(self, cost: int = 1) -> None:
         self._steps += cost
@@ -75,7 +83,7 @@ class Scan:
             return ""
         call = Call(posixpath.basename(argv[0]), argv[1:], stdin, self)
         spelt = [call.name, *call.args]
-        self.findings.extend(self.policy.objections(spelt))
+        self.apply_policy(spelt)
         if len(argv) > MAX_ARGUMENTS:
             raise TooComplexError
         self.step(len(argv))
