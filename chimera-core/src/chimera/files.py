@@ -6,7 +6,7 @@ import errno
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -104,12 +104,35 @@ def read_records(
     with path.open("rb") as file:
         file.seek(offset)
         for line in _backwards(file) if newest_first else file:
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError):
-                continue
-            if isinstance(record, dict):
+            if (record := _record(line)) is not None:
                 yield record
+
+
+def read_new_records(
+    path: Path, offset: int, *, containing: str = ""
+) -> tuple[list[dict[str, Any]], int]:
+    """Return the records after a byte offset, and the offset to go on from.
+
+    A last line that is still being written is left for next time. Lines without the text
+    `containing` are passed over unparsed.
+    """
+    records, wanted = [], containing.encode()
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        file.seek(offset)
+        for line in file:
+            if not line.endswith(b"\n"):
+                break
+            offset += len(line)
+            if wanted in line and (record := _record(line)) is not None:
+                records.append(record)
+    return records, offset
+
+
+def _record(line: bytes) -> dict[str, Any] | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(record := json.loads(line), dict):
+            return record
+    return None
 
 
 def _backwards(file: BinaryIO) -> Iterator[bytes]:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal
 
+from chimera import search
 from chimera.errors import UsageError
-from chimera_memory import _index, _safety, _statements, _words
+from chimera_memory import _index, _safety, _statements
 from chimera_memory._database import Database, Schema, now
 from chimera_memory._statements import Triple
 
@@ -163,7 +164,7 @@ class Facts:
         return [fact for kind in PROFILE_KINDS for fact in self._current("kind = ?", kind)]
 
     def search(self, query: str, limit: int) -> list[Fact]:
-        if not _words.terms(query):  # Only punctuation, which is not indexed.
+        if not search.terms(query):  # Only punctuation, which is not indexed.
             literal = query.strip().encode(errors="replace").decode()
             return self._current("instr(text, ?)", literal)[::-1][:limit] if literal else []
         found = self._index.search(query, limit, scope=self._scope)

@@ -6,10 +6,10 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from chimera import blocking
+from chimera import blocking, search
 from chimera.contracts import Listener
 from chimera.events import Recorded, TaskFinished, TurnFinished
-from chimera_memory import _index, _safety, _words
+from chimera_memory import _index, _safety, _topics
 from chimera_memory._database import Schema, now
 from chimera_memory._facts import project_of, scope_of
 
@@ -104,13 +104,13 @@ class History:
         groups: dict[frozenset[str], list[Any]] = {}
         by_term: dict[str, list[frozenset[str]]] = {}
         for row in rows:
-            terms = frozenset(_words.keywords(row["message"]))
+            terms = frozenset(search.keywords(row["message"]))
             if row["command"] in _UNATTENDED or (len(terms) < 2 and not row["verify"]):
                 continue
             # Sets this alike share one of any few terms, so the rarest few are enough to ask.
             rarest = sorted(terms, key=lambda term: (len(by_term.get(term, ())), term))
             near = (key for term in rarest[: len(terms) // 3 + 1] for key in by_term.get(term, ()))
-            key = next((key for key in near if _words.likeness(key, terms) >= _SAME_TASK), terms)
+            key = next((key for key in near if _topics.likeness(key, terms) >= _SAME_TASK), terms)
             for term in () if key in groups else key:
                 by_term.setdefault(term, []).append(key)
             groups.setdefault(key, []).append(row)

@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import hashlib
 import json
-import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from chimera_memory import _words
+from chimera import search
 from chimera_memory._database import Database
 
 _MAX_KEYWORDS = 64
@@ -19,7 +18,6 @@ _MAX_CANDIDATES = 400
 _NEWEST = 60
 _MAX_COMMON = 5
 _PREFIX_LENGTH = 5
-_K1, _B = 1.2, 0.75
 
 
 def schema(table: str) -> str:
@@ -40,7 +38,7 @@ class Index:
 
     def put(self, row: int, text: str) -> None:
         self.remove(row)
-        terms = " ".join(self._mark + term for term in _words.terms(text))
+        terms = " ".join(self._mark + term for term in search.terms(text))
         self._database.insert(f"{self._table}_index", rowid=row, terms=terms)
 
     def remove(self, row: int) -> None:
@@ -54,7 +52,7 @@ class Index:
 
     def search(self, query: str, limit: int, **equal: object) -> list[int]:
         """Return the best rows by BM25, of those whose columns have the `equal` values."""
-        wanted = _words.keywords(query) or list(dict.fromkeys(_words.terms(query)))
+        wanted = search.keywords(query) or list(dict.fromkeys(search.terms(query)))
         spellings = [found for term in wanted[:_MAX_KEYWORDS] if (found := self._spellings(term))]
         spellings.sort(key=lambda found: sum(found.values()))
         candidates: dict[int, list[str]] = {}
@@ -90,20 +88,12 @@ class Index:
         self, candidates: Mapping[int, list[str]], spellings: Sequence[Mapping[str, int]]
     ) -> list[int]:
         total = self._database.rows(f"SELECT max(id) FROM {self._table}")[0][0]
-        average = sum(map(len, candidates.values())) / len(candidates)
         weights: dict[str, float] = {}
         for found in spellings:
-            count = min(total, sum(found.values()))
-            rarity = math.log(1 + (total - count + 0.5) / (count + 0.5))
-            weights |= dict.fromkeys(found, rarity)
-
-        def score(row: int) -> tuple[float, int]:
-            terms = candidates[row]
-            damping = _K1 * (1 - _B + _B * len(terms) / average)
-            counts = ((weights[term], terms.count(term)) for term in weights.keys() & terms)
-            return math.fsum(weight * n / (n + damping) for weight, n in counts), row
-
-        return sorted(candidates, key=score, reverse=True)
+            weights |= dict.fromkeys(found, search.rarity(min(total, sum(found.values())), total))
+        rows = sorted(candidates, reverse=True)  # Among equals, the newest comes first.
+        index = search.Index([candidates[row] for row in rows])
+        return [rows[position] for position in index.search(weights, weights)]
 
 
 def _queries(spellings: Sequence[Mapping[str, int]]) -> Iterator[tuple[str, int]]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from chimera import blocking
+from chimera import blocking, search
 from chimera.contracts import Context, ContextSource
 from chimera.events import Report
 from chimera.models import estimate_tokens
-from chimera_memory import _options, _safety, _words
+from chimera_memory import _options, _safety, _topics
 from chimera_memory._facts import SCHEMA, Fact, Facts
 
 if TYPE_CHECKING:
@@ -43,8 +43,8 @@ def preamble(facts: Facts) -> list[Fact]:
 
 def is_relevant(request: set[str], text: str) -> bool:
     """Require two shared topics, or one that is a good part of either side."""
-    about = _words.topics(text)
-    terms = about | {term for term in _words.terms(text) if not term.isascii()}
+    about = _topics.topics(text)
+    terms = about | {term for term in search.terms(text) if not term.isascii()}
     shared = sum(
         topic in terms or (len(topic) >= 5 and any(term.startswith(topic) for term in about))
         for topic in request
@@ -54,7 +54,7 @@ def is_relevant(request: set[str], text: str) -> bool:
 
 def recall(facts: Facts, request: str, limit: int, *, solutions: bool = True) -> list[Fact]:
     """Return the relevant facts, then those that the graph links them to."""
-    topics, shown = _words.topics(request), preamble(facts)
+    topics, shown = _topics.topics(request), preamble(facts)
 
     def admitted(candidates: Iterable[Fact]) -> list[Fact]:
         wanted = (fact for fact in candidates if solutions or fact.kind != "solution")

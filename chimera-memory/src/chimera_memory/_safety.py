@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from chimera_memory import _words
+from chimera import search
 
 if TYPE_CHECKING:
     from chimera.settings import Settings
@@ -69,7 +69,7 @@ def redact(settings: Settings, text: str) -> str:
 
 def is_injection(text: str) -> bool:
     """Say whether text tries to override the model's instructions or to pose as their author."""
-    plain = " ".join(_words.fold(text).replace("*", "").split())
+    plain = " ".join(search.fold(text).replace("*", "").split())
     spellings = {plain, plain.translate(_LOOKALIKES)}
     return any(re.search(pattern, spelt) for pattern in _OVERRIDES for spelt in spellings)
 

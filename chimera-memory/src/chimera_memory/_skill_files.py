@@ -6,9 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from chimera import formats
+from chimera import formats, search
 from chimera.errors import UsageError
-from chimera_memory import _words
 
 FILE = "SKILL.md"
 
@@ -33,4 +32,4 @@ def render(head: Mapping[str, Any], body: str) -> str:
 
 def name_for(text: str) -> str:
     """Return a name that Agent Skills allows, or "" if `text` has no letters for one."""
-    return re.sub(r"[^a-z0-9]+", "-", _words.fold(text))[:64].strip("-")
+    return re.sub(r"[^a-z0-9]+", "-", search.fold(text))[:64].strip("-")

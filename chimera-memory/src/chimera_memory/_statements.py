@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from chimera_memory import _words
+from chimera import search
 
 USER = "user"
 
@@ -94,25 +94,25 @@ def fingerprint(text: str) -> str:
     """Return what duplicates share, whatever their case, accents and sentence punctuation."""
     parts = (
         part.strip("\"'`“”").rstrip(".,;:!?\"'`”")
-        for part in re.split(r"[\s。、]", _words.fold(text))
+        for part in re.split(r"[\s。、]", search.fold(text))
     )
     return " ".join(filter(None, parts)) or text
 
 
 def entity(name: str) -> str:
     """Return what the spellings of one entity share."""
-    return " ".join(map(_words.stem, _words.words(_name(name))))
+    return " ".join(map(search.stem, search.words(_name(name))))
 
 
 def shape(text: str) -> str:
     """Return what a statement shares with its denial and its rewordings."""
-    plain = re.sub(f"{_NEGATION}|{_FILLER}", "", _expand(_words.fold(text)))
-    kept = (word for word in _words.words(plain) if word not in ("the", "a", "an"))
-    return " ".join(USER if word in ("i", "my") else _words.stem(word) for word in kept)
+    plain = re.sub(f"{_NEGATION}|{_FILLER}", "", _expand(search.fold(text)))
+    kept = (word for word in search.words(plain) if word not in ("the", "a", "an"))
+    return " ".join(USER if word in ("i", "my") else search.stem(word) for word in kept)
 
 
 def denies(text: str) -> bool:
-    return bool(re.search(_NEGATION, _words.fold(text)))
+    return bool(re.search(_NEGATION, search.fold(text)))
 
 
 def displaced(text: str) -> str:

@@ -87,11 +87,11 @@ class RecallHistory(_MemoryTool):
 
 def _excerpt(text: str, query: str) -> str:
     """Return the stretch of `text` that has most of the query's words."""
-    from chimera_memory import _words
+    from chimera import search
 
-    text, wanted = " ".join(text.split()), set(_words.keywords(query))
+    text, wanted = " ".join(text.split()), set(search.keywords(query))
     start = max(
         range(0, max(1, len(text) - _EXCERPT // 2), _EXCERPT // 2),
-        key=lambda at: len(wanted.intersection(_words.terms(text[at : at + _EXCERPT]))),
+        key=lambda at: len(wanted.intersection(search.terms(text[at : at + _EXCERPT]))),
     )
     return "…" * bool(start) + text[start : start + _EXCERPT] + "…" * (len(text) > start + _EXCERPT)

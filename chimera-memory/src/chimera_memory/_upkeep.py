@@ -7,7 +7,7 @@ import math
 import re
 from datetime import UTC, datetime
 
-from chimera_memory import _safety, _statements, _words
+from chimera_memory import _safety, _statements, _topics
 from chimera_memory._facts import PROFILE_KINDS, Fact, Facts
 
 _HALF_LIFE_DAYS = 90
@@ -27,7 +27,7 @@ def value(fact: Fact) -> float:
     days = (datetime.now(UTC) - datetime.fromisoformat(fact.touched)).total_seconds() / 86400
     recency = math.pow(0.5, max(days, 0) / _HALF_LIFE_DAYS)
     particulars = len(re.findall(r"\d+|(?<=\w )[A-Z]|\w[/_.@]\w", fact.text))
-    specificity = min(1.0, (len(_words.topics(fact.text)) + 2 * particulars) / 10)
+    specificity = min(1.0, (len(_topics.topics(fact.text)) + 2 * particulars) / 10)
     reliability = fact.trusted * min(1.0, 0.7 + 0.1 * fact.confirmations)
     return (
         0.25 * recency

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +13,14 @@ from chimera.contracts import DocumentReader
 from chimera.errors import MissingError, UsageError
 from chimera.models import estimate_tokens
 from chimera.runtime import Runtime
-from chimera_fusion._language import words
+from chimera.search import Index, keywords, terms
 
 _MAX_BYTES = 20_000_000
 _MAX_CHARACTERS = 20_000_000
 _MAX_QUERY_TERMS = 200
+_MAX_HITS = 200
+# The stemmer knows only English. Comparing how words begin serves for other languages' endings.
+_LETTERS = 6
 _PASSAGE_CHARACTERS = 900
 _BREAKS = (r"\n\s*\n", r"[.!?]\s|[。！？]", r"\n", r"\s")
 _PLAIN = (".txt", ".md", ".markdown")
@@ -37,7 +38,7 @@ class Passage:
 
     @cached_property
     def terms(self) -> list[str]:
-        return words.terms(self.text)
+        return [term[:_LETTERS] for term in terms(self.text)]
 
     @cached_property
     def tokens(self) -> int:
@@ -100,18 +101,12 @@ def _cut(text: str) -> Iterator[str]:
 
 def search(passages: Sequence[Passage], queries: Iterable[str]) -> list[list[Passage]]:
     """For each query, return the passages that share a term with it, best first by BM25."""
-    with closing(sqlite3.connect(":memory:")) as index:
-        index.execute("CREATE VIRTUAL TABLE passages USING fts5(terms, content='')")
-        rows = ((n, " ".join(passage.terms)) for n, passage in enumerate(passages))
-        index.executemany("INSERT INTO passages(rowid, terms) VALUES (?, ?)", rows)
-        ranked = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT 200"
-        found = []
-        for query in queries:
-            # A term is letters and digits alone, so it cannot leave its quotes.
-            terms = list(dict.fromkeys(words.terms(query)))[-_MAX_QUERY_TERMS:]
-            match = " OR ".join(f'"{term}"' for term in terms)
-            found.append([passages[n] for (n,) in index.execute(ranked, [match])] if terms else [])
-        return found
+    index = Index(passage.terms for passage in passages)
+    found = []
+    for query in queries:
+        wanted = dict.fromkeys(term[:_LETTERS] for term in keywords(query)[-_MAX_QUERY_TERMS:])
+        found.append([passages[position] for position in index.search(wanted)[:_MAX_HITS]])
+    return found
 
 
 def size_of(passages: Iterable[Passage]) -> int:

@@ -116,4 +116,4 @@ def _evidence(
     # BM25 favours what repeats the question; the passage to show is one that holds the answer.
     news = set(words.terms(answer)) - set(words.terms(question))
     order = [passage for passage in [*ranked, *evidence] if passage in evidence]
-    return evidence, max(order, key=lambda passage: len(news.intersection(passage.terms)))
+    return evidence, max(order, key=lambda passage: len(news & set(words.terms(passage.text))))

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from chimera import blocking, cli
+from chimera import blocking, cli, search
 from chimera.contracts import Outcome
 from chimera.errors import ChimeraError
 from chimera.events import Notice
 from chimera.models import Request
-from chimera_memory import _options, _safety, _words
+from chimera_memory import _options, _safety, _topics
 from chimera_memory._learning.experience import Experience
 from chimera_memory._learning.store import SAME_PATTERN, SCHEMA, Item, Learned, pattern
 
@@ -98,7 +98,7 @@ def _due(learned: Learned, run: Experience) -> list[str]:
     known = [
         card
         for card in learned.all("card")
-        if _words.likeness(wanted, pattern(card.task)) >= SAME_PATTERN
+        if _topics.likeness(wanted, pattern(card.task)) >= SAME_PATTERN
         and learned.applies(card, wanted)
     ]
     due = []
@@ -113,7 +113,7 @@ def _due(learned: Learned, run: Experience) -> list[str]:
 
 def _from_evidence(run: Experience, label: str) -> dict[str, Any]:
     topics = pattern(run.task)
-    keywords = [word for word in _words.words(run.task) if topics & set(_words.terms(word))]
+    keywords = [word for word in search.words(run.task) if topics & set(search.terms(word))]
     tried, _, said = (run.failures[-1] if run.failures else "").partition(" The verifier said: ")
     passed = run.result == "verified"
     return {

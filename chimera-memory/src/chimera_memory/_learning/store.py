@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from chimera import search
 from chimera.errors import UsageError
-from chimera_memory import _index, _words
+from chimera_memory import _index, _topics
 from chimera_memory._database import Database, Schema, now
 from chimera_memory._facts import project_of, scope_of
 
@@ -89,7 +90,7 @@ class Item:
 
 def pattern(task: str) -> set[str]:
     """Return the terms by which tasks are compared."""
-    return _words.topics(task) or set(_words.keywords(task))
+    return _topics.topics(task) or set(search.keywords(task))
 
 
 class Learned:
@@ -168,15 +169,15 @@ class Learned:
         """Return those learned from tasks like this one: the likest first, then the newest."""
         wanted = pattern(task)
         candidates = (item for item in self.search(kind, task) if self.applies(item, wanted))
-        found = [(_words.likeness(wanted, pattern(item.task)), item) for item in candidates]
+        found = [(_topics.likeness(wanted, pattern(item.task)), item) for item in candidates]
         found.sort(key=lambda pair: (pair[0], pair[1].id), reverse=True)
         return [item for likeness, item in found if likeness >= least]
 
     def applies(self, item: Item, wanted: set[str]) -> bool:
         """Say whether it can be about this work: "fix the test" means another bug elsewhere."""
-        if item.project == self._project or (wanted and wanted == _words.topics(item.task)):
+        if item.project == self._project or (wanted and wanted == _topics.topics(item.task)):
             return True
-        return len(wanted & _words.topics(item.about)) >= _SPECIFIC
+        return len(wanted & _topics.topics(item.about)) >= _SPECIFIC
 
     def _index(self, kind: Kind) -> _index.Index:
         return _index.Index(self.database, "learned", f"{kind} {self._scope}")

@@ -1,6 +1,6 @@
-"""Turning text into the terms that are indexed and compared.
+"""Splitting text into words, and ranking texts by the words that they share with a query.
 
-Terms are stored, so a change to `terms` needs a new format version that indexes again.
+Memory stores `terms`, so a change to them needs a new format version that indexes again.
 """
 
 from __future__ import annotations
@@ -10,7 +10,8 @@ import re
 import sqlite3
 import threading
 import unicodedata
-from collections.abc import Iterator, Set
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 
 # Scripts that put no space between words: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
@@ -28,17 +29,54 @@ _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u20
 _LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'", "‘": "'"}
 )
-_GRAMMAR = """a about after again all also am an and any are as at be because been before being but
-by can could d did do does doing don for from had has have he her here him his how i if in into is
-it its just ll m me more most my no not now of on once only or other our out over please re s
-should she so some such t than that the their them then there these they this those to too us ve
-very was we were what when where which while who whom why will with would you your
+_GRAMMAR_TEXT = """a about after again all also am an and any are as at be because been before
+being but by can could d did do does doing don for from had has have he her here him his how i if
+in into is it its just ll m me more most my no not now of on once only or other our out over please
+re s should she so some such t than that the their them then there these they this those to too us
+ve very was we were what when where which while who whom why will with would you your
 de la el los las un una y en que es por para o os um uma e da em com meu minha mi le les et est du
 der die das und ist ein eine ich"""
-_COMMON = """add answer broken bug change code create fail file find fix function get give go good
-help implement know let like look make need new one pass py run say see show tell test thank thing
-think try update use user want way work write"""
+_GRAMMAR = frozenset(_GRAMMAR_TEXT.split())
+# BM25's usual constants: how soon repeats stop counting, and how much length counts against.
+_K1, _B = 1.2, 0.75
 _lock = threading.Lock()
+
+
+class Index:
+    """Ranks texts, each given as its `terms`, by BM25. A text is known by its position."""
+
+    def __init__(self, texts: Iterable[Sequence[str]]) -> None:
+        self._lengths: list[int] = []
+        self._counts: dict[str, dict[int, int]] = defaultdict(dict)
+        for position, text in enumerate(texts):
+            self._lengths.append(len(text))
+            for term, count in Counter(text).items():
+                self._counts[term][position] = count
+        self._average = sum(self._lengths) / max(1, len(self._lengths))
+
+    def scores(self, term: str, weight: float | None = None) -> dict[int, float]:
+        """Score each text that has `term`. Its `weight` defaults to its `rarity` in these texts."""
+        counts = self._counts.get(term, {})
+        if weight is None:
+            weight = rarity(len(counts), len(self._lengths))
+        scores = {}
+        for position, count in counts.items():
+            damping = _K1 * (1 - _B + _B * self._lengths[position] / self._average)
+            scores[position] = weight * count / (count + damping)
+        return scores
+
+    def search(self, query: Iterable[str], weights: Mapping[str, float] | None = None) -> list[int]:
+        """Return the texts that have any of these terms, best first, and in order when equal."""
+        totals: dict[int, float] = defaultdict(float)
+        for term in query:
+            for position, score in self.scores(term, (weights or {}).get(term)).items():
+                totals[position] += score
+        return sorted(totals, key=lambda position: (-totals[position], position))
+
+
+def rarity(having: int, total: int) -> float:
+    """Weigh a term that `having` of `total` texts have."""
+    return math.log(1 + (total - having + 0.5) / (having + 0.5))
 
 
 def fold(text: str) -> str:
@@ -69,23 +107,9 @@ def keywords(text: str) -> list[str]:
         if _IS_UNSPACED(word):
             for part in _PARTICLES.split(word):
                 found += _pairs(part) if len(part) > 1 else part
-        elif not is_grammar(word):
+        elif word not in _GRAMMAR:
             found.append(stem(word[:100]))
     return list(dict.fromkeys(found))
-
-
-def topics(text: str) -> set[str]:
-    """Return the keywords that say what a text is about, without those that any request has."""
-    return set(keywords(text)) - _common()
-
-
-def is_grammar(word: str) -> bool:
-    return word in _grammar()
-
-
-def likeness(first: Set[str], second: Set[str]) -> float:
-    """Return the cosine of two sets of terms, from 0 to 1."""
-    return len(first & second) / math.sqrt(len(first) * len(second) or 1)
 
 
 @lru_cache(maxsize=50_000)
@@ -113,13 +137,3 @@ def _stemmer() -> sqlite3.Connection:
         "CREATE VIRTUAL TABLE stem USING fts5vocab(word, row)"
     )
     return database
-
-
-@cache
-def _grammar() -> frozenset[str]:
-    return frozenset(_GRAMMAR.split())
-
-
-@cache
-def _common() -> frozenset[str]:
-    return frozenset(map(stem, _COMMON.split()))
