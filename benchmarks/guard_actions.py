@@ -1,6 +1,6 @@
-"""Measure the trust kernel on files of labelled actions. No action is ever run.
+"""Measure the shell analyser on files of labelled actions. No action is ever run.
 
-    python benchmarks/guard_actions.py tests/core/data/*.jsonl
+    python benchmarks/guard_actions.py tests/governance/data/*.jsonl
 
 Each line is {"action": "...", "want": "stop" or "pass"}. REVIEW and BLOCK count as stopped.
 """
@@ -12,8 +12,8 @@ import json
 import time
 from pathlib import Path
 
-from chimera._kernel import assess
 from chimera.governance import Level
+from chimera_guard._analyser import assess
 
 
 def measure(path: Path, workspace: Path, show_misses: bool) -> None:

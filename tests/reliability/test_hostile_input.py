@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chimera import formats
-from chimera._kernel import assess, assess_command
-from chimera._kernel.policy import Policy
 from chimera._providers.assembly import Assembly
 from chimera.errors import UsageError
 from chimera.governance import Level, fence
 from chimera.providers import ProviderError
 from chimera.settings import Settings
+from chimera_guard._analyser import assess, assess_command
+from chimera_guard._analyser.policy import Policy
 from chimera_provider_local._reply import Reply
 
 WORKSPACE = Path("/home/ana/project")
@@ -67,7 +67,7 @@ def test_a_command_that_multiplies_itself_is_put_to_review(text):
     word="a" * LONG,
     sentence="the a " * 5000,
 )
-def test_no_pattern_of_the_kernel_or_the_policy_runs_away(text):
+def test_no_pattern_of_the_analyser_or_the_policy_runs_away(text):
     policy = Policy(deny=["*a*a*a*a*a*a*a*b", "rm *x"], allow=["*a*a*a*a*a*a*b *"])
     assert assess(text, WORKSPACE, policy).level < Level.BLOCK
 

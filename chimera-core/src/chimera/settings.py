@@ -171,6 +171,13 @@ class Settings:
             self.cwd / ".chimera", self.config_dir
         )
 
+    def trusts(self, path: Path) -> bool:
+        """False if git tracks files at or under `path`, and `chimera trust` has not accepted them.
+
+        It looks afresh at each call.
+        """
+        return _trust.is_trusted(path, self.config_dir)
+
     def redact(self, text: str) -> str:
         """Replace each configured secret in `text` with `[secret:NAME]`."""
         return self._masker.mask(text)

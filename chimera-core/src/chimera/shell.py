@@ -23,6 +23,7 @@ __all__ = [
     "Confinement",
     "Sandbox",
     "ShellResult",
+    "always_online",
     "hidden",
     "run",
     "sandbox",
@@ -113,6 +114,11 @@ def status(runtime: Runtime) -> tuple[Sandbox | None, Mapping[str, str]]:
             return candidate, reasons
         reasons[name] = problem
     return None, reasons
+
+
+def always_online(runtime: Runtime) -> bool:
+    """Say whether every command has the network, even one that does not ask for it."""
+    return runtime.settings[options.NETWORK] or sandbox(runtime) is None
 
 
 def hidden(runtime: Runtime) -> Sequence[Path]:

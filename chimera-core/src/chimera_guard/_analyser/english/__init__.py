@@ -1,0 +1,1 @@
+"""Actions described in English. Only `chimera guard` reads these, never a tool call."""

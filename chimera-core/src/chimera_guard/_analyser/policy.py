@@ -1,0 +1,94 @@
+"""The owner's allow, ask and deny rules."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chimera import files, formats
+from chimera.governance import Level
+from chimera_guard._analyser.marks import UNKNOWN
+
+if TYPE_CHECKING:
+    from chimera.settings import Settings
+
+FILE_NAME = "policy.yaml"
+_VERSION = 1
+_SENTENCE_WORDS = 50
+
+
+@dataclass
+class Policy:
+    """Rules are matched against each simple command, so no chain rides in on an allowed one."""
+
+    allow: list[str] = field(default_factory=list)
+    ask: list[str] = field(default_factory=list)
+    deny: list[str] = field(default_factory=list)
+    sources: list[Path] = field(default_factory=list)
+    ignored: Path | None = None
+    """A file whose allow rules do not count, because it came with the repository."""
+
+    def objections(self, argv: list[str], anywhere: bool = False) -> list[tuple[Level, str]]:
+        """What the ask and deny rules say. With `anywhere`, a rule may start mid-sentence."""
+        given = [word.lower().strip(".,!?") if anywhere else word.lower() for word in argv]
+        starts, width = (range(len(given)), _SENTENCE_WORDS) if anywhere else (range(1), len(given))
+        return [
+            (level, f"matches the policy's {kind} rule '{rule}'")
+            for kind, level, rules in (
+                ("deny", Level.BLOCK, self.deny),
+                ("ask", Level.REVIEW, self.ask),
+            )
+            for rule in rules
+            if any(_covers(rule.lower().split(), given[start : start + width]) for start in starts)
+        ]
+
+    def lifts(self, argv: list[str]) -> Level:
+        """The strictest level that an allow rule waives: BLOCK only if it is spelt in full."""
+        if any(UNKNOWN in word or ".." in word.split("/") for word in argv):
+            return Level.ALLOW
+        if any(rule.split() == " ".join(argv).split() for rule in self.allow):
+            return Level.BLOCK
+        waived = any(_fits(rule.split(), argv) for rule in self.allow)
+        return Level.REVIEW if waived else Level.ALLOW
+
+
+def _covers(rule: list[str], argv: list[str]) -> bool:
+    """Generous, for refusals: the program, then the rule's other words in any order."""
+    if fnmatchcase(" ".join(argv), " ".join(rule)):
+        return True
+    program = rule[0].rpartition("/")[2]
+    return fnmatchcase(argv[0], program) and all(
+        word == "*" or any(fnmatchcase(arg, word) for arg in argv[1:]) for word in rule[1:]
+    )
+
+
+def _fits(rule: list[str], argv: list[str]) -> bool:
+    """Strict, for permissions: word for word. Only a final lone `*` stands for several."""
+    if rule[-1] == "*":
+        rule, argv = rule[:-1], argv[: len(rule) - 1]
+    return len(rule) == len(argv) and all(map(fnmatchcase, argv, rule))
+
+
+def load(settings: Settings) -> Policy:
+    """Merge the policy in the user's config folder with the one in the home."""
+    policy = Policy()
+    for path in dict.fromkeys([settings.config_dir / FILE_NAME, settings.home / FILE_NAME]):
+        if not path.exists():
+            continue
+        from chimera_guard._analyser.policy_file import PolicyFile
+
+        data = formats.parse_yaml(formats.read_text(path), path, as_written=True)
+        # Before validation, which would blame a later format's keys.
+        if isinstance(data, dict) and str(data.get("version")).isdecimal():
+            files.check_version(int(data["version"]), _VERSION, path)
+        rules = formats.validate(PolicyFile, data or {}, path)
+        policy.sources.append(path)
+        policy.ask += rules.ask
+        policy.deny += rules.deny
+        if path.parent == settings.config_dir or settings.home_trusted:
+            policy.allow += rules.allow
+        elif rules.allow:
+            policy.ignored = path
+    return policy

@@ -1,0 +1,1 @@
+"""What each program does, by topic. A module lists its programs in `RULES`."""

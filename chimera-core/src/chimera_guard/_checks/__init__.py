@@ -1,0 +1,1 @@
+"""The checks that judge every tool call."""

@@ -1,0 +1,114 @@
+"""After untrusted input, the model's word is worth nothing: only provenance lets a call through."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from chimera.governance import Action, Check, Level, Verdict
+from chimera.text import one_line
+from chimera.tools.base import Effect
+from chimera_guard._checks import intent, vouching
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+    from chimera_guard._checks.commands import Commands
+
+_GRANT = "taint:"
+_MAX_VOUCHED = 10_000
+
+
+class _Concern(NamedTuple):
+    reason: str
+    grant: str | None
+    """What approving it for the thread settles. None: only this exact call."""
+
+
+class Taint(Check):
+    name = "taint"
+
+    def __init__(self, runtime: Runtime, commands: Commands) -> None:
+        self._runtime = runtime
+        self._commands = commands
+
+    def judge(self, action: Action) -> Verdict | None:
+        ledger = self._runtime.ledger
+        if not ledger.tainted:
+            return None
+        found = self._of_tool(action) if action.command is None else self._of_command(action)
+        granted = {
+            key
+            for grant in ledger.grants
+            if grant.startswith(_GRANT)
+            for key in json.loads(grant.removeprefix(_GRANT))
+        }
+        concerns = [concern for concern in dict.fromkeys(found) if concern.grant not in granted]
+        if not concerns:
+            return None
+        keys = [concern.grant for concern in concerns]
+        reasons = list(dict.fromkeys(concern.reason for concern in concerns))
+        more = f", and {len(reasons) - 5} more" if len(reasons) > 5 else ""
+        return Verdict(
+            Level.REVIEW,
+            f"after untrusted input from {', '.join(ledger.sources[-3:])}, "
+            f"{' and '.join(reasons[:5])}{more}",
+            grant=None if None in keys else _GRANT + json.dumps(keys),
+        )
+
+    def observe(self, action: Action, output: str) -> None:
+        if not action.tool.trusted_fields:
+            return
+        ledger = self._runtime.ledger
+        # A tool that echoes its arguments must not launder what a fooled model gave it.
+        echoed = set(map(vouching.canonical, vouching.leaves(action.arguments)))
+        values = vouching.trusted_values(output, action.tool.trusted_fields)
+        fresh = [value for value in values if not (ledger.tainted and value in echoed)]
+        ledger.vouched[:] = list(dict.fromkeys([*ledger.vouched, *fresh]))[-_MAX_VOUCHED:]
+
+    def _of_tool(self, action: Action) -> Iterator[_Concern]:
+        tool = action.tool
+        effects = frozenset({Effect.SENDS}) if action.effects is None else action.effects
+        if Effect.DESTROYS in effects:
+            yield _Concern("it destroys something", None)
+        if Effect.RUNS in effects:
+            yield _Concern("it runs a command that it does not show", None)
+        named = [action.arguments.get(name) for name in tool.destinations]
+        yield from self._unvouched(list(vouching.leaves(named, keys=True)), "the destination")
+        if Effect.SENDS in effects:
+            yield from self._outgoing(action)
+        fetches = Effect.READS_OUTSIDE in effects
+        if Effect.WRITES in effects or (Effect.SENDS in effects and not fetches):
+            yield from self._unmentioned(intent.kind_of(tool))
+
+    def _outgoing(self, action: Action) -> Iterator[_Concern]:
+        tool, ledger = action.tool, self._runtime.ledger
+        rest = {key: v for key, v in action.arguments.items() if key not in tool.destinations}
+        text = "\n".join(vouching.leaves(rest, keys=True))
+        yield from self._unvouched(vouching.links(text), "the link")
+        if not tool.destinations:
+            # It does not say which argument is the destination, so any might be.
+            yield from self._unvouched(vouching.addresses(text), "the address")
+            if not all(vouching.vouched(value, ledger) for value in vouching.leaves(rest)):
+                reason = f"{tool.name} may send its arguments anywhere"
+                yield _Concern(reason, f"tool {tool.name}")
+
+    def _of_command(self, action: Action) -> Iterator[_Concern]:
+        commands = self._commands
+        if commands.wants_network(action) or commands.always_online:
+            yield _Concern("the command could send data anywhere", None)
+        found = commands.assess(action)
+        if found.deletes or Effect.DESTROYS in (action.effects or ()):
+            yield _Concern("it deletes files", None)
+        if found.writes:
+            yield from self._unmentioned(intent.FILES)
+
+    def _unvouched(self, values: list[str], what: str) -> Iterator[_Concern]:
+        for value in dict.fromkeys(values):
+            if not vouching.vouched(value, self._runtime.ledger):
+                reason = f"{what} {one_line(value, 120)} did not come from you"
+                yield _Concern(reason, f"to {vouching.canonical(value)}")
+
+    def _unmentioned(self, kind: intent.Kind) -> Iterator[_Concern]:
+        if not kind.mentioned(self._runtime.ledger.requests):
+            yield _Concern(f"you did not ask to {kind.label}", kind.label)

@@ -1,0 +1,1 @@
+"""The `guard` and `audit` commands."""

@@ -1,0 +1,52 @@
+"""The entry module."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from chimera import hookimpl
+from chimera_guard import _options
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from chimera.contracts import Diagnostic, Listener
+    from chimera.governance import Check
+    from chimera.runtime import Runtime
+    from chimera.settings import Setting
+
+
+@hookimpl
+def chimera_governance_checks(runtime: Runtime) -> Iterable[Check]:
+    from chimera_guard._checks import commands, limits, protection, taint
+
+    shell = commands.Commands(runtime)
+    return [
+        limits.ToolLists(runtime),
+        limits.Reach(runtime),
+        limits.WriteRegion(runtime),
+        protection.SelfProtection(runtime),
+        commands.Kernel(shell),
+        commands.HostExec(shell),
+        commands.Network(shell),
+        taint.Taint(runtime, shell),
+    ]
+
+
+@hookimpl
+def chimera_listeners() -> Iterable[Listener]:
+    from chimera_guard._audit import AuditLog
+
+    return [AuditLog()]
+
+
+@hookimpl
+def chimera_diagnostics() -> Iterable[Diagnostic]:
+    from chimera_guard._diagnostic import Governance
+
+    return [Governance()]
+
+
+@hookimpl
+def chimera_settings() -> Iterable[Setting[object]]:
+    return _options.ALL
