@@ -295,7 +295,7 @@ async def test_bad_input_is_refused_and_not_stored(start, workspace):
 async def test_litellm_loads_behind_the_prompt_only_if_needed(start, monkeypatch, slug, needed):
     loads = []
     monkeypatch.setattr(
-        "chimera._providers.litellm.load", lambda: loads.append(threading.get_ident())
+        "chimera_providers._litellm.load", lambda: loads.append(threading.get_ident())
     )
     keys = {"ANTHROPIC_API_KEY": "sk-none-0000", "OPENAI_API_KEY": "sk-none-0000"}
     await warm_up(await start(options={"model": slug}, env=keys))

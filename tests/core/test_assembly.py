@@ -4,10 +4,10 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chimera._providers import wire
-from chimera._providers.assembly import Assembly
 from chimera.models import Message, Request, ToolCall, ToolSpec
 from chimera.providers import ProviderError
+from chimera_providers import _wire as wire
+from chimera_providers._assembly import Assembly
 
 KEYS = st.sampled_from(
     [

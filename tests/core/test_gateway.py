@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from chimera._gateway import table
+from chimera import prices
 from chimera._gateway.accounts import CHEAP_MODELS
 from chimera.errors import ContextError, MissingError
 from chimera.events import ReplyDiscarded
@@ -111,8 +111,8 @@ async def test_a_key_alone_chooses_a_default(make_runtime):
 
 @pytest.mark.parametrize("account", sorted(CHEAP_MODELS.keys() - {"openrouter"}))
 def test_each_default_is_a_priced_model_that_calls_tools(account):
-    assert table.entry(CHEAP_MODELS[account])["supports_function_calling"]
-    assert table.price(CHEAP_MODELS[account]).output > 0
+    assert prices.entry(CHEAP_MODELS[account])["supports_function_calling"]
+    assert prices.price(CHEAP_MODELS[account]).output > 0
 
 
 async def test_a_missing_key_is_named(make_runtime):

@@ -12,7 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chimera import formats
-from chimera._providers.assembly import Assembly
 from chimera.errors import UsageError
 from chimera.governance import Level, fence
 from chimera.providers import ProviderError
@@ -20,6 +19,7 @@ from chimera.settings import Settings
 from chimera_guard._analyser import assess, assess_command
 from chimera_guard._analyser.policy import Policy
 from chimera_provider_local._reply import Reply
+from chimera_providers._assembly import Assembly
 
 WORKSPACE = Path("/home/ana/project")
 LONG = 190_000

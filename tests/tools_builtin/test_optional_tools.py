@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from chimera._gateway import table
+from chimera import prices
 from chimera.executor import Executor
 from chimera.tools.base import Tool
 from chimera_tools_builtin._optional import media
@@ -47,7 +47,7 @@ async def test_a_key_for_the_owners_own_server_brings_no_media_tool(make_runtime
 
 @pytest.mark.parametrize("default", [media.image_model, media.speech_model])
 def test_a_default_media_model_is_listed_and_has_no_end_date(make_runtime, default):
-    listed = table.entry(default(make_runtime(env={"OPENAI_API_KEY": "k"})))
+    listed = prices.entry(default(make_runtime(env={"OPENAI_API_KEY": "k"})))
     assert listed["litellm_provider"] == "openai" and "deprecation_date" not in listed
 
 

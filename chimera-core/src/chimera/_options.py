@@ -43,12 +43,6 @@ FALLBACK_MODELS: Setting[tuple[str, ...]] = Setting(
     "CHIMERA_FALLBACK_MODELS", items, (), "Models to try, in order, when a call fails."
 )
 API_BASE = Setting("CHIMERA_API_BASE", url, None, "The address of the default model's provider.")
-LM_STUDIO_BASE_URL = Setting(
-    "CHIMERA_LM_STUDIO_BASE_URL", url, "http://localhost:1234/v1", "The address of LM Studio."
-)
-FORCE_LITELLM = Setting(
-    "CHIMERA_FORCE_LITELLM", boolean, False, "Send OpenAI-compatible calls through LiteLLM too."
-)
 MAX_RETRIES = Setting(
     "CHIMERA_MAX_RETRIES", count, 3, "Further tries of a call that failed in passing."
 )

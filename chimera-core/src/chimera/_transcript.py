@@ -3,35 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from chimera.models import Message
-
+_M = TypeVar("_M")
 _T = TypeVar("_T")
 
 
-class Transcript(tuple["Message", ...]):
+class Transcript(tuple[Any, ...]):
     """A conversation as it stood at one step. Whatever edits it gets a plain tuple."""
 
     _folds: dict[Hashable, tuple[int, Any]]
 
-    def __new__(cls, messages: Sequence[Message] = ()) -> Transcript:
+    def __new__(cls, messages: Sequence[Any] = ()) -> Transcript:
         transcript = super().__new__(cls, messages)
         transcript._folds = {}
         return transcript
 
-    def extended(self, messages: Sequence[Message]) -> Transcript:
+    def extended(self, messages: Sequence[Any]) -> Transcript:
         longer = Transcript((*self, *messages))
         longer._folds = dict(self._folds)
         return longer
 
 
 def fold(
-    messages: Sequence[Message],
+    messages: Sequence[_M],
     key: Hashable,
     start: _T,
-    add: Callable[[_T, Sequence[Message]], _T],
+    add: Callable[[_T, Sequence[_M]], _T],
 ) -> _T:
     """Return `add(start, messages)`. A transcript goes on from its last result under `key`."""
     if not isinstance(messages, Transcript):

@@ -147,18 +147,16 @@ def greeting(conversation: Conversation) -> str:
 
 async def warm_up(conversation: Conversation, *modules: str) -> None:
     """Import what the first turn will need, and `modules`, while the person types."""
-    from chimera._providers import litellm
-
-    runtime, slow = conversation.runtime, False
+    runtime, provider = conversation.runtime, None
     with suppress(ChimeraError):  # The turn that needs the model says what is wrong.
         model = conversation.options.model or await runtime.default_model()
-        slow = isinstance(runtime._gateway.provider(model), litellm.LiteLLMProvider)
+        provider = runtime._gateway.provider(model)
 
     def load() -> None:
         with suppress(Exception):
             for name in ("httpx", "chimera._conversation.commands", *modules):
                 importlib.import_module(name)
-            if slow:
-                litellm.load()
+            if provider:
+                provider.warm_up()
 
     threading.Thread(target=load, name="warm-up", daemon=True).start()

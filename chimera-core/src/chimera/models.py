@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from chimera._transcript import fold
+
+Role = Literal["system", "user", "assistant", "tool"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+_T = TypeVar("_T")
 
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|\S|\n| {2,8}")
 _TOKENS = attrgetter("tokens")
@@ -50,17 +55,92 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Text:
+    text: str
+    _: KW_ONLY
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reasoning:
+    """What a model thought. It is never part of an answer, and `text` may be withheld."""
+
+    text: str
+    _: KW_ONLY
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """What proves it to the provider, such as a signature."""
+
+
+@dataclass(frozen=True)
+class Image:
+    url: str
+    """An `https:` or `data:` URL."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a tool call gave. The images that follow it in the message belong to it."""
+
+    call_id: str
+    text: str
+
+
+Part = Text | Image | Reasoning | ToolCall | Result
+
+_PARTS: dict[str, type[Part]] = {
+    "text": Text,
+    "image": Image,
+    "reasoning": Reasoning,
+    "call": ToolCall,
+    "result": Result,
+}
+_KINDS = {part: kind for kind, part in _PARTS.items()}
+
+
+@dataclass(frozen=True)
 class Message:
-    role: Literal["system", "user", "assistant", "tool"]
+    """Ordered `parts`, with a field that sums up each kind of them.
+
+    Build one from the fields, or from parts with `Message.of`. Every `extra`, the message's and
+    its parts', is only for the model that `author` names.
+    """
+
+    role: Role
     content: str = ""
     _: KW_ONLY
     images: tuple[str, ...] = ()
-    """`https:` or `data:` URLs."""
+    """`https:` or `data:` URLs. A user's message and a tool's result can have them."""
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
     reasoning: str = ""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Fields that the provider wants back unchanged."""
+    written: tuple[Part, ...] = field(default=(), repr=False)
+    """The parts, where they say more than the fields do. Changing a field discards them."""
+
+    def __post_init__(self) -> None:
+        if not self.written:
+            return
+        fields = _summed_up(self.written)
+        edited = any(getattr(self, name) != value for name, value in fields.items())
+        if edited or self.written == self._in_usual_order():
+            object.__setattr__(self, "written", ())
+
+    @classmethod
+    def of(cls, role: Role, parts: Iterable[Part], *, author: str = "") -> Message:
+        """Build a message from its parts. Give the `author` if any of them has an `extra`."""
+        written = tuple(parts)
+        extra = {"model": author} if author else {}
+        return cls(role, **_summed_up(written), extra=extra, written=written)
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.written or self._in_usual_order()
+
+    @property
+    def author(self) -> str:
+        """The slug of the model that understands this message's `extra`, or ""."""
+        return str(self.extra.get("model", ""))
 
     @cached_property
     def tokens(self) -> int:
@@ -73,12 +153,42 @@ class Message:
         """Return the stored form, without empty fields."""
         stored = {name: getattr(self, name) for name in self.__dataclass_fields__}
         stored["tool_calls"] = tuple(map(asdict, self.tool_calls))
+        stored["written"] = [{"kind": _KINDS[type(p)], **asdict(p)} for p in self.written]
         return {name: value for name, value in stored.items() if value}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Message:
-        calls = tuple(ToolCall(**call) for call in data.get("tool_calls", ()))
-        return cls(**{**data, "tool_calls": calls, "images": tuple(data.get("images", ()))})
+        fields = dict(data)
+        fields["images"] = tuple(data.get("images", ()))
+        fields["tool_calls"] = tuple(ToolCall(**call) for call in data.get("tool_calls", ()))
+        fields["written"] = tuple(map(_stored_part, data.get("written", ())))
+        return cls(**fields)
+
+    def _in_usual_order(self) -> tuple[Part, ...]:
+        parts: list[Part] = []
+        if self.reasoning:
+            parts.append(Reasoning(self.reasoning))
+        if self.tool_call_id is not None:
+            parts.append(Result(self.tool_call_id, self.content))
+        elif self.content:
+            parts.append(Text(self.content))
+        return (*parts, *map(Image, self.images), *self.tool_calls)
+
+
+def _summed_up(parts: Sequence[Part]) -> dict[str, Any]:
+    """Return the fields of a message that has these parts."""
+    return {
+        "content": "".join(p.text for p in parts if isinstance(p, Text | Result)),
+        "images": tuple(p.url for p in parts if isinstance(p, Image)),
+        "tool_calls": tuple(p for p in parts if isinstance(p, ToolCall)),
+        "tool_call_id": next((p.call_id for p in parts if isinstance(p, Result)), None),
+        "reasoning": "".join(p.text for p in parts if isinstance(p, Reasoning)),
+    }
+
+
+def _stored_part(data: Mapping[str, Any]) -> Part:
+    fields = dict(data)
+    return _PARTS[fields.pop("kind")](**fields)
 
 
 @dataclass(frozen=True)
@@ -95,11 +205,6 @@ class ToolSpec:
     def tokens(self) -> int:
         return estimate_tokens(self.name + self.description + json.dumps(self.parameters))
 
-    @cached_property
-    def _json(self) -> str:
-        shape = {"name": self.name, "description": self.description, "parameters": self.parameters}
-        return json.dumps({"type": "function", "function": shape}, separators=(",", ":"))
-
 
 @dataclass(frozen=True)
 class Request:
@@ -112,6 +217,8 @@ class Request:
     temperature: float | None = None
     thinking: bool | None = None
     """False asks the model not to reason first. None leaves it to the model."""
+    effort: Effort | None = None
+    """How hard to reason, unless `thinking` is False. None means `CHIMERA_EFFORT`."""
     top_logprobs: int = 0
     """How many candidates to report for each token of the reply."""
     stage: str = ""
@@ -130,8 +237,16 @@ class Request:
     @property
     def tokens(self) -> int:
         """A high estimate of the prompt's size."""
-        messages = fold(self.messages, "tokens", 0, lambda n, more: n + sum(map(_TOKENS, more)))
+        messages = self.fold("tokens", 0, lambda n, more: n + sum(map(_TOKENS, more)))
         return messages + sum(map(_TOKENS, self.tools))
+
+    def fold(self, key: Hashable, start: _T, add: Callable[[_T, Sequence[Message]], _T]) -> _T:
+        """Return `add(start, messages)`, without redoing the history at each step of a turn.
+
+        Within a turn, `add` gets its last result under `key` and only the messages that are new.
+        It must not change that result in place.
+        """
+        return fold(self.messages, key, start, add)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
 
 from chimera.errors import ChimeraError
 from chimera.events import Progress, ReasoningDelta, TextDelta
 from chimera.hookspecs import Contribution
-from chimera.models import Completion, ModelInfo, Price, Request
+from chimera.models import Completion, ModelInfo, Price, Request, Usage
 
 Chunk = TextDelta | ReasoningDelta | Progress | Completion
 
@@ -21,15 +21,22 @@ class ProviderError(ChimeraError):
     """A call failed. `kind` decides what the gateway tries next.
 
     "transient" and "rate_limit" are retried, "rate_limit" and "key" move to the pool's next
-    key, and every kind moves on to the fallback models.
+    key, and every kind moves on to the fallback models. `billed` says that the provider may have
+    worked on the request, although nothing of use came back.
     """
 
     def __init__(
-        self, message: str, kind: Failure = "request", *, retry_after: float | None = None
+        self,
+        message: str,
+        kind: Failure = "request",
+        *,
+        retry_after: float | None = None,
+        billed: bool = False,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
+        self.billed = billed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +57,22 @@ class Offer:
     note: str
     ready: bool = True
     """False while it still needs a download."""
+
+
+@dataclass(frozen=True)
+class MediaRequest:
+    kind: Literal["image", "speech"]
+    prompt: str
+    _: KW_ONLY
+    model: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Further fields for the provider, such as a size or a voice."""
+
+
+@dataclass(frozen=True)
+class Media:
+    content: bytes
+    usage: Usage | None = None
 
 
 class Provider(Contribution, ABC):
@@ -81,6 +104,17 @@ class Provider(Contribution, ABC):
     async def offers(self) -> Sequence[Offer]:
         """List the models that would work right now with no key."""
         return ()
+
+    def generates(self, request: MediaRequest) -> bool:
+        """Say whether `generate` can make this picture or speech."""
+        return False
+
+    async def generate(self, request: MediaRequest, endpoint: Endpoint) -> Media:
+        """Make a picture or speech, or raise `ProviderError`."""
+        raise ProviderError(f"{self.name} makes no {request.kind}", "model")
+
+    def warm_up(self) -> None:
+        """Load what a first call would wait for. It runs on a thread, while the person types."""
 
     async def close(self) -> None:
         """Release connections. The gateway calls this once, at the end."""

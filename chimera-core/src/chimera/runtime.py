@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from chimera import _schema, files
-from chimera._gateway.accounts import Accounts, account_of
+from chimera._gateway.accounts import Accounts
 from chimera._host import Host
 from chimera.contracts import Capability, Listener, Outcome, Router
 from chimera.errors import UsageError
@@ -19,6 +19,7 @@ from chimera.events import Event, Notice, Recorded
 from chimera.governance import Approver, Ledger
 from chimera.hookspecs import Contribution
 from chimera.models import Completion, ModelInfo, Receipt, Request
+from chimera.prices import account_of
 from chimera.settings import Settings
 from chimera.spending import Budget, SpendStore
 
@@ -168,8 +169,10 @@ class Runtime:
     ) -> bytes:
         """Make a picture or speech through the gateway, under the same ceilings and receipts."""
         from chimera._gateway import media
+        from chimera.providers import MediaRequest
 
-        return await media.generate(self._gateway, self, kind, prompt, model, options or {})
+        request = MediaRequest(kind, prompt, model=model, options=options or {})
+        return await media.generate(self._gateway, self, request)
 
     def has_key(self, model: str) -> bool:
         """Say whether the user has set a key for this model's provider. It does no I/O."""

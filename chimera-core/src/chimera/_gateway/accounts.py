@@ -1,4 +1,4 @@
-"""Which provider a slug belongs to, and that provider's keys and address."""
+"""Each provider's keys and address."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import re
 from collections import Counter
 
 from chimera import _options
-from chimera._gateway import table
 from chimera.errors import MissingError
+from chimera.prices import account_of
 from chimera.providers import Endpoint
 from chimera.settings import Settings, items
 
@@ -30,20 +30,6 @@ _OTHER_KEY_NAMES = {
     "together_ai": ("TOGETHER_API_KEY", "TOGETHERAI_API_KEY"),
     "fireworks_ai": ("FIREWORKS_API_KEY",),
 }
-_BARE_NAMES = (
-    (r"gpt-|chatgpt|o\d", "openai"),
-    (r"claude-", "anthropic"),
-    (r"gemini-", "gemini"),
-)
-
-
-def account_of(model: str) -> str:
-    """Return the provider that a slug names, or that a bare model name implies."""
-    prefix, slash, _ = model.partition("/")
-    if slash:
-        return prefix.removesuffix("_chat")
-    implied = next((name for pattern, name in _BARE_NAMES if re.match(pattern, model)), None)
-    return implied or str(table.entry(model).get("litellm_provider", model)).removesuffix("_chat")
 
 
 def variable(account: str) -> str:
@@ -74,8 +60,6 @@ class Accounts:
         owns = account_of(default) == account if default else not self.key_name(account)
         if owns and (base := self._settings[_options.API_BASE]):
             return base
-        if account == "lm_studio":
-            return self._settings[_options.LM_STUDIO_BASE_URL]
         own = (self._settings.raw(f"{variable(account)}_{end}") for end in ("API_BASE", "BASE_URL"))
         return next((address.rstrip("/") for address in own if address), None)
 

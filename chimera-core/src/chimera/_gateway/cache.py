@@ -6,6 +6,7 @@ import hashlib
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from chimera import files
 from chimera.models import Completion, Message, Request
@@ -14,8 +15,14 @@ _VERSION = 1
 
 
 def path_for(home: Path, request: Request, api_base: str | None) -> Path:
-    identity = json.dumps([_VERSION, api_base, asdict(replace(request, stage="", fallback=True))])
+    fields = asdict(replace(request, stage="", fallback=True), dict_factory=_identifying)
+    identity = json.dumps([_VERSION, api_base, fields])
     return home / "cache" / f"{hashlib.sha256(identity.encode()).hexdigest()}.json"
+
+
+def _identifying(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Leave out optional fields that are unset, so that stored replies are still found."""
+    return {name: value for name, value in fields if value or name not in ("effort", "written")}
 
 
 def load(path: Path, model: str) -> Completion | None:

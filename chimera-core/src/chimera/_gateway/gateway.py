@@ -9,15 +9,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from chimera import _options
-from chimera._gateway import cache, table
-from chimera._gateway.accounts import Accounts, account_of
+from chimera import _options, prices
+from chimera._gateway import cache
+from chimera._gateway.accounts import Accounts
 from chimera._gateway.call import Call
 from chimera._gateway.store import FileSpendStore
-from chimera._transcript import fold
 from chimera.errors import BudgetError, ChimeraError, ContextError, MissingError, UsageError
 from chimera.events import Notice, ReplyDiscarded, TextDelta
 from chimera.models import Completion, Message, ModelInfo, Price, Request
+from chimera.prices import account_of
 from chimera.providers import Endpoint, Offer, Provider, ProviderError
 from chimera.spending import SpendStore
 
@@ -43,7 +43,7 @@ class Gateway:
         self._runtime = runtime
         self._settings = runtime.settings
         self.accounts = Accounts(runtime.settings)
-        self._providers = sorted(runtime.all(Provider).values(), key=lambda p: -p.priority)
+        self.providers = sorted(runtime.all(Provider).values(), key=lambda p: -p.priority)
         self._reported: dict[str, ModelInfo] = {}
 
     @cached_property
@@ -52,7 +52,7 @@ class Gateway:
         return given or FileSpendStore(self._runtime.home)
 
     async def close(self) -> None:
-        for provider in self._providers:
+        for provider in self.providers:
             await provider.close()
 
     async def default_model(self) -> str:
@@ -62,7 +62,7 @@ class Gateway:
 
     async def offers(self) -> list[Offer]:
         # Lowest priority first, which puts a running server's models before the embedded one.
-        found = await asyncio.gather(*(p.offers() for p in reversed(self._providers)))
+        found = await asyncio.gather(*(p.offers() for p in reversed(self.providers)))
         return [offer for listed in found for offer in listed]
 
     def provider(self, model: str) -> Provider:
@@ -72,7 +72,7 @@ class Gateway:
         return provider
 
     async def info(self, model: str) -> ModelInfo:
-        own, row = await self._own_info(model), table.entry(model)
+        own, row = await self._own_info(model), prices.entry(model)
         window = self._settings[_options.CONTEXT_WINDOW] or own.context_window
         return replace(
             own,
@@ -92,7 +92,7 @@ class Gateway:
         if price := self._prices.get(model):
             return price, "settings"
         own = await self._own_info(model)
-        if own.price is None and (price := table.price(model, input_tokens)):
+        if own.price is None and (price := prices.price(model, input_tokens)):
             return price, "table"
         if own.price is None and ask:
             own = replace(own, price=await self._serving(model).quote(model, ask))
@@ -177,7 +177,7 @@ class Gateway:
                 await asyncio.sleep(wait)
 
     def _serving(self, model: str) -> Provider:
-        for provider in self._providers:
+        for provider in self.providers:
             if provider.serves(model):
                 return provider
         raise self._runtime._host.missing(Provider.hook, account_of(model), [])
@@ -193,7 +193,7 @@ class Gateway:
         def leaks(so_far: bool, more: Sequence[Message]) -> bool:
             return so_far or any(masker.mask(m.content) != m.content for m in more)
 
-        if not fold(request.messages, masker, False, leaks):
+        if not request.fold(masker, False, leaks):
             return request
         masked = [replace(m, content=masker.mask(m.content)) for m in request.messages]
         return replace(request, messages=masked)

@@ -1,23 +1,19 @@
-"""Image and speech calls through LiteLLM, from reservation to receipt."""
+"""Image and speech calls, from reservation to receipt."""
 
 from __future__ import annotations
 
 import asyncio
-import base64
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from chimera import _options
-from chimera._gateway import table
-from chimera._gateway.accounts import account_of
+from chimera import _options, prices
 from chimera._gateway.reservation import Reservation, reserve
-from chimera._providers import litellm as adapter
-from chimera.errors import UsageError
+from chimera.errors import MissingError, UsageError
 from chimera.events import ModelCalled
 from chimera.models import Price, Receipt, Usage, estimate_tokens
-from chimera.providers import Endpoint, ProviderError
+from chimera.prices import account_of
+from chimera.providers import MediaRequest, ProviderError
 
 if TYPE_CHECKING:
     from chimera._gateway.gateway import Gateway
@@ -26,7 +22,6 @@ if TYPE_CHECKING:
 # What is held for a model that is priced by the token, whose reply cannot be capped.
 _IMAGE_TOKENS = 8192
 _AUDIO_TOKENS_PER_CHARACTER = 4
-_MAX_BYTES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -37,21 +32,18 @@ class _Quote:
     """For a model that is priced by the token. Any other costs exactly `most`."""
 
 
-async def generate(
-    gateway: Gateway,
-    runtime: Runtime,
-    kind: str,
-    prompt: str,
-    model: str,
-    options: Mapping[str, Any],
-) -> bytes:
+async def generate(gateway: Gateway, runtime: Runtime, request: MediaRequest) -> bytes:
     """Send once, without retries: a failed try may have been billed."""
-    account, prompt = account_of(model), runtime.settings.redact(prompt)
+    request = replace(request, prompt=runtime.settings.redact(request.prompt))
+    kind, model = request.kind, request.model
+    provider = next((p for p in gateway.providers if p.generates(request)), None)
+    if provider is None:
+        raise MissingError(f"No provider makes {kind} with {model}.")
+    account = provider.account(model) or account_of(model)
     gateway.accounts.require(account, model)
     endpoint = gateway.accounts.endpoints(account)[0]
-    quote = _quote(runtime, kind, prompt, model)
-    litellm = await asyncio.to_thread(adapter.load)
-    runtime.shared("litellm.media", lambda: litellm, lambda m: m.close_litellm_async_clients())
+    quote = _quote(runtime, kind, request.prompt, model)
+    await asyncio.to_thread(provider.warm_up)  # An interruption up to here costs nothing.
     held = await _reserve(gateway, runtime, quote, model)
     receipt = Receipt(
         model=model,
@@ -65,42 +57,23 @@ async def generate(
     )
     started = time.monotonic()
     try:
-        reply = await _send(litellm, kind, prompt, model, endpoint, options)
-        receipt = _answered(receipt, quote, getattr(reply, "usage", None))
-    except Exception as error:
-        failure = adapter._failure(error, model)
-        if getattr(error, "status_code", None) != 408:  # After a timeout, it may have been made.
+        media = await provider.generate(request, endpoint)
+        receipt = _answered(receipt, quote, media.usage or Usage())
+    except ProviderError as error:
+        if not error.billed:
             receipt = replace(receipt, usd=None, priced_by=None, estimated=False, outcome="failed")
-        raise gateway._explain(model, failure) from None
+        raise gateway._explain(model, error) from None
     finally:
         receipt = replace(receipt, seconds=round(time.monotonic() - started, 3))
         await held.settle(receipt)
         runtime.emit(ModelCalled(receipt))
-    content = await _picture(reply, endpoint.timeout) if kind == "image" else reply.content
-    if not content:
+    if not media.content:
         raise ProviderError(f"{model} returned no {kind}.")
-    return bytes(content)
-
-
-async def _send(
-    litellm: Any, kind: str, prompt: str, model: str, to: Endpoint, options: Mapping[str, Any]
-) -> Any:
-    shared = {
-        **options,
-        "model": model,
-        # Without a key of its own, LiteLLM would send whichever it finds.
-        "api_key": to.api_key or ("none" if to.api_base else None),
-        "api_base": to.api_base,
-        "timeout": to.timeout or None,
-        "max_retries": 0,
-    }
-    if kind == "image":
-        return await litellm.aimage_generation(**shared | {"prompt": prompt, "drop_params": True})
-    return await litellm.aspeech(**shared | {"input": prompt})
+    return media.content
 
 
 def _quote(runtime: Runtime, kind: str, prompt: str, model: str) -> _Quote | None:
-    row, tokens = table.entry(model), estimate_tokens(prompt)
+    row, tokens = prices.entry(model), estimate_tokens(prompt)
     reply = _IMAGE_TOKENS if kind == "image" else _AUDIO_TOKENS_PER_CHARACTER * len(prompt)
     bound = Usage(input_tokens=tokens, output_tokens=reply)
     if rates := (runtime.settings[_options.PRICES] or {}).get(model):
@@ -131,30 +104,9 @@ async def _reserve(
     return await reserve(budget, gateway.store, cap, Price(input=quote.most * 1e6, output=0), 1, 1)
 
 
-def _answered(receipt: Receipt, quote: _Quote | None, reported: Any) -> Receipt:
-    read, written = (getattr(reported, f"{side}_tokens", 0) or 0 for side in ("input", "output"))
+def _answered(receipt: Receipt, quote: _Quote | None, usage: Usage) -> Receipt:
+    read, written = usage.input_tokens, usage.output_tokens
     receipt = replace(receipt, outcome="ok", input_tokens=read, output_tokens=written)
     if not (quote and quote.rates and written):
         return receipt
-    usd = quote.rates.of(Usage(input_tokens=read, output_tokens=written))
-    return replace(receipt, usd=usd, estimated=False)
-
-
-async def _picture(reply: Any, timeout: float) -> bytes:
-    import httpx
-
-    image = next(iter(reply.data or ()), None)
-    try:
-        if image is None or image.b64_json or not image.url:
-            return base64.b64decode((image and image.b64_json) or "")
-        body = bytearray()
-        client = httpx.AsyncClient(timeout=timeout or None)
-        async with client, client.stream("GET", image.url) as response:
-            async for chunk in response.raise_for_status().aiter_bytes():
-                body += chunk
-                if len(body) > _MAX_BYTES:
-                    raise ProviderError(f"The picture is larger than {_MAX_BYTES:,} bytes.")
-        return bytes(body)
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-        why = type(error).__name__
-        raise ProviderError(f"The picture was made, but could not be fetched ({why}).") from None
+    return replace(receipt, usd=quote.rates.of(usage), estimated=False)

@@ -6,15 +6,14 @@ import json
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from chimera import _options, http
-from chimera._gateway import table
-from chimera._gateway.accounts import account_of
-from chimera._providers import wire
-from chimera._providers.assembly import Assembly
+from chimera import http, prices
 from chimera.errors import MissingError
 from chimera.models import ModelInfo, Price, Request
+from chimera.prices import account_of
 from chimera.providers import Chunk, Endpoint, Offer, Provider, ProviderError
 from chimera.settings import Settings
+from chimera_providers import _settings, _wire
+from chimera_providers._assembly import Assembly
 
 _BASES = {
     "openai": "https://api.openai.com/v1",
@@ -34,12 +33,14 @@ class CompatibleProvider(Provider):
         self._connections = http.Connections()
 
     def serves(self, model: str) -> bool:
-        if self._settings[_options.FORCE_LITELLM] or account_of(model) not in _BASES:
+        if self._settings[_settings.FORCE_LITELLM] or account_of(model) not in _BASES:
             return False
-        return table.entry(model).get("mode") != "responses"  # LiteLLM bridges that other API.
+        return prices.entry(model).get("mode") != "responses"  # LiteLLM bridges that other API.
 
     async def stream(self, request: Request, endpoint: Endpoint) -> AsyncIterator[Chunk]:
         base = endpoint.api_base or _BASES[account_of(request.model)]
+        if account_of(request.model) == "lm_studio":
+            base = base or self._settings[_settings.LM_STUDIO_BASE_URL]
         if not base:
             raise MissingError(f"{request.model} needs an address. Set HOSTED_VLLM_API_BASE.")
         headers = {"Content-Type": "application/json", "User-Agent": "chimera"}
@@ -47,7 +48,7 @@ class CompatibleProvider(Provider):
             if not (endpoint.api_key.isascii() and endpoint.api_key.isprintable()):
                 raise ProviderError("the key has characters that no key has", "key")
             headers["Authorization"] = f"Bearer {endpoint.api_key}"
-        content = wire.body(request, _options_for(request, base))
+        content = _wire.body(request, _options_for(request, base))
         assembly = Assembly(request.model)
         url = f"{base}/chat/completions"
         async with self._connections.post(url, content, headers, endpoint.timeout) as response:
@@ -74,7 +75,7 @@ class CompatibleProvider(Provider):
         return price if min(price.input, price.output) >= 0 else None  # A router's is -1.
 
     async def offers(self) -> Sequence[Offer]:
-        listed = await http.look_up(f"{self._settings[_options.LM_STUDIO_BASE_URL]}/models")
+        listed = await http.look_up(f"{self._settings[_settings.LM_STUDIO_BASE_URL]}/models")
         names = [str(model.get("id")) for model in listed.get("data") or ()]
         return [Offer(f"lm_studio/{name}", "in LM Studio") for name in names if "embed" not in name]
 
@@ -87,7 +88,7 @@ async def lm_studio_info(model: str, settings: Settings) -> ModelInfo:
     if account_of(model) != "lm_studio":
         return ModelInfo()
     listed = await http.look_up(
-        settings[_options.LM_STUDIO_BASE_URL].removesuffix("/v1") + "/api/v1/models"
+        settings[_settings.LM_STUDIO_BASE_URL].removesuffix("/v1") + "/api/v1/models"
     )
     windows = [
         (instance.get("config") or {}).get("context_length")
@@ -103,10 +104,10 @@ def _bare(model: str) -> str:
 
 
 def _options_for(request: Request, base: str) -> dict[str, Any]:
-    body = {"model": _bare(request.model), **wire.options(request)}
+    body = {"model": _bare(request.model), **_wire.options(request)}
     account = account_of(request.model)
     if base == _BASES["openai"]:
-        known = table.entry(request.model)
+        known = prices.entry(request.model)
         if "max_tokens" in body:
             body["max_completion_tokens"] = body.pop("max_tokens")
         if known.get("supports_reasoning"):

@@ -10,15 +10,15 @@ from collections.abc import AsyncIterator, Sequence
 from functools import cache
 from typing import Any
 
-from chimera import _options, http
-from chimera._gateway.accounts import account_of, variable
-from chimera._providers import wire
-from chimera._providers.assembly import Assembly
-from chimera._providers.compatible import lm_studio_info
+from chimera import http
 from chimera.errors import MissingError
 from chimera.models import ModelInfo, Price, Request
-from chimera.providers import Chunk, Endpoint, Offer, Provider, ProviderError
+from chimera.prices import account_of
+from chimera.providers import Chunk, Endpoint, Media, MediaRequest, Offer, Provider, ProviderError
 from chimera.settings import Settings
+from chimera_providers import _media, _settings, _wire
+from chimera_providers._assembly import Assembly
+from chimera_providers._compatible import lm_studio_info
 
 # Ollama's own default can be 4,096, past which it drops the start of the prompt in silence.
 _OLLAMA_WINDOW = 16_384
@@ -85,6 +85,23 @@ class LiteLLMProvider(Provider):
         names = [str(model.get("name")) for model in listed.get("models") or ()]
         return [Offer(f"ollama_chat/{name}", "in Ollama") for name in names if "embed" not in name]
 
+    def generates(self, request: MediaRequest) -> bool:
+        return self.serves(request.model)
+
+    async def generate(self, request: MediaRequest, endpoint: Endpoint) -> Media:
+        self._used = True
+        try:
+            return await _media.generate(load(), request, endpoint)
+        except ProviderError:
+            raise
+        except Exception as error:
+            failure = _failure(error, request.model)
+            failure.billed = getattr(error, "status_code", None) == 408  # It may have been made.
+            raise failure from None
+
+    def warm_up(self) -> None:
+        load()
+
     async def close(self) -> None:
         if self._used:
             await load().close_litellm_async_clients()
@@ -93,7 +110,7 @@ class LiteLLMProvider(Provider):
     def _arguments(self, request: Request, endpoint: Endpoint) -> dict[str, Any]:
         account = account_of(request.model)
         arguments = {
-            **json.loads(wire.body(request, wire.options(request))),
+            **json.loads(_wire.body(request, _wire.options(request))),
             "model": request.model,
             "api_key": endpoint.api_key,
             "api_base": endpoint.api_base,
@@ -105,13 +122,15 @@ class LiteLLMProvider(Provider):
             arguments["api_key"] = "none"  # Or LiteLLM would send whichever key it finds.
         if request.thinking is False:
             arguments["reasoning_effort"] = "none"
+        if account == "lm_studio" and not endpoint.api_base:
+            arguments["api_base"] = self._settings[_settings.LM_STUDIO_BASE_URL]
         if account == "ollama":
-            arguments["num_ctx"] = self._settings[_options.CONTEXT_WINDOW] or _OLLAMA_WINDOW
+            arguments["num_ctx"] = self._settings[_settings.CONTEXT_WINDOW] or _OLLAMA_WINDOW
         return arguments
 
     def _export(self, account: str) -> None:
         """Hand over a cloud's further variables, which LiteLLM reads only from the environment."""
-        prefixes = _CLOUD_PREFIXES.get(account, (f"{variable(account)}_",))
+        prefixes = _CLOUD_PREFIXES.get(account, (f"{account.upper()}_",))
         for name in self._settings.names():
             wanted = name.startswith(prefixes) and not name.endswith(("_API_KEY", "_API_BASE"))
             if wanted and (value := self._settings.raw(name)):

@@ -6,8 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from chimera._transcript import fold
-from chimera.models import Message, Request
+from chimera.models import Message, Request, ToolSpec
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -36,7 +35,7 @@ def body(request: Request, fields: Mapping[str, Any]) -> bytes:
     def extend(so_far: bytes, more: Sequence[Message]) -> bytes:
         return b"".join([so_far, *map(encoded, more)])
 
-    whole = fold(request.messages, ("wire", model), b"", extend)
+    whole = request.fold(("wire", model), b"", extend)
     if request.tools and "claude" in model:
         # Anthropic's models cache a prefix only up to a marker.
         first, last = request.messages[0], request.messages[-1]
@@ -45,8 +44,13 @@ def body(request: Request, fields: Mapping[str, Any]) -> bytes:
             whole = encoded(first, marked=True) + whole[len(encoded(first)) :]
     head = "".join(f"{_encode(name)}:{_encode(value)}," for name, value in fields.items())
     if request.tools:
-        head += f'"tools":[{",".join(tool._json for tool in request.tools)}],'
+        head += f'"tools":{_encode([_tool(tool) for tool in request.tools])},'
     return b"".join([b"{", head.encode(), b'"messages":[', memoryview(whole)[1:], b"]}"])
+
+
+def _tool(tool: ToolSpec) -> dict[str, Any]:
+    shape = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": shape}
 
 
 def _marked(message: dict[str, Any]) -> dict[str, Any]:

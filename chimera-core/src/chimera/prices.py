@@ -1,4 +1,4 @@
-"""LiteLLM's table of prices and limits, read without importing LiteLLM."""
+"""LiteLLM's table of prices, limits and abilities, read without importing LiteLLM."""
 
 from __future__ import annotations
 
@@ -13,6 +13,22 @@ from typing import Any
 from chimera.models import Price
 
 _TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+_BARE_NAMES = (
+    (("gpt-", "chatgpt", "o1", "o3", "o4"), "openai"),
+    (("claude-",), "anthropic"),
+    (("gemini-",), "gemini"),
+)
+
+
+def account_of(model: str) -> str:
+    """Return the provider that a slug names, or that a bare model name implies."""
+    prefix, slash, _ = model.partition("/")
+    if slash:
+        return prefix.removesuffix("_chat")
+    for beginnings, account in _BARE_NAMES:
+        if model.startswith(beginnings):
+            return account
+    return str(entry(model).get("litellm_provider", model)).removesuffix("_chat")
 
 
 @lru_cache(maxsize=256)

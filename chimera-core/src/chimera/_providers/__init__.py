@@ -1,1 +1,0 @@
-"""The two built-in providers, and the chat-completions format that they share."""

@@ -1,0 +1,66 @@
+"""Pictures and speech, through LiteLLM."""
+
+from __future__ import annotations
+
+import base64
+from typing import Any
+
+from chimera.models import Usage
+from chimera.providers import Endpoint, Media, MediaRequest, ProviderError
+
+_MAX_BYTES = 50_000_000
+
+
+async def generate(litellm: Any, request: MediaRequest, endpoint: Endpoint) -> Media:
+    arguments = {
+        **request.options,
+        "model": request.model,
+        "api_key": endpoint.api_key,
+        "api_base": endpoint.api_base,
+        "timeout": endpoint.timeout or None,
+        "max_retries": 0,
+    }
+    if endpoint.api_base and not endpoint.api_key:
+        arguments["api_key"] = "none"  # Or LiteLLM would send whichever key it finds.
+    if request.kind == "speech":
+        reply = await litellm.aspeech(**arguments | {"input": request.prompt})
+        return Media(bytes(reply.content or b""), _usage(reply))
+    arguments |= {"prompt": request.prompt, "drop_params": True}
+    reply = await litellm.aimage_generation(**arguments)
+    return Media(await _picture(reply, endpoint.timeout), _usage(reply))
+
+
+def _usage(reply: Any) -> Usage:
+    reported = getattr(reply, "usage", None)
+    return Usage(
+        input_tokens=getattr(reported, "input_tokens", 0) or 0,
+        output_tokens=getattr(reported, "output_tokens", 0) or 0,
+    )
+
+
+async def _picture(reply: Any, timeout: float) -> bytes:
+    import httpx
+
+    if not reply.data:
+        return b""
+    image = reply.data[0]
+    try:
+        if image.url and not image.b64_json:
+            return await _download(image.url, timeout)
+        return base64.b64decode(image.b64_json or "")
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        why = f"the picture was made, but could not be fetched ({type(error).__name__})"
+        raise ProviderError(why, billed=True) from None
+
+
+async def _download(url: str, timeout: float) -> bytes:
+    import httpx
+
+    body = bytearray()
+    client = httpx.AsyncClient(timeout=timeout or None)
+    async with client, client.stream("GET", url) as response:
+        async for chunk in response.raise_for_status().aiter_bytes():
+            body += chunk
+            if len(body) > _MAX_BYTES:
+                raise ProviderError(f"the picture is larger than {_MAX_BYTES:,} bytes", billed=True)
+    return bytes(body)
