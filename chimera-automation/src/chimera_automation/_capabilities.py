@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from chimera import capabilities
 from chimera.contracts import Capability, Outcome
 from chimera.errors import UsageError
 from chimera_automation import _approvals, _database
@@ -58,8 +59,8 @@ async def cron_add(runtime: Runtime, dry_run: bool = False, **fields: Any) -> Ou
 
     _owner_only(runtime, "add a job")
     job, new = await asyncio.to_thread(_cron.add, runtime, _cron.CronJob(**fields), dry_run=dry_run)
-    action = "ADD" if new else "NOOP"
-    return Outcome(True, f"{action} {job.name}", data={"action": action, "id": job.id})
+    data = capabilities.CronAddData(action="ADD" if new else "NOOP", id=job.id)
+    return Outcome(True, f"{data['action']} {job.name}", data=data)
 
 
 @_offer()
@@ -103,13 +104,14 @@ async def webhook_hooks(runtime: Runtime, hook: str) -> Outcome:
     where = "webhook = 1 AND enabled = 1 AND schedule = ?"
     jobs = await asyncio.to_thread(_cron.jobs, _database.of(runtime), where, hook)
     if not jobs or not runtime.settings.home_trusted:
-        return Outcome(False, reason="no job has this hook", data={"jobs": [], "secret": None})
+        data = capabilities.HookData(jobs=[], secret=None)
+        return Outcome(False, reason="no job has this hook", data=data)
     secret = jobs[0].secret or None
     if secret and secret.startswith("env:"):
         variable = secret.removeprefix("env:")
         if not (secret := runtime.settings.raw(variable)):
             raise UsageError(f"The hook {hook} takes its secret from {variable}, which is not set.")
-    return Outcome(True, data={"jobs": [job.name for job in jobs], "secret": secret})
+    return Outcome(True, data=capabilities.HookData(jobs=[job.name for job in jobs], secret=secret))
 
 
 @_offer("hook", "body", **dict.fromkeys(("hook", "body", "delivery", "content_type"), _TEXT))
@@ -134,7 +136,7 @@ async def webhook_deliver(
     data = f"A delivery to the webhook {hook} ({kind}):\n{body}"
     db, id = _database.of(runtime), delivery or os.urandom(8).hex()
     names, new = await asyncio.to_thread(_cron.deliver, db, hook, id, data)
-    result = {"jobs": names, "duplicate": bool(names) and not new}
+    result = capabilities.DeliveryData(jobs=names, duplicate=bool(names) and not new)
     return Outcome(bool(names), reason="" if names else "no job has this hook", data=result)
 
 

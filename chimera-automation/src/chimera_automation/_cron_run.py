@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from chimera import capabilities
 from chimera.contracts import Verifier
 from chimera_automation import _actions, _agent_task, _command_line
 from chimera_automation._job import Job, Parked
@@ -49,7 +50,7 @@ def _act(job: Job) -> Result:
     async def solve(step: Step) -> Result:
         ledger = step.runtime.ledger
         task = f"{action}\n\n{ledger.admit(data, ledger.sources[0])}" if data else action
-        arguments = {"task": task, "verify": verify, "model": spec["model"]}
+        arguments = capabilities.SolveArguments(task=task, verify=verify, model=spec["model"])
         return await _actions.invoke(step, "solve", arguments, owners_words=action)
 
     async def ask_agent(step: Step) -> Result:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from chimera import blocking
+from chimera import blocking, capabilities
 from chimera.agent import Agent
 from chimera.contracts import Capability, Verifier
 from chimera.errors import ChimeraError, UsageError, did_you_mean
@@ -51,8 +51,9 @@ def drive(job: Job) -> Result:
 async def _work(step: Step) -> Result:
     spec = step.job.run.spec
     if spec["lane"] == "solve":  # It isolates itself, and keeps a failed attempt recoverable.
-        arguments = {"task": spec["action"], "verify": spec["verify"], "model": spec["model"]}
-        arguments["isolate"] = True
+        arguments = capabilities.SolveArguments(
+            task=spec["action"], verify=spec["verify"], model=spec["model"], isolate=True
+        )
         result = await _actions.invoke(step, "solve", arguments, owners_words=spec["action"])
     else:
         result = await _isolated(step)
@@ -101,7 +102,7 @@ async def _in_lane(step: Step) -> Result:
         result = await _actions.invoke(step, lane, arguments, owners_words=action)
         verify = "" if "verify" in arguments else verify
     else:
-        design = (await runtime.invoke("saved_agent", {"name": lane})).data
+        design = (await capabilities.SAVED_AGENT.invoke(runtime, {"name": lane})).data
         agent = Agent(runtime, model=spec["model"], role=design["role"], tools=design["tools"])
         turn = await agent.run(await _actions.with_approvals(step, action))
         result = Result(not turn.note, turn.text, turn.note)
@@ -123,6 +124,6 @@ def _parameters(capability: Capability) -> dict[str, Any]:
 
 async def _is_saved_agent(runtime: Runtime, name: str) -> bool:
     try:
-        return (await runtime.invoke("saved_agent", {"name": name})).ok
+        return (await capabilities.SAVED_AGENT.invoke(runtime, {"name": name})).ok
     except ChimeraError:
         return False

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import count, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
+from chimera import capabilities
 from chimera_automation import _cron, _database, _schedule
 from chimera_automation._cron import CronJob
 
@@ -17,8 +18,9 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 
-async def recurring(runtime: Runtime, least: int) -> list[Mapping[str, Any]]:
-    return list((await runtime.invoke("recurring_tasks", {"min": least})).data["tasks"])
+async def recurring(runtime: Runtime, least: int) -> list[capabilities.RecurringTask]:
+    found = await capabilities.RECURRING_TASKS.invoke(runtime, {"min": least})
+    return list(found.data["tasks"])
 
 
 def is_among(task: str, others: Iterable[str]) -> bool:

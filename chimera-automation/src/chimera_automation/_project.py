@@ -7,12 +7,13 @@ import graphlib
 import hashlib
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 from chimera import blocking, formats
+from chimera.capabilities import DRIFT, Requirement, SolveArguments, SolveData
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Notice
 from chimera.snapshots import Snapshots
@@ -23,8 +24,6 @@ from chimera_automation._step import Repeat, Result, Step
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
-
-Requirement = Mapping[str, Any]
 
 _DEMANDS = {
     "defines": "The code must define the symbol {}",
@@ -38,8 +37,8 @@ def digest(spec: Path) -> str:
     return hashlib.sha256(formats.read_text(spec).encode()).hexdigest()
 
 
-async def requirements(runtime: Runtime, spec: Path, **options: Any) -> list[Requirement]:
-    outcome = await runtime.invoke("drift", {"spec": str(spec), **options})
+async def requirements(runtime: Runtime, spec: Path, only: Sequence[str] = ()) -> list[Requirement]:
+    outcome = await DRIFT.invoke(runtime, {"spec": str(spec), "only": list(only)})
     return list(outcome.data["requirements"])
 
 
@@ -141,27 +140,29 @@ async def _meet(item: Requirement, step: Step) -> Result:
     await step.save()
     runtime.emit(Notice(f"Card {step.memo['card']}: {id}"))
     step.runtime = runtime.derive(shell_readable=[*runtime.shell_readable, spec])
-    arguments = {"task": task, "verify": verify, "model": job.run.spec["model"]}
+    arguments = SolveArguments(task=task, verify=verify, model=job.run.spec["model"])
     try:
         result = await _actions.invoke(step, "solve", arguments, owners_words=task)
     except ChimeraError as error:
         return await _close_card(step, Result(False, reason=str(error), data={"stop": True}))
+    solved = cast(SolveData, result.data)
     if result.ok and (not spec.is_file() or digest(spec) != job.run.spec["digest"]):
-        journal = Snapshots(runtime.workspace, runtime.home).open(result.data["journal"])
-        await blocking.in_thread(journal.revert, grace=None)
+        if solved["journal"]:
+            journal = Snapshots(runtime.workspace, runtime.home).open(solved["journal"])
+            await blocking.in_thread(journal.revert, grace=None)
         result = Result(False, reason="the card changed the spec, so it was undone")
-    elif broken := _broken(result, met):
+    elif not result.ok and (broken := _broken(solved["check_output"], met)):
         result = Result(False, result.output, f"it broke {', '.join(broken)}, so it was undone")
     line = f"✓ {id}" if result.ok else f"✗ {id}: {result.reason}"
     runtime.emit(Notice(line, "success" if result.ok else "failure"))
     return await _close_card(step, Result(result.ok, result.output, result.reason))
 
 
-def _broken(result: Result, met: Sequence[str]) -> list[str]:
+def _broken(check_output: str, met: Sequence[str]) -> list[str]:
     """Name the requirements that were met, and that the last check marked as failing."""
-    lines = str(result.data.get("check_output", "")).splitlines()
+    lines = check_output.splitlines()
     failing = {line.split()[1].rstrip(":") for line in lines if line.startswith("✗ ")}
-    return [] if result.ok else [id for id in met if id in failing]
+    return [id for id in met if id in failing]
 
 
 @transaction

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from chimera import blocking
+from chimera import blocking, capabilities
 from chimera.contracts import Capability, Outcome
 from chimera_memory import _history, _upkeep
-from chimera_memory._facts import KINDS, SCHEMA, Facts
+from chimera_memory._facts import KINDS, SCHEMA, Fact, Facts
 from chimera_memory._learning import cards
 
 if TYPE_CHECKING:
@@ -55,7 +55,13 @@ def memory_search(runtime: Runtime, query: str = "", limit: int = 50) -> Outcome
     if found and not (runtime.settings.home_trusted and all(fact.trusted for fact in found)):
         runtime.ledger.taint("memory")
     output = "\n".join(fact.text for fact in found)
-    return Outcome(True, output, data={"facts": [asdict(fact) for fact in found]})
+    described = [_described(fact) for fact in found]
+    return Outcome(True, output, data=capabilities.MemorySearchData(facts=described))
+
+
+def _described(fact: Fact) -> capabilities.Fact:
+    data = capabilities.Fact(id=fact.id, text=fact.text, kind=fact.kind, trusted=fact.trusted)
+    return cast(capabilities.Fact, {**asdict(fact), **data})
 
 
 def memory_forget(runtime: Runtime, id: int) -> Outcome:
@@ -67,7 +73,7 @@ def memory_forget(runtime: Runtime, id: int) -> Outcome:
 def memory_suggest(runtime: Runtime, text: str) -> Outcome:
     """Pick out of a person's message the facts worth remembering. Nothing is stored."""
     found = _upkeep.suggestions(Facts(runtime), text) if runtime.memory else []
-    return Outcome(True, "\n".join(found), data={"facts": found})
+    return Outcome(True, "\n".join(found), data=capabilities.MemorySuggestData(facts=found))
 
 
 def memory_consolidate(runtime: Runtime) -> Outcome:
@@ -90,7 +96,7 @@ def recurring_tasks(runtime: Runtime, min: int = 3) -> Outcome:
     usable = _history.SCHEMA.exists(runtime) and runtime.settings.home_trusted
     tasks = _history.History(runtime).recurring(min) if usable else []
     output = "\n".join(f"{task['count']}× {task['task']}" for task in tasks)
-    return Outcome(True, output, data={"tasks": tasks})
+    return Outcome(True, output, data=capabilities.RecurringTasksData(tasks=tasks))
 
 
 ALL = (

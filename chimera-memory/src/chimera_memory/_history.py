@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from chimera import blocking, search
+from chimera.capabilities import RecurringTask
 from chimera.contracts import Listener
 from chimera.events import Recorded, TaskFinished, TurnFinished
 from chimera_memory import _index, _safety, _topics
@@ -94,7 +95,7 @@ class History:
             self._index.scrub()
         return len(rows)
 
-    def recurring(self, least: int) -> list[dict[str, Any]]:
+    def recurring(self, least: int) -> list[RecurringTask]:
         """Return what was asked `least` times or more in nearly the same words, commonest first."""
         rows = self._database.rows(
             "SELECT time, message, verify, project, command FROM turns WHERE scope = ?"
@@ -119,7 +120,7 @@ class History:
         return sorted(safe, key=lambda task: -task["count"])
 
 
-def _task(newest_first: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def _task(newest_first: Sequence[Mapping[str, Any]]) -> RecurringTask:
     return {
         "task": newest_first[0]["message"],
         "count": len(newest_first),

@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from chimera import files
+from chimera.capabilities import MEMORY_SEARCH
 from chimera.contracts import Capability
 from chimera.governance import Ledger
 from chimera_server._store import Store
@@ -62,7 +63,7 @@ class SharedFacts:
 
     async def _here(self, chat: str) -> dict[str, tuple[int, str]]:
         """Return the id and stored form of each of this home's facts, by digest."""
-        found = await self._view(chat).invoke("memory_search", {"limit": _MOST_FACTS})
+        found = await MEMORY_SEARCH.invoke(self._view(chat), {"limit": _MOST_FACTS})
         forms = (
             (fact["id"], json.dumps([fact["text"], fact["kind"], fact["trusted"]]))
             for fact in found.data["facts"]

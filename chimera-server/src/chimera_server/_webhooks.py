@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from starlette.requests import Request
 from starlette.responses import Response
 
-from chimera import formats
+from chimera import capabilities, formats
 from chimera.contracts import Capability
 from chimera.errors import ChimeraError
 from chimera.events import Notice
@@ -37,7 +37,7 @@ class Webhooks:
             self._guard(request)
             raise Refusal(404, "Webhooks need chimera-automation: pip install ./chimera-automation")
         try:
-            found = await runtime.invoke("webhook_hooks", {"hook": hook})
+            found = await capabilities.WEBHOOK_HOOKS.invoke(runtime, {"hook": hook})
         except ChimeraError as error:  # The caller is unknown so far, so only the log says why.
             runtime.emit(Notice(runtime.settings.redact(str(error)), "warning"))
             raise Refusal(503, "This hook is out of order. The gateway's log says why.") from None
@@ -49,13 +49,13 @@ class Webhooks:
         if secret:
             verify(secret, request.headers, body, time.time())
         self._rates.take(hook)  # Only now, so that forgeries cannot crowd real deliveries out.
-        delivery = {
+        delivery: capabilities.DeliveryArguments = {
             "hook": hook,
             "body": formats.decode(body),
             "delivery": _delivery_id(request.headers, body),
             "content_type": request.headers.get("content-type", ""),
         }
-        stored = await runtime.invoke("webhook_deliver", delivery)
+        stored = await capabilities.WEBHOOK_DELIVER.invoke(runtime, delivery)
         return json_response(
             {"hook": hook, **stored.data}, 200 if stored.data["duplicate"] else 202
         )

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from chimera import cli
+from chimera.capabilities import DRIFT
 from chimera.contracts import Capability, Outcome
 from chimera.errors import UsageError, did_you_mean
 from chimera.runtime import Runtime
@@ -39,7 +40,7 @@ def start(
         _presence.require_trust(runtime)
         runtime.one(Capability, "solve")
         path, db = spec.resolve(), _database.of(runtime)
-        parsed = (await runtime.invoke("drift", {"spec": str(path), "check": False})).data
+        parsed = (await DRIFT.invoke(runtime, {"spec": str(path), "check": False})).data
         _project.plan(parsed["requirements"])
         if not model:
             await runtime.default_model()
@@ -69,7 +70,7 @@ def status(name: _Name = "", as_json: cli.Json = False) -> None:
         view = runtime.derive(workspace=local_path(runtime, run.workspace), quiet=True)
         found = await _project.requirements(view, local_path(runtime, run.spec["path"]))
         waiting = foreground.outcome_of(runtime, run)
-        met = sum(item["met"] for item in found)
+        met = sum(bool(item["met"]) for item in found)
         rows = [
             (
                 "✓" if item["met"] else "✗" if item["required"] else "-",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from chimera.capabilities import SKILL_CARDS, SkillCardsArguments
 from chimera.errors import UsageError
 from chimera_lab import _running, _stats, _suites
 from chimera_lab._benches.report import Report
@@ -20,13 +21,15 @@ async def run(
 ) -> Report:
     suite = _suites.questions(tasks, limit)
     cards = suite.cards or _suites.questions("hard", None).cards
-    source = {} if use_store else {"cards": [card.model_dump() for card in cards]}
-    if not (await runtime.invoke("skill_cards", {"task": "", **source})).data["available"]:
+    source = SkillCardsArguments(task="")
+    if not use_store:
+        source["cards"] = [card.model_dump() for card in cards]
+    if not (await SKILL_CARDS.invoke(runtime, source)).data["available"]:
         raise UsageError("The store has no cards yet. Solve some tasks, or leave out --use-store.")
     model = model or await runtime.default_model()
 
     async def work(task: _suites.Question) -> dict[str, Any]:
-        found = await runtime.invoke("skill_cards", {"task": task.prompt, **source})
+        found = await SKILL_CARDS.invoke(runtime, {**source, "task": task.prompt})
         plain = carded = await _running.ask(runtime, task.prompt, task.answer, model=model)
         # With no card the request would be the same, and asking again would only add noise.
         if found.data["cards"]:

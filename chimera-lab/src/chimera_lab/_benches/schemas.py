@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chimera import schemas
+from chimera.capabilities import OPENAPI_TOOLS, DescribedTool
 from chimera.errors import UsageError
 from chimera.models import ToolSpec
 from chimera.spending import dollars
@@ -19,11 +20,11 @@ if TYPE_CHECKING:
 async def run(runtime: Runtime, source: str, limit: int | None, model: str) -> Report:
     """Without a source, measure the demo."""
     path = Path(source).expanduser() if source else _suites.BUILT_IN / "demo-api.yaml"
-    imported = await runtime.invoke("openapi_tools", {"spec": str(path.absolute())})
+    imported = await OPENAPI_TOOLS.invoke(runtime, {"spec": str(path.absolute())})
     if not (tools := imported.data["tools"][:limit]):
         raise UsageError(f"{source} describes no operation, so there is nothing to measure.")
 
-    async def work(tool: dict[str, Any]) -> dict[str, Any]:
+    async def work(tool: DescribedTool) -> dict[str, Any]:
         before, after = (
             ToolSpec(tool["name"], tool["description"], parameters).tokens
             for parameters in (tool["parameters"], schemas.compact(tool["parameters"]))

@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from chimera import blocking, cli, search
+from chimera.capabilities import SkillCardsData
 from chimera.contracts import Outcome
 from chimera.errors import ChimeraError
 from chimera.events import Notice
@@ -75,7 +76,7 @@ def skill_cards(
             learned.add("card", "pattern", "", _content(runtime, card))
         found = best(learned, task, limit)
         available = sum(card.usable for card in learned.all("card"))
-    data = {"cards": [dict(card.content) for card in found], "available": available}
+    data = SkillCardsData(cards=[dict(card.content) for card in found], available=available)
     return Outcome(True, render(found), data=data)
 
 

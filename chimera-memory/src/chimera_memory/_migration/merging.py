@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chimera import files, formats
+from chimera.capabilities import CRON_ADD, CronAddArguments
 from chimera.contracts import Capability
 from chimera.errors import UsageError
 from chimera.prompts import Persona
@@ -194,11 +195,16 @@ class Merger:
     async def _job(self, job: Job) -> Line:
         if "cron_add" not in self._runtime.all(Capability):
             raise UsageError("cron needs chimera-automation: pip install ./chimera-automation")
-        given = job._replace(name=self._mask(job.name), action=self._mask(job.action))._asdict()
-        arguments = {key: value for key, value in given.items() if value}
-        outcome = await self._runtime.invoke(
-            "cron_add", {**arguments, "enabled": False, "dry_run": not self._apply}
+        arguments = CronAddArguments(
+            name=self._mask(job.name),
+            schedule=job.schedule,
+            action=self._mask(job.action),
+            enabled=False,
+            dry_run=not self._apply,
         )
+        if job.timezone:
+            arguments["timezone"] = job.timezone
+        outcome = await CRON_ADD.invoke(self._runtime, arguments)
         if not outcome.ok:
             raise UsageError(outcome.reason)
         if outcome.data.get("action") == "NOOP":

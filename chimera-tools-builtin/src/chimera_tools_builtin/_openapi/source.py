@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chimera import blocking, files
+from chimera.capabilities import DescribedTool, OpenApiToolsData
 from chimera.contracts import Capability, Outcome, ToolSource
 from chimera.errors import UsageError
 from chimera.events import Notice
@@ -49,12 +50,12 @@ class OpenApiTools(Capability):
         path = runtime.workspace / Path(arguments["spec"]).expanduser()
         api = await blocking.in_thread(lambda: operations.read(path))
         tools = [ApiTool(runtime, Mount(_name_of(path), path), found) for found in api.operations]
-        described = [
+        described: list[DescribedTool] = [
             {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in tools
         ]
         names = "\n".join(tool.name for tool in tools)
-        return Outcome(True, names, data={"tools": described, "skipped": api.skipped})
+        return Outcome(True, names, data=OpenApiToolsData(tools=described, skipped=api.skipped))
 
 
 def mounts(runtime: Runtime) -> list[Mount]:
