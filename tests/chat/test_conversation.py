@@ -276,7 +276,7 @@ async def test_a_surface_chooses_its_commands(start, model):
     model.add("a path")
     assert (await chat.handle("/etc/hosts is what?")).text == "a path"
     Ping.name = "undo"
-    with pytest.raises(UsageError, match="both give the command /undo"):
+    with pytest.raises(UsageError, match="both give undo among the slash_commands"):
         (await start(slash_commands=[Ping()])).commands()
 
 

@@ -8,10 +8,10 @@ import time
 import pytest
 
 from chimera import _catalogue, cli
-from chimera._cli.deliver import Format, clean
 from chimera.errors import UsageError
 from chimera.settings import Settings
 from chimera.testing import Reply, ScriptedServer, call
+from chimera_commands._document import Format, clean
 
 
 def test_run_keeps_the_answer_and_the_receipt_apart(server, chimera, workspace):

@@ -154,7 +154,7 @@ async def warm_up(conversation: Conversation, *modules: str) -> None:
 
     def load() -> None:
         with suppress(Exception):
-            for name in ("httpx", "chimera._conversation.commands", *modules):
+            for name in ("httpx", "chimera._conversation.work", *modules):
                 importlib.import_module(name)
             if provider:
                 provider.warm_up()

@@ -41,6 +41,7 @@ __all__ = [
     "piped_input",
     "printable",
     "table",
+    "with_piped_input",
 ]
 
 _MAX_PIPED_BYTES = 10_000_000
@@ -164,6 +165,17 @@ def piped_input() -> str:
     if len(data) > _MAX_PIPED_BYTES:
         raise UsageError(f"The piped input is larger than the limit of {_MAX_PIPED_BYTES:,} bytes.")
     return formats.decode(data)
+
+
+def with_piped_input(argument: str, what: str) -> str:
+    """Return what is piped in and then the argument, or raise if the `what` would be empty."""
+    parts = [piped_input().strip("\n")]
+    if argument != "-":
+        parts.append(argument)
+    text = "\n\n".join(part for part in parts if part.strip())
+    if not text:
+        raise UsageError(f"The {what} is empty. Give it as an argument, or pipe it in.")
+    return text
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:

@@ -15,11 +15,11 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from chimera import _options
 from chimera._conversation.recorder import Recorder
@@ -128,10 +128,8 @@ class Conversation:
 
     def commands(self) -> dict[str, SlashCommand]:
         """Return the slash commands on offer, by name and by alias."""
-        from chimera._conversation.commands import BUILT_IN
-
         allowed, found = self.options.commands, dict[str, SlashCommand]()
-        shared = [*BUILT_IN, *self._runtime.all(SlashCommand).values()]
+        shared = self._runtime.all(SlashCommand).values()
         offered = [command for command in shared if allowed is None or command.name in allowed]
         for command in (*offered, *self.options.own_commands):
             for name in (command.name, *command.aliases):
@@ -154,7 +152,8 @@ class Conversation:
         name, commands = typed[1].lower(), self.commands()
         if name not in commands:
             hint = did_you_mean(f"/{name}", (f"/{known}" for known in commands))
-            hint = hint or " See /help." * ("help" in commands)
+            if not hint and "help" in commands:
+                hint = " See /help."
             raise UsageError(f"There is no command /{name[:80]} here.{hint}")
         if output := await commands[name].run(self, typed[2] or ""):
             self._runtime.emit(Report("command", output, {"command": commands[name].name}))
@@ -182,6 +181,68 @@ class Conversation:
         from chimera._conversation import work
 
         return await work.solve(self, task, verify)
+
+    async def invoke(
+        self, capability: str, arguments: Mapping[str, Any], *, request: str
+    ) -> TurnFinished:
+        """Run a capability as a turn, under the thread's ceiling. Its output is the reply.
+
+        `request` is what the thread remembers as asked, such as "/review".
+        """
+        from chimera._conversation import work
+
+        return await work.capability(self, capability, arguments, request)
+
+    async def plan(self, request: str, *, revision: bool = False) -> TurnFinished:
+        """Take a turn that can only read, and answers with a plan or a `revision` of the last."""
+        from chimera._conversation import work
+
+        return await work.agent(self, "revise" if revision else "plan", request)
+
+    async def fuse(self, request: str) -> TurnFinished:
+        """Take a turn in which the whole panel answers this request alone, with no tools."""
+        from chimera._conversation import work
+
+        return await work.task(self, request)
+
+    def attach(self, path: Path) -> Literal["image", "document"]:
+        """Add a file to `attached` and say what it is, or raise if no message could use it."""
+        from chimera._conversation import work
+
+        kind = work.check_attachment(self.runtime, path)
+        if path not in self.attached:
+            self.attached.append(path)
+        return kind
+
+    async def diff(self, turns: int | None = None) -> str:
+        """Emit the diffs that `undo` would take back. With none, return a line that says so."""
+        from chimera._conversation import undo
+
+        return await undo.diff(self, str(turns or ""))
+
+    async def undo(self, turns: int | None = None) -> str:
+        """Put back the last turn's changes, or ask about the last `turns`. Say what was done."""
+        from chimera._conversation import undo
+
+        return await undo.undo(self, str(turns or ""))
+
+    async def redo(self) -> str:
+        """Reverse the latest `undo`. Say what was done."""
+        from chimera._conversation import undo
+
+        return await undo.redo(self)
+
+    async def compact(self) -> int:
+        """Fold the earlier turns into a note for the model. Return how many."""
+        from chimera._conversation import context
+
+        async with self._spending() as (runtime, _):
+            return await context.fold(self._thread, runtime, self.options.model, len(self.turns))
+
+    async def cost_by_model(self) -> Mapping[str, Tally]:
+        """Add up the thread's receipts, with those that other processes have added."""
+        async with self._thread.held():
+            return dict(self._thread.by_model)
 
     async def confirm(self, action: str, reason: str) -> bool:
         """Put a yes-or-no question to the person. The answer is recorded like any approval."""

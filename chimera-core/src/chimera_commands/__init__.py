@@ -1,1 +1,1 @@
-"""The commands of the slim install, and the REPL."""
+"""The bundled commands, the REPL and the slash commands. It uses only public names of `chimera`."""

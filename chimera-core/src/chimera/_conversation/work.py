@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from chimera._conversation import context
 from chimera._conversation.recorder import Recorder
@@ -26,6 +26,14 @@ PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _PLANNING = """\
 For now, only plan: change nothing. Look at what you need, then answer with a short numbered plan \
 that names the files to change and how the result will be checked."""
+
+
+def check_attachment(runtime: Runtime, path: Path) -> Literal["image", "document"]:
+    if path.suffix.lower() in PICTURES:
+        image_url(str(path))
+        return "image"
+    runtime.one(Capability, "answer_from_documents")
+    return "document"
 
 
 async def message(
@@ -122,6 +130,20 @@ async def task(chat: Conversation, text: str) -> TurnFinished:
         return await _answered(runtime, recorder, text, reply.text, reply.shortfall)
 
     return await chat._turn("task", text, work)
+
+
+async def capability(
+    chat: Conversation, name: str, arguments: Mapping[str, Any], request: str
+) -> TurnFinished:
+    chat.runtime.check(name, arguments)
+
+    async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
+        recorder.message(Message("user", request))
+        outcome = await runtime.invoke(name, arguments)
+        journal = outcome.data.get("journal")
+        return await _answered(runtime, recorder, request, outcome.output, outcome.reason, journal)
+
+    return await chat._turn("chat", request, work)
 
 
 async def solve(chat: Conversation, text: str, verify: str) -> TurnFinished:

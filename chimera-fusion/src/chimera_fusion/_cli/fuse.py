@@ -9,7 +9,6 @@ import typer
 
 from chimera import cli
 from chimera.contracts import Outcome
-from chimera.errors import UsageError
 from chimera.events import Event, Notice, Progress, Report
 from chimera.prompts import system_prompt
 from chimera.runtime import Runtime
@@ -36,9 +35,7 @@ def command(
     as_json: cli.Json = False,
 ) -> None:
     """Ask a panel of models, and fuse their answers into one."""
-    parts = [cli.piped_input().strip("\n"), "" if prompt == "-" else prompt]
-    if not (text := "\n\n".join(part for part in parts if part.strip())):
-        raise UsageError("The prompt is empty. Give it as an argument, or pipe it in.")
+    text = cli.with_piped_input(prompt, "prompt")
 
     async def main(runtime: Runtime) -> Outcome:
         def narrate(event: Event) -> None:

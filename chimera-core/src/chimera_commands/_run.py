@@ -16,15 +16,6 @@ from chimera.prompts import system_prompt
 from chimera.runtime import Runtime
 
 
-def with_piped_input(argument: str, what: str) -> str:
-    """Join the argument and whatever is piped in; one of them must say something."""
-    parts = [cli.piped_input().strip("\n"), "" if argument == "-" else argument]
-    text = "\n\n".join(part for part in parts if part.strip())
-    if not text:
-        raise UsageError(f"The {what} is empty. Give it as an argument, or pipe it in.")
-    return text
-
-
 def command(
     prompt: Annotated[str, typer.Argument(help="The question. Piped input comes before it.")] = "",
     model: cli.Model = "",
@@ -38,7 +29,7 @@ def command(
     as_json: cli.Json = False,
 ) -> None:
     """Ask a model one question, and stream its answer."""
-    text = with_piped_input(prompt, "prompt")
+    text = cli.with_piped_input(prompt, "prompt")
     images = tuple(map(image_url, image or ()))
     if images and attach:
         raise UsageError("An answer about an image cannot be verified. Drop --image or --attach.")
@@ -49,9 +40,10 @@ def command(
             documents = [str(path.absolute()) for path in attach]
             arguments = {"question": text, "documents": documents, "system": instructions}
             return await runtime.invoke("answer_from_documents", {**arguments, "model": model})
-        head = [Message("system", instructions)] if instructions else []
-        request = Request([*head, Message("user", text, images=images)], model=model)
-        reply = await runtime.complete(request, stream=True)
+        messages = [Message("user", text, images=images)]
+        if instructions:
+            messages.insert(0, Message("system", instructions))
+        reply = await runtime.complete(Request(messages, model=model), stream=True)
         data = {"model": reply.model, "finish": reply.finish}
         return Outcome(not reply.shortfall, reply.text, reason=reply.shortfall, data=data)
 

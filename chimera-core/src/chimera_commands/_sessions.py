@@ -29,15 +29,19 @@ def command(
             await delete_thread(runtime, delete)
             return Outcome(True, f"Deleted thread {delete}.", data={"deleted": delete})
         found = [await _summary(runtime, t) async for t in thread_store(runtime).threads()]
-        rows = [
-            (t["id"], t["updated"][:16].replace("T", " "), t["turns"], t["cost"], t["title"])
-            for t in found
-        ]
-        table = cli.table([("ID", "UPDATED", "TURNS", "COST", "FIRST MESSAGE"), *rows])
-        text = table if rows else "There are no threads yet. `chimera chat` starts one."
-        return Outcome(True, text, data={"threads": found})
+        return Outcome(True, _table(found), data={"threads": found})
 
     cli.execute(main, as_json=as_json)
+
+
+def _table(threads: list[dict[str, Any]]) -> str:
+    if not threads:
+        return "There are no threads yet. `chimera chat` starts one."
+    rows = [("ID", "UPDATED", "TURNS", "COST", "FIRST MESSAGE")]
+    for thread in threads:
+        updated = f"{datetime.fromisoformat(thread['updated']):%Y-%m-%d %H:%M}"
+        rows.append((thread["id"], updated, thread["turns"], thread["cost"], thread["title"]))
+    return cli.table(rows)
 
 
 async def _summary(runtime: Runtime, stored: StoredThread) -> dict[str, Any]:
@@ -47,6 +51,6 @@ async def _summary(runtime: Runtime, stored: StoredThread) -> dict[str, Any]:
         conversation = await Conversation.open(runtime, stored.id)
     except UsageError as error:  # One thread from a later release must not hide the others.
         return {**summary, "turns": 0, "cost": "unavailable", "title": str(error)}
-    title = "".join(cli.one_line(turn.typed, 60) for turn in conversation.turns[:1])
-    turns, cost = len(conversation.turns), conversation.cost.cost
-    return {**summary, "turns": turns, "cost": cost, "title": title}
+    turns = conversation.turns
+    title = cli.one_line(turns[0].typed, 60) if turns else ""
+    return {**summary, "turns": len(turns), "cost": conversation.cost.cost, "title": title}

@@ -13,12 +13,12 @@ from typing import Annotated
 import importlib_metadata
 import typer
 
-from chimera import HOOK_API_VERSION, _catalogue, cli
-from chimera._cli import features
+from chimera import HOOK_API_VERSION, cli, inventory
 from chimera.errors import UsageError
+from chimera_commands import _features
 
 command = typer.Typer(help="Start a plugin of your own.", no_args_is_help=True)
-command.command("list")(features.command)
+command.command("list")(_features.command)
 
 
 @command.command()
@@ -34,13 +34,13 @@ def new(
     distribution, folder = package.replace("_", "-"), workspace / name
     if folder.exists():
         raise UsageError(f"{folder} already exists. Choose another name.")
-    if keyword.iskeyword(package) or distribution in _catalogue.DISTRIBUTIONS or find_spec(package):
+    if keyword.iskeyword(package) or distribution in inventory.DISTRIBUTIONS or find_spec(package):
         raise UsageError(f"Python or Chimera already uses the name {package}. Choose another.")
     values = {
         "distribution": distribution,
         "package": package,
         "tool": f"{package.removeprefix('chimera_')}_count_words",
-        "core": importlib_metadata.version(_catalogue.CORE),
+        "core": importlib_metadata.version("chimera-core"),
         "api": HOOK_API_VERSION,
     }
     for template, path in (
@@ -49,7 +49,7 @@ def new(
         ("plugin.py", f"src/{package}/__init__.py"),
         ("test.py", f"tests/test_{package}.py"),
     ):
-        text = (Path(__file__).with_name("scaffold") / f"{template}.in").read_text("utf-8")
+        text = (Path(__file__).with_name("_scaffold") / f"{template}.in").read_text("utf-8")
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(Template(text).substitute(values), "utf-8")
     if as_json:
