@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -166,7 +165,8 @@ def _place(reader: Reader, path: str, goal: State) -> None:
         if goal.kind == LINK:
             os.symlink(goal.data, draft)
         else:
-            shutil.copyfile(reader.workspace.store.path(goal.data), draft)
+            with open(draft, "wb") as file:
+                reader.workspace.store.copy(goal.data, file)
         _keep_owner(draft, target)
         if goal.kind == FILE:
             os.chmod(draft, goal.mode)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import io
 import re
-from collections.abc import Iterable, Iterator
+import shutil
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from chimera._snapshots import git
@@ -15,7 +17,11 @@ from chimera._snapshots.store import Store
 from chimera._snapshots.tree import FILE, FOLDER, LINK, Edits, State
 
 MAX_DIFF_CHARS = 60_000
-_MAX_TEXT_BYTES = 500_000
+_MAX_TEXT_BYTES = 16 << 20
+_SECONDS = 5.0
+# difflib's time grows with the square of the lines, or worse. Past a few, git compares them.
+_FEW_LINES = 300
+_MAX_LINES_WITHOUT_GIT = 2000
 _CACHES = re.compile(
     r"(^|/)(__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage|\.tox|\.venv"
     r"|node_modules|target/(debug|release|tmp|CACHEDIR\.TAG|\.rust\w+\.json))(/|$)"
@@ -45,47 +51,108 @@ def _change(path: str, old: State | None, new: State | None) -> Change:
     return Change(path, "added" if not old else "modified" if new else "deleted", folder)
 
 
+@dataclass(frozen=True)
+class _Section:
+    """One file's part of a diff, and the line that stands for whatever of it is left out."""
+
+    text: str
+    remark: str
+
+
 def unified(store: Store, edits: Edits, paths: Iterable[str] | None, limit: int) -> str:
-    """A diff of `paths`, or of all but incidental changes, cut at about `limit` characters."""
-    wanted = None if paths is None else set(paths)
-    shown = [
-        c for c in changes(edits) if (c.path in wanted if wanted is not None else not c.incidental)
-    ]
-    lines: list[str] = []
-    for done, change in enumerate(shown):
-        for line in _lines(store, change, *edits[change.path]):
-            if (limit := limit - len(line)) < 0:
-                return (
-                    "".join(lines) + f"[diff cut; {len(shown) - done} file(s) not shown in full]\n"
-                )
-            lines.append(line)
-    return "".join(lines)
+    """A diff of `paths`, or of all but incidental changes, in about `limit` characters.
 
-
-def _lines(store: Store, change: Change, old: State | None, new: State | None) -> Iterator[str]:
-    name = change.path.encode(errors="replace").decode()
-    if old and new and old.kind == new.kind and old.mode != new.mode:
-        yield f"Mode of {name} changed from {old.mode:o} to {new.mode:o}\n"
-        if old.data == new.data:
-            return
-    before, after = _text(store, old), _text(store, new)
-    if before is None or after is None:
-        yield f"Binary or large file {name} {change.kind}\n"
-    elif before == after:
-        yield f"{'Folder' if change.folder else 'File'} {name} {change.kind}\n"
+    Short files come whole, and long ones share the room that is left. A file that is cut or left
+    out is named with its counts of lines, for as long as the names themselves fit.
+    """
+    if paths is None:
+        chosen = [change for change in changes(edits) if not change.incidental]
     else:
-        names = (f"a/{name}" if old else "/dev/null", f"b/{name}" if new else "/dev/null")
-        for line in difflib.unified_diff(before, after, *names):
-            yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+        wanted = set(paths)
+        chosen = [change for change in changes(edits) if change.path in wanted]
+    deadline, room = time.monotonic() + _SECONDS, limit
+    sections = []
+    for change in chosen:
+        section = _section(store, change, *edits[change.path], deadline)
+        if len(section.remark) > room:
+            break
+        room -= len(section.remark)
+        sections.append(_Section(section.text[: limit + 1], section.remark))
+
+    shown, whole = {}, 0
+    for done, section in enumerate(sorted(sections, key=lambda section: len(section.text))):
+        share = room // (len(sections) - done)
+        if 0 < len(section.text) <= share + len(section.remark):
+            shown[section] = section.text
+            whole += 1
+        else:
+            shown[section] = _start(section.text, share) + section.remark
+        room -= len(shown[section]) - len(section.remark)
+    text = "".join(shown[section] for section in sections)
+    if whole < len(chosen):
+        text += f"[diff cut; {len(chosen) - whole} file(s) not shown in full]\n"
+    return text
 
 
-def _text(store: Store, state: State | None) -> list[str] | None:
-    if state is None or state.kind == FOLDER:
-        return []
-    if state.kind == LINK:
-        return [f"link to {state.data.encode(errors='replace').decode()}\n"]
-    file = Path(store.path(state.data))
-    if state.kind != FILE or not file.exists() or file.stat().st_size > _MAX_TEXT_BYTES:
+def _start(text: str, room: int) -> str:
+    """The whole lines that fit, unless they are only the headers."""
+    start = text[: text.rfind("\n", 0, room) + 1]
+    return start if start.count("\n") > 3 else ""
+
+
+def _section(
+    store: Store, change: Change, old: State | None, new: State | None, deadline: float
+) -> _Section:
+    name = change.path.encode(errors="replace").decode().replace("\n", "\\n")
+    remark, text = f"[{name} {change.kind}]\n", ""
+    if old and new and old.kind == new.kind and old.mode != new.mode:
+        text = f"Mode of {name} changed from {old.mode:o} to {new.mode:o}\n"
+        if old.data == new.data:
+            return _Section(text, remark)
+    if time.monotonic() > deadline:
+        return _Section("", remark)
+    before, after = _content(store, old), _content(store, new)
+    if before is None or after is None:
+        return _Section(f"{text}Binary or large file {name} {change.kind}\n", remark)
+    if before == after:
+        kind = "Folder" if change.folder else "File"
+        return _Section(f"{text}{kind} {name} {change.kind}\n", remark)
+    body = _hunks(before, after)
+    if body is None:
+        return _Section("", remark)
+    text += f"--- a/{name}\n" if old else "--- /dev/null\n"
+    text += f"+++ b/{name}\n" if new else "+++ /dev/null\n"
+    added, removed = body.count("\n+"), body.count("\n-")
+    return _Section(text + body, f"[{name} {change.kind}: +{added} -{removed} lines in all]\n")
+
+
+def _hunks(before: bytes, after: bytes) -> str | None:
+    """A unified diff without its two headers, or None if it would take too long."""
+    longest = max(before.count(b"\n"), after.count(b"\n"))
+    if before and after and longest > _FEW_LINES and shutil.which("git"):
+        return git.hunks(before, after, _SECONDS)
+    if before and after and longest > _MAX_LINES_WITHOUT_GIT:
         return None
-    content = file.read_bytes()
-    return None if b"\0" in content else re.findall(r".*\n|.+", content.decode(errors="replace"))
+    old, new = (
+        io.StringIO(content.decode(errors="replace"), newline="\n").readlines()
+        for content in (before, after)
+    )
+    lines = []
+    for line in difflib.unified_diff(old, new):
+        lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
+    return "".join(lines[2:])
+
+
+def _content(store: Store, state: State | None) -> bytes | None:
+    """The text to compare, or None if it is binary, too large or not saved."""
+    if state is None or state.kind == FOLDER:
+        return b""
+    if state.kind == LINK:
+        return f"link to {state.data}\n".encode(errors="replace")
+    try:
+        if state.kind != FILE or store.size(state.data) > _MAX_TEXT_BYTES:
+            return None
+        content = store.read(state.data)
+    except OSError:
+        return None
+    return None if b"\0" in content else content

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -214,8 +214,9 @@ def _merged(
     mode = ours.mode if new.mode == base.mode else new.mode
     if base.data in (ours.data, new.data):
         return State(FILE, mode, ours.data if new.data == base.data else new.data)
-    versions = [store.path(state.data) for state in (ours, base, new)]
-    content = git.git(store.folder, "merge-file", "--stdout", *versions)
+    with ExitStack() as held:
+        versions = [held.enter_context(store.as_file(state.data)) for state in (ours, base, new)]
+        content = git.git(store.folder, "merge-file", "--stdout", *versions)
     if content is None:
         return None
     with tempfile.NamedTemporaryFile() as file:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import os
 import secrets
-import shutil
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -149,7 +148,7 @@ class Journal:
         state = self._net()[0].get(path, (None, None))[0]
         if state is None or state.kind != FILE:
             return None
-        return Path(self._workspace.store.path(state.data)).read_bytes()
+        return self._workspace.store.read(state.data)
 
     def revert(self, *, dry_run: bool = False) -> Restored:
         """Put back what the steps changed. A file changed since is kept and named."""
@@ -190,9 +189,9 @@ class Journal:
             state = edits.get(path, (None, None))[1]
             if state and state.kind == FILE and not git.repository_of(path):
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                written.append(
-                    shutil.copyfile(self._workspace.store.path(state.data), folder / path)
-                )
+                with open(folder / path, "wb") as file:
+                    self._workspace.store.copy(state.data, file)
+                written.append(folder / path)
         return written
 
     def restore(self, paths: Iterable[str]) -> Restored:

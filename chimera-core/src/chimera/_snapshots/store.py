@@ -1,4 +1,8 @@
-"""Where snapshots live: file contents under their SHA-256, beside journals and indexes."""
+"""Where snapshots live: file contents under their SHA-256, beside journals and indexes.
+
+A large content is stored as pieces, which `<digest>.pieces` lists. So a log that grew, or a
+database with a page rewritten, shares all the rest with its earlier versions.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +10,11 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from platformdirs import user_state_path
 
@@ -17,7 +22,10 @@ from chimera import files, posix
 from chimera.errors import ChimeraError
 
 FORMAT = 1
-_CHUNK = 1 << 20
+PIECES = ".pieces"
+_PIECE = 1 << 20
+_TAIL_PIECE = 1 << 16  # Smaller at a file's end, which is where it grows.
+_BLOCK = 4096
 
 
 class SnapshotError(ChimeraError):
@@ -64,15 +72,24 @@ def flocked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[
         os.close(descriptor)
 
 
-class Store:
-    """One folder of snapshots, safe under several processes."""
+def on_disk(size: int) -> int:
+    """About how much room a file of this size takes."""
+    return -(-size // _BLOCK) * _BLOCK
 
-    def __init__(self, folder: Path, home: Path) -> None:
+
+class Store:
+    """One folder of snapshots, safe under several processes. `budget` is in bytes."""
+
+    def __init__(self, folder: Path, home: Path, budget: int = 8 << 30) -> None:
         self.folder = folder
         self.home = home
+        self.budget = budget
         self.journals = folder / "journals"
         self.indexes = folder / "indexes"
         self.objects = f"{folder}/objects"
+        self.tally = folder / "size.jsonl"
+        """The size when it was last measured, then what was added: it saves measuring again."""
+        self._added = 0
 
     def create(self) -> None:
         # Private, because a snapshot holds whatever the workspace does, `.env` included.
@@ -87,69 +104,101 @@ class Store:
         """Keep garbage collection away from contents that no journal names yet."""
         self.create()
         with flocked(self.folder, shared=True):
-            yield
+            try:
+                yield
+            finally:
+                added, self._added = self._added, 0
+                if added:
+                    with suppress(OSError):
+                        files.append_record(self.tally, {"bytes": added})
 
     def path(self, digest: str) -> str:
+        """Where one piece lies. Only a small content is a single piece."""
         return f"{self.objects}/{digest[:2]}/{digest[2:]}"
+
+    def pieces(self, digest: str) -> list[str]:
+        """The digests of a content's pieces, in order."""
+        if os.path.exists(self.path(digest)):
+            return [digest]
+        return list(read_json(Path(self.path(digest) + PIECES)).get("pieces", [digest]))
 
     def put(self, source: str) -> str:
         """Save a file's content and return its digest."""
-        descriptor = posix.open_unfollowed(source, os.O_RDONLY)
-        try:
-            size = os.fstat(descriptor).st_size
-            if size <= _CHUNK and len(content := os.read(descriptor, size + 1)) == size:
-                return self._add_small(content)
-            with open(descriptor, "rb", closefd=False) as file:
-                file.seek(0)
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-                if self._has(digest, size):
-                    return digest
-                file.seek(0)
-                return self._add(iter(lambda: file.read(_CHUNK), b""))
-        finally:
-            os.close(descriptor)
+        with open(posix.open_unfollowed(source, os.O_RDONLY), "rb") as file:
+            start = file.read(_TAIL_PIECE + 1)
+            if len(start) <= _TAIL_PIECE:
+                return self._add(start)
+            file.seek(0)
+            whole, pieces = hashlib.sha256(), []
+            for piece in _split(file):
+                whole.update(piece)
+                pieces.append(self._add(piece))
+        digest = whole.hexdigest()
+        if self.pieces(digest) != pieces:
+            listing = Path(self.path(digest) + PIECES)
+            listing.parent.mkdir(exist_ok=True)
+            write_json(listing, {"pieces": pieces})
+            self._added += on_disk(listing.stat().st_size)
+        return digest
+
+    def size(self, digest: str) -> int:
+        """Like `read` and `copy`, this raises `OSError` if the content is gone."""
+        return sum(os.stat(self.path(piece)).st_size for piece in self.pieces(digest))
+
+    def read(self, digest: str) -> bytes:
+        return b"".join(self._blocks(digest))
+
+    def copy(self, digest: str, target: IO[bytes]) -> None:
+        target.writelines(self._blocks(digest))
+
+    @contextmanager
+    def as_file(self, digest: str) -> Iterator[str]:
+        """A temporary file with this content, for another program to read."""
+        with tempfile.NamedTemporaryFile(prefix="chimera-") as file:
+            self.copy(digest, file)
+            file.flush()
+            yield file.name
 
     def intact(self, digest: str) -> bool:
+        found = hashlib.sha256()
         try:
-            with open(self.path(digest), "rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest() == digest
+            for block in self._blocks(digest):
+                found.update(block)
         except OSError:
             return False
+        return found.hexdigest() == digest
 
-    def _has(self, digest: str, size: int) -> bool:
-        try:
-            return os.stat(self.path(digest)).st_size == size
-        except FileNotFoundError:
-            return False
+    def _blocks(self, digest: str) -> Iterator[bytes]:
+        for piece in self.pieces(digest):
+            with open(self.path(piece), "rb") as file:
+                while block := file.read(_PIECE):
+                    yield block
 
-    def _add_small(self, content: bytes) -> str:
-        """Write in place, since a rename costs as much again. `_has` tells a torn write by size."""
+    def _add(self, content: bytes) -> str:
+        """Write in place, since a rename costs as much again. Its size tells a torn write."""
         digest = hashlib.sha256(content).hexdigest()
+        target = self.path(digest)
         try:
-            descriptor = os.open(self.path(digest), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        except (FileExistsError, FileNotFoundError):
-            return digest if self._has(digest, len(content)) else self._add([content])
+            if os.stat(target).st_size == len(content):
+                return digest
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+        # Not emptied first, because another process may be writing the same bytes.
+        descriptor = os.open(target, os.O_WRONLY | os.O_CREAT, 0o600)
         try:
-            whole = os.write(descriptor, content) == len(content)
-        except OSError:
-            whole = False
-        finally:
-            os.close(descriptor)
-        return digest if whole else self._add([content])
-
-    def _add(self, chunks: Iterable[bytes]) -> str:
-        # Hashed as it is copied, in case someone is writing to the source.
-        draft, hasher = f"{self.objects}/{secrets.token_hex(8)}.tmp", hashlib.sha256()
-        try:
-            with files.naming(self.folder), open(draft, "wb") as file:
-                for chunk in chunks:
-                    file.write(chunk)
-                    hasher.update(chunk)
+            with files.naming(self.folder), open(descriptor, "wb") as file:
+                file.write(content)
+                file.truncate()
         except OSError:
             with suppress(FileNotFoundError):
-                os.unlink(draft)  # Half a copy would keep a full disk full.
+                os.unlink(target)  # Half a copy would keep a full disk full.
             raise
-        target = self.path(hasher.hexdigest())
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        os.replace(draft, target)
-        return hasher.hexdigest()
+        self._added += on_disk(len(content))
+        return digest
+
+
+def _split(file: IO[bytes]) -> Iterator[bytes]:
+    while len(block := file.read(_PIECE)) == _PIECE:
+        yield block
+    for start in range(0, len(block), _TAIL_PIECE):
+        yield block[start : start + _TAIL_PIECE]

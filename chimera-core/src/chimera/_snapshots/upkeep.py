@@ -1,4 +1,4 @@
-"""The workspace lock, and collecting what no journal needs."""
+"""The workspace lock, the limits, and keeping the store within its age and its budget."""
 
 from __future__ import annotations
 
@@ -9,12 +9,42 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from chimera._snapshots.journal import records
-from chimera._snapshots.store import FORMAT, SnapshotError, Store, flocked, read_json, state_folder
+from chimera import files
+from chimera._snapshots.store import (
+    FORMAT,
+    PIECES,
+    SnapshotError,
+    Store,
+    flocked,
+    on_disk,
+    read_json,
+    state_folder,
+)
 from chimera._snapshots.tree import FILE
+from chimera.settings import Setting, Settings, count
 
 DAY = 86_400
 KEEP_DAYS = 30
+
+FILE_MB = Setting(
+    "CHIMERA_SNAPSHOT_FILE_MB", count, 512, "The largest file that can be restored, in MiB."
+)
+TOTAL_MB = Setting(
+    "CHIMERA_SNAPSHOT_TOTAL_MB", count, 4096, "How much of a workspace can be restored, in MiB."
+)
+STORE_MB = Setting(
+    "CHIMERA_SNAPSHOT_STORE_MB", count, 8192, "The room for snapshots, in MiB. The oldest go first."
+)
+SETTINGS = (FILE_MB, TOTAL_MB, STORE_MB)
+
+
+def limits(settings: Settings) -> dict[str, int]:
+    """The user's limits, as the keywords of `Snapshots`."""
+    return {
+        "max_file_bytes": settings[FILE_MB] << 20,
+        "max_total_bytes": settings[TOTAL_MB] << 20,
+        "max_store_bytes": settings[STORE_MB] << 20,
+    }
 
 
 @contextmanager
@@ -41,41 +71,84 @@ def exclusive(root: Path, wait: float) -> Iterator[None]:
 
 
 def collect_daily(store: Store) -> None:
+    """Collect once a day, and whenever the store has outgrown its budget."""
     with suppress(OSError):
-        if _age(store.folder / "store.json") > DAY:
+        size = sum(record.get("bytes", 0) for record in files.read_records(store.tally))
+        if size > store.budget or _age(store.folder / "store.json") > DAY:
             collect(store, KEEP_DAYS)
 
 
 def collect(store: Store, keep_days: float) -> None:
-    """Drop old journals and unused contents. Does nothing while a step is running."""
+    """Drop what is too old, over the budget or unused. Does nothing while a step is running."""
     busy_or_absent = suppress(BlockingIOError, FileNotFoundError)
     with busy_or_absent, flocked(store.folder, wait=False):
         os.utime(store.folder / "store.json")
-        for file in [*store.journals.iterdir(), *store.indexes.iterdir()]:
-            if _age(file) > keep_days * DAY or (file.suffix == ".json" and _orphaned(file)):
+        for file in _users(store):
+            if _age(file) > keep_days * DAY or (file.parent == store.indexes and _orphaned(file)):
                 file.unlink()
-        needed = _needed(store)
-        for folder, _, names in os.walk(store.objects) if needed is not None else []:
-            for name in names:
-                if os.path.basename(folder) + name not in (needed or ()):
-                    os.unlink(f"{folder}/{name}")
+        with suppress(SnapshotError):
+            _fit(store)
     for marker in state_folder().glob("*/store.json"):
         home = read_json(marker).get("home")
         if home and not os.path.exists(home) and _age(marker.parent / "journals") > 7 * DAY:
             shutil.rmtree(marker.parent, ignore_errors=True)
 
 
-def _needed(store: Store) -> set[str] | None:
-    """The digests in use, or None if a later release's journal may use others."""
+def _fit(store: Store) -> None:
+    """Keep the newest journals that fit the budget, and only the contents that they need."""
+    sizes = {
+        str(file): on_disk(file.stat().st_size)
+        for file in [*_users(store), *Path(store.objects).rglob("*")]
+        if file.is_file()
+    }
+    needs = {file: _needs(store, file) & sizes.keys() for file in _users(store)}
+    room = store.budget
+    if sum(sizes[path] for path in set().union(*needs.values())) > room:
+        room = room * 4 // 5  # Or the very next turn would have to collect again.
+    kept = set().union(*(needs[file] for file in _spared(store, needs)))
+    used = sum(sizes[path] for path in kept)
+    for paths in needs.values():
+        more = sum(sizes[path] for path in paths - kept)
+        if used + more > room and more:
+            break
+        kept |= paths
+        used += more
+    for path in sizes:  # Journals come first, so that a kill leaves none without its contents.
+        if path not in kept:
+            os.unlink(path)
+    store.tally.unlink(missing_ok=True)
+    files.append_record(store.tally, {"bytes": used})
+
+
+def _users(store: Store) -> list[Path]:
+    """The files that name contents, newest first."""
+    found = [*store.journals.iterdir(), *store.indexes.iterdir()]
+    return sorted((file for file in found if file.is_file()), key=os.path.getmtime, reverse=True)
+
+
+def _spared(store: Store, needs: dict[Path, set[str]]) -> list[Path]:
+    """What stays whatever its size: the latest change, and attempts and steps still to settle."""
+    ids = [file.stem for file in needs if file.suffix == ".jsonl" and len(needs[file]) > 1][:1]
+    ids += [file.name.partition(".")[0] for file in needs if file.suffix in (".open", ".writes")]
+    for attempts in [*state_folder().glob("attempt-*.json"), *store.folder.glob("attempt-*.json")]:
+        ids += read_json(attempts).get("homes", {})
+    return [file for file in needs if file.name.partition(".")[0] in ids]
+
+
+def _needs(store: Store, file: Path) -> set[str]:
+    """The paths of a journal, an open step or an index, and of every content that it names."""
     states = []
-    for file in [*store.journals.glob("*.open"), *store.indexes.glob("*.json")]:
-        states += read_json(file).get("states", {}).values()
-    for file in store.journals.glob("*.jsonl"):
-        for record in records(file):
-            if record.get("format", FORMAT) != FORMAT:
-                return None
-            states += [state for pair in record.get("edits", {}).values() for state in pair]
-    return {state[2] for state in states if state and state[0] == FILE}
+    for record in files.read_records(file):
+        if record.get("format", FORMAT) != FORMAT:
+            raise SnapshotError("A later release's journal may need contents in ways not known.")
+        states += record.get("states", {}).values()
+        for pair in record.get("edits", {}).values():
+            states += pair
+    paths = {str(file)}
+    for digest in {state[2] for state in states if state and state[0] == FILE}:
+        paths.add(store.path(digest) + PIECES)
+        paths.update(map(store.path, store.pieces(digest)))
+    return paths
 
 
 def _orphaned(index: Path) -> bool:
