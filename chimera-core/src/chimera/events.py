@@ -195,6 +195,10 @@ class Attempt(Recorded):
     turn: TurnFinished | None = None
     changed_checks: Sequence[str] = ()
     """Tests or configuration behind the verifier that the attempt changed."""
+    status: str = ""
+    """One of the statuses of docs/solve.md, such as "verified" or "suspect"."""
+    evidence: Mapping[str, Any] = field(default_factory=dict)
+    """What the status rests on. Its "lines" say so for people."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -207,6 +211,8 @@ class TaskFinished(Recorded):
     attempts: Sequence[Attempt]
     already_passed: bool = False
     """The check passed before the work began, so passing it proves nothing."""
+    status: str = ""
+    """As in `Attempt`. Only "verified" work is an example to learn from."""
     plan: str = ""
     model: str = ""
     tainted: bool = False
