@@ -1,10 +1,15 @@
 """What a release stored opens, whole, in this one."""
 
 import json
+import math
 import tarfile
 
 import pytest
 
+from chimera.conversation import Options
+from chimera_server import _backlog
+from chimera_server._gateway import gateway
+from server_kit import Platform, prompt, until
 from stored_home import HOMES, MADE_IN, environment
 
 
@@ -60,3 +65,19 @@ def test_trajectories_export(project, chimera):
 
 def test_the_engine_runs_on_its_old_database(project, chimera):
     assert "hello" in chimera("workflow", "greet.yaml").output
+
+
+@pytest.mark.parametrize("project", [HOMES / "0.1.0-gateway.tar.gz"], indirect=True, ids=["0.1.0"])
+async def test_a_gateway_takes_up_where_the_old_one_died(project, make_runtime, model, monkeypatch):
+    """Ann is still paired, her thread goes on, and each message has exactly one answer."""
+    monkeypatch.setattr(_backlog, "_KEPT_SECONDS", math.inf)
+    platform = Platform("mailbox")
+    model.otherwise = lambda request: f"On {request.messages[-1].content.splitlines()[-1]}"
+    runtime = make_runtime(environment(project.parent), transports=[platform])
+    place = {"host": "127.0.0.1", "port": 0, "transports": ["mailbox"], "cron": False}
+    async with gateway(runtime, Options(), **place):
+        await until(lambda: "On And sage?" in platform.texts)
+        await platform.write("What does basil like?", id="m3")
+        assert await platform.ask("And dill?", id="m6") == "On And dill?"
+    assert len(platform.texts) == 3  # The first is for the message that was running.
+    assert "Basil likes sun." in prompt(model.requests[-1])

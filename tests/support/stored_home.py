@@ -3,15 +3,21 @@
 python tests/support/stored_home.py NAME
 """
 
+import asyncio
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tarfile
+import tempfile
+from contextlib import chdir
 from pathlib import Path
 
-from chimera.testing import ScriptedServer, call
+from chimera.testing import Reply, ScriptedServer, call
+from mailbox_transport import Mailbox, Served
+from server_kit import until
 
 HOMES = Path(__file__).parents[1] / "compatibility/homes"
 MADE_IN = Path("/tmp/stored-home")
@@ -53,7 +59,34 @@ def use(server, root):
     chimera("mcp", "add", "stock", "--", "python", "stock.py")
     chimera("decisions", "use", "hosted_verbalized")
     chimera("pet", "new", "--name", "Chimi")
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(use_gateway(server, Path(folder), env, chimera))
     shutil.rmtree(root / "user", ignore_errors=True)
+
+
+async def use_gateway(server, folder, env, chimera):
+    """Ann pairs, starts a new thread and talks. The gateway dies with a message waiting."""
+    mailbox = Mailbox(folder / "mailbox")
+    env = {**env, **mailbox.install(), "CHIMERA_MAILBOX_ALLOW": "", "CHIMERA_SERVER_LEASE": "1"}
+    with chdir(MADE_IN / "project"):
+        served = Served(folder / "log", "--transport", "mailbox", "--no-cron", env=env)
+
+    async def say(id, text):
+        count = len(mailbox.replies())
+        mailbox.put(id, "ann", text)
+        return (await until(lambda: mailbox.replies()[count:]))[0][1]
+
+    try:
+        chimera("serve", "pair", re.search(r"serve pair (\w+)", await say("m1", "Hello?"))[1])
+        await say("m2", "/new")
+        server.add("Basil likes sun.", Reply("Too late.", delay=5))
+        await say("m3", "What does basil like?")
+        mailbox.put("m4", "ann", "And mint?")
+        await until(lambda: not server.replies)
+        mailbox.put("m5", "ann", "And sage?")
+        await until(lambda: not (mailbox.folder / "in/m5").exists())
+    finally:
+        served.kill()
 
 
 def anonymous(entry):
