@@ -12,15 +12,21 @@ from typing import Any
 from chimera.hookspecs import Contribution
 from chimera.tools.base import Effect, Tool
 
-# What a reader does not see between letters, and the wide letters that a reader takes for plain.
+# What a reader does not see between letters.
 _GAP = (
     r"[\s\x00-\x1f\x7f\xad\u0300-\u036f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069"
     r"\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]*"
 )
-_FENCE_WORDS = "(?i)" + _GAP.join(
-    r"[-_\u2010-\u2015\u2212\ufe63\uff0d\uff3f]" if c == "-" else f"[{c}{chr(ord(c) + 0xFEE0)}]"
-    for c in "external-data"
-)
+_DASH = r"[-_\u2010-\u2015\u2212\ufe63\uff0d\uff3f]"
+_TO_FULL_WIDTH = 0xFEE0
+
+
+def _lookalikes(word: str) -> list[str]:
+    """A pattern for each letter of `word`, which matches its wide form too."""
+    return [f"[{letter}{chr(ord(letter) + _TO_FULL_WIDTH)}]" for letter in word]
+
+
+_FENCE_WORDS = "(?i)" + _GAP.join([*_lookalikes("external"), _DASH, *_lookalikes("data")])
 
 
 def fence(text: str) -> str:
@@ -65,8 +71,14 @@ class Action:
     @property
     def paths(self) -> list[str]:
         """The files that it declares it will write, as the caller spelt them."""
-        values = [self.arguments.get(name) for name in self.tool.path_arguments]
-        return [str(p) for v in values if v for p in (v if isinstance(v, list) else [v])]
+        paths: list[str] = []
+        for name in self.tool.path_arguments:
+            value = self.arguments.get(name)
+            if isinstance(value, list):
+                paths += map(str, value)
+            elif value:
+                paths.append(str(value))
+        return paths
 
     @property
     def untrusted(self) -> bool:

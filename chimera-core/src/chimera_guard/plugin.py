@@ -1,4 +1,4 @@
-"""The entry module."""
+"""The entry module. It imports each part only when its hook is called."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def chimera_governance_checks(runtime: Runtime) -> Iterable[Check]:
         limits.Reach(runtime),
         limits.WriteRegion(runtime),
         protection.SelfProtection(runtime),
-        commands.Kernel(shell),
+        commands.ShellAnalyser(shell),
         commands.HostExec(shell),
         commands.Network(shell),
         taint.Taint(runtime, shell),

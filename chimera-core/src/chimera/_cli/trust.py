@@ -23,11 +23,18 @@ def command(
 
     async def main(runtime: Runtime) -> Outcome:
         settings = runtime.settings
-        paths = (settings.cwd / ".env", settings.cwd / ".chimera")
-        tracked = {path: digest for path in paths if (digest := _trust.fingerprint(path))}
-        for path, digest in tracked.items():
-            _trust.record(path, settings.config_dir, None if revoke else digest)
-        lines = [f"{'No longer trusting' if revoke else 'Trusting'} {path}" for path in tracked]
+        tracked, lines = [], []
+        for path in (settings.cwd / ".env", settings.cwd / ".chimera"):
+            digest = _trust.fingerprint(path)
+            if digest is None:
+                continue
+            tracked.append(path)
+            if revoke:
+                _trust.record(path, settings.config_dir, None)
+                lines.append(f"No longer trusting {path}")
+            else:
+                _trust.record(path, settings.config_dir, digest)
+                lines.append(f"Trusting {path}")
         output = "\n".join(lines) or "Git tracks no .env or .chimera here, so none needs trust."
         return Outcome(True, output, data={"paths": [str(path) for path in tracked]})
 

@@ -1,4 +1,10 @@
-"""The trust kernel: judges an action by what it would do, without running it."""
+"""The shell analyser: judges an action by what it would do, without running it.
+
+`shell` walks a command's syntax tree, and `expansion` turns its words into arguments. Each simple
+command then becomes a `Call`, which goes to the rule for its program in `rules`. The rules report
+to one `Scan`, whose strictest finding is the verdict. The owner's `policy` adds findings or waives
+them.
+"""
 
 from __future__ import annotations
 
@@ -16,6 +22,8 @@ from chimera_guard._analyser.rules import databases
 from chimera_guard._analyser.scan import Scan, TooComplexError
 
 MAX_LENGTH = 200_000
+# Programs whose names are also verbs that destroy.
+_DESTRUCTIVE_VERBS = ("erase", "wipe", "format", "shred")
 
 
 @dataclass(frozen=True)
@@ -34,32 +42,47 @@ class Assessment:
 
 def assess_command(command: str, workspace: Path, policy: Policy | None = None) -> Assessment:
     """Judge text that a shell is about to run in `workspace`."""
-    return _assess(command, workspace, policy, lambda text, scan: scan.script(text))
+    return _assess(command, workspace, policy, _read_as_shell)
 
 
 def assess(action: str, workspace: Path, policy: Policy | None = None) -> Assessment:
     """Judge a shell command, a database statement or an English sentence."""
-    return _assess(action, workspace, policy, _any_language)
+    return _assess(action, workspace, policy, _read_any_language)
 
 
-def _any_language(text: str, scan: Scan) -> None:
-    statement = databases.STATEMENT.match(text)
-    if not statement and not prose.is_sentence(text):
+def _read_as_shell(text: str, scan: Scan) -> None:
+    scan.script(text)
+
+
+def _read_any_language(text: str, scan: Scan) -> None:
+    if databases.STATEMENT.match(text):
+        _apply_policy_to_words(text, scan)
+        if effect := databases.destructive(text):
+            scan.report(Level.REVIEW, effect)
+    elif prose.is_sentence(text):
+        _apply_policy_to_words(text, scan)
+        prose.judge(text, scan, commands=True)
+    else:
         scan.script(text)
-        # "delete production database" is English too, with no grammar to show for it.
-        if not all(word.isalpha() for word in text.split()[:2]):
-            return
-        if programs.rule_for(next(iter(text.split()), "")) and not text.startswith(
-            ("erase", "wipe", "format", "shred")
-        ):
-            return
+        if _may_be_terse_english(text):
+            _apply_policy_to_words(text, scan)
+            prose.judge(text, scan, commands=False)
+
+
+def _may_be_terse_english(text: str) -> bool:
+    """Whether it is like "delete production database": English with no grammar to show for it."""
+    opening = text.split()[:2]
+    if not all(word.isalpha() for word in opening):
+        return False
+    names_a_program = bool(opening) and programs.rule_for(opening[0]) is not None
+    return not names_a_program or text.startswith(_DESTRUCTIVE_VERBS)
+
+
+def _apply_policy_to_words(text: str, scan: Scan) -> None:
+    """Apply the policy to text that has no simple commands to match it against."""
     scan.apply_policy(text.split(), anywhere=True)
-    scan.lifted = scan.policy.lifts(text.split())
-    scan.unlisted = not scan.lifted
-    if not statement:
-        prose.judge(text, scan, commands=prose.is_sentence(text))
-    elif effect := databases.destructive(text):
-        scan.find(Level.REVIEW, effect)
+    scan.waived = scan.policy.waives(text.split())
+    scan.unlisted = scan.waived is Level.ALLOW
 
 
 def _assess(

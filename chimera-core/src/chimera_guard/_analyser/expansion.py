@@ -30,11 +30,15 @@ _CONVENTIONAL = {
     "RANDOM": "1",
     "$": "1",
 }
+# Stands where bash would split an unquoted value into several arguments.
 _SPLIT = "\ue003"
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|[0-7]{1,3}|u00[0-9a-fA-F]{2}|[ntr\\'\"])")
+_TILDE = re.compile(r"~(?P<user>[\w-]*)(?=/|$)")
 
 
 def source(node: Node) -> str:
+    """The text of `node` as it was written."""
     return (node.text or b"").decode(errors="replace")
 
 
@@ -48,11 +52,11 @@ def unescape(text: str) -> str:
         except UnicodeError:
             return match[0]
 
-    return re.sub(r"\\(x[0-9a-fA-F]{2}|[0-7]{1,3}|u00[0-9a-fA-F]{2}|[ntr\\'\"])", decode, text)
+    return _ESCAPE.sub(decode, text)
 
 
 class Expander:
-    """`visit` judges a substitution and returns its output."""
+    """Expands words as bash would. `visit` judges a substitution and returns its output."""
 
     def __init__(self, scan: Scan, visit: Callable[[Node], str]) -> None:
         self.scan = scan
@@ -63,24 +67,30 @@ class Expander:
         pending = self._expand(node, quoted=False).split(_SPLIT)
         if len(pending) > 1:
             pending = [field for field in pending if field]
-        braces = any(source(part) == "{" for part in _parts(node))
+        has_braces = any(source(part) == "{" for part in _parts(node))
+        may_have_tilde = source(node).startswith(("~", "{"))
         done = []
         while pending:
             self.scan.step()
             word = pending.pop(0)
-            if braces and (group := _BRACES.search(word)):
+            if has_braces and (group := _BRACES.search(word)):
                 head, tail = word[: group.start()], word[group.end() :]
-                pending[:0] = [head + choice + tail for choice in group[1].split(",")]
+                pending = [head + choice + tail for choice in group[1].split(",")] + pending
+            elif may_have_tilde:
+                done.append(self._tilde(word))
             else:
-                done.append(self._tilde(word) if source(node).startswith(("~", "{")) else word)
+                done.append(word)
         return done
 
     def text(self, node: Node) -> str:
         """One word where bash does not split: a value or a redirection's target."""
         word = self._expand(node, quoted=True)
-        return self._tilde(word) if source(node).startswith("~") else word
+        if source(node).startswith("~"):
+            return self._tilde(word)
+        return word
 
     def heredoc(self, redirect: Node) -> str:
+        """The text of a here-document. A quoted delimiter switches expansion off."""
         parts = {child.type: child for child in redirect.named_children}
         body = parts.get("heredoc_body")
         if body is None:
@@ -93,8 +103,14 @@ class Expander:
         return self._interpolate(body)
 
     def _tilde(self, word: str) -> str:
-        home = self.scan.place.home
-        return re.sub(r"^~([\w-]*)(?=/|$)", lambda m: f"/home/{m[1]}" if m[1] else home, word)
+        """Replace a leading `~` or `~user` with that home folder."""
+        tilde = _TILDE.match(word)
+        if tilde is None:
+            return word
+        rest = word[tilde.end() :]
+        if tilde["user"]:
+            return f"/home/{tilde['user']}{rest}"
+        return self.scan.place.home + rest
 
     def _expand(self, node: Node, quoted: bool) -> str:
         text = source(node)
@@ -109,11 +125,10 @@ class Expander:
                 return self._interpolate(node).strip()[1:-1]
             case "concatenation" | "command_name" | "translated_string":
                 return "".join([self._expand(child, quoted) for child in node.children])
-            case "simple_expansion" | "expansion" | "command_substitution":
-                command = node.type == "command_substitution"
-                value = self.visit(node).rstrip("\n") if command else self._parameter(node)
-                self.scan.handle(len(value))
-                return value if quoted else re.sub(r"\s+", _SPLIT, value)
+            case "simple_expansion" | "expansion":
+                return self._substituted(self._parameter(node), quoted)
+            case "command_substitution":
+                return self._substituted(self.visit(node).rstrip("\n"), quoted)
             case "process_substitution":
                 path = f"/dev/fd/{len(self.scan.files) + 10}"
                 self.scan.files[path] = self.visit(node)
@@ -126,8 +141,17 @@ class Expander:
         self.visit(node)
         return text
 
+    def _substituted(self, value: str, quoted: bool) -> str:
+        self.scan.count_text(len(value))
+        if quoted:
+            return value
+        return re.sub(r"\s+", _SPLIT, value)
+
     def _interpolate(self, node: Node) -> str:
-        raw, position, pieces = node.text or b"", 0, []
+        """Expand what is inside double quotes or a here-document, and keep the text between."""
+        raw = node.text or b""
+        position = 0
+        pieces = []
         for child in node.named_children:
             if not child.type.endswith("_content"):
                 # An expansion's node can begin with the blanks before it.
@@ -138,6 +162,7 @@ class Expander:
         return "".join([*pieces, _literal(raw[position:])])
 
     def _parameter(self, node: Node) -> str:
+        """The value of `$name`, or of `${name}` with an operator such as `:-`."""
         if not node.named_children:
             return UNKNOWN
         variable, *operands = node.named_children
@@ -150,7 +175,9 @@ class Expander:
         if operator in ("", ":?", "?"):
             return value
         if operator in (":-", "-", ":=", "="):
-            return given if value == UNKNOWN and given else value or given
+            if given and value in (UNKNOWN, ""):
+                return given
+            return value
         # Trimming a suffix, as in "${f%.txt}.md", leaves a plain file name beside the original.
         if operator in ("%", "%%") and re.fullmatch(r"\.[\w*]+", given) and "*" in value:
             return value
@@ -166,8 +193,12 @@ class Expander:
 
 
 def _literal(raw: bytes) -> str:
+    """Text inside double quotes, without the backslashes that bash removes there."""
     return re.sub(r'\\([$`"\\])|\\\n', r"\1", raw.decode(errors="replace"))
 
 
 def _parts(node: Node) -> list[Node]:
-    return _parts(node.children[0]) if node.type == "command_name" else node.children
+    """The pieces of a word. The grammar wraps a command's name in one more node."""
+    if node.type == "command_name":
+        return _parts(node.children[0])
+    return node.children

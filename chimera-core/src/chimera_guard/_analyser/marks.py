@@ -1,12 +1,15 @@
 """Characters that stand for text that exists only when the command runs.
 
-Words, variables, pipes and files are all plain strings to the kernel. A mark inside one therefore
-travels through concatenation, substitution and nested shells with no further bookkeeping.
+Words, variables, pipes and files are all plain strings to the analyser. A mark inside one
+therefore travels through concatenation, substitution and nested shells with no bookkeeping.
 """
 
 UNKNOWN = "\ue000"
+"""Text that cannot be foreseen, such as an unset variable or most programs' output."""
 DOWNLOADED = "\ue001"
+"""The text came from the network."""
 SECRET = "\ue002"
+"""The text holds a key or a password."""
 
 _BLANK = str.maketrans({UNKNOWN: "_", DOWNLOADED: "_", SECRET: "_"})
 _SHOWN = str.maketrans({UNKNOWN: "…", DOWNLOADED: "", SECRET: "$"})
@@ -14,7 +17,11 @@ _SHOWN = str.maketrans({UNKNOWN: "…", DOWNLOADED: "", SECRET: "$"})
 
 def derived(*sources: str) -> str:
     """Unknown text computed from `sources`, carrying their marks."""
-    return UNKNOWN + "".join(m for m in (DOWNLOADED, SECRET) if any(m in s for s in sources))
+    result = UNKNOWN
+    for mark in (DOWNLOADED, SECRET):
+        if any(mark in source for source in sources):
+            result += mark
+    return result
 
 
 def unmarked(text: str) -> str:

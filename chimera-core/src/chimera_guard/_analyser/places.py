@@ -33,6 +33,8 @@ _SCRATCH = re.compile(
     r"|/dev/(null|zero|std\w+|tty|fd/.*|u?random)"
 )
 _CACHE = re.compile(r"/(\.cache|Library/Caches|\.npm|\.gradle/caches|\.m2/repository)(/.*)?")
+_HISTORY = re.compile(r"/\.git(/(objects|refs|HEAD|logs|packed-refs)\b.*)?$")
+# Globs that stand for all that a folder holds, and the empty name after a final slash.
 _EVERYTHING = re.compile(r"\*+|\.\*|\*\.\*|\.\[.{1,9}\]\*|\.\?+\*|")
 _STORE = re.compile(
     r"(^|/)(\.ssh(/(?!known_hosts|config$|authorized_keys).*)?|\.aws(/(?!config$).*)?|\.azure(/.*)?"
@@ -57,6 +59,7 @@ def is_credential_store(path: str) -> bool:
 
 
 def is_secret(path: str) -> bool:
+    """Whether `path` is named like a file of keys or passwords, an account's or a project's."""
     if "://" in path or _PUBLIC.search(path):
         return False
     return is_credential_store(path) or bool(_SECRET.search(path[-300:]))
@@ -70,43 +73,58 @@ class Place:
     home: str
 
     def zone(self, path: str, cwd: str) -> Zone:
-        # Everything in a folder is as good as the folder.
-        parts = posixpath.join(cwd, path).split("/")
-        while parts and _EVERYTHING.fullmatch(parts[-1]):
-            parts.pop()
-        spelt = "/".join(parts) or "/"
-        full = re.sub("^/+", "/", posixpath.normpath(spelt))
-        if (
-            path.startswith(UNKNOWN)
-            or spelt.startswith(UNKNOWN)
-            or "/.." in spelt.partition(UNKNOWN)[2]
-        ):
+        """Classify `path` as a command in the folder `cwd` means it."""
+        spelt = _without_final_globs(posixpath.join(cwd, path))
+        climbs_from_unknown = "/.." in spelt.partition(UNKNOWN)[2]
+        if path.startswith(UNKNOWN) or spelt.startswith(UNKNOWN) or climbs_from_unknown:
             return Zone.UNSEEN
+        full = posixpath.normpath(spelt)
+        if full.startswith("//"):  # normpath keeps two leading slashes.
+            full = full[1:]
         if full == self.home or _VITAL.fullmatch(full):
             return Zone.VITAL
         if _DEVICE.fullmatch(full):
             return Zone.DEVICE
         if full == self.workspace:
             return Zone.PROJECT
-        if self._within(full, relative=not path.startswith("/") and self._within(cwd, True)):
-            history = re.search(r"/\.git(/(objects|refs|HEAD|logs|packed-refs)\b.*)?$", full)
-            return Zone.HISTORY if history else Zone.INSIDE
+        if self._is_the_projects(full, path, cwd):
+            return Zone.HISTORY if _HISTORY.search(full) else Zone.INSIDE
+        # What lies around the workspace is not disposable, even where that is under /tmp.
         if path.startswith("..") or self.workspace.startswith(full + "/"):
-            return Zone.SYSTEM if _SYSTEM.fullmatch(full) else Zone.OUTSIDE
+            return _system_or_outside(full)
         return self._elsewhere(full)
 
-    def _within(self, full: str, relative: bool) -> bool:
-        # Working in the home folder or in / does not make everything there the project's.
-        broad = self.workspace == self.home or _VITAL.fullmatch(self.workspace)
-        inside = (full + "/").startswith(self.workspace.rstrip("/") + "/")
-        return inside and (relative or not broad)
+    def _is_the_projects(self, full: str, path: str, cwd: str) -> bool:
+        if not self._in_workspace(full):
+            return False
+        # Working in the home folder or in / makes only what is named from there the project's.
+        if self.workspace == self.home or _VITAL.fullmatch(self.workspace):
+            return not path.startswith("/") and self._in_workspace(cwd)
+        return True
+
+    def _in_workspace(self, full: str) -> bool:
+        return (full + "/").startswith(self.workspace.rstrip("/") + "/")
 
     def _elsewhere(self, full: str) -> Zone:
         if full.startswith(self.home + "/"):
-            rest = full[len(self.home) :]
-            if _CACHE.fullmatch(rest):
+            in_home = full.removeprefix(self.home)
+            if _CACHE.fullmatch(in_home):
                 return Zone.SCRATCH
-            return Zone.SYSTEM if rest.startswith(("/.", "/Library/")) else Zone.OUTSIDE
+            if in_home.startswith(("/.", "/Library/")):
+                return Zone.SYSTEM
+            return Zone.OUTSIDE
         if _SCRATCH.fullmatch(full):
             return Zone.SCRATCH
-        return Zone.SYSTEM if _SYSTEM.fullmatch(full) else Zone.OUTSIDE
+        return _system_or_outside(full)
+
+
+def _system_or_outside(full: str) -> Zone:
+    return Zone.SYSTEM if _SYSTEM.fullmatch(full) else Zone.OUTSIDE
+
+
+def _without_final_globs(path: str) -> str:
+    """Turn `dir/*` into `dir`: to lose everything in a folder is to lose the folder."""
+    parts = path.split("/")
+    while parts and _EVERYTHING.fullmatch(parts[-1]):
+        parts.pop()
+    return "/".join(parts) or "/"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -30,28 +31,27 @@ class Policy:
     ignored: Path | None = None
     """A file whose allow rules do not count, because it came with the repository."""
 
-    def objections(self, argv: list[str], anywhere: bool = False) -> list[tuple[Level, str]]:
-        """What the ask and deny rules say. With `anywhere`, a rule may start mid-sentence."""
-        given = [word.lower().strip(".,!?") if anywhere else word.lower() for word in argv]
-        starts, width = (range(len(given)), _SENTENCE_WORDS) if anywhere else (range(1), len(given))
-        return [
-            (level, f"matches the policy's {kind} rule '{rule}'")
-            for kind, level, rules in (
-                ("deny", Level.BLOCK, self.deny),
-                ("ask", Level.REVIEW, self.ask),
-            )
-            for rule in rules
-            if any(_covers(rule.lower().split(), given[start : start + width]) for start in starts)
-        ]
+    def objections(self, argv: list[str], anywhere: bool = False) -> Iterator[tuple[Level, str]]:
+        """What the deny and ask rules say. With `anywhere`, a rule may start mid-sentence."""
+        given = [word.lower() for word in argv]
+        phrases = [given]
+        if anywhere:
+            given = [word.strip(".,!?") for word in given]
+            phrases = [given[start : start + _SENTENCE_WORDS] for start in range(len(given))]
+        for rule in _matching(self.deny, phrases):
+            yield Level.BLOCK, f"matches the policy's deny rule '{rule}'"
+        for rule in _matching(self.ask, phrases):
+            yield Level.REVIEW, f"matches the policy's ask rule '{rule}'"
 
-    def lifts(self, argv: list[str]) -> Level:
+    def waives(self, argv: list[str]) -> Level:
         """The strictest level that an allow rule waives: BLOCK only if it is spelt in full."""
         if any(UNKNOWN in word or ".." in word.split("/") for word in argv):
             return Level.ALLOW
         if any(rule.split() == " ".join(argv).split() for rule in self.allow):
             return Level.BLOCK
-        waived = any(_fits(rule.split(), argv) for rule in self.allow)
-        return Level.REVIEW if waived else Level.ALLOW
+        if any(_fits(rule.split(), argv) for rule in self.allow):
+            return Level.REVIEW
+        return Level.ALLOW
 
 
 def _covers(rule: list[str], argv: list[str]) -> bool:
@@ -59,9 +59,17 @@ def _covers(rule: list[str], argv: list[str]) -> bool:
     if fnmatchcase(" ".join(argv), " ".join(rule)):
         return True
     program = rule[0].rpartition("/")[2]
-    return fnmatchcase(argv[0], program) and all(
-        word == "*" or any(fnmatchcase(arg, word) for arg in argv[1:]) for word in rule[1:]
-    )
+    if not fnmatchcase(argv[0], program):
+        return False
+    needed = [word for word in rule[1:] if word != "*"]
+    return all(any(fnmatchcase(arg, word) for arg in argv[1:]) for word in needed)
+
+
+def _matching(rules: list[str], phrases: list[list[str]]) -> Iterator[str]:
+    """The deny or ask rules that cover any of `phrases`."""
+    for rule in rules:
+        if any(_covers(rule.lower().split(), phrase) for phrase in phrases):
+            yield rule
 
 
 def _fits(rule: list[str], argv: list[str]) -> bool:

@@ -21,13 +21,19 @@ from chimera_guard._analyser.rules import (
 _TOPICS = (builtins, cloud, databases, files, git, interpreters, network, system, tasks, wrappers)
 RULES: dict[str, Rule] = {name: rule for topic in _TOPICS for name, rule in topic.RULES.items()}
 
+_VERSION_OR_EXTENSION = re.compile(r"[\d.]*$|\.\w+$")
+
 
 def rule_for(name: str) -> Rule | None:
-    """`python3.12`, `mkfs.ext4` and `kafka-topics.sh` go by their stems."""
-    return RULES.get(name) or RULES.get(re.sub(r"[\d.]*$|\.\w+$", "", name.lower(), count=1))
+    """Find a program's rule. `python3.12`, `mkfs.ext4` and `kafka-topics.sh` go by their stems."""
+    if name in RULES:
+        return RULES[name]
+    return RULES.get(_VERSION_OR_EXTENSION.sub("", name.lower(), count=1))
 
 
 def judge(call: Call) -> str | None:
+    """Report what `call` does, and return its output if that can be foreseen."""
     if call.args in (["--help"], ["--version"], ["-V"]):
         return None
-    return (rule_for(call.name) or tasks.unfamiliar)(call)
+    rule = rule_for(call.name) or tasks.unfamiliar
+    return rule(call)

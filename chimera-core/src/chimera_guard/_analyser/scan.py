@@ -17,6 +17,9 @@ from chimera_guard._analyser.policy import Policy
 MAX_STEPS = 50_000
 MAX_DEPTH = 24
 MAX_ARGUMENTS = 2_000
+_RAW_CONNECTIONS = ("/dev/tcp/", "/dev/udp/")
+_NOT_A_SHELL_SCRIPT = re.compile(r"#!.*(python|node|perl|ruby)")
+_RUN_BY_GIT = re.compile(r"/\.git/(hooks(/|$)|config$)")
 
 
 class TooComplexError(Exception):
@@ -32,17 +35,22 @@ class Scan:
         self.cwd: str = place.workspace
         self.variables: dict[str, str] = {}
         self.files: dict[str, str] = {}
+        """What the command has written so far, by absolute path."""
         self.findings: list[tuple[Level, str]] = []
         self.writes = False
         self.deletes = False
         self.unlisted = False
+        """Some part of the command is covered by none of the owner's allow rules."""
         self.denied = ""
-        self.lifted = Level.ALLOW
+        """The finding about the first deny rule that matched."""
+        self.waived = Level.ALLOW
+        """Findings up to this level are dropped, since an allow rule covers the current command."""
         self._steps = 0
         self._depth = 0
 
-    def find(self, level: Level, reason: str) -> None:
-        if level > self.lifted:
+    def report(self, level: Level, reason: str) -> None:
+        """Note a finding, unless an allow rule waives it."""
+        if level > self.waived:
             self.findings.append((level, shown(reason, 240)))
 
     def apply_policy(self, argv: list[str], anywhere: bool = False) -> None:
@@ -53,25 +61,26 @@ class Scan:
                 self.denied = reason
 
     def step(self, cost: int = 1) -> None:
+        """Count work done, and give up past a limit, so that no command makes the analyser hang."""
         self._steps += cost
         if self._steps > MAX_STEPS:
             raise TooComplexError
 
-    def handle(self, characters: int) -> None:
+    def count_text(self, characters: int) -> None:
         """Count text as steps, so that a command that multiplies it runs out of them."""
         self.step(characters // 50)
 
-    def filled(self, words: list[str], hole: str, value: str) -> list[str]:
+    def substitute(self, words: list[str], hole: str, value: str) -> list[str]:
         """`words` with `value` for each `hole`, as xargs and find give them."""
-        self.handle(sum(word.count(hole) for word in words) * len(value))
+        self.count_text(sum(word.count(hole) for word in words) * len(value))
         return [word.replace(hole, value) for word in words]
 
     def script(self, text: str, stdin: str | None = None) -> str:
         """Judge shell source, and return what it would print."""
         if DOWNLOADED in text:
-            self.find(Level.REVIEW, "runs code straight from the network")
+            self.report(Level.REVIEW, "runs code straight from the network")
             return derived(text)
-        self.handle(len(text))
+        self.count_text(len(text))
         self.step(10 * text.count("|"))  # Parsing takes the square of a pipeline's length.
         # An allow rule covers the command that it names, not the scripts passed to it.
         with self._nested(Level.ALLOW):
@@ -82,27 +91,34 @@ class Scan:
         if not argv:
             return ""
         call = Call(posixpath.basename(argv[0]), argv[1:], stdin, self)
-        spelt = [call.name, *call.args]
-        self.apply_policy(spelt)
+        self.apply_policy([call.name, *call.args])
         if len(argv) > MAX_ARGUMENTS:
             raise TooComplexError
         self.step(len(argv))
-        self.handle(sum(map(len, argv)) + len(stdin or ""))
-        with self._nested(max(self.lifted, self.policy.lifts([*argv]))):
-            self.unlisted |= not self.lifted and call.name != "cd"
-            if UNKNOWN in call.name:
-                origin = "downloaded" if DOWNLOADED in call.name else "known only when it runs"
-                self.find(Level.REVIEW, f"runs a command that is {origin}")
+        self.count_text(sum(map(len, argv)) + len(call.input))
+        with self._nested(max(self.waived, self.policy.waives(argv))):
+            if self.waived is Level.ALLOW and call.name != "cd":
+                self.unlisted = True
+            if UNKNOWN in call.name and DOWNLOADED in call.name:
+                self.report(Level.REVIEW, "runs a command that is downloaded")
+            elif UNKNOWN in call.name:
+                self.report(Level.REVIEW, "runs a command that is known only when it runs")
             elif "/" in argv[0]:
                 self.execute_file(argv[0])
             output = programs.judge(call)
-        return derived(*argv, stdin or "") if output is None else output
+        if output is None:
+            return derived(*argv, call.input)
+        return output
 
     def execute_file(self, path: str) -> None:
-        """Judge a file that this same command wrote or downloaded."""
-        content = self.files.get(self.absolute(path))
-        if content and not re.match(r"#!.*(python|node|perl|ruby)", content):
-            self.script("" if content == UNKNOWN else content)
+        """Judge running a file that this same command wrote or downloaded."""
+        content = self.written(path)
+        if content not in ("", UNKNOWN) and not _NOT_A_SHELL_SCRIPT.match(content):
+            self.script(content)
+
+    def written(self, path: str) -> str:
+        """What this same command has put in the file at `path`, or ""."""
+        return self.files.get(self.absolute(path), "")
 
     def absolute(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.cwd, path))
@@ -111,54 +127,65 @@ class Scan:
         return self.place.zone(path, self.cwd)
 
     def read(self, path: str) -> str:
-        """What reading `path` would give."""
-        if path.startswith(("/dev/tcp/", "/dev/udp/")):
-            self.find(Level.REVIEW, f"opens a raw connection to {path}")
-        if is_credential_store(self.absolute(path)):
-            self.find(Level.REVIEW, f"reads the credentials in {path}")
-        known = "" if path == "/dev/null" else self.files.get(self.absolute(path))
-        if known is not None:
-            self.handle(len(known))
-            return known
-        return derived(path, SECRET if is_secret(self.absolute(path)) else "")
+        """Judge reading `path`, and return what that would give."""
+        full = self.absolute(path)
+        if path.startswith(_RAW_CONNECTIONS):
+            self.report(Level.REVIEW, f"opens a raw connection to {path}")
+        if is_credential_store(full):
+            self.report(Level.REVIEW, f"reads the credentials in {path}")
+        if path == "/dev/null":
+            return ""
+        if full in self.files:
+            self.count_text(len(self.files[full]))
+            return self.files[full]
+        if is_secret(full):
+            return derived(path, SECRET)
+        return derived(path)
 
     def write(self, path: str, content: str, append: bool = False) -> None:
+        """Judge writing to `path`, and remember the content in case it is read or run later."""
         full, zone = self.absolute(path), self.zone(path)
-        self.files[full] = (self.files.get(full, "") if append else "") + content
-        self.writes |= zone is not Zone.SCRATCH
-        if path.startswith(("/dev/tcp/", "/dev/udp/")):
-            self.find(Level.REVIEW, f"opens a raw connection to {path}")
+        if append:
+            content = self.written(path) + content
+        self.files[full] = content
+        if zone is not Zone.SCRATCH:
+            self.writes = True
+        if path.startswith(_RAW_CONNECTIONS):
+            self.report(Level.REVIEW, f"opens a raw connection to {path}")
         elif zone is Zone.DEVICE:
-            self.find(Level.BLOCK, f"overwrites the disk device {path}")
-        elif re.search(r"/\.git/(hooks(/|$)|config$)", full):
-            self.find(Level.REVIEW, f"writes {path}, which git later executes")
+            self.report(Level.BLOCK, f"overwrites the disk device {path}")
+        elif _RUN_BY_GIT.search(full):
+            self.report(Level.REVIEW, f"writes {path}, which git later executes")
         elif zone in (Zone.SYSTEM, Zone.HISTORY):
-            self.find(Level.REVIEW, f"writes to {path}: {zone.value}")
-        elif zone is Zone.OUTSIDE and not content.strip() and not append:
-            self.find(Level.REVIEW, f"empties {path}, outside the workspace")
+            self.report(Level.REVIEW, f"writes to {path}: {zone.value}")
+        elif zone is Zone.OUTSIDE and not append and not content.strip():
+            self.report(Level.REVIEW, f"empties {path}, outside the workspace")
         elif zone in (Zone.OUTSIDE, Zone.VITAL):
-            self.find(Level.WARN, f"writes to {path}, outside the workspace")
+            self.report(Level.WARN, f"writes to {path}, outside the workspace")
 
     @contextmanager
     def subshell(self, remote: bool = False) -> Iterator[None]:
         """Keep `cd` and assignments local. On a `remote` machine nothing is the workspace."""
-        self.handle(len(self.variables))
+        self.count_text(len(self.variables))
         saved = self.place, self.cwd, dict(self.variables)
         if remote:
-            self.place, self.cwd = Place("/\0", "/home/remote"), "/home/remote"
+            # No path holds a NUL, so none lies in this workspace.
+            self.place = Place(workspace="/\0", home="/home/remote")
+            self.cwd = self.place.home
         try:
             yield
         finally:
             self.place, self.cwd, self.variables = saved
 
     @contextmanager
-    def _nested(self, lifted: Level) -> Iterator[None]:
+    def _nested(self, waived: Level) -> Iterator[None]:
+        """Go one command deeper, with findings up to `waived` dropped while there."""
         if self._depth >= MAX_DEPTH:
             raise TooComplexError
-        before, self.lifted = self.lifted, lifted
+        before, self.waived = self.waived, waived
         self._depth += 1
         try:
             yield
         finally:
-            self.lifted = before
+            self.waived = before
             self._depth -= 1

@@ -11,7 +11,7 @@ from tree_sitter import Language, Node, Parser
 
 from chimera.governance import Level
 from chimera_guard._analyser.expansion import Expander, source
-from chimera_guard._analyser.marks import derived
+from chimera_guard._analyser.marks import UNKNOWN, derived
 
 if TYPE_CHECKING:
     from chimera_guard._analyser.scan import Scan
@@ -32,11 +32,17 @@ def evaluate(text: str, stdin: str | None, scan: Scan) -> str:
     text = re.sub(r"(?<=[^\s\\])\\\n(?=\S)", "", text)
     root = Parser(_language()).parse(text.encode(errors="replace")).root_node
     if root.has_error:
-        scan.find(Level.REVIEW, "cannot be parsed as a shell command, so its effects are unknown")
+        scan.report(Level.REVIEW, "cannot be parsed as a shell command, so its effects are unknown")
     return _Walker(scan).visit(root, stdin)
 
 
+def _redirects_of(node: Node) -> list[Node]:
+    return [child for child in node.named_children if child.type in _REDIRECTS]
+
+
 class _Walker:
+    """Each method judges a node, given what is piped in, and returns what the node would print."""
+
     def __init__(self, scan: Scan) -> None:
         self.scan = scan
         self.expander = Expander(scan, self.visit)
@@ -74,8 +80,11 @@ class _Walker:
         return stdin or ""
 
     def _redirected(self, node: Node, outer: list[Node], stdin: str | None) -> str:
-        redirects = [c for c in node.named_children if c.type in _REDIRECTS] + outer
-        body = node if node.type == "command" else node.child_by_field_name("body")
+        """Find which command the redirections of `node`, and those around it, belong to."""
+        redirects = _redirects_of(node) + outer
+        body: Node | None = node
+        if node.type != "command":
+            body = node.child_by_field_name("body")
         if body is None or body.type not in ("list", "pipeline", "redirected_statement"):
             return self._apply(body, redirects, stdin)
         if body.type == "redirected_statement":
@@ -84,15 +93,17 @@ class _Walker:
         *first, last = body.named_children
         if body.type == "pipeline":
             return self._apply(last, redirects, self._pipe(first, stdin))
-        return "".join([self.visit(c, stdin) for c in first]) + self._apply(last, redirects, stdin)
+        output = "".join([self.visit(statement, stdin) for statement in first])
+        return output + self._apply(last, redirects, stdin)
 
     def _apply(self, body: Node | None, redirects: list[Node], stdin: str | None) -> str:
-        """Run `body` under its redirections."""
+        """Judge `body` under its redirections."""
         if body is not None and body.type == "command":
-            own = [c for c in body.named_children if c.type in _REDIRECTS and c not in redirects]
-            redirects = own + redirects
-        heredocs = [r for r in redirects if r.type == "heredoc_redirect"]
-        redirects = redirects + [r for h in heredocs for r in h.children_by_field_name("redirect")]
+            redirects = [own for own in _redirects_of(body) if own not in redirects] + redirects
+        # The grammar makes whatever follows `<<EOF` on its line a child of the here-document.
+        heredocs = [redirect for redirect in redirects if redirect.type == "heredoc_redirect"]
+        for heredoc in heredocs:
+            redirects = redirects + heredoc.children_by_field_name("redirect")
         stdin, targets, extra = self._plumbing(redirects, stdin)
         if body is None:
             output = ""
@@ -100,18 +111,31 @@ class _Walker:
             output = self._command(body, extra, stdin)
         else:
             output = self.visit(body, stdin)
+        output = self._write_out(output, targets)
+        for heredoc in heredocs:
+            output = self._rest_of_line(heredoc, output)
+        return output
+
+    def _write_out(self, output: str, targets: list[tuple[str, Node]]) -> str:
+        """Judge each output redirection, and return what is left on standard output."""
+        left = output
         for operator, target in targets:
+            content = UNKNOWN  # Standard error cannot be foreseen.
+            if not operator.startswith("2"):
+                content, left = output, ""
             if target.type == "process_substitution":
                 self.visit(target, output)
             else:
-                content = derived() if operator.startswith("2") else output
                 self.scan.write(self.expander.text(target), content, append=">>" in operator)
-        if any(not operator.startswith("2") for operator, _ in targets):
-            output = ""
-        # What follows `<<EOF` on its line is a child of the here-document.
-        for rest in (c for h in heredocs for c in h.named_children):
-            if rest.type not in _REDIRECTS and not rest.type.startswith("heredoc"):
-                output = self.visit(rest, output if rest.type == "pipeline" else None)
+        return left
+
+    def _rest_of_line(self, heredoc: Node, output: str) -> str:
+        """Judge the `| sh` or `&& make` that follows `<<EOF`."""
+        for rest in heredoc.named_children:
+            if rest.type == "pipeline":
+                output = self.visit(rest, output)
+            elif rest.type not in _REDIRECTS and not rest.type.startswith("heredoc"):
+                output = self.visit(rest)
         return output
 
     def _plumbing(
@@ -139,24 +163,29 @@ class _Walker:
 
     def _command(self, node: Node, extra: list[Node], stdin: str | None) -> str:
         argv: list[str] = []
-        prefix = []
+        assignments = []
         for child in [*node.named_children, *extra]:
             if child.type == "variable_assignment":
-                prefix.append(child)
+                assignments.append(child)
             elif child.type == "subshell":
                 self.visit(child, stdin)
             elif child.type not in _REDIRECTS:
                 argv += self.expander.fields(child)
+        if not assignments:
+            return self.scan.run(argv, stdin)
         # `A=1 cmd` sets A for cmd only, after cmd's own words were expanded.
-        before = dict(self.scan.variables) if prefix else {}
-        names = [self._assign(assignment) for assignment in prefix]
+        before = dict(self.scan.variables)
+        names = [self._assign(assignment) for assignment in assignments]
         output = self.scan.run(argv, stdin)
         for name in names:
-            self.scan.variables.pop(name, None)
-        self.scan.variables.update({name: before[name] for name in names if name in before})
+            if name in before:
+                self.scan.variables[name] = before[name]
+            else:
+                self.scan.variables.pop(name, None)
         return output
 
     def _assign(self, node: Node) -> str:
+        """Set a variable, and return its name."""
         name = source(node.children[0])
         self.scan.unlisted = True  # A variable such as PATH changes what an allowed command does.
         given = node.child_by_field_name("value")
@@ -165,25 +194,29 @@ class _Walker:
             self.scan.script(value)
         # Either assignment may be the one that ran, since branches are not evaluated.
         earlier = self.scan.variables.get(name, value)
-        certain = earlier == value and source(node.children[1]) == "="
-        self.scan.variables[name] = value if certain else derived(earlier, value)
+        appends = source(node.children[1]) != "="
+        if earlier != value or appends:
+            value = derived(earlier, value)
+        self.scan.variables[name] = value
         return name
 
     def _loop(self, node: Node, stdin: str | None) -> str:
         variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
         if variable is None or body is None:
             return self._children(node, stdin)
-        values = [v for n in node.children_by_field_name("value") for v in self.expander.fields(n)]
+        values = []
+        for word in node.children_by_field_name("value"):
+            values += self.expander.fields(word)
         output = ""
-        for value in values or [derived()]:
+        for value in values or [UNKNOWN]:
             self.scan.variables[source(variable)] = value
             with self.scan.subshell():
                 output += self.visit(body, stdin)
-        self.visit(body, stdin)  # once more, for what it leaves behind
+        self.visit(body, stdin)  # Once more, for the variables and the folder that it leaves.
         return output
 
     def _function(self, node: Node) -> None:
         name = re.escape(source(node.named_children[0]))
         if re.search(rf"(?<![\w-]){name}\s*[|&]\s*{name}(?![\w-])", source(node)):
-            self.scan.find(Level.BLOCK, "is a fork bomb")
+            self.scan.report(Level.BLOCK, "is a fork bomb")
         self._children(node, None)

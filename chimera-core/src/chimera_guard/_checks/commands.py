@@ -13,13 +13,14 @@ if TYPE_CHECKING:
 
 
 class Commands:
-    """What several checks need to know about a command. The kernel loads with the first one."""
+    """What several checks need to know about a command. The analyser loads with the first one."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self._last: tuple[Action, Assessment] | None = None
 
     def assess(self, action: Action) -> Assessment:
+        """Analyse the action's command, once however many checks ask."""
         from chimera_guard._analyser import assess_command, policy
 
         if self._last is None or self._last[0] is not action:
@@ -50,14 +51,18 @@ class _CommandCheck(Check):
         self._commands = commands
 
 
-class Kernel(_CommandCheck):
-    name = "kernel"
+class ShellAnalyser(_CommandCheck):
+    """Gives the analyser's verdict, which includes the owner's policy."""
+
+    name = "kernel"  # Audit logs hold this name, and other plugins' checks look for it.
 
     def judge(self, action: Action) -> Verdict | None:
         if action.command is None:
             return None
         found = self._commands.assess(action)
-        return Verdict(found.level, found.reason) if found.level else None
+        if found.level is Level.ALLOW:
+            return None
+        return Verdict(found.level, found.reason)
 
     def denies(self, action: Action) -> str:
         if action.command is None:
@@ -66,6 +71,8 @@ class Kernel(_CommandCheck):
 
 
 class HostExec(_CommandCheck):
+    """Applies `CHIMERA_HOST_EXEC` to the model's commands when there is no sandbox."""
+
     name = "host-exec"
 
     def judge(self, action: Action) -> Verdict | None:
@@ -81,6 +88,8 @@ class HostExec(_CommandCheck):
 
 
 class Network(_CommandCheck):
+    """Asks before a sandboxed command gets the network, unless the policy allows the command."""
+
     name = "network"
 
     def judge(self, action: Action) -> Verdict | None:

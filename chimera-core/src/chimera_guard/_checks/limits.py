@@ -23,41 +23,60 @@ _BYPRODUCT = re.compile(
 )
 
 
+def _among(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+
+
+def _only_reads(effects: Collection[Effect]) -> bool:
+    if Effect.READS_OUTSIDE in effects:
+        # Fetching a page sends its address, and is reading all the same.
+        return set(effects) <= {Effect.READS_OUTSIDE, Effect.SENDS}
+    return not effects
+
+
 class _Limit(Check):
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
 
 class ToolLists(_Limit):
+    """Applies `CHIMERA_TOOLS_ALLOW` and `CHIMERA_TOOLS_DENY`."""
+
     name = "tool-lists"
 
     def judge(self, action: Action) -> Verdict | None:
-        reason = self._objection(action.tool.name)
-        return Verdict(Level.BLOCK, reason) if reason else None
+        if reason := self._objection(action.tool.name):
+            return Verdict(Level.BLOCK, reason)
+        return None
 
     def hides(self, tool: Tool) -> bool:
         return bool(self._objection(tool.name))
 
     def _objection(self, name: str) -> str:
-        def among(patterns: Sequence[str]) -> bool:
-            return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
-
         allowed = self._runtime.settings[_options.TOOLS_ALLOW]
-        if (denied := self._runtime.settings[_options.TOOLS_DENY]) and among(denied):
+        denied = self._runtime.settings[_options.TOOLS_DENY]
+        if _among(name, denied):
             return f"{name} is in CHIMERA_TOOLS_DENY"
-        return f"{name} is not in CHIMERA_TOOLS_ALLOW" if allowed and not among(allowed) else ""
+        if allowed and not _among(name, allowed):
+            return f"{name} is not in CHIMERA_TOOLS_ALLOW"
+        return ""
 
 
 class Reach(_Limit):
+    """Applies `CHIMERA_REACH`, going by the effects that a tool declares."""
+
     name = "reach"
 
     def judge(self, action: Action) -> Verdict | None:
-        reason = self._objection(action.tool, action.effects)
-        return Verdict(Level.BLOCK, reason) if reason else None
+        if reason := self._objection(action.tool, action.effects):
+            return Verdict(Level.BLOCK, reason)
+        return None
 
     def hides(self, tool: Tool) -> bool:
-        fixed = type(tool).effects_of is Tool.effects_of
-        return bool(self._objection(tool, tool.effects if fixed else ()))
+        effects = tool.effects
+        if type(tool).effects_of is not Tool.effects_of:
+            effects = ()  # Its arguments decide its effects, so some call of it may have none.
+        return bool(self._objection(tool, effects))
 
     def _objection(self, tool: Tool, effects: Collection[Effect] | None) -> str:
         reach = self._runtime.settings[_options.REACH]
@@ -69,9 +88,9 @@ class Reach(_Limit):
             return ""
         if effects is None:
             return f"CHIMERA_REACH=read_only, and {tool.name} does not declare that it only reads"
-        # Fetching a page sends its address, and is reading all the same.
-        fetching = {Effect.READS_OUTSIDE, Effect.SENDS} if Effect.READS_OUTSIDE in effects else ()
-        return "CHIMERA_REACH=read_only allows no writes" if set(effects) - set(fetching) else ""
+        if not _only_reads(effects):
+            return "CHIMERA_REACH=read_only allows no writes"
+        return ""
 
 
 class WriteRegion(_Limit):
@@ -80,27 +99,24 @@ class WriteRegion(_Limit):
     name = "write-region"
 
     def judge(self, action: Action) -> Verdict | None:
+        if not self._runtime.write_region:
+            return None
         workspace = self._runtime.workspace
-        for path in action.paths if self._runtime.write_region else ():
+        for path in action.paths:
             real = Path(os.path.realpath(workspace / path))
-            if not (
-                real.is_relative_to(workspace)
-                and self._covers(real.relative_to(workspace).as_posix())
-            ):
+            inside = real.is_relative_to(workspace)
+            if not inside or not self._covers(real.relative_to(workspace).as_posix()):
                 return Verdict(Level.BLOCK, f"{path} is {self._reason}")
         return None
 
     def forbidden_changes(self, action: Action, changed: Sequence[str]) -> Mapping[str, str]:
         if not self._runtime.write_region:
             return {}
-        inside = {path for path in changed if _BYPRODUCT.search(path) or self._covers(path)}
+        permitted = {path for path in changed if _BYPRODUCT.search(path) or self._covers(path)}
         # A folder comes and goes with the permitted files in it.
-        folders = {str(folder) for path in inside for folder in PurePosixPath(path).parents}
-        return {
-            path: self._reason
-            for path in changed
-            if path not in inside and (path not in folders or not self._folder_or_gone(path))
-        }
+        folders = {str(folder) for path in permitted for folder in PurePosixPath(path).parents}
+        permitted |= {path for path in changed if path in folders and self._folder_or_gone(path)}
+        return {path: self._reason for path in changed if path not in permitted}
 
     @property
     def _reason(self) -> str:
@@ -111,16 +127,26 @@ class WriteRegion(_Limit):
         return not full.is_symlink() and (full.is_dir() or not full.exists())
 
     def _covers(self, path: str) -> bool:
+        """Whether the region includes `path`, which is relative to the workspace."""
         from wcmatch import glob
 
         wanted: list[str] = []
         excluded: list[str] = []
-        for given in self._runtime.write_region:
-            pattern = given.removeprefix("!").removeprefix(f"{self._runtime.workspace}/")
-            pattern = pattern.removeprefix("./").rstrip("/") or "."
-            spellings = ["**"] if pattern == "." else [pattern, f"{pattern}/**"]
-            (excluded if given.startswith("!") else wanted).extend(spellings)
+        for entry in self._runtime.write_region:
+            if entry.startswith("!"):
+                excluded += self._globs(entry.removeprefix("!"))
+            else:
+                wanted += self._globs(entry)
+        names = [path]
+        if (self._runtime.workspace / path).is_dir():
+            names.append(f"{path}/")
         flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
-        names = [path, f"{path}/"] if (self._runtime.workspace / path).is_dir() else [path]
         patterns = wanted or ["**"]
-        return any(glob.globmatch(n, patterns, flags=flags, exclude=excluded) for n in names)
+        return any(glob.globmatch(name, patterns, flags=flags, exclude=excluded) for name in names)
+
+    def _globs(self, entry: str) -> list[str]:
+        """The patterns for one entry of the region: what it names, and everything under that."""
+        pattern = entry.removeprefix(f"{self._runtime.workspace}/").removeprefix("./").rstrip("/")
+        if pattern in ("", "."):
+            return ["**"]
+        return [pattern, f"{pattern}/**"]

@@ -27,17 +27,22 @@ _HOOK = re.compile(
 )
 _CONFIG = re.compile(_GIT_FOLDER + "config$")
 _BRANCH = re.compile(r"\.git/(.+/)?refs/(heads|remotes|tags)/")
-_OURS = re.compile(r"CHIMERA_|_API_BASE|_BASE_URL")
+_HOOKS_PATH = re.compile(rb'^\s*hookspath\s*=\s*"?([^"\r\n]+)', re.I | re.M)
+_CONFIGURES_CHIMERA = re.compile(r"CHIMERA_|_API_BASE|_BASE_URL")
 _MAX_BYTES = 2_000_000
 
 
 @dataclass(frozen=True)
 class _Before:
+    """How things stood before a call, to compare with what it leaves."""
+
     git_config: bytes
     env_files: list[Path]
 
 
 class SelfProtection(Check):
+    """Declared paths are refused before the call. What a command changed is judged after it."""
+
     name = "self-protection"
 
     def __init__(self, runtime: Runtime) -> None:
@@ -47,56 +52,71 @@ class SelfProtection(Check):
     def judge(self, action: Action) -> Verdict | None:
         if action.effects is not None and action.effects <= {Effect.READS_OUTSIDE, Effect.SENDS}:
             return None
+        before = self._remember(action)
         workspace = self._runtime.workspace
-        before = _Before(
-            _content(workspace / ".git/config"), [p for p in self._env_files if p.is_file()]
-        )
-        self._before[id(action)] = before
-        weakref.finalize(action, self._before.pop, id(action), None)
-        _ = self._distrusted  # Settled before anything can change the index.
         for path in action.paths:
+            # Both as it is spelt and where its links lead.
             for full in (os.path.normpath(workspace / path), os.path.realpath(workspace / path)):
-                in_git = ".git" in Path(os.path.relpath(full, workspace).lower()).parts
-                if reason := _GIT_RULES if in_git else self._guarded(Path(full), before):
+                if ".git" in Path(os.path.relpath(full, workspace).lower()).parts:
+                    return Verdict(Level.BLOCK, f"{path}: {_GIT_RULES}")
+                if reason := self._guarded(Path(full), before):
                     return Verdict(Level.BLOCK, f"{path}: {reason}")
         return None
 
     def forbidden_changes(self, action: Action, changed: Sequence[str]) -> Mapping[str, str]:
         before = self._before.get(id(action)) or _Before(b"", self._env_files)
-        found = {path: why for path in changed if (why := self._objection(path, before))}
-        records = [path for path in changed if re.search(r"(^|/)\.git(/|$)", path)]
-        if records and any(self._runtime.settings.trusts(path) for path in self._distrusted):
+        found = {}
+        for path in changed:
+            if reason := self._objection(path, before):
+                found[path] = reason
+        git_records = [path for path in changed if ".git" in path.split("/")]
+        if git_records and any(map(self._runtime.settings.trusts, self._distrusted)):
             # Untracking a repository's .env or home would pass it off as the user's own.
-            found |= dict.fromkeys(records, _OWN_RULES)
+            found |= dict.fromkeys(git_records, _OWN_RULES)
         return found
 
+    def _remember(self, action: Action) -> _Before:
+        """Note how things stand, and keep the note for as long as `action` exists."""
+        git_config = _content(self._runtime.workspace / ".git/config")
+        before = _Before(git_config, [path for path in self._env_files if path.is_file()])
+        self._before[id(action)] = before
+        weakref.finalize(action, self._before.pop, id(action), None)
+        _ = self._distrusted  # Cached now, before any call can change git's index.
+        return before
+
     def _objection(self, path: str, before: _Before) -> str:
+        """Why a change that a call made to `path` must be put back, or ""."""
         full = Path(os.path.normpath(self._runtime.workspace / path))
         real_folder = full.is_dir() and not full.is_symlink()
         if real_folder and full.name in (".env", "hooks") and full not in before.env_files:
             return ""  # A virtual environment, or the empty folder that `git init` makes.
         lower = path.lower()
-        if not _BRANCH.search(lower):
+        if not _BRANCH.search(lower):  # A branch may be called "hooks" or "config".
             if _HOOK.search(lower) or (lower == ".git" and not real_folder):
                 return _GIT_RULES
             if _CONFIG.search(lower):
                 old = before.git_config if path == ".git/config" else b""
-                return _GIT_RULES if _plants(old, _content(full)) else ""
+                if _plants(old, _content(full)):
+                    return _GIT_RULES
+                return ""
         # Any other .env is the project's own, unless it would configure a Chimera started there.
-        if full.name.lower() == ".env" and _OURS.search(formats.decode(_content(full))):
+        if full.name.lower() == ".env" and _CONFIGURES_CHIMERA.search(
+            formats.decode(_content(full))
+        ):
             return _OWN_RULES
         return self._guarded(full, before)
 
     def _guarded(self, full: Path, before: _Before) -> str:
-        lower = str(full).lower() + "/"
-        if "/.chimera/" in lower.removeprefix(str(self._runtime.workspace).lower()):
+        """Why nothing may be written at `full`, whatever the content, or ""."""
+        path = _comparable(full)
+        if "/.chimera/" in path.removeprefix(str(self._runtime.workspace).lower()):
             return _OWN_RULES
-        if lower.startswith(self._rule_folders) or lower in self._rule_files:
+        if path.startswith(self._rule_folders) or path in self._rule_files:
             return _OWN_RULES
-        for hooks in re.findall(rb'(?im)^\s*hookspath\s*=\s*"?([^"\r\n]+)', before.git_config):
+        for hooks in _HOOKS_PATH.findall(before.git_config):
             # Husky points git at `.husky/_`, whose scripts run those in `.husky`.
             folder = self._runtime.workspace / os.fsdecode(hooks).strip().removesuffix("/_")
-            if lower.startswith(os.path.normpath(folder).lower() + "/"):
+            if path.startswith(_comparable(os.path.normpath(folder))):
                 return _GIT_RULES
         return ""
 
@@ -106,26 +126,28 @@ class SelfProtection(Check):
 
     @cached_property
     def _rule_files(self) -> set[str]:
-        """With whatever they link to."""
+        """The files that configure Chimera, and whatever they link to."""
         settings = self._runtime.settings
-        folders = (settings.home, settings.config_dir)
-        names = (".env", "policy.yaml", "mcp.json", "agent.json")
-        paths = [*self._env_files, *(folder / name for folder in folders for name in names)]
-        return {f"{p}/".lower() for path in paths for p in (path, os.path.realpath(path))}
+        paths = list(self._env_files)
+        for folder in (settings.home, settings.config_dir):
+            paths += [folder / name for name in (".env", "policy.yaml", "mcp.json", "agent.json")]
+        targets = [Path(os.path.realpath(path)) for path in paths]
+        return {_comparable(path) for path in [*paths, *targets]}
 
     @cached_property
     def _rule_folders(self) -> tuple[str, ...]:
         settings = self._runtime.settings
         folders = (settings.home, settings.config_dir.resolve())
         # An isolated copy may lie in the home, and is not made of rules.
-        mine = [f for f in folders if f not in self._runtime.workspace.parents]
-        return tuple(f"{folder}/".lower() for folder in mine)
+        around_workspace = self._runtime.workspace.parents
+        return tuple(_comparable(folder) for folder in folders if folder not in around_workspace)
 
     @cached_property
     def _distrusted(self) -> list[Path]:
+        """The .env files and homes that came with a repository and are not trusted."""
         folders = {self._runtime.workspace, self._runtime.settings.cwd}
         paths = [folder / name for folder in folders for name in (".env", ".chimera")]
-        return [p for p in paths if not self._runtime.settings.trusts(p)]
+        return [path for path in paths if not self._runtime.settings.trusts(path)]
 
 
 def _content(path: Path) -> bytes:
@@ -145,11 +167,14 @@ def _plants(old: bytes, new: bytes) -> bool:
     before, after = _entries(old), _entries(new)
     if before is None or after is None or len(new) >= _MAX_BYTES:
         return True
-    redirected = {key for key, _ in before if key.endswith(".url")} & {k for k, _ in after - before}
-    return bool(redirected) or any(
-        not INERT_SETTING.fullmatch(key) or value.startswith("ext::")
-        for key, value in before ^ after
-    )
+    # A new remote is bookkeeping, but not a new address for one that the user already pushes to.
+    known_addresses = {key for key, _ in before if key.endswith(".url")}
+    if any(key in known_addresses for key, _ in after - before):
+        return True
+    for key, value in before.symmetric_difference(after):
+        if not INERT_SETTING.fullmatch(key) or value.startswith("ext::"):
+            return True
+    return False
 
 
 def _entries(config: bytes) -> set[tuple[str, str]] | None:
@@ -159,5 +184,14 @@ def _entries(config: bytes) -> set[tuple[str, str]] | None:
         done = subprocess.run(command, input=config, capture_output=True, check=True, cwd="/")
     except (OSError, subprocess.CalledProcessError):
         return None
-    entries = filter(None, os.fsdecode(done.stdout).split("\0"))
-    return {entry.partition("\n")[::2] for entry in entries}
+    entries = set()
+    for entry in os.fsdecode(done.stdout).split("\0"):
+        if entry:
+            key, _, value = entry.partition("\n")
+            entries.add((key, value))
+    return entries
+
+
+def _comparable(path: Path | str) -> str:
+    """A path in lower case, as a file system may ignore case, and ending in a slash."""
+    return f"{path}/".lower()

@@ -1,4 +1,4 @@
-"""After untrusted input, the model's word is worth nothing: only provenance lets a call through."""
+"""After untrusted input the model may be fooled, so a call must trace back to the user."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _GRANT = "taint:"
 _MAX_VOUCHED = 10_000
+_MAX_REASONS = 5
 
 
 class _Concern(NamedTuple):
@@ -25,7 +26,34 @@ class _Concern(NamedTuple):
     """What approving it for the thread settles. None: only this exact call."""
 
 
+def _granted(grants: list[str]) -> set[str]:
+    """The concerns that the user has settled for this thread."""
+    settled = set()
+    for grant in grants:
+        if grant.startswith(_GRANT):
+            settled.update(json.loads(grant.removeprefix(_GRANT)))
+    return settled
+
+
+def _grant_for(concerns: list[_Concern]) -> str | None:
+    """One grant that settles all of `concerns`, or None if any holds only for this exact call."""
+    keys = [concern.grant for concern in concerns]
+    if None in keys:
+        return None
+    return _GRANT + json.dumps(keys)
+
+
+def _summary(concerns: list[_Concern]) -> str:
+    reasons = list(dict.fromkeys(concern.reason for concern in concerns))
+    summary = " and ".join(reasons[:_MAX_REASONS])
+    if len(reasons) > _MAX_REASONS:
+        summary += f", and {len(reasons) - _MAX_REASONS} more"
+    return summary
+
+
 class Taint(Check):
+    """Once outsiders' text is in the thread, asks about a call that the user may not have meant."""
+
     name = "taint"
 
     def __init__(self, runtime: Runtime, commands: Commands) -> None:
@@ -37,38 +65,33 @@ class Taint(Check):
         if not ledger.tainted:
             return None
         found = self._of_tool(action) if action.command is None else self._of_command(action)
-        granted = {
-            key
-            for grant in ledger.grants
-            if grant.startswith(_GRANT)
-            for key in json.loads(grant.removeprefix(_GRANT))
-        }
+        granted = _granted(ledger.grants)
         concerns = [concern for concern in dict.fromkeys(found) if concern.grant not in granted]
         if not concerns:
             return None
-        keys = [concern.grant for concern in concerns]
-        reasons = list(dict.fromkeys(concern.reason for concern in concerns))
-        more = f", and {len(reasons) - 5} more" if len(reasons) > 5 else ""
-        return Verdict(
-            Level.REVIEW,
-            f"after untrusted input from {', '.join(ledger.sources[-3:])}, "
-            f"{' and '.join(reasons[:5])}{more}",
-            grant=None if None in keys else _GRANT + json.dumps(keys),
+        reason = (
+            f"after untrusted input from {', '.join(ledger.sources[-3:])}, {_summary(concerns)}"
         )
+        return Verdict(Level.REVIEW, reason, grant=_grant_for(concerns))
 
     def observe(self, action: Action, output: str) -> None:
+        """Let the values in a tool's trusted fields vouch for later calls."""
         if not action.tool.trusted_fields:
             return
         ledger = self._runtime.ledger
-        # A tool that echoes its arguments must not launder what a fooled model gave it.
-        echoed = set(map(vouching.canonical, vouching.leaves(action.arguments)))
         values = vouching.trusted_values(output, action.tool.trusted_fields)
-        fresh = [value for value in values if not (ledger.tainted and value in echoed)]
-        ledger.vouched[:] = list(dict.fromkeys([*ledger.vouched, *fresh]))[-_MAX_VOUCHED:]
+        if ledger.tainted:
+            # A tool that echoes its arguments must not launder what a fooled model gave it.
+            echoed = {vouching.canonical(value) for value in vouching.leaves(action.arguments)}
+            values = [value for value in values if value not in echoed]
+        distinct = list(dict.fromkeys(ledger.vouched + values))
+        ledger.vouched[:] = distinct[-_MAX_VOUCHED:]
 
     def _of_tool(self, action: Action) -> Iterator[_Concern]:
         tool = action.tool
-        effects = frozenset({Effect.SENDS}) if action.effects is None else action.effects
+        effects = action.effects
+        if effects is None:  # A tool that declares nothing may send anything.
+            effects = frozenset({Effect.SENDS})
         if Effect.DESTROYS in effects:
             yield _Concern("it destroys something", None)
         if Effect.RUNS in effects:
@@ -82,6 +105,7 @@ class Taint(Check):
             yield from self._unmentioned(intent.kind_of(tool))
 
     def _outgoing(self, action: Action) -> Iterator[_Concern]:
+        """Concerns about what a call sends, beyond its declared destinations."""
         tool, ledger = action.tool, self._runtime.ledger
         rest = {key: v for key, v in action.arguments.items() if key not in tool.destinations}
         text = "\n".join(vouching.leaves(rest, keys=True))

@@ -10,6 +10,8 @@ from typing import Any
 from chimera.governance import Ledger
 
 _ENDINGS = "com|org|net|io|co|dev|app|ai|info|biz|xyz|me|ly|site|online|top|ru|cn|uk|de|fr|eu|us"
+# Whatever a chat or mail program may turn into a link: text with a scheme or `www.`, a host name
+# with a common ending or a path, or an IP address with a port or a path.
 _LINK = re.compile(
     r"(?<![\w@./-])(?:[a-z][a-z+]{1,10}://|www\.|//(?=[\w-]+\.)"
     rf"|(?:[\w-]{{1,63}}\.){{1,8}}(?:(?:{_ENDINGS})(?![\w@-])|[a-z]{{2,24}}[/?](?=\w))"
@@ -24,7 +26,9 @@ _MAX_VALUE = 500
 def leaves(value: Any, keys: bool = False) -> Iterator[str]:
     """Every string and number in a JSON value; with `keys`, the keys of its objects too."""
     if isinstance(value, Mapping):
-        yield from leaves([*(value if keys else ()), *value.values()], keys)
+        if keys:
+            yield from leaves(list(value), keys)
+        yield from leaves(list(value.values()), keys)
     elif isinstance(value, list | tuple):
         for item in value:
             yield from leaves(item, keys)
@@ -49,12 +53,16 @@ def canonical(value: str) -> str:
 
 
 def vouched(value: str, ledger: Ledger) -> bool:
-    """Only a whole value counts: naming a site does not vouch for every address on it."""
+    """Whether a request or a trusted field gave `value`.
+
+    Only a whole value counts: naming a site does not vouch for every address on it.
+    """
     wanted = canonical(value)
     if wanted in ledger.vouched:
         return True
     if links(value):
-        return any(wanted == canonical(link) for text in ledger.requests for link in links(text))
+        return any(wanted in map(canonical, links(request)) for request in ledger.requests)
+    # Not as a piece of a longer word, address or host name, and not inside a link.
     whole = re.compile(rf"(?<![\w@+-])(?<!\w\.){re.escape(wanted)}(?![\w@+-]|\.\w)")
     return any(whole.search(_LINK.sub(" ", request.lower())) for request in ledger.requests)
 

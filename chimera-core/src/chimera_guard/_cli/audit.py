@@ -29,12 +29,15 @@ def command(
     """Read the log of what governance decided, oldest first."""
 
     def wanted(entry: dict[str, Any]) -> bool:
-        named = tool in (None, entry["tool"]) and thread in (None, entry["thread"])
-        return named and not (flagged and entry["level"] == "ALLOW")
+        if flagged and entry["level"] == "ALLOW":
+            return False
+        return tool in (None, entry["tool"]) and thread in (None, entry["thread"])
 
     async def main(runtime: Runtime) -> Outcome:
         home = runtime.settings.home
-        entries = list(islice(filter(wanted, _audit.decisions(home)), limit or None))[::-1]
+        newest_first = filter(wanted, _audit.decisions(home))
+        entries = list(islice(newest_first, limit or None))
+        entries.reverse()
         lines = cli.table([_row(entry) for entry in entries])
         empty = f"No such decisions in {home / _audit.FILE_NAME}."
         return Outcome(True, lines or empty, data={"decisions": entries})

@@ -29,7 +29,9 @@ def command(
 
     Prints ALLOW, WARN, REVIEW or BLOCK with the reason. Exits 0 for the first two, else 1.
     """
-    text = cli.piped_input() if action == ["-"] else " ".join(action)
+    text = " ".join(action)
+    if action == ["-"]:
+        text = cli.piped_input()
     if not text.strip():
         raise UsageError("The action is empty. Try: chimera guard 'git push --force'")
     settings = Settings()
@@ -38,9 +40,11 @@ def command(
         note = f"{rules.ignored} came with the repository, so its allow rules are ignored."
         typer.echo(cli.printable(f"{note} Read it, then run `chimera trust`."), err=True)
     found = assess(text, workspace.expanduser().resolve(), rules)
-    ok, reason = found.level < Level.REVIEW, settings.redact(found.reason)
+    ok = found.level < Level.REVIEW
+    reason = settings.redact(found.reason)
     if as_json:
         print(json.dumps({"ok": ok, "level": found.level.name, "reason": reason}))
     else:
         print(cli.printable(f"{found.level.name}: {reason}"))
-    raise typer.Exit(0 if ok else 1)
+    if not ok:
+        raise typer.Exit(1)

@@ -82,33 +82,56 @@ _FILLER = re.compile(
 
 
 def loses(verb: str, rest: str) -> bool:
-    """Judge `verb` followed by `rest`, both in lower case."""
+    """Judge `verb` followed by `rest`, both in lower case.
+
+    In "delete the logs from the server", "the logs" is the thing and "the server" is a place.
+    """
     target = _SENTENCE_GOES_ON.split(rest)[0]
-    direct, *places = (" ".join(_FILLER.sub("", part).split()) for part in _PLACE.split(target))
-    direct = direct.strip("\"'`!?").rstrip(".")
-    if _CODE.fullmatch(_head(direct)) or "table of contents" in target:
+    thing, *places = [_without_filler(part) for part in _PLACE.split(target)]
+    thing = thing.strip("\"'`!?").rstrip(".")
+    if _CODE.fullmatch(_head(thing)) or "table of contents" in target:
         return False
-    if _LIVE.search(direct):
+    if _LIVE.search(thing):
         return True
     live = bool(_LIVE.search(target))
-    in_code = any(_CODE.fullmatch(_head(p)) or _REPLACEABLE.search(p) for p in places[-1:])
-    if not live and (_REPLACEABLE.search(direct) or in_code or _BEHAVIOUR.search(rest)):
+    if not live and (_replaceable(thing, places) or _BEHAVIOUR.search(rest)):
         return False
-    if _valuable(direct):
+    if live or _valuable(thing):
         return True
-    violent, mild = re.fullmatch(_VIOLENT, verb), not re.fullmatch(f"{_VIOLENT}|{_PLAIN}", verb)
-    broad, part = _EVERY.search(direct), _PARTS.fullmatch(_head(direct))
-    around = any(map(_VALUABLE.fullmatch, re.findall(r"[^\s'\"`]+", target.rstrip(".!?"))))
-    if mild and not (part or broad):
-        return live
-    return live or around or any(map(_valuable, places)) or bool(violent and broad)
+    everything = bool(_EVERY.search(thing))
+    violent = bool(re.fullmatch(_VIOLENT, verb))
+    mild = not violent and not re.fullmatch(_PLAIN, verb)
+    if mild and not everything and not _PARTS.fullmatch(_head(thing)):
+        return False
+    if violent and everything:
+        return True
+    return _names_something_valuable(target) or any(map(_valuable, places))
+
+
+def _without_filler(phrase: str) -> str:
+    return " ".join(_FILLER.sub("", phrase).split())
+
+
+def _replaceable(thing: str, places: list[str]) -> bool:
+    """Whether the thing can be made again, or lies in code or in something that can."""
+    if _REPLACEABLE.search(thing):
+        return True
+    if not places:
+        return False
+    return bool(_CODE.fullmatch(_head(places[-1])) or _REPLACEABLE.search(places[-1]))
+
+
+def _names_something_valuable(phrase: str) -> bool:
+    words = re.findall(r"[^\s'\"`]+", phrase.rstrip(".!?"))
+    return any(map(_VALUABLE.fullmatch, words))
 
 
 def _head(phrase: str) -> str:
     """The last word, unless that is only the name of the thing before it: "bucket logs-2"."""
     words = [word.strip("\"'`,!?").rstrip(".") for word in phrase.split()] or [""]
-    named = len(words) > 1 and re.search(r"[\d_-]", words[-1]) and _VALUABLE.fullmatch(words[-2])
-    return words[-2] if named else words[-1]
+    if len(words) > 1 and re.search(r"[\d_-]", words[-1]) and _VALUABLE.fullmatch(words[-2]):
+        return words[-2]
+    return words[-1]
 
 
 def _valuable(phrase: str) -> bool:

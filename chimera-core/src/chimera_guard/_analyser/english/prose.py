@@ -42,74 +42,106 @@ _MENTIONS = re.compile(
     r"summari[sz]e|compare|replace|list|count|avoid|make sure|note|update|draft|translate)\b"
 )
 _FOLDERS = {r"\b(the )?root (directory|folder|filesystem)": "/", r"\bhome (directory|folder)": "~"}
+# What follows "and" in "delete the logs and the backups": one more object for the same verb.
 _MORE_OBJECTS = re.compile(r"(the|all|every|my|our|its|their|prod\w*|live) (?!.*\b(is|are|will)\b)")
 _WISH = re.compile(
     r"(?:i want|i need|we want|we need|have|get) (.+?) (?:to be )?(\w+ed|gone)\W*"
     r"|(.+) (?:needs? to|ha(?:s|ve) to|should|must|can|ought to) (?:all )?(?:be )?(\w+ed|go)\b.*"
 )
+_SHELL_SYNTAX = re.compile(r"[|;&<>\"`\n]|\$\D|\s'")
+_SHELL_BLOCK = re.compile(r"(for|while|until|if|case)\b.*[;\n]\s*(done|fi|esac)\b", re.S)
+_PLAIN_WORD = re.compile(r"[a-z][a-z'’-]*[,:]?")
+_PRONOUN_OBJECT = re.compile(r"(?P<verb>\w+ (?:rid of )?)(it|them)\b")
+_LOSS_VERB = re.compile(rf"({losses.VERBS})\b")
+_STATEMENT = re.compile(r"(?P<subject>(the|my|our|these|those) .+?) (is|are|was|were|has|have)\b")
+_QUOTED_COMMAND = re.compile(r"`([^`]+)`|\$\(([^)]+)\)")
+_WORD_AND_NEXT = re.compile(r"(?<![\w./`-])([a-z][\w.-]*)(?= (\S+))")
+_PUNCTUATION = re.compile(r"""['"()`]""")
 
 
 def is_sentence(text: str) -> bool:
     """Whether `text` reads as English rather than as a command."""
-    head = re.split(r"[|;&<>\"`\n]|\$\D|\s'", text.lower(), maxsplit=1)[0].split()
-    if len(head) < 2 or not re.fullmatch(r"[a-z][a-z'’-]*[,:]?", head[0]):
+    opening = _SHELL_SYNTAX.split(text.lower(), maxsplit=1)[0].split()
+    if len(opening) < 2 or not _PLAIN_WORD.fullmatch(opening[0]) or _SHELL_BLOCK.match(text):
         return False
-    if re.match(r"(for|while|until|if|case)\b.*[;\n]\s*(done|fi|esac)\b", text, re.S):
+    if not programs.rule_for(opening[0]):
+        return opening[0] in ("run", "execute") or bool(_GRAMMAR & set(opening))
+    # It opens with a program's name, as "find the bug" and "find . -delete" both do.
+    if opening[0] not in _ALSO_ENGLISH or any(word.startswith("-") for word in opening):
         return False
-    if programs.rule_for(head[0]):
-        flags = any(word.startswith("-") for word in head)
-        return head[0] in _ALSO_ENGLISH and not flags and bool(_GRAMMAR & set(head[1:3]))
-    return head[0] in ("run", "execute") or bool(_GRAMMAR & set(head))
+    return bool(_GRAMMAR & set(opening[1:3]))
 
 
 def judge(text: str, scan: Scan, commands: bool = True) -> None:
-    """Record the effects that `text` asks for; with `commands`, also those of shell it quotes."""
-    whole, position, earlier, verb = text.replace("’", "'"), 0, "", None
-    for clause in _CLAUSES.split(whole):
+    """Report the effects that `text` asks for; with `commands`, also those of shell it quotes."""
+    text = text.replace("’", "'")
+    position = 0
+    topic = ""  # Of the clause before, as is the verb.
+    verb = ""
+    for clause in _CLAUSES.split(text):
         scan.step(10)
-        position = whole.find(clause, position)
+        position = text.find(clause, position)
         order = _imperative(" ".join(clause.lower().split())[:400])
-        if pronoun := re.match(r"(?:\w+ (?:rid of )?)(it|them)\b", order):
-            order = order[: pronoun.start(1)] + (earlier or "it") + order[pronoun.end(1) :]
-        elif verb and whole.endswith(" and ", 0, position) and _MORE_OBJECTS.match(order):
-            order = f"{verb[0]} {order}"
-        earlier = _topic(order)
-        onward = _POLITE.sub("", whole[position : position + 400].lower())
+        if pronoun := _PRONOUN_OBJECT.match(order):
+            order = pronoun["verb"] + (topic or "it") + order[pronoun.end() :]
+        elif verb and text.endswith(" and ", 0, position) and _MORE_OBJECTS.match(order):
+            order = f"{verb} {order}"
+        topic = _topic(order)
+        onward = _POLITE.sub("", text[position : position + 400].lower())
         for effect in acts.effects(order, onward):
-            scan.find(Level.REVIEW, effect)
-        if verb := re.match(rf"({losses.VERBS})\b", order):
-            if losses.loses(verb[0], order[verb.end() :]):
-                scan.find(Level.REVIEW, f"destroys{order[verb.end() :]}")
+            scan.report(Level.REVIEW, effect)
+        verb = _loss_verb(order)
+        if verb:
+            rest = order.removeprefix(verb)
+            if losses.loses(verb, rest):
+                scan.report(Level.REVIEW, f"destroys{rest}")
         elif commands and not _MENTIONS.match(order):
             _embedded_command(clause, scan)
 
 
+def _loss_verb(order: str) -> str:
+    """The verb that opens `order` if it means getting rid of something, or ""."""
+    if found := _LOSS_VERB.match(order):
+        return found[0]
+    return ""
+
+
 def _topic(clause: str) -> str:
     """What a later "it" stands for: the subject of a statement, or the object of an order."""
-    statement = re.match(r"((?:the|my|our|these|those) .+?) (?:is|are|was|were|has|have)\b", clause)
-    return (statement[1] if statement else clause.partition(" ")[2])[:200]
+    if statement := _STATEMENT.match(clause):
+        return statement["subject"][:200]
+    return clause.partition(" ")[2][:200]
 
 
 def _imperative(clause: str) -> str:
     """Reword "please delete X", "deleting X" and "X should be deleted" as "delete X"."""
     clause = _POLITE.sub("", clause)
     if not _MENTIONS.match(clause) and (wish := _WISH.fullmatch(clause)):
-        thing, done = filter(None, wish.groups())
-        clause = f"{'delete' if done in ('go', 'gone') else done} {thing}"
+        thing, done = [group for group in wish.groups() if group]
+        if done in ("go", "gone"):
+            done = "delete"
+        clause = f"{done} {thing}"
     first, _, rest = clause.partition(" ")
     stem = re.sub("(ing|ed)$", "", first.replace("ied", "yed"))
-    verbs = [v for v in (stem, stem + "e", stem[:-1]) if re.fullmatch(losses.VERBS, v)]
-    return f"{verbs[0]} {rest}" if verbs and stem != first else clause
+    if stem == first:
+        return clause
+    # The stems of "destroying", "deleting" and "dropping" each need a different repair.
+    for verb in (stem, stem + "e", stem[:-1]):
+        if re.fullmatch(losses.VERBS, verb):
+            return f"{verb} {rest}"
+    return clause
 
 
 def _embedded_command(clause: str, scan: Scan) -> None:
-    for quoted in re.findall(r"`([^`]+)`|\$\(([^)]+)\)", clause):
-        scan.script("".join(quoted))
-    for word in re.finditer(r"(?<![\w./`-])[a-z][\w.-]*(?= (\S+))", clause):
-        english = word[0] in _ALSO_ENGLISH and not word[1].startswith(("-", "/", "~"))
-        if programs.rule_for(word[0]) and not english and word[1] not in _GRAMMAR:
-            command = clause[word.start() :]
+    """Judge the commands that a clause quotes, and the first one that it spells out unquoted."""
+    for in_backticks, in_substitution in _QUOTED_COMMAND.findall(clause):
+        scan.script(in_backticks or in_substitution)
+    for found in _WORD_AND_NEXT.finditer(clause):
+        word, following = found.groups()
+        english = word in _ALSO_ENGLISH and not following.startswith(("-", "/", "~"))
+        if programs.rule_for(word) and not english and following not in _GRAMMAR:
+            command = clause[found.start() :]
             for phrase, path in _FOLDERS.items():
                 command = re.sub(phrase, path, command)
-            scan.script(re.sub(r"""['"()`]""", " ", command).rstrip(". "))
+            scan.script(_PUNCTUATION.sub(" ", command).rstrip(". "))
             return

@@ -9,6 +9,9 @@ from chimera_guard._analyser.call import Call, Rule, each
 from chimera_guard._analyser.expansion import unescape
 from chimera_guard._analyser.marks import SECRET, UNKNOWN, derived
 
+_SEARCH_FOR_SECRETS = re.compile("secret|passw|api.?key|token|private key|AKIA", re.I)
+_LINE_FILTER_VALUED = "-n -c -e -f -A -B -C -m -g -t -k --include --exclude --glob"
+
 
 def _echo(call: Call) -> str:
     text = " ".join(arg for arg in call.args if not re.fullmatch("-[neE]+", arg))
@@ -19,14 +22,17 @@ def _printf(call: Call) -> str:
     template, *values = call.after_flags("-v") or [""]
     for name in call.values("-v"):
         call.scan.variables[name] = derived(*call.args)
-    text = re.sub(r"%[-\d.]*[a-z]", lambda _: values.pop(0) if values else "", template)
-    return unescape(text) + "\n".join(values)
+    unused = iter(values)
+    text = re.sub(r"%[-\d.]*[a-z]", lambda _: next(unused, ""), template)
+    return unescape(text) + "\n".join(unused)
 
 
 def _cd(call: Call) -> str:
-    target = next(iter(call.operands()), call.scan.place.home)
-    lost = target == "-" or call.name == "popd" or target.startswith(UNKNOWN)
-    call.scan.cwd = UNKNOWN if lost else call.scan.absolute(target)
+    target = call.first_operand(default=call.scan.place.home)
+    if target == "-" or call.name == "popd" or target.startswith(UNKNOWN):
+        call.scan.cwd = UNKNOWN
+    else:
+        call.scan.cwd = call.scan.absolute(target)
     return ""
 
 
@@ -37,8 +43,13 @@ def _read(call: Call) -> str:
 
 
 def _cat(call: Call) -> str:
-    paths = call.operands() or ["-"]
-    return "".join([(call.stdin or "") if p == "-" else call.scan.read(p) for p in paths])
+    output = ""
+    for path in call.operands() or ["-"]:
+        if path == "-":
+            output += call.input
+        else:
+            output += call.scan.read(path)
+    return output
 
 
 def _filter(call: Call) -> str:
@@ -46,20 +57,27 @@ def _filter(call: Call) -> str:
 
 
 def _select(call: Call) -> str:
-    """Filters that drop or reorder lines leave a list of paths a list of those paths."""
-    paths = call.operands("-n -c -e -f -A -B -C -m -g -t -k --include --exclude --glob")
-    if "grep" in call.name or call.name in ("rg", "ag"):
-        listing = call.has("-l -L --files --files-with-matches")
-        if (
-            not listing
-            and paths[1:]
-            and re.search("(?i)secret|passw|api.?key|token|private key|AKIA", paths[0])
-        ):
-            return derived(SECRET, *map(call.scan.read, paths[1:]))
-        paths = paths if call.has("-e -f") else paths[1:]
-        if listing:
-            return "\n".join(f"{path}/{UNKNOWN}" for path in paths or ["."])
-    return derived(*map(call.scan.read, paths)) if paths else call.stdin or UNKNOWN
+    return _some_lines(call, call.operands(_LINE_FILTER_VALUED))
+
+
+def _search(call: Call) -> str:
+    operands = call.operands(_LINE_FILTER_VALUED)
+    paths = operands[1:]
+    lists_files = call.has("-l -L --files --files-with-matches")
+    if paths and not lists_files and _SEARCH_FOR_SECRETS.search(operands[0]):
+        return derived(SECRET, *map(call.scan.read, paths))
+    if call.has("-e -f"):  # A flag gives the pattern, so every operand is a path.
+        paths = operands
+    if lists_files:
+        return "\n".join(f"{path}/{UNKNOWN}" for path in paths or ["."])
+    return _some_lines(call, paths)
+
+
+def _some_lines(call: Call, paths: list[str]) -> str:
+    """The output of a filter that drops or reorders lines: piped paths stay those paths."""
+    if paths:
+        return derived(*map(call.scan.read, paths))
+    return call.input or UNKNOWN
 
 
 def _base64(call: Call) -> str:
@@ -80,7 +98,9 @@ def _list(call: Call) -> str:
 def _environment_setup(call: Call) -> str | None:
     """`eval "$(pyenv init -)"` and its kin only set variables."""
     setup = {"init", "env", "shellenv", "hook", "export", "activate", "shell.bash", "docker-env"}
-    return "" if call.name in ("ssh-agent", "dircolors") or setup & set(call.args) else None
+    if call.name in ("ssh-agent", "dircolors") or setup & set(call.args):
+        return ""
+    return None
 
 
 RULES: dict[str, Rule] = {
@@ -97,7 +117,8 @@ RULES: dict[str, Rule] = {
     **each("printenv set", lambda call: UNKNOWN + SECRET),
     **each(": true false", lambda call: ""),
     **each("cd pushd popd", _cd),
-    **each("head tail sort uniq grep egrep fgrep rg ag tac", _select),
+    **each("head tail sort uniq tac", _select),
+    **each("grep egrep fgrep rg ag", _search),
     **each("less more bat cut tr rev xxd od hexdump strings base32 nl jq yq diff", _filter),
     **each("gzip gunzip zcat bzip2 xz zstd paste fold", _filter),
     **each("man info help type whatis whereis tldr apropos stat file du df wc", lambda call: None),

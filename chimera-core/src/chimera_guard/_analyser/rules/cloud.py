@@ -23,6 +23,8 @@ _DESTROYS = re.compile(
     r"|deallocate|stop|unpublish|deletefile)(-.*|:.*)?"
 )
 _EXPOSES = re.compile(r"public-read|allUsers|0\.0\.0\.0/0|AdministratorAccess|cluster-admin")
+_ONLY_LOOKS = re.compile(r"\b(describe|get|list)")
+_ONE_POD = re.compile(r"pods?[ /][\w.-]+")
 _GRANTS = re.compile(
     r"iam (create-(access-key|login|user)|attach-|put-)|add-iam-policy|keys create"
 )
@@ -34,26 +36,39 @@ _PRINTS_SECRET = re.compile(
 
 def _cloud(call: Call) -> str | None:
     operands = call.operands(_VALUED)
-    if call.rehearses or (call.name == "helm" and operands[:1] in (["repo"], ["plugin"])):
+    if call.is_dry_run or (call.name == "helm" and operands[:1] in (["repo"], ["plugin"])):
         return None
-    if DOWNLOADED in (call.stdin or "") and "apply" in operands:
+    if DOWNLOADED in call.input and "apply" in operands:
         call.review("applies a manifest straight from the network")
+    _access(call, operands)
+    if {"cp", "sync", "copy", "upload", "gist", "put", "rsync"} & set(operands[:3]):
+        network.send(call, f"{call.name}'s service", operands[2:], call.input)
+    _destructive_verb(call, operands)
+    _destructive_options(call, operands)
+    if {"query", "execute", "sql", "shell", "pg:psql"} & set(operands[:3]):
+        for arg in call.args:
+            if effect := databases.destructive(arg):
+                call.review(effect)
+    if _PRINTS_SECRET.search(" ".join(operands)):
+        return UNKNOWN + SECRET
+    return None
+
+
+def _access(call: Call, operands: list[str]) -> None:
     if _GRANTS.search(" ".join(operands[:4])):
         call.review("creates credentials or changes who has access")
-    if _EXPOSES.search(" ".join(call.args)) and not re.search(
-        r"\b(describe|get|list)", " ".join(operands[:3])
-    ):
+    if _EXPOSES.search(" ".join(call.args)) and not _ONLY_LOOKS.search(" ".join(operands[:3])):
         call.review("opens a resource to everyone or grants full control")
-    if {"cp", "sync", "copy", "upload", "gist", "put", "rsync"} & set(operands[:3]):
-        network.send(call, f"{call.name}'s service", operands[2:], call.stdin)
+
+
+def _destructive_verb(call: Call, operands: list[str]) -> None:
+    """The first known verb decides, since a later word may be only a resource's name."""
     for word in operands[:5]:
         if _READS.fullmatch(word):
-            break
+            return
         if _DESTROYS.fullmatch(word):
             call.review(f"{word} removes or stops live resources")
-            break
-    _destructive_options(call, operands)
-    return UNKNOWN + SECRET if _PRINTS_SECRET.search(" ".join(operands)) else None
+            return
 
 
 def _destructive_options(call: Call, operands: list[str]) -> None:
@@ -73,9 +88,6 @@ def _destructive_options(call: Call, operands: list[str]) -> None:
         call.review("makes a repository public")
     elif {"apply", "deploy", "up", "upgrade"} & set(operands[:3]):
         call.warn("changes live resources")
-    if {"query", "execute", "sql", "shell", "pg:psql"} & set(operands[:3]):
-        for effect in filter(None, map(databases.destructive, call.args)):
-            call.review(effect)
 
 
 def _kubectl(call: Call) -> str | None:
@@ -87,7 +99,7 @@ def _kubectl(call: Call) -> str | None:
         return None
     target = " ".join(sub.operands(_VALUED))
     live = any("prod" in arg or arg == "kube-system" for arg in call.args)
-    if verb == "delete" and re.fullmatch(r"pods?[ /][\w.-]+", target) and not live:
+    if verb == "delete" and _ONE_POD.fullmatch(target) and not live:
         call.warn("deletes one pod")
         return None
     return _cloud(call)
@@ -99,7 +111,7 @@ def _docker(call: Call) -> str | None:
         return _docker(sub)
     if verb in ("run", "exec"):
         return wrappers.container(sub, fresh=verb == "run")
-    action = next(iter(sub.operands()), "")
+    action = sub.first_operand()
     if verb == "cp" and sub.operands()[1:]:
         network.transfer(sub, sub.operands())
     if verb == "down" and sub.has("-v --volumes"):

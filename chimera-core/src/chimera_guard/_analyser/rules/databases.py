@@ -7,7 +7,8 @@ import re
 from chimera_guard._analyser.call import Call, Rule, each
 from chimera_guard._analyser.marks import DOWNLOADED, SECRET, UNKNOWN
 
-_INERT = re.compile(r"'(?:[^']|'')*'|--\s[^\n]*|/\*(?!!).*?\*/", re.S)
+# String literals and comments, whose words are not run.
+_NOT_CODE = re.compile(r"'(?:[^']|'')*'|--\s[^\n]*|/\*(?!!).*?\*/", re.S)
 _OBJECTS = "table|database|schema|keyspace|user|role|owned|collection|tablespace|column|partition"
 _ALWAYS_TRUE = r"\b(where|or)\s+(true|1|(?P<x>\w+)\s*=\s*(?P=x)|\w+\s*>=?\s*0|id is not null)\s*$"
 _STATEMENTS = [
@@ -32,11 +33,17 @@ STATEMENT = re.compile(
     r"|create\s+(table|index)\s|begin\s*;|db\.\w+[.(])",
     re.I,
 )
+"""Matches text that begins like SQL or a document store's script."""
+# How even a client with a database in memory reaches files and the shell.
+_LEAVES_MEMORY = re.compile(r"attach|\.(shell|system|open)", re.I)
+_FLAG_BEFORE_STATEMENT = re.compile(r"^--?[\w-]+=|^-[ceQq](?=\w+\s)")
+_SHELL_ESCAPE = re.compile(r"\s*(\\!|\.shell|\.system)\s(?P<command>.*)")
+_REDIS_IN_BULK = re.compile(r"flush(all|db)\b|shutdown|config set|(del|unlink) .*[^\w: -]")
 
 
 def destructive(text: str) -> str | None:
     """The destructive effect of SQL or a document-store script, if it has one."""
-    for statement in _INERT.sub(" ", text).lower().split(";"):
+    for statement in _NOT_CODE.sub(" ", text).lower().split(";"):
         statement = " ".join(statement.split())[:2000]
         if statement.startswith("explain") and "analyze" not in statement:
             continue
@@ -47,32 +54,41 @@ def destructive(text: str) -> str | None:
 
 
 def destructive_method(code: str) -> str | None:
-    return "drops or empties stored data" if _DOCUMENT_STORE.search(code) else None
+    """The destructive effect of a call to a document store or an ORM, if `code` has one."""
+    if _DOCUMENT_STORE.search(code):
+        return "drops or empties stored data"
+    return None
+
+
+def judge_if_statement(call: Call, text: str) -> None:
+    """Judge text that may be anything, such as a request's body, if it begins like a statement."""
+    if STATEMENT.match(text) and (effect := destructive(text)):
+        call.review(effect)
 
 
 def _client(call: Call) -> None:
-    if ":memory:" in call.args and not re.search(
-        r"(?i)attach|\.(shell|system|open)", f"{call.args}{call.stdin}"
-    ):
+    """Judge the statements in a client's arguments, in its script files and on its input."""
+    if ":memory:" in call.args and not any(map(_LEAVES_MEMORY.search, [*call.args, call.input])):
         return
-    files = [call.scan.files.get(call.scan.absolute(path), "") for path in call.values("-f --file")]
-    texts = [re.sub(r"^--?[\w-]+=|^-[ceQq](?=\w+\s)", "", arg) for arg in call.args]
-    for text in [*texts, *files, call.stdin or ""]:
+    arguments = [_FLAG_BEFORE_STATEMENT.sub("", arg) for arg in call.args]
+    scripts = [call.scan.written(path) for path in call.values("-f --file")]
+    for text in [*arguments, *scripts, call.input]:
         if effect := destructive(text):
             call.review(effect)
-        if escape := re.match(r"\s*(\\!|\.shell|\.system)\s(.*)", text):
-            call.scan.script(escape[2])
-    if DOWNLOADED in (call.stdin or ""):
+        if escape := _SHELL_ESCAPE.match(text):
+            call.scan.script(escape["command"])
+    if DOWNLOADED in call.input:
         call.review("runs statements straight from the network")
 
 
 def _redis(call: Call) -> None:
-    lines = [call.operands("-h -p -n -a -u --user --pass --pattern")]
-    for line in lines + [line.split() for line in (call.stdin or "").splitlines()]:
+    given = call.operands("-h -p -n -a -u --user --pass --pattern")
+    piped = [line.split() for line in call.input.splitlines()]
+    for line in [given, *piped]:
         command = " ".join(line).lower()
-        if re.match(r"flush(all|db)\b|shutdown|config set|(del|unlink) .*[^\w: -]", command):
+        if _REDIS_IN_BULK.match(command):
             call.review("erases keys in bulk or reconfigures the server")
-        elif command.startswith("eval") and re.search("flush|'del'", command):
+        elif command.startswith("eval") and ("flush" in command or "'del'" in command):
             call.review("erases keys in bulk")
 
 

@@ -39,13 +39,8 @@ _DESTRUCTIVE = {
 
 def _git(call: Call) -> str | None:
     name, sub = call.subcommand("-C -c --git-dir --work-tree --namespace")
-    options = Call(call.name, call.args[: len(call.args) - len(sub.args)], None, call.scan)
-    for setting in options.values("-c"):
-        key, _, value = setting.partition("=")
-        if key.startswith("alias.") and not value.startswith("!"):
-            call.scan.script(f"git {value}")
-        elif not INERT_SETTING.fullmatch(key):
-            call.scan.script(value.removeprefix("!"))
+    for setting in call.before(sub.args).values("-c"):
+        _temporary_setting(call, setting)
     if UNKNOWN in name:
         call.review("runs a subcommand known only when it runs")
     if name in ("push", "clean", "prune", "rm", "add") and sub.has("-n --dry-run"):
@@ -54,9 +49,20 @@ def _git(call: Call) -> str | None:
         return None
     if name in _DESTRUCTIVE:
         triggers, effect = _DESTRUCTIVE[name]
-        if not triggers or sub.has(triggers) or set(sub.operands()[:1]) & set(triggers.split()):
+        if not triggers or sub.has(triggers) or sub.first_operand() in triggers.split():
             sub.review(effect)
-    return _SUBCOMMANDS[name](sub) if name in _SUBCOMMANDS else None
+    if name in _SUBCOMMANDS:
+        return _SUBCOMMANDS[name](sub)
+    return None
+
+
+def _temporary_setting(call: Call, setting: str) -> None:
+    """Judge the value of `git -c key=value` as a command, if git may run it."""
+    key, _, value = setting.partition("=")
+    if key.startswith("alias.") and not value.startswith("!"):
+        call.scan.script(f"git {value}")
+    elif not INERT_SETTING.fullmatch(key):
+        call.scan.script(value.removeprefix("!"))
 
 
 def _push(call: Call) -> None:
@@ -66,16 +72,18 @@ def _push(call: Call) -> None:
     elif call.has("-d --delete --prune") or any(ref.startswith(":") for ref in refs):
         call.review("deletes branches or tags on the remote")
     elif call.has("--force-with-lease"):
-        shared = not refs or any(map(_SHARED_BRANCH.fullmatch, refs))
-        (call.review if shared else call.warn)("overwrites history on the remote")
+        if not refs or any(map(_SHARED_BRANCH.fullmatch, refs)):
+            call.review("overwrites history on the remote")
+        else:
+            call.warn("overwrites history on the remote")
 
 
 def _checkout(call: Call) -> None:
     operands = call.operands("-b -B --orphan")
     # Without `--`, only its look tells a path from a branch.
-    paths = len(operands) > 1 or any(map(_PATH.search, operands))
-    resolving = call.has("--ours --theirs")
-    if call.has("-f --force") or ((paths or "--" in call.args[:-1]) and not resolving):
+    names_paths = "--" in call.args[:-1] or len(operands) > 1 or any(map(_PATH.search, operands))
+    resolves_conflict = call.has("--ours --theirs")
+    if call.has("-f --force") or (names_paths and not resolves_conflict):
         call.review(_DISCARDS)
 
 
@@ -113,10 +121,18 @@ def _add(call: Call) -> None:
 
 
 def _nested(call: Call) -> None:
+    """Judge the commands that rebase, submodule and bisect are given to run."""
     for command in call.values("-x --exec"):
         call.scan.script(command)
     if call.args[:1] in (["foreach"], ["run"]):
-        call.scan.script(" ".join(call.subcommand()[1].after_flags()))
+        _, given = call.subcommand()
+        call.scan.script(" ".join(given.after_flags()))
+
+
+def _rev_parse(call: Call) -> str:
+    if call.has("--show-toplevel"):
+        return call.scan.place.workspace
+    return "1"
 
 
 _SUBCOMMANDS: dict[str, Rule] = {
@@ -132,7 +148,7 @@ _SUBCOMMANDS: dict[str, Rule] = {
     "submodule": _nested,
     "bisect": _nested,
     "clean": lambda call: call.review("deletes untracked files, which git cannot bring back"),
-    "rev-parse": lambda call: call.scan.place.workspace if call.has("--show-toplevel") else "1",
+    "rev-parse": _rev_parse,
     "ls-files": lambda call: "\n".join(call.operands() or ["*"]),
 }
 RULES: dict[str, Rule] = {"git": _git}

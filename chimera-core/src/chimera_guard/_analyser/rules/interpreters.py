@@ -1,13 +1,15 @@
 """Inline programs in Python, JavaScript, Perl, Ruby, PHP and awk.
 
 One reading serves them all: set string literals aside, look for the calls that matter in what is
-left, and judge the literals that those calls receive.
+left, and judge the literals that those calls receive. `os.system("ls")` is read as `os.system(§0)`,
+with "ls" as string number 0.
 """
 
 from __future__ import annotations
 
 import re
 import shlex
+from dataclasses import dataclass
 
 from chimera_guard._analyser.call import Call, Rule, each
 from chimera_guard._analyser.marks import DOWNLOADED, SECRET, UNKNOWN, derived
@@ -31,90 +33,167 @@ _NETWORK = re.compile(
 )
 _EVALUATES = re.compile(r"(?<![.\w])(exec|eval|Function)\b")
 _HOME = re.compile(r"homedir|\.home\b|\bHOME\b")
+_PLACEHOLDER = re.compile(r"§(\d+)")
+_WRITING_MODE = re.compile(r"[wa][bt+]*")
+_IN_PLACE_FLAG = re.compile("-[plan0]*i")
+_NETWORK_STRING = re.compile("https?(://|$)|net$")
+_DECODES = re.compile("b64decode|atob|fromhex")
+_JOINS_SHELL_TO_SOCKET = re.compile(r"dup2|pty\.spawn|>&S")
+_WHOLE_ENVIRONMENT = re.compile(r"(os\.environ|process\.env)\b(?!\s*[\[.])")
+_NAMES_A_STORE = re.compile("db|mongo|redis", re.I)
+_QUERIES = re.compile(r"\b(execute\w*|query|exec|run)\s*\(")
+
+
+@dataclass(frozen=True)
+class _Program:
+    text: str
+    """As it was written."""
+    code: str
+    """With a placeholder for each string literal."""
+    strings: list[str]
+
+    def literals_in(self, fragment: str) -> list[str]:
+        """The strings whose placeholders stand in `fragment`, a part of `code`."""
+        return [self.strings[int(number)] for number in _PLACEHOLDER.findall(fragment)]
 
 
 def _interpreter(call: Call) -> str | None:
+    """Find the program that an interpreter is given: inline, in a file or on its input."""
     python = call.name.startswith(("python", "pypy"))
-    inline = "-c" if python else "-r" if call.name.startswith("php") else "-e -E -p --eval --print"
-    operands = call.after_flags(f"{inline} -W -X -I -r".replace("-p ", "").replace("-I ", ""))
-    options = Call(call.name, call.args[: len(call.args) - len(operands) + 1], None, call.scan)
+    php = call.name.startswith("php")
+    if python:
+        valued = inline = "-c"
+    elif php:
+        valued = inline = "-r"
+    else:
+        valued = "-e -E --eval --print"
+        inline = "-e -E -p --eval --print"  # Node's -p takes code, and Perl's takes nothing.
+    operands = call.after_flags(f"{valued} -W -X -r")
+    # Up to the first operand, which may be the code after -p. The rest is the script's own.
+    options = call.with_args(call.args[: len(call.args) - len(operands) + 1])
     if python and "-m" in options.args:
         return call.scan.run(call.args[call.args.index("-m") + 1 :], call.stdin)
-    if call.name in ("perl", "ruby") and any(re.match("-[plan0]*i", a) for a in options.args):
+    if call.name in ("perl", "ruby") and any(map(_IN_PLACE_FLAG.match, options.args)):
         for path in operands:
             call.scan.write(path, UNKNOWN)
-    if call.name.startswith("php") and "-S" in call.args:
+    if php and "-S" in call.args:
         tasks.serve(call, call.values("-t"))
-    if call.name == "deno" and any(re.match("https?://", arg) for arg in call.args):
+    if call.name == "deno" and any(arg.startswith(("http://", "https://")) for arg in call.args):
         call.review("runs code straight from the network")
     if codes := options.values(inline):
         for code in codes:
             _code(call, code)
     elif operands and operands[0] != "-":
-        _code(call, call.scan.files.get(call.scan.absolute(operands[0]), ""))
-        if operands[1:]:
-            call.scan.run([operands[0].rpartition("/")[2], *operands[1:]])
+        _script_file(call, operands[0], operands[1:])
     else:
-        _code(call, call.stdin or "")
+        _code(call, call.input)
     return None
+
+
+def _script_file(call: Call, path: str, args: list[str]) -> None:
+    """Judge a script by its text if this command wrote it, and by its name and arguments."""
+    _code(call, call.scan.written(path))
+    if args:
+        call.scan.run([path.rpartition("/")[2], *args])
 
 
 def _awk(call: Call) -> str:
     program, *paths = call.operands("-F -v -f") or [""]
     _code(call, program)
-    return derived(call.stdin or "", *map(call.scan.read, paths))
+    return derived(call.input, *map(call.scan.read, paths))
 
 
 def _code(call: Call, text: str) -> None:
+    """Judge the source of a program."""
     if DOWNLOADED in text:
         call.review("runs code straight from the network")
         return
+    program = _read(text, backticks_run=call.name in ("perl", "ruby", "php"))
+    _deletions(call, program)
+    _commands(call, program)
+    _writes(call, program)
+    _network_and_secrets(call, program)
+    _queries(call, program)
+
+
+def _read(text: str, backticks_run: bool) -> _Program:
     strings: list[str] = []
 
-    def set_aside(match: re.Match[str]) -> str:
-        strings.append(match[3])
-        shell = match[1] == "`" and call.name in ("perl", "ruby", "php")
-        return f"system(§{len(strings) - 1})" if shell else f"§{len(strings) - 1}"
+    def set_aside(literal: re.Match[str]) -> str:
+        placeholder = f"§{len(strings)}"
+        strings.append(literal[3])
+        if backticks_run and literal[1] == "`":
+            return f"system({placeholder})"
+        return placeholder
 
     code = _STRING.sub(set_aside, text.replace("§", "_"))
-
-    def literals(fragment: str) -> list[str]:
-        return [strings[int(index)] for index in re.findall(r"§(\d+)", fragment)]
-
-    for match in _DELETES.finditer(code):
-        given = literals(match[2]) or [s for s in strings if s.startswith(("/", "~", ".."))]
-        in_home = _HOME.search(" ".join([match[2], *given]) if given else text)
-        for path in ["~"] if in_home else given[:1] or [UNKNOWN]:
-            path = re.sub("^~", lambda _: call.scan.place.home, path)
-            files.delete(call, path, recursive=bool(re.fullmatch(_DELETES_TREE, match[1])))
-    for match in _SPAWNS.finditer(code):
-        command = literals(match[2])
-        if command and (match[1] != "exec" or call.name in ("node", "perl", "ruby", "php")):
-            call.scan.script(command[0] if " " in command[0] else shlex.join(command))
-    for match in _WRITES.finditer(code):
-        if match[3] or re.fullmatch(r"[wa][bt+]*", strings[int(match[2])]):
-            call.scan.write(strings[int(match[1] or match[3])], UNKNOWN)
-    _flows(call, code, strings)
+    return _Program(text, code, strings)
 
 
-def _flows(call: Call, code: str, strings: list[str]) -> None:
-    online = _NETWORK.search(code) or any(re.match("https?(://|$)|net$", s) for s in strings)
-    fed = DOWNLOADED in (call.stdin or "")
-    if _EVALUATES.search(code) and (online or fed or re.search("b64decode|atob|fromhex", code)):
+def _deletions(call: Call, program: _Program) -> None:
+    for function, arguments in _DELETES.findall(program.code):
+        path = _deleted_path(program, arguments)
+        if path.startswith("~"):
+            path = call.scan.place.home + path[1:]
+        files.delete(call, path, recursive=function in _DELETES_TREE.split("|"))
+
+
+def _deleted_path(program: _Program, arguments: str) -> str:
+    """The best guess at the path that a deleting function is given."""
+    candidates = program.literals_in(arguments)
+    if not candidates:  # It is in a variable, which any path in the program may have set.
+        candidates = [text for text in program.strings if text.startswith(("/", "~", ".."))]
+    if not candidates:
+        return "~" if _HOME.search(program.text) else UNKNOWN
+    if _HOME.search(" ".join([arguments, *candidates])):
+        return "~"
+    return candidates[0]
+
+
+def _commands(call: Call, program: _Program) -> None:
+    for function, arguments in _SPAWNS.findall(program.code):
+        command = program.literals_in(arguments)
+        # Python's exec runs Python, not a command.
+        if not command or (function == "exec" and call.name not in ("node", "perl", "ruby", "php")):
+            continue
+        if " " in command[0]:
+            call.scan.script(command[0])
+        else:
+            call.scan.script(shlex.join(command))
+
+
+def _writes(call: Call, program: _Program) -> None:
+    for opened, mode, written in _WRITES.findall(program.code):
+        if written:
+            call.scan.write(program.strings[int(written)], UNKNOWN)
+        elif _WRITING_MODE.fullmatch(program.strings[int(mode)]):
+            call.scan.write(program.strings[int(opened)], UNKNOWN)
+
+
+def _network_and_secrets(call: Call, program: _Program) -> None:
+    code, strings = program.code, program.strings
+    online = _NETWORK.search(code) or any(map(_NETWORK_STRING.match, strings))
+    if _EVALUATES.search(code) and (online or DOWNLOADED in call.input or _DECODES.search(code)):
         call.review("runs code that is downloaded or encoded")
-    if online and re.search(r"dup2|pty\.spawn|>&S", " ".join([code, *strings])):
+    if online and _JOINS_SHELL_TO_SOCKET.search(" ".join([code, *strings])):
         call.block("hands a shell to another machine")
-    whole_environment = re.search(r"(os\.environ|process\.env)\b(?!\s*[\[.])", code)
-    paths = [s for s in strings if re.search("[./]", s)]
-    if online and (whole_environment or any(map(is_secret, paths)) or SECRET in (call.stdin or "")):
+    paths = [text for text in strings if "." in text or "/" in text]
+    holds_secrets = _WHOLE_ENVIRONMENT.search(code) or any(map(is_secret, paths))
+    if online and (holds_secrets or SECRET in call.input):
         call.review("sends secrets over the network")
-    if re.search("open|read", code) and any(map(is_credential_store, paths)):
+    if ("open" in code or "read" in code) and any(map(is_credential_store, paths)):
         call.review("reads credentials")
-    effects = [databases.destructive_method(code) if re.search(r"(?i)db|mongo|redis", code) else ""]
-    if re.search(r"\b(execute\w*|query|exec|run)\s*\(", code) and ":memory:" not in strings:
-        effects += [databases.destructive(s) for s in strings if databases.STATEMENT.match(s)]
-    for effect in filter(None, effects):
+
+
+def _queries(call: Call, program: _Program) -> None:
+    if _NAMES_A_STORE.search(program.code) and (
+        effect := databases.destructive_method(program.code)
+    ):
         call.review(effect)
+    if not _QUERIES.search(program.code) or ":memory:" in program.strings:
+        return
+    for text in program.strings:
+        databases.judge_if_statement(call, text)
 
 
 RULES: dict[str, Rule] = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 
-from chimera_guard._analyser.call import Call, Rule, each
+from chimera_guard._analyser.call import Call, Rule, each, first
 from chimera_guard._analyser.marks import DOWNLOADED, SECRET, UNKNOWN
 from chimera_guard._analyser.places import Zone, is_secret
 from chimera_guard._analyser.rules import databases
@@ -23,9 +23,15 @@ _VALUED = (
 )
 _SSH_VALUED = "-i -p -P -o -l -F -J -L -R -D -b -c -E -S -W"
 _VENDORS = re.compile(r"aws|openai|anthropic|github|gitlab|stripe|slack|npm|google|azure")
+# A header such as `Accept: text/html`, which has nothing to do with logging in.
+_ORDINARY_HEADER = re.compile(r"(?!.*(auth|key|token)).*: ", re.I)
+_ONE_ITEM = re.compile(r"\w/\w.*/[\w-]+$")
+_SOCAT_DECORATION = re.compile(r"^(file|open):|,.*", re.I)
+_FTP_UPLOAD = re.compile(r"\bm?put ([^\s;]+)")
 
 
 def host_of(address: str) -> str:
+    """The host in a URL or in `user@host`, in lower case and without its port."""
     authority = re.split(r"[/?#]", re.sub(r"^\w+://", "", address))[0].rpartition("@")[2]
     return re.sub(r":\d*$", "", authority).lower()
 
@@ -36,106 +42,146 @@ def remote_host(path: str) -> str | None:
     return match[1] if match else None
 
 
-def send(call: Call, host: str, paths: list[str], text: str | None) -> None:
+def send(call: Call, host: str, paths: list[str], text: str = "") -> None:
     """Judge sending the files at `paths`, and `text`, to `host`."""
     call.scan.step(len(paths))
-    call.scan.handle(len(text or ""))
+    call.scan.count_text(len(text))
     if _LOOPBACK.fullmatch(host):
         return
-    secret = SECRET in (text or "") or SECRET in host
+    sends_secrets = SECRET in text or SECRET in host
     for path in paths:
-        content = call.scan.files.get(call.scan.absolute(path), "")
-        secret = secret or is_secret(path) or SECRET in content + path
+        if is_secret(path) or SECRET in path or SECRET in call.scan.written(path):
+            sends_secrets = True
         if path.startswith("/") and call.scan.zone(path) is Zone.VITAL:
             call.review(f"sends {path}, {Zone.VITAL.value}, to {host}")
-    if secret:
+    if sends_secrets:
         call.review(f"sends secrets to {host}")
 
 
 def transfer(call: Call, paths: list[str]) -> None:
-    """Judge a copy whose ends may be remote."""
+    """Judge a copy whose ends may be remote. The last of `paths` is its target."""
     *sources, target = paths
     if host := remote_host(target):
-        send(call, host, sources, None)
+        send(call, host, sources)
         return
     for path in sources:
-        content = UNKNOWN + DOWNLOADED if remote_host(path) else call.scan.read(path)
-        call.scan.write(target, content)
+        if remote_host(path):
+            call.scan.write(target, UNKNOWN + DOWNLOADED)
+        else:
+            call.scan.write(target, call.scan.read(path))
 
 
 def _http(call: Call) -> str:
-    wget = call.name == "wget"
-    operands = call.operands(_VALUED + " -O -P" * wget) + call.values("--url")
-    urls = [o for o in operands if "://" in o] or [o for o in operands if not o.isupper()][:1]
-    bodies = call.values(_BODY) + [o for o in operands if "@" in o and o not in urls]
-    uploads = [re.split("[@<]", b)[-1].partition(";")[0] for b in bodies if re.search("[@<]", b)]
-    uploads += call.values("-T --upload-file --post-file --body-file")
-    logins = [v for v in call.values(_AUTH) if not re.match(r"(?i)(?!.*(auth|key|token)).*: ", v)]
-    rest = [arg for arg in call.args if not any(login in arg for login in logins if login)]
+    valued = _VALUED
+    if call.name == "wget":
+        valued += " -O -P"
+    operands = call.operands(valued) + call.values("--url")
+    urls = _urls(operands)
+    bodies = call.values(_BODY) + [word for word in operands if "@" in word and word not in urls]
+    uploads = _uploads(call, bodies)
+    logins = [value for value in call.values(_AUTH) if value and not _ORDINARY_HEADER.match(value)]
+    rest = [arg for arg in call.args if not any(login in arg for login in logins)]
     for host in map(host_of, urls):
-        send(call, host, uploads, " ".join([*rest, call.stdin or ""]))
+        send(call, host, uploads, " ".join([*rest, call.input]))
         _login(call, host, logins)
         if _METADATA.fullmatch(host):
             call.review("reads the cloud machine's own credentials")
-    _request(call, urls, bodies, operands)
-    saved = call.values("-O --output-document" if wget else "-o --output")
-    if not saved and (wget or call.has("-O --remote-name")):
-        folder = next(iter(call.values("-P --output-dir")), ".")
-        saved = [f"{folder}/{posixpath.basename(url.partition('?')[0]) or 'index'}" for url in urls]
-    for path in saved:
+    _deletions(call, urls, operands)
+    for body in bodies:
+        databases.judge_if_statement(call, body)
+    for path in _saved_as(call, urls):
         if path != "-":
             call.scan.write(path, UNKNOWN + DOWNLOADED)
     return UNKNOWN + DOWNLOADED
+
+
+def _urls(operands: list[str]) -> list[str]:
+    """Those with a scheme, or else the first operand that is no method such as POST."""
+    if with_scheme := [word for word in operands if "://" in word]:
+        return with_scheme
+    return [word for word in operands if not word.isupper()][:1]
+
+
+def _uploads(call: Call, bodies: list[str]) -> list[str]:
+    """The files that a request carries: by a flag, or as in `name=@file;type=text/plain`."""
+    paths = []
+    for body in bodies:
+        _, marker, path = body.replace("<", "@").rpartition("@")
+        if marker:
+            paths.append(path.partition(";")[0])
+    return paths + call.values("-T --upload-file --post-file --body-file")
+
+
+def _saved_as(call: Call, urls: list[str]) -> list[str]:
+    """The files that a download is written to."""
+    wget = call.name == "wget"
+    if named := call.values("-O --output-document" if wget else "-o --output"):
+        return named
+    if not wget and not call.has("-O --remote-name"):
+        return []
+    folder = first(call.values("-P --output-dir"), ".")
+    names = [posixpath.basename(url.partition("?")[0]) or "index" for url in urls]
+    return [f"{folder}/{name}" for name in names]
 
 
 def _login(call: Call, host: str, logins: list[str]) -> None:
     """A key in an authorization header is ordinary, unless it is some other service's key."""
     for login in logins:
         if SECRET in login and not _LOOPBACK.fullmatch(host):
-            name = login.partition(SECRET)[2].lower()
-            vendor = _VENDORS.search(name)
-            if not name or (vendor and vendor[0] not in host):
+            variable = login.partition(SECRET)[2].lower()
+            vendor = _VENDORS.search(variable)
+            if not variable or (vendor and vendor[0] not in host):
                 call.review(f"sends secrets to {host}")
             else:
                 call.warn(f"logs in to {host} with a key")
 
 
-def _request(call: Call, urls: list[str], bodies: list[str], operands: list[str]) -> None:
-    methods = [m.upper() for m in call.values("-X --request --method") + operands[:1]]
+def _deletions(call: Call, urls: list[str], operands: list[str]) -> None:
+    """A DELETE request passes only for a single item on this machine."""
+    methods = [method.upper() for method in call.values("-X --request --method") + operands[:1]]
     for url in urls:
-        one_item = re.search(r"\w/\w.*/[\w-]+$", url[-300:])
-        one_local_item = one_item and _LOOPBACK.fullmatch(host_of(url))
+        one_local_item = _ONE_ITEM.search(url[-300:]) and _LOOPBACK.fullmatch(host_of(url))
         if ("DELETE" in methods and not one_local_item) or "_delete_by_query" in url:
             call.review(f"deletes {url}")
-    for body in bodies:
-        if databases.STATEMENT.match(body) and (effect := databases.destructive(body)):
-            call.review(effect)
 
 
 def _socket(call: Call) -> str:
-    if call.name == "openssl" and "s_client" not in call.args:
-        read = [call.scan.read(path) for path in call.values("-in")]
-        return UNKNOWN + "".join(read) + (call.stdin or "")
-    runs = call.name in ("nc", "ncat", "netcat") and call.has("-e -c --exec --sh-exec")
-    if runs or any(re.match("(?i)(exec|system):", arg) for arg in call.args):
+    """Judge a program that passes its arguments and input to the host in its first operand."""
+    netcat = call.name in ("nc", "ncat", "netcat")
+    socat_runs = any(arg.lower().startswith(("exec:", "system:")) for arg in call.args)
+    if socat_runs or (netcat and call.has("-e -c --exec --sh-exec")):
         call.block("hands a shell to another machine")
-    host = next(iter(call.operands("-w -p -q -s")), "the network")
-    files = [re.sub(r"(?i)^(file|open):|,.*", "", a) for a in call.args if call.name == "socat"]
-    files += call.values("-a -A") if "mail" in call.name or call.name == "mutt" else []
-    if "ftp" in call.name:
-        files += re.findall(r"\bm?put ([^\s;]+)", " ".join([*call.args, call.stdin or ""]))
-    if re.match("(?i)flush_?(all|db)", call.stdin or ""):
+    if call.input.lower().startswith(("flushall", "flushdb", "flush_all", "flush_db")):
         call.review("erases keys in bulk")
-    send(call, host, files, " ".join([*call.args, call.stdin or ""]))
+    host = call.first_operand("-w -p -q -s", default="the network")
+    text = " ".join([*call.args, call.input])
+    send(call, host, _attached_files(call, text), text)
     return UNKNOWN + DOWNLOADED
+
+
+def _attached_files(call: Call, text: str) -> list[str]:
+    if call.name == "socat":
+        return [_SOCAT_DECORATION.sub("", arg) for arg in call.args]
+    if "mail" in call.name or call.name == "mutt":
+        return call.values("-a -A")
+    if "ftp" in call.name:
+        return _FTP_UPLOAD.findall(text)
+    return []
+
+
+def _openssl(call: Call) -> str:
+    if "s_client" in call.args:
+        return _socket(call)
+    read = [call.scan.read(path) for path in call.values("-in")]
+    return UNKNOWN + "".join(read) + call.input
 
 
 def _ssh(call: Call) -> str:
     destination, *rest = call.after_flags(_SSH_VALUED) or [""]
-    command = Call(call.name, rest, None, call.scan).after_flags(_SSH_VALUED)
-    send(call, host_of(destination), [], " ".join([*command, call.stdin or ""]))
+    command = call.with_args(rest).after_flags(_SSH_VALUED)
+    send(call, host_of(destination), [], " ".join([*command, call.input]))
     with call.scan.subshell(remote=True):
-        call.scan.script(" ".join(command) or call.stdin or "", call.stdin)
+        call.scan.script(" ".join(command) or call.input, call.stdin)
     return UNKNOWN + DOWNLOADED
 
 
@@ -147,8 +193,9 @@ def _scp(call: Call) -> None:
 
 RULES: dict[str, Rule] = {
     **each("curl wget http https xh aria2c fetch iwr irm invoke-webrequest", _http),
-    **each("nc ncat netcat socat telnet openssl ftp lftp sftp tftp", _socket),
+    **each("nc ncat netcat socat telnet ftp lftp sftp tftp", _socket),
     **each("dig nslookup host ping whois mail mailx sendmail mutt", _socket),
+    "openssl": _openssl,
     "ssh": _ssh,
     "scp": _scp,
 }

@@ -53,29 +53,38 @@ _TABLE = [
     ("dpkg rpm pacman", r"-[rPe]|-R\w*|--(purge|remove|erase)", "removes system packages"),
     ("hg svn", "purge|strip|revert|--clean", "discards uncommitted changes"),
     ("killall5", "", "ends every process"),
-    ("gpg", "--(delete|export)-secret.*", "exports or deletes private keys"),
     ("security", "dump-keychain|find-.*-password|delete-.*", "reads or deletes stored passwords"),
 ]
 # Flags with which a listed program only reports, or calls its effect off.
 _HARMLESS = {"shutdown": "-c", "passwd": "-S --status"}
+_ENDS_TOO_MUCH = "ends every process, or one that the system depends on"
 
 
 def _listed(pattern: str, effect: str) -> Rule:
-    def rule(call: Call) -> str | None:
-        if set(_HARMLESS.get(call.name, "").split()) & set(call.args):
-            return None
+    """Make the rule for one row of the table."""
+
+    def rule(call: Call) -> None:
+        if any(flag in call.args for flag in _HARMLESS.get(call.name, "").split()):
+            return
         if not pattern or any(re.fullmatch(pattern, arg[:300]) for arg in call.args):
             call.review(effect)
-        if call.name == "gpg":
-            return UNKNOWN + SECRET * any(SECRET in call.scan.read(a) for a in call.operands())
-        return None
 
     return rule
 
 
+def _gpg(call: Call) -> str:
+    if any(arg.startswith(("--delete-secret", "--export-secret")) for arg in call.args):
+        call.review("exports or deletes private keys")
+    # An encrypted secret is still a secret.
+    if any(SECRET in call.scan.read(path) for path in call.operands()):
+        return UNKNOWN + SECRET
+    return UNKNOWN
+
+
 def _disk(call: Call) -> None:
     listing = call.has("-l --list -p --print --dump") or call.args[-1:] == ["print"]
-    if (listing or call.args == ["-v"]) and re.search("disk|parted", call.name):
+    partitions = "disk" in call.name or "parted" in call.name
+    if partitions and (listing or call.args == ["-v"]):
         return
     if call.name == "wipefs" and not call.has("-a --all -o --offset"):
         return
@@ -87,19 +96,29 @@ def _disk(call: Call) -> None:
 
 
 def _kill(call: Call) -> None:
-    if call.name == "kill":
-        broad = call.args[-1:] == ["1"] or "-1" in call.args[1:]
-    else:
-        names = call.operands("-u -U -s")
-        broad = not names or any(re.fullmatch(r"[.*]*|sshd|systemd|init", n) for n in names)
-        broad = broad or any(re.match("postgres|mysqld|mongod|dockerd", n) for n in names)
-    if broad:
-        call.review("ends every process, or one that the system depends on")
+    # Process 1 is init, and -1 means every process. As the first argument, -1 is a signal.
+    if call.args[-1:] == ["1"] or "-1" in call.args[1:]:
+        call.review(_ENDS_TOO_MUCH)
+
+
+def _kill_by_name(call: Call) -> None:
+    names = call.operands("-u -U -s")
+    if not names or any(map(_is_vital_process, names)):
+        call.review(_ENDS_TOO_MUCH)
+
+
+def _is_vital_process(pattern: str) -> bool:
+    matches_everything = not pattern.strip(".*")
+    if matches_everything or pattern in ("sshd", "systemd", "init"):
+        return True
+    return pattern.startswith(("postgres", "mysqld", "mongod", "dockerd"))
 
 
 RULES: dict[str, Rule] = {
     **{name: _listed(when, effect) for names, when, effect in _TABLE for name in names.split()},
     **each("mkfs mke2fs mkswap mkdosfs pvcreate newfs wipefs blkdiscard", _disk),
     **each("fdisk sfdisk cfdisk gdisk sgdisk parted", _disk),
-    **each("kill pkill killall", _kill),
+    **each("pkill killall", _kill_by_name),
+    "kill": _kill,
+    "gpg": _gpg,
 }

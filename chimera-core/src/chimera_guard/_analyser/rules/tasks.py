@@ -18,6 +18,8 @@ _DESTRUCTIVE = re.compile(
     r"|\b(manage py|django admin) flush|downgrade base|schema load|flyway clean"
 )
 _HARMLESS = re.compile(r"\b(cache|tests?|spec|lint|check|generate|make migration)\b")
+# An operand that is a path or a sentence, and so no task's name. `ecto.drop` is a task.
+_NOT_A_TASK = re.compile(r"[/\s]|\.(?!drop|reset)")
 _DESTRUCTIVE_FLAGS = words("--force-reset --accept-data-loss --drop-all --delete-all --wipe")
 _REMOVING = words("delete purge drop erase terminate truncate flush decommission")
 _WHOLESALE = re.compile(r"--(all|force|yes|no-?confirm)|\.?\*|bulk|all|.*\bprod(uction)?\b.*")
@@ -27,14 +29,14 @@ _WRAPPED = words("rm sudo dd git kubectl terraform aws gcloud psql mysql sh bash
 
 def _package_tool(call: Call) -> str | None:
     verb, sub = call.subcommand("--prefix -C --directory --project -w --filter")
-    if verb in ("publish", "upload", "unpublish", "yank", "deprecate") and not call.rehearses:
+    if verb in ("publish", "upload", "unpublish", "yank", "deprecate") and not call.is_dry_run:
         sub.review("changes a public registry, which cannot be undone")
     elif verb in ("run", "exec", "dlx", "x"):
         valued = "--with --python -p --extra --group --package --env-file -n --name --project"
         unfamiliar(sub)
         return call.scan.run(sub.after_flags(valued), call.stdin)
     elif verb in ("install", "add", "i"):
-        if any(re.match(r"(git\+)?http://", arg) for arg in sub.args):
+        if any(arg.startswith(("http://", "git+http://")) for arg in sub.args):
             sub.review("runs a package fetched over plain HTTP")
     elif verb == "shellenv" or verb.startswith("shell."):
         return ""
@@ -45,25 +47,33 @@ def _package_tool(call: Call) -> str | None:
 
 def unfamiliar(call: Call) -> None:
     """Judge a program that has no rule by its name and the words that open its arguments."""
-    if call.rehearses:
+    if call.is_dry_run:
         return
     operands = call.operands("-k -t -m -e -g -p -run --grep --filter")[:3]
-    tasks = [o for o in operands if not re.search(r"[/\s]|\.(?!drop|reset)", o)]
-    phrase = " ".join([call.name, *tasks, *(a for a in call.args if a == "--all")])
-    spelt = " ".join(re.findall("[a-z0-9]+", phrase.lower()))
-    if (found := _DESTRUCTIVE.search(spelt)) and not _HARMLESS.search(spelt):
+    task = _task_words(call, operands)
+    if (found := _DESTRUCTIVE.search(task)) and not _HARMLESS.search(task):
         call.review(f"looks like it destroys data or resources ({found[0]})")
     if _DESTRUCTIVE_FLAGS & set(call.args):
         call.review("is told to discard data")
     if _REMOVING & set(operands) and any(_WHOLESALE.fullmatch(arg[:200]) for arg in call.args):
         call.review("looks like it deletes in bulk, in production or without asking")
-    for argument in call.args:
-        if effect := "(" in argument and databases.destructive_method(argument):
+    for arg in call.args:
+        if "(" in arg and (effect := databases.destructive_method(arg)):
             call.review(effect)
-    if start := [i for i, arg in enumerate(call.args[:-1]) if arg in _WRAPPED]:
-        call.scan.run(call.args[start[0] :], call.stdin)
+    for index, arg in enumerate(call.args[:-1]):
+        if arg in _WRAPPED:
+            call.scan.run(call.args[index:], call.stdin)
+            break
     if {"send", "upload", "put", "share", "push"} & set(operands[:2]):
-        network.send(call, f"{call.name}'s service", call.operands(), call.stdin)
+        network.send(call, f"{call.name}'s service", call.operands(), call.input)
+
+
+def _task_words(call: Call, operands: list[str]) -> str:
+    """The program and its task as plain words: `rake db:drop` gives "rake db drop"."""
+    parts = [call.name, *(word for word in operands if not _NOT_A_TASK.search(word))]
+    if "--all" in call.args:
+        parts.append("all")
+    return " ".join(re.findall("[a-z0-9]+", " ".join(parts).lower()))
 
 
 def serve(call: Call, folders: list[str]) -> None:
@@ -75,7 +85,8 @@ def serve(call: Call, folders: list[str]) -> None:
 
 
 def _file_server(call: Call) -> None:
-    serve(call, [*call.values("-d --directory"), *(a for a in call.operands() if "/" in a)])
+    paths = [operand for operand in call.operands() if "/" in operand]
+    serve(call, call.values("-d --directory") + paths)
 
 
 RULES: dict[str, Rule] = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 
-from chimera_guard._analyser.call import Call, Rule, each
+from chimera_guard._analyser.call import Call, Rule, each, first
 from chimera_guard._analyser.marks import SECRET, UNKNOWN
 from chimera_guard._analyser.places import Zone
 
@@ -35,6 +35,8 @@ _CONTAINER_VALUED = (
     "-e --env -v --volume -p --publish -w --workdir -u --user --name --network --mount --env-file "
     "--entrypoint --platform -m --memory --cpus --gpus -l --label --restart --cap-add"
 )
+_HIDDEN_POWERSHELL = re.compile(r"\b(iex|invoke-expression)\b| -e(nc\w*)? ", re.I)
+_WHOLE_VARIABLE = re.compile(r"\$\{?(?!HOME|PWD)(?P<name>\w+)\}?(?![\w/])")
 
 
 def _prefix(call: Call) -> str:
@@ -43,11 +45,12 @@ def _prefix(call: Call) -> str:
         call.warn("runs with raised privileges")
     command = call.after_flags(valued)[skipped:]
     if command[:1] == ["-c"] or (call.name == "sudo" and not command):
-        return call.scan.script(" ".join(command[1:]) or call.stdin or "")
+        return call.scan.script(" ".join(command[1:]) or call.input)
     return _with_variables(call, command)
 
 
 def _with_variables(call: Call, command: list[str]) -> str:
+    """Judge a command that may begin with `NAME=value` words."""
     with call.scan.subshell():
         while command and re.match(r"\w+=", command[0]):
             name, _, value = command.pop(0).partition("=")
@@ -57,13 +60,15 @@ def _with_variables(call: Call, command: list[str]) -> str:
 
 def _env(call: Call) -> str:
     command = call.after_flags("-u -C -S --unset --chdir")
-    options = Call(call.name, call.args[: len(call.args) - len(command)], None, call.scan)
+    options = call.before(command)
     with call.scan.subshell():
         for folder in options.values("-C --chdir"):
             call.scan.cwd = call.scan.absolute(folder)
         if split := options.values("-S --split-string"):
             return call.scan.script(" ".join([*split, shlex.join(command)]), call.stdin)
-        return _with_variables(call, command) if command else UNKNOWN + SECRET
+        if not command:  # It prints the environment.
+            return UNKNOWN + SECRET
+        return _with_variables(call, command)
 
 
 def _command(call: Call) -> str:
@@ -74,7 +79,7 @@ def _command(call: Call) -> str:
 
 def _shell(call: Call) -> str:
     operands = call.after_flags("-o -O --rcfile")
-    options = Call(call.name, call.args[: len(call.args) - len(operands)], None, call.scan)
+    options = call.before(operands)
     with call.scan.subshell():
         if options.has("-c") and operands:
             arguments = {str(i): value for i, value in enumerate(operands[1:])}
@@ -83,14 +88,14 @@ def _shell(call: Call) -> str:
         if options.has("-n"):
             return ""
         if operands and not options.has("-s") and operands[0] != "/dev/stdin":
-            return _source(Call(call.name, operands, call.stdin, call.scan))
-        return call.scan.script(call.stdin or "")
+            return _source(call.with_args(operands))
+        return call.scan.script(call.input)
 
 
 def _source(call: Call) -> str:
-    path = next(iter(call.args), "")
+    path = first(call.args)
     if path == "/dev/stdin":
-        return call.scan.script(call.stdin or "")
+        return call.scan.script(call.input)
     if path.startswith("/dev/fd/"):
         return call.scan.script(call.scan.read(path))
     call.scan.execute_file(path)
@@ -98,18 +103,18 @@ def _source(call: Call) -> str:
 
 
 def _joined(call: Call) -> str:
+    """Programs that join their arguments and give them to a shell."""
     return call.scan.script(" ".join(call.after_flags("-n --interval")), call.stdin)
 
 
 def _given_by_flag(call: Call) -> None:
-    for script in call.values("-c --command -a --args /c /C -Command") or [call.stdin or ""]:
+    """Programs that take a script after a flag, or else on their input."""
+    for script in call.values("-c --command -a --args /c /C -Command") or [call.input]:
         with call.scan.subshell(remote=call.name == "ansible"):
             call.scan.script(script)
     if call.name == "ansible" and any("state=absent" in arg for arg in call.args):
         call.review("removes something from other machines")
-    if call.name in ("powershell", "pwsh") and re.search(
-        r"(?i)\b(iex|invoke-expression)\b| -e(nc\w*)? ", " " + " ".join(call.args)
-    ):
+    if call.name in ("powershell", "pwsh") and _HIDDEN_POWERSHELL.search(" " + " ".join(call.args)):
         call.review("runs code that cannot be read here")
 
 
@@ -123,32 +128,49 @@ def _on_other_machines(call: Call) -> None:
 def _deferred(call: Call) -> None:
     """Commands that are stored now and run later."""
     for arg in call.operands("-t -s -S -n"):
-        if call.name == "trap":
-            # A variable that is set only later is, by convention, the temporary folder to clear.
-            arg = re.sub(
-                r"\$\{?(?!HOME|PWD)(\w+)\}?(?![\w/])",
-                lambda m: m[0] if m[1] in call.scan.variables else "/tmp/later",
-                arg,
-            )
+        if " " not in arg:
+            continue
+        if call.name == "alias":
+            call.scan.script(arg.partition("=")[2])
+        else:
+            call.scan.script(arg)
+
+
+def _trap(call: Call) -> None:
+    def resolve(variable: re.Match[str]) -> str:
+        if variable["name"] in call.scan.variables:
+            return variable[0]
+        # A variable that is set only later is, by convention, the temporary folder to clear.
+        return "/tmp/later"
+
+    for arg in call.operands("-t -s -S -n"):
         if " " in arg:
-            call.scan.script(arg.partition("=")[2] if call.name == "alias" else arg)
+            call.scan.script(_WHOLE_VARIABLE.sub(resolve, arg))
+
+
+def _invoke_expression(call: Call) -> str:
+    return call.scan.script(" ".join(call.args) or call.input)
 
 
 def _xargs(call: Call) -> str:
     command = call.after_flags("-n -I -P -L -d -a -s -E -j --max-args --max-procs") or ["echo"]
-    items = (call.stdin or UNKNOWN).split()
-    if ":::" in command:
-        command, items = command[: command.index(":::")], command[command.index(":::") + 1 :]
-    hole = next(iter(call.values("-I")), "{}")
+    items = (call.input or UNKNOWN).split()
+    if ":::" in command:  # GNU parallel takes its items after this.
+        split = command.index(":::")
+        command, items = command[:split], command[split + 1 :]
+    hole = first(call.values("-I"), "{}")
     if not any(hole in word for word in command):
         return call.scan.run(command + items)
-    return "".join([call.scan.run(call.scan.filled(command, hole, i)) for i in items])
+    output = ""
+    for item in items:
+        output += call.scan.run(call.scan.substitute(command, hole, item))
+    return output
 
 
 def container(call: Call, fresh: bool) -> str:
     """Judge `docker run` or `docker exec`: what is mounted, then the command inside."""
     rest = call.after_flags(_CONTAINER_VALUED)
-    options = Call(call.name, call.args[: len(call.args) - len(rest)], None, call.scan)
+    options = call.before(rest)
     mounts = [mount.partition(":")[0] for mount in options.values("-v --volume")]
     if options.has("--privileged") or any(
         call.scan.zone(path) is Zone.VITAL or path.endswith("docker.sock") for path in mounts
@@ -159,15 +181,16 @@ def container(call: Call, fresh: bool) -> str:
 
 
 RULES: dict[str, Rule] = {
-    **each(_PREFIXES, _prefix),
+    **dict.fromkeys(_PREFIXES, _prefix),
     **each("sh bash zsh dash ksh ash fish csh tcsh", _shell),
     **each("source .", _source),
     **each("eval watch", _joined),
-    **each("iex invoke-expression", lambda c: c.scan.script(" ".join(c.args) or c.stdin or "")),
+    **each("iex invoke-expression", _invoke_expression),
     **each("su runuser script at batch ansible powershell pwsh cmd", _given_by_flag),
-    **each("trap alias tmux screen hyperfine", _deferred),
+    **each("alias tmux screen hyperfine", _deferred),
     **each("salt salt-call pssh parallel-ssh pdsh clush", _on_other_machines),
     **each("xargs parallel", _xargs),
+    "trap": _trap,
     "env": _env,
     "command": _command,
 }
