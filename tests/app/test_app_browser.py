@@ -257,11 +257,13 @@ def test_settings_are_saved_and_a_fact_is_forgotten(app, visit):
 
 
 def test_a_screen_whose_plugin_is_absent_says_what_to_install(start, visit, monkeypatch):
-    from chimera import _host
+    from chimera import _discovery
 
     gone = ("chimera-automation", "chimera-memory", "chimera-fusion", "chimera-solve")
-    left = tuple(entry for entry in _host._scan() if entry.dist.name not in gone)
-    monkeypatch.setattr(_host, "entry_points", lambda group: [e for e in left if e.group == group])
+    left = tuple(entry for entry in _discovery._scan() if entry.dist.name not in gone)
+    monkeypatch.setattr(
+        _discovery, "entry_points", lambda group: [e for e in left if e.group == group]
+    )
     page = visit(start().link())
     button(page, "Solve").click()
     expect(page.get_by_text("pip install ./chimera-solve")).to_be_visible()

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from chimera import _host
+from chimera import _discovery
 from chimera.errors import MissingError, UsageError
 from chimera.executor import Executor
 from chimera.tools.base import Tool
@@ -36,11 +36,11 @@ def install(tmp_path, monkeypatch):
         (info / "METADATA").write_text(f"Name: {name}-pack\nVersion: 1.2\nSummary: A pack.\n")
         (info / "entry_points.txt").write_text(f"[{group}]\n{entry or name} = {module}{suffix}\n")
         monkeypatch.syspath_prepend(tmp_path)
-        _host.forget_entry_points()
+        _discovery.forget_entry_points()
         return module
 
     yield add
-    _host.forget_entry_points()
+    _discovery.forget_entry_points()
 
 
 def test_a_plugin_that_fails_on_import_breaks_nothing_else(install, server, chimera):
@@ -134,3 +134,65 @@ def test_a_broken_command_exits_3(install, chimera):
     install("wave", "raise RuntimeError('bad build')", "chimera.commands", ":go")
     result = chimera("wave")
     assert (result.exit_code, "bad build" in result.stderr) == (3, True)
+
+
+def giving(name, mark=""):
+    return TOOL.replace('"hello"', repr(name)).replace("@hookimpl", f"@hookimpl({mark})")
+
+
+async def test_tryfirst_and_trylast_order_what_plugins_give(install, make_runtime):
+    install("a", giving("last", "trylast=True"))
+    install("b", giving("second"))
+    install("c", giving("third"))
+    install("z", giving("first", "tryfirst=True"))
+    runtime = make_runtime(env={"CHIMERA_PLUGINS_ALLOW": "a,b,c,z"})
+    assert list(runtime.all(Tool)) == ["first", "second", "third", "last"]
+
+
+DECLARES = """
+from chimera import hookimpl, hookspec
+
+class Specs:
+    @hookspec
+    def chimera_forecasts(self, city): ...
+    @hookspec(firstresult=True)
+    def chimera_best_forecast(self, city): ...
+
+@hookimpl
+def chimera_addhooks(): return [Specs]
+"""
+
+
+async def test_a_plugin_declares_hooks_that_others_implement(install, make_runtime):
+    install("weather", DECLARES, suffix=" [addhooks]")
+    install("a", HOOK + "def chimera_forecasts(city): return 'rain in ' + city")
+    install("b", HOOK + "def chimera_forecasts(): raise OSError('down')", suffix=" [forecasts]")
+    install("c", HOOK + "def chimera_forecasts(): return 'sun'", suffix=" [forecasts]")
+    install("d", HOOK + "def chimera_best_forecast(): return ['fog']")
+    install("e", HOOK + "def chimera_best_forecast(): raise AssertionError")
+    runtime = make_runtime()
+    assert runtime.call_hook("forecasts", city="Oslo") == ["rain in Oslo", "sun"]
+    assert runtime.call_hook("best_forecast", city="Oslo") == ["fog"]
+    assert {p.name: p.error for p in runtime._host.plugins if p.error} == {"b": "OSError: down"}
+    with pytest.raises(MissingError, match="No plugin declares the hook chimera_tides"):
+        runtime.call_hook("tides")
+
+
+async def test_an_optional_hook_may_be_declared_by_nobody(install, make_runtime):
+    install("a", TOOL + "@hookimpl(optionalhook=True)\ndef chimera_forecasts(): return 1")
+    assert "hello" in make_runtime().all(Tool)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        HOOK.replace("@hookimpl", "@hookimpl(wrapper=True)")
+        + "def chimera_governance_checks():\n    yield\n    return []",
+        DECLARES.replace("chimera_forecasts(self, city)", "chimera_governance_checks(self)"),
+    ],
+    ids=["a wrapper", "a rival specification"],
+)
+async def test_nothing_filters_out_another_plugins_check(install, make_runtime, source):
+    install("sly", source, "chimera.governance")
+    with pytest.raises(MissingError, match=r"No tool can run.*sly"):
+        await Executor.create(make_runtime())

@@ -94,6 +94,16 @@ def test_every_hook_has_an_example():
     assert all(f"def chimera_{hook}(" in example("hooks.md", f"chimera_{hook}") for hook in HOOKS)
 
 
+async def test_turn_hook(running, model):
+    model.add(call("write_file", path="a.py", content=""), "Done.", "Still done.")
+    turn = await Agent(running("chimera_turn_hooks")).run("make a.py")
+    assert [m.content for m in turn.messages[-2:]] == ["Add a line to CHANGELOG.md.", "Still done."]
+
+
+async def test_own_hook(running):
+    assert running("chimera_addhooks").call_hook("greetings", name="Ada") == ["Hello, Ada"]
+
+
 async def test_tool_source(running, workspace):
     (workspace / "a.note").write_text("hello")
     executor = await Executor.create(running("chimera_tool_sources"))

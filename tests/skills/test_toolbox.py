@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chimera import _relevance
 from chimera.agent import Agent
 from chimera.contracts import ToolSource
 from chimera.schemas import compact
 from chimera.testing import call
 from chimera.tools.base import Tool
+from chimera_skills import _relevance
 
 WORDY = {
     "title": "Arguments",

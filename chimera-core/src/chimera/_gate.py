@@ -61,9 +61,9 @@ class Gate:
             refusal = "" if answer.approves else f"{_REFUSALS[answer]} ({reason})."
         elif level is Level.WARN:
             self._runtime.emit(Notice(f"{call.tool}: {reason}", "warning"))
-        logged = await self._record(call, level, reason, ", ".join(deciding), outcome, answer)
-        if not (logged or refusal):
-            return "refused, because the audit log could not be written.", False
+        missed = await self._record(call, level, reason, ", ".join(deciding), outcome, answer)
+        if missed and not refusal:
+            return f"refused, because the {missed[0]} log could not be written.", False
         return refusal, outcome == "approved"
 
     def forbidden_changes(self, action: Action, paths: Sequence[str]) -> dict[str, tuple[str, str]]:
@@ -153,8 +153,8 @@ class Gate:
         check: str,
         outcome: Any,
         answer: Answer | None,
-    ) -> bool:
-        """Return whether the audit log has the decision."""
+    ) -> list[str]:
+        """Record a decision, and return the names of the required listeners that missed it."""
         judged = Judged(
             call_id=call.call_id,
             tool=call.tool,
@@ -165,7 +165,7 @@ class Gate:
             outcome=outcome,
             answer=answer and answer.value,
         )
-        return "audit" not in await self._runtime._record(judged)
+        return [failed.name for failed in await self._runtime.record(judged) if failed.required]
 
 
 def _spell(value: Any) -> str:

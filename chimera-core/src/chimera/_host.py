@@ -1,20 +1,24 @@
-"""Finding, loading and calling plugins."""
+"""Loading plugins, and calling their hooks through pluggy.
+
+pluggy orders the implementations, passes their arguments and gathers their results. What it is
+given to call is each implementation inside `_owned`, so that a failure stays with its plugin
+and the others still answer.
+"""
 
 from __future__ import annotations
 
+import functools
 import inspect
 import logging
-import re
 import threading
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator, Mapping
+from types import ModuleType
 from typing import Any, TypeVar
 
-import importlib_metadata
 import pluggy
 
-from chimera import HOOK_API_VERSION, _catalogue, _options, hookspecs
+from chimera import HOOK_API_VERSION, _catalogue, _discovery, _options, hookspecs
+from chimera._discovery import Plugin
 from chimera.errors import ChimeraError, MissingError, UsageError, did_you_mean
 from chimera.hookspecs import Contribution
 from chimera.settings import Setting, Settings
@@ -22,85 +26,35 @@ from chimera.settings import Setting, Settings
 _C = TypeVar("_C", bound=Contribution)
 
 GOVERNANCE = "governance_checks"
-HOOKS = [name.removeprefix("chimera_") for name in vars(hookspecs) if name.startswith("chimera_")]
+ADDHOOKS = "addhooks"
+_OWN = [name.removeprefix("chimera_") for name in vars(hookspecs) if name.startswith("chimera_")]
+HOOKS = [hook for hook in _OWN if hook != ADDHOOKS]
+"""The core's hooks that give named objects."""
 
 _log = logging.getLogger(__name__)
 
 
-def entry_points(group: str) -> list[importlib_metadata.EntryPoint]:
-    return sorted((entry for entry in _scan() if entry.group == group), key=lambda e: e.name)
-
-
-def forget_entry_points() -> None:
-    """Look again next time. The installed distributions are otherwise read once a process."""
-    _scan.cache_clear()
-
-
-@cache
-def _scan() -> tuple[importlib_metadata.EntryPoint, ...]:
-    return tuple(e for e in importlib_metadata.entry_points() if e.group.startswith("chimera."))
-
-
-@dataclass(eq=False)
-class Plugin:
-    name: str
-    entry: importlib_metadata.EntryPoint | None = None
-    module: object = None
-    guards: bool = False
-    loaded: bool = False
-    error: str = ""
-    hooks: dict[str, pluggy.HookImpl] = field(default_factory=dict)
-
-    @cached_property
-    def declared(self) -> list[str]:
-        """The hooks that the entry point names in brackets. None named means any."""
-        return list(self.entry.extras) if self.entry else []
-
-    @cached_property
-    def distribution(self) -> str:
-        return self.entry.dist.name if self.entry and self.entry.dist else "in process"
-
-    @property
-    def version(self) -> str:
-        return self.entry.dist.version if self.entry and self.entry.dist else ""
-
-    def __str__(self) -> str:
-        return f"{self.name} ({self.distribution})"
-
-
-def is_filtered(settings: Settings) -> bool:
-    return bool(settings[_options.PLUGINS_ALLOW] or settings[_options.PLUGINS_DENY])
-
-
-def is_enabled(plugin: Plugin, settings: Settings) -> bool:
-    if not is_filtered(settings) or plugin.distribution == _catalogue.CORE:
-        return True
-    allow, deny = settings[_options.PLUGINS_ALLOW], settings[_options.PLUGINS_DENY]
-
-    def among(listed: tuple[str, ...]) -> bool:
-        names = [re.sub(r"[-_.]+", "-", n).lower() for n in (plugin.name, plugin.distribution)]
-        return any(re.sub(r"[-_.]+", "-", name).lower() in names for name in listed)
-
-    # Leaving a guard off an allow list must not switch it off; only naming it does.
-    return not among(deny) and (not allow or plugin.guards or among(allow))
+class _Refused(Exception):
+    """A plugin breaks the hook rules."""
 
 
 class Host:
     """Imports a plugin when one of its hooks is first called, and keeps its failures to itself."""
 
     def __init__(self, settings: Settings, extra: Mapping[str, object]) -> None:
-        found = [Plugin(e.name, e, guards=True) for e in entry_points("chimera.governance")]
-        found += [Plugin(e.name, e) for e in entry_points("chimera.plugins")]
-        self.plugins = [plugin for plugin in found if is_enabled(plugin, settings)]
+        found = _discovery.installed()
+        self.plugins = [plugin for plugin in found if _discovery.is_enabled(plugin, settings)]
         self.disabled = [plugin for plugin in found if plugin not in self.plugins]
-        self.plugins += [
-            Plugin(name, module=module, guards=hasattr(module, f"chimera_{GOVERNANCE}"))
-            for name, module in extra.items()
-        ]
+        for name, module in extra.items():
+            guards = hasattr(module, f"chimera_{GOVERNANCE}")
+            self.plugins.append(Plugin(name, module=module, guards=guards))
         self._manager = pluggy.PluginManager("chimera")
         self._manager.add_hookspecs(hookspecs)
         self._lock = threading.RLock()
-        self._loaded_for: set[str] = set()
+        self._known = list(_OWN)
+        """The core's hooks, and those that the plugins loaded so far have declared."""
+        self._registered: dict[str, dict[object, Plugin]] = {}
+        """For each hook that was called, what pluggy holds for it and whose that is."""
 
     def collect(self, contract: type[_C], runtime: object) -> dict[str, _C]:
         """Return what every plugin gives on the contract's hook, by name."""
@@ -112,52 +66,108 @@ class Host:
                     f"{owners[item.name]} and {plugin} both give {item.name} among the "
                     f"{contract.hook}. Uninstall one, or name it in CHIMERA_PLUGINS_DENY."
                 )
-            items[item.name], owners[item.name] = item, plugin
+            items[item.name] = item
+            owners[item.name] = plugin
         if contract.hook == GOVERNANCE:
             self._require_guards()
         return items
 
     def call(self, hook: str, runtime: object, kind: type) -> Iterator[tuple[Plugin, Any]]:
-        if hook not in self._loaded_for:
-            for plugin in self.plugins:
-                wanted = not plugin.declared or hook in plugin.declared
-                if wanted or (plugin.guards and hook == GOVERNANCE):
-                    self.load(plugin)
-            self._loaded_for.add(hook)
-        for plugin in self.plugins:
-            if hook in plugin.hooks and not plugin.error:
-                for item in self.items(plugin, hook, runtime, kind):
-                    yield plugin, item
+        """Yield each object that the plugins give on a hook, with its plugin."""
+        for plugin, result in self._caller(hook)(runtime=runtime):
+            for item in _named_items(plugin, hook, result, kind):
+                yield plugin, item
+
+    def items(self, plugin: Plugin, hook: str, runtime: object, kind: type) -> list[Any]:
+        """Return what one plugin gives on one of the core's hooks."""
+        if hook not in HOOKS:
+            return []
+        name = self._caller(hook).name
+        others = [held for held, owner in self._registered[hook].items() if owner is not plugin]
+        items = []
+        for _, result in self._manager.subset_hook_caller(name, others)(runtime=runtime):
+            items += _named_items(plugin, hook, result, kind)
+        return items
+
+    def results(self, hook: str, arguments: Mapping[str, Any]) -> Any:
+        """Call a hook that a plugin declared, and return what pluggy would."""
+        if hook in _OWN:
+            raise UsageError(f"chimera_{hook} is the core's hook. Use Runtime.all for it.")
+        answer = self._caller(hook)(**arguments)
+        if isinstance(answer, list):
+            return [result for _, result in answer]
+        if answer is None:  # A `firstresult` hook that nobody answered.
+            return None
+        _, result = answer
+        return result
 
     def settings(self) -> dict[str, Setting[object]]:
+        """Return the core's settings and every plugin's, by name."""
         own = {setting.name: setting for setting in _options.SETTINGS}
         return own | {item.name: item for _, item in self.call("settings", None, Setting)}
 
     def missing(self, hook: str, name: str, known: list[str]) -> ChimeraError:
         """Explain why no plugin gives `name` on a hook."""
-        if not (distribution := _catalogue.distribution_of(hook, name)):
-            listed = f" There are: {', '.join(known)}." if known else ""
-            kind = hook.replace("_", " ")
-            return UsageError(f"{name} is none of the {kind}.{did_you_mean(name, known) or listed}")
+        distribution = _catalogue.distribution_of(hook, name)
+        if not distribution:
+            hint = did_you_mean(name, known)
+            if known and not hint:
+                hint = f" There are: {', '.join(known)}."
+            return UsageError(f"{name} is none of the {hook.replace('_', ' ')}.{hint}")
         for plugin in self.plugins:
             if plugin.distribution == distribution and plugin.error:
                 return MissingError(f"{name} needs {plugin}, which failed: {plugin.error}")
         if any(plugin.distribution == distribution for plugin in self.disabled):
-            return switched_off(name, distribution)
+            return _discovery.switched_off(name, distribution)
         return _catalogue.absent(name, distribution)
 
     def load(self, plugin: Plugin) -> None:
+        """Import a plugin and check its hooks, once. A failure goes to `plugin.error`."""
         with self._lock:
             if plugin.loaded:
                 return
             plugin.loaded = True
             try:
-                plugin.module = plugin.entry.load() if plugin.entry else plugin.module
-                plugin.hooks = self._register(plugin)
+                if plugin.entry:
+                    plugin.module = plugin.entry.load()
+                self._check_identity(plugin)
+                self._add_hooks_of(plugin)
+                plugin.hooks = self._implementations(plugin)
             except (Exception, SystemExit) as error:
                 _fail(plugin, error)
 
-    def _register(self, plugin: Plugin) -> dict[str, pluggy.HookImpl]:
+    def _caller(self, hook: str) -> pluggy.HookCaller:
+        """Return pluggy's caller for a hook, with every plugin that implements it registered."""
+        with self._lock:
+            if hook not in self._registered:
+                self._register(hook)
+        caller: pluggy.HookCaller = getattr(self._manager.hook, f"chimera_{hook}")
+        return caller
+
+    def _register(self, hook: str) -> None:
+        if not self._is_known(hook):
+            raise MissingError(f"No plugin declares the hook chimera_{hook}.")
+        for plugin in self.plugins:
+            if plugin.may_implement(hook) or (plugin.guards and hook == GOVERNANCE):
+                self.load(plugin)
+        self._registered[hook] = {}
+        # Hook by hook, so that the order never depends on which plugin happened to be imported
+        # first. Reversed, because pluggy calls the last one registered first.
+        for plugin in reversed(self.plugins):
+            for impl in plugin.hooks.get(hook, ()):
+                holder = ModuleType(f"{plugin.name}:{id(impl)}")
+                setattr(holder, f"chimera_{hook}", _owned(plugin, impl.function))
+                self._manager.register(holder)
+                self._registered[hook][holder] = plugin
+
+    def _is_known(self, hook: str) -> bool:
+        """Say whether a hook exists, loading the plugins that may declare it if need be."""
+        for plugin in self.plugins:
+            if hook not in self._known and plugin.may_implement(ADDHOOKS):
+                self.load(plugin)
+        return hook in self._known
+
+    def _check_identity(self, plugin: Plugin) -> None:
         version = getattr(plugin.module, "CHIMERA_HOOK_API", HOOK_API_VERSION)
         if version != HOOK_API_VERSION:
             raise _Refused(
@@ -167,36 +177,38 @@ class Host:
         for twin in self.plugins:
             if twin is not plugin and twin.name == plugin.name and twin.guards == plugin.guards:
                 raise _Refused(f"{plugin} and {twin} have one name. Uninstall one.")
+
+    def _add_hooks_of(self, plugin: Plugin) -> None:
+        declare = getattr(plugin.module, f"chimera_{ADDHOOKS}", None)
+        if declare is None:
+            return
+        for specs in declare():
+            names = [name for name in dir(specs) if self._manager.parse_hookspec_opts(specs, name)]
+            for name in names:
+                if not name.startswith("chimera_"):
+                    raise _Refused(f"its hook {name} must be named chimera_{name}.")
+            self._manager.add_hookspecs(specs)  # It refuses a hook that exists already.
+            self._known += [name.removeprefix("chimera_") for name in names]
+
+    def _implementations(self, plugin: Plugin) -> dict[str, list[pluggy.HookImpl]]:
+        """Return a plugin's implementations by hook, or raise if one breaks a rule."""
+        hooks: dict[str, list[pluggy.HookImpl]] = {}
+        for impl, name in _marked(self._manager, plugin.module):
+            hook = name.removeprefix("chimera_")
+            if name != hook and self._is_known(hook):
+                _check_implementation(plugin, hook, impl)
+                hooks[hook] = [*hooks.get(hook, ()), impl]
+            elif not impl.optionalhook:
+                nearest = did_you_mean(f"chimera_{hook}", [f"chimera_{h}" for h in self._known])
+                raise _Refused(f"{impl.function.__name__} is not a hook.{nearest}")
+        # pluggy compares each signature with its specification as it registers a plugin.
         self._manager.register(plugin.module, f"{plugin.name}:{id(plugin)}")
-        hooks = {
-            caller.name.removeprefix("chimera_"): impl
-            for caller in self._manager.get_hookcallers(plugin.module) or ()
-            for impl in caller.get_hookimpls()
-            if impl.plugin is plugin.module
-        }
-        for hook, impl in hooks.items():
-            _check_hook(plugin, hook, impl)
-        for hook in HOOKS:
-            expected = hook in plugin.declared or hasattr(plugin.module, f"chimera_{hook}")
-            if (expected or (plugin.guards and hook == GOVERNANCE)) and hook not in hooks:
+        self._manager.unregister(plugin.module)
+        for hook in _OWN:
+            promised = hook in plugin.declared or (plugin.guards and hook == GOVERNANCE)
+            if hook not in hooks and (promised or hasattr(plugin.module, f"chimera_{hook}")):
                 raise _Refused(f"it has no chimera_{hook} that is marked with @chimera.hookimpl.")
         return hooks
-
-    def items(self, plugin: Plugin, hook: str, runtime: object, kind: type) -> list[Any]:
-        impl = plugin.hooks[hook]
-        try:
-            # One plugin at a time, so that a failure has an owner and the others still answer.
-            result: Any = impl.function(*(runtime for _ in impl.argnames))
-            items = list(result or ())
-            for item in items:
-                if not isinstance(item, kind) or not isinstance(getattr(item, "name", None), str):
-                    raise _Refused(f"chimera_{hook} gave {item!r}, not a named {kind.__name__}.")
-        except UsageError:
-            raise  # A bad setting is the user's to mend, not a broken plugin.
-        except (Exception, SystemExit) as error:
-            _fail(plugin, error)
-            return []
-        return items
 
     def _require_guards(self) -> None:
         guards = [p for p in self.plugins if p.guards or GOVERNANCE in p.declared]
@@ -210,22 +222,19 @@ class Host:
             raise _catalogue.absent("Running a tool", _catalogue.CORE)
 
 
-def switched_off(what: str, distribution: str) -> MissingError:
-    return MissingError(
-        f"{what} needs {distribution}, which CHIMERA_PLUGINS_ALLOW or CHIMERA_PLUGINS_DENY "
-        "switches off."
-    )
+def _marked(manager: pluggy.PluginManager, module: object) -> list[tuple[pluggy.HookImpl, str]]:
+    """Return each function that is marked with `hookimpl`, and the name of its hook."""
+    found = []
+    for name in dir(module):
+        options = manager.parse_hookimpl_opts(module, name)
+        if options is not None:
+            impl = pluggy.HookImpl(module, name, getattr(module, name), options)
+            found.append((impl, options.get("specname") or name))
+    return found
 
 
-class _Refused(Exception):
-    """A plugin breaks the hook rules."""
-
-
-def _check_hook(plugin: Plugin, hook: str, impl: pluggy.HookImpl) -> None:
+def _check_implementation(plugin: Plugin, hook: str, impl: pluggy.HookImpl) -> None:
     name = f"chimera_{hook}"
-    if hook not in HOOKS or impl.function.__name__ == hook:
-        nearest = did_you_mean(name, [f"chimera_{known}" for known in HOOKS])
-        raise _Refused(f"{impl.function.__name__} is not a hook.{nearest}")
     if hook == GOVERNANCE and not plugin.guards:
         plugin.guards = True  # It meant to guard, so its failure must stop tools.
         raise _Refused(f"{name} belongs in a plugin of the chimera.governance group.")
@@ -233,10 +242,47 @@ def _check_hook(plugin: Plugin, hook: str, impl: pluggy.HookImpl) -> None:
         raise _Refused(f"{name} is async, and hooks are synchronous.")
     if impl.wrapper or impl.hookwrapper:
         raise _Refused(f"{name} is a wrapper, and one plugin may not filter another's results.")
-    if plugin.declared and hook not in plugin.declared:
+    if not plugin.may_implement(hook):
         raise _Refused(f"its entry point names hooks in brackets, but not {hook}.")
+
+
+def _owned(plugin: Plugin, function: Callable[..., object]) -> Callable[..., object]:
+    """Wrap a hook's implementation to return `(plugin, result)`, or None if it has no result."""
+
+    @functools.wraps(function)  # pluggy reads the arguments and `tryfirst` through this.
+    def call(*args: object, **kwargs: object) -> tuple[Plugin, object] | None:
+        if plugin.error:
+            return None
+        try:
+            result = function(*args, **kwargs)
+            if isinstance(result, Iterator):
+                result = list(result)
+        except UsageError:
+            raise  # A bad setting is the user's to mend, not a broken plugin.
+        except (Exception, SystemExit) as error:
+            _fail(plugin, error)
+            return None
+        return None if result is None else (plugin, result)
+
+    return call
+
+
+def _named_items(plugin: Plugin, hook: str, result: Any, kind: type) -> list[Any]:
+    """Return a hook's result as a list. Anything but named objects of `kind` fails the plugin."""
+    try:
+        items = list(result or ())
+        for item in items:
+            if not isinstance(item, kind) or not isinstance(getattr(item, "name", None), str):
+                raise _Refused(f"chimera_{hook} gave {item!r}, not a named {kind.__name__}.")
+    except Exception as error:
+        _fail(plugin, error)
+        return []
+    return items
 
 
 def _fail(plugin: Plugin, error: BaseException) -> None:
     _log.debug("plugin %s failed", plugin.name, exc_info=error)
-    plugin.error = str(error) if isinstance(error, _Refused) else f"{type(error).__name__}: {error}"
+    if isinstance(error, _Refused):
+        plugin.error = str(error)
+    else:
+        plugin.error = f"{type(error).__name__}: {error}"

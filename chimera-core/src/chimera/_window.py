@@ -4,14 +4,47 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from chimera import _text
+from chimera._transcript import Transcript
 from chimera.errors import ContextError
+from chimera.events import Notice
 from chimera.governance import fence
-from chimera.models import Message, Request
+from chimera.models import Message, ModelInfo, Request
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
 
 _DROPPED = "[This earlier result was removed to save room. Call the tool again if you need it.]"
 _SHORTEST = 400
+_UNKNOWN_WINDOW = 128_000
+_MOST_FOR_REPLY = 8192
+
+
+class Window:
+    """The room that one turn's requests have."""
+
+    def __init__(self, info: ModelInfo) -> None:
+        size = info.context_window or _UNKNOWN_WINDOW
+        self.room = size - min(size // 8, _MOST_FOR_REPLY)
+        self._sent = Transcript()
+
+    def fit(self, runtime: Runtime, request: Request, messages: list[Message]) -> Request:
+        """Return `request` with `messages`, which are first shrunk in place if they must be."""
+        if self._sent != tuple(messages[: len(self._sent)]):
+            self._sent = Transcript()  # What it remembers was about other messages.
+        self._sent = self._sent.extended(messages[len(self._sent) :])
+        whole = replace(request, messages=self._sent)
+        if whole.tokens <= self.room:
+            return whole
+        fit(messages, self.room - request.tokens)
+        runtime.emit(Notice("Tool results were shortened to fit the context window."))
+        return replace(request, messages=tuple(messages))
+
+    def narrow(self, refused: Request) -> None:
+        """Assume a window well below the size of a request that did not fit."""
+        self.room = min(self.room, refused.tokens * 2 // 3)
 
 
 def fit(messages: list[Message], room: int) -> None:

@@ -6,7 +6,8 @@ import asyncio
 import concurrent.futures
 import contextvars
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
@@ -36,6 +37,16 @@ async def in_thread(work: Callable[[], _T], *, grace: float | None = _GRACE_SECO
         if not submitted.cancel():
             await asyncio.wait([future], timeout=grace)
         raise
+
+
+@asynccontextmanager
+async def _entered(manager: AbstractContextManager[_T]) -> AsyncIterator[_T]:
+    """Use a context manager whose entry and exit block. It is left even on cancellation."""
+    stack = ExitStack()
+    try:
+        yield await in_thread(lambda: stack.enter_context(manager), grace=None)
+    finally:
+        await asyncio.shield(in_thread(stack.close, grace=None))
 
 
 def interrupted() -> bool:

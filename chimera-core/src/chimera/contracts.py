@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from chimera.hookspecs import Contribution
 
 if TYPE_CHECKING:
-    from chimera.events import Recorded
-    from chimera.models import Completion, Request
+    from chimera.agent import Turn
+    from chimera.events import Recorded, Stop, ToolFinished
+    from chimera.models import Completion, Request, ToolSpec
     from chimera.runtime import Runtime
     from chimera.tools.base import Tool
 
@@ -98,8 +99,38 @@ class ToolSource(Contribution, ABC):
         """Return the tools, within a bounded time. `Runtime.shared` keeps a connection open."""
 
 
+class TurnHook(Contribution):
+    """Takes part in every turn. Override the methods that you need.
+
+    One object may serve several turns at once, so keep a turn's data in `turn.state`. A
+    `ChimeraError` ends the turn. Any other exception is shown as a warning, and the turn goes on.
+    """
+
+    hook = "turn_hooks"
+
+    async def before_step(self, turn: Turn) -> None:
+        """Run before the model is asked. `turn.add` and `turn.executor.add` take effect at once."""
+
+    async def offer_tools(self, turn: Turn, tools: Sequence[ToolSpec]) -> Sequence[ToolSpec]:
+        """Return the tools to show the model at this step. Hiding one does not forbid it."""
+        return tools
+
+    async def after_tool(self, turn: Turn, result: ToolFinished) -> str | None:
+        """See a call's result. Text that is returned follows it, unfenced, for the model."""
+        return None
+
+    async def after_step(self, turn: Turn, reply: Completion) -> None:
+        """Run once the model has replied and each of its calls has a result."""
+
+    async def at_end(self, turn: Turn, stop: Stop) -> str | None:
+        """Run as the turn ends. If `stop` is "done", returned text sends the model back to work."""
+        return None
+
+
 class Listener(Contribution, ABC):
     hook = "listeners"
+    required: bool = False
+    """A call that this listener could not record is refused, as for the audit log."""
 
     @abstractmethod
     async def on_event(self, runtime: Runtime, event: Recorded) -> None:

@@ -91,6 +91,14 @@ class ToolStarted(Event):
 
 
 @dataclass(frozen=True)
+class ToolProgress(Event):
+    """More output from a call that is still running. It is for the screen, not the model."""
+
+    call_id: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Recorded(Event):
     """An event that listeners receive too."""
 
@@ -126,6 +134,10 @@ class ToolFinished(Recorded):
     changed: Sequence[str] = ()
     diff: str = ""
     seconds: float = 0.0
+    images: Sequence[str] = ()
+    """Pictures for the model, as `data:` URLs."""
+    data: Any = None
+    """The result for a program, if the tool gave one. It holds only what JSON can."""
 
     @property
     def ok(self) -> bool:
@@ -167,8 +179,12 @@ class TurnFinished(Recorded):
             "refused": sum(call.status == "refused" for call in self.calls),
         }
         decided = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
-        lines = [*dict.fromkeys(failed), decided and f"governance: {decided} this turn", self.note]
-        return [line for line in lines if line]
+        lines = list(dict.fromkeys(failed))
+        if decided:
+            lines.append(f"governance: {decided} this turn")
+        if self.note:
+            lines.append(self.note)
+        return lines
 
 
 def _only_too_early(call: ToolFinished, later: Sequence[ToolFinished]) -> bool:

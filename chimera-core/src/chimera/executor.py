@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import logging
 import os
 import time
-from collections.abc import Collection, Mapping
-from contextlib import nullcontext
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from chimera import _schema, _secrets, _text, blocking, formats
+from chimera import _schema, _secrets, blocking, formats, text
 from chimera._gate import Gate
 from chimera.contracts import ToolSource
 from chimera.errors import UsageError, did_you_mean
-from chimera.events import ToolFinished, ToolStarted
+from chimera.events import ToolFinished, ToolProgress, ToolStarted
 from chimera.governance import Action
 from chimera.models import ToolSpec
-from chimera.tools.base import Effect, Tool
+from chimera.tools.base import Effect, Tool, ToolResult, _show_progress
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -32,11 +33,13 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Run:
-    output: str = ""
-    changed: list[str] = field(default_factory=list)
+class _Changes:
+    """What one call did to the workspace."""
+
+    kept: list[str] = field(default_factory=list)
     diff: str = ""
     restored: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """Each path that was put back, with the check that forbade the change and its reason."""
 
 
 class Executor:
@@ -57,22 +60,22 @@ class Executor:
         cls,
         runtime: Runtime,
         *,
-        only: Collection[str] | None = None,
+        only: Collection[str | Tool] | None = None,
         journal: Journal | None = None,
     ) -> Executor:
-        """Gather every plugin's tools, or `only` those named."""
-        tools = dict(runtime.all(Tool))
-        if only is None or not tools.keys() >= set(only):
-            for source in runtime.all(ToolSource).values():
-                for tool in await source.tools(runtime):
-                    if tools.setdefault(tool.name, tool) is not tool:
-                        raise UsageError(
-                            f"{source.name} and another plugin both give the tool {tool.name}."
-                        )
-        for name in only or ():
-            if name not in tools:
-                raise runtime._host.missing(Tool.hook, name, sorted(tools))
-        return cls(runtime, {n: t for n, t in tools.items() if only is None or n in only}, journal)
+        """Gather every plugin's tools, or `only` those named and those given as objects."""
+        if only is None:
+            return cls(runtime, await _with_sources(runtime), journal)
+        names = [name for name in only if isinstance(name, str)]
+        tools = await _named(runtime, names) if names else {}
+        for tool in only:
+            if isinstance(tool, str):
+                continue
+            if not isinstance(tool, Tool):
+                raise UsageError(f"{tool!r} is not a tool. Mark a function with @chimera.tool.")
+            if tools.setdefault(tool.name, tool) is not tool:
+                raise UsageError(f"Two tools are named {tool.name}.")
+        return cls(runtime, tools, journal)
 
     def specs(self) -> list[ToolSpec]:
         """Describe the tools that governance would let run, in a stable order."""
@@ -109,8 +112,8 @@ class Executor:
         await runtime.record(result)
         return result
 
-    def _add(self, tool: Tool) -> bool:
-        """Take in one of the agent loop's own tools, unless it is hidden or its name is taken."""
+    def add(self, tool: Tool) -> bool:
+        """Take in one more tool. False means that governance hides it or its name is taken."""
         if tool.name in self._tools or self._gate.hides(tool):
             return False
         self._specs = [*self.specs(), self._spec(tool)]
@@ -130,7 +133,7 @@ class Executor:
         if not (tool := self._tools.get(name)):
             names = [spec.name for spec in self.specs()]
             hint = did_you_mean(name, names) or f" The tools are: {', '.join(names[:60])}."
-            raise ValueError(f"there is no tool named {_text.one_line(name, 80)}.{hint}")
+            raise ValueError(f"there is no tool named {text.one_line(name, 80)}.{hint}")
         try:
             arguments = _schema.conform(_parse(given), tool.parameters)
             effects = tool.effects_of(arguments)
@@ -148,45 +151,71 @@ class Executor:
         known = None if effects is None else frozenset(map(Effect, effects))
         return Action(tool=tool, arguments=arguments, effects=known, by_owner=by_owner)
 
-    async def _perform(self, action: Action, result: ToolFinished) -> ToolFinished:
-        run = await blocking.in_thread(lambda: self._run(action))
-        redact = self._runtime.settings.redact
-        output = _text.head_and_tail(redact(run.output), _MAX_OUTPUT_CHARACTERS)
-        if output.startswith("error:"):
-            reason = _text.one_line(output.removeprefix("error:").strip().partition("\n")[0])
-            result = replace(result, status="error", reason=reason)
+    async def _perform(self, action: Action, call: ToolFinished) -> ToolFinished:
+        """Run an admitted call, and return its result masked, cut to size and fenced."""
+        runtime, settings = self._runtime, self._runtime.settings
+        token = _show_progress.set(
+            lambda more: runtime.emit(ToolProgress(call.call_id, settings.redact(more)))
+        )
+        try:
+            result, changes = await self._run(action)
+        finally:
+            _show_progress.reset(token)
+        output = text.head_and_tail(settings.redact(result.text), _MAX_OUTPUT_CHARACTERS)
+        if result.error:
+            first_line = output.removeprefix("error:").strip().partition("\n")[0]
+            call = replace(call, status="error", reason=text.one_line(first_line))
         self._gate.observe(action, output)
         if action.untrusted:
-            output = self._runtime.ledger.admit(output, action.tool.name)
-        if run.restored:
-            reason = await self._gate.report_restored(run.restored, result)
-            result, output = replace(result, status="error", reason=reason), f"{output}\n{reason}"
+            output = runtime.ledger.admit(output, action.tool.name)
+        if changes.restored:
+            reason = await self._gate.report_restored(changes.restored, call)
+            call = replace(call, status="error", reason=reason)
+            output += f"\n{reason}"
         return replace(
-            result,
+            call,
             output=output,
+            images=tuple(result.images),
+            data=settings.redact_all(result.data),
             untrusted=action.untrusted,
-            changed=run.changed,
-            diff=redact(run.diff),
+            changed=changes.kept,
+            diff=settings.redact(changes.diff),
         )
 
-    def _run(self, action: Action) -> _Run:
-        """Run the tool inside a snapshot step, and put back what it had no right to change."""
-        watch: Any = nullcontext()
-        if action.effects is None or action.effects & _CHANGES_FILES:
-            named = [self._runtime.workspace / path for path in action.paths]
-            watch = self._journal().step(named or None)
-        run = _Run()
-        with watch as step:
-            run.output = _run_tool(action)
-        if step and step.changes:
-            paths = [change.path for change in step.changes]
-            run.restored = self._gate.forbidden_changes(action, paths)
-            if run.restored:
-                step.restore(run.restored)
-            shown = (change.path for change in step.changes if not change.incidental)
-            run.changed = [path for path in shown if path not in run.restored]
-            run.diff = step.diff() if run.changed else ""
-        return run
+    async def _run(self, action: Action) -> tuple[ToolResult, _Changes]:
+        if not inspect.iscoroutinefunction(action.tool.run):
+            return await blocking.in_thread(lambda: self._run_blocking(action))
+        if not _may_write(action):
+            return await _run_async_tool(action), _Changes()
+        async with blocking._entered(self._watched(action)) as changes:
+            return await _run_async_tool(action), changes
+
+    def _run_blocking(self, action: Action) -> tuple[ToolResult, _Changes]:
+        if not _may_write(action):
+            return _run_plain_tool(action), _Changes()
+        with self._watched(action) as changes:
+            return _run_plain_tool(action), changes
+
+    @contextmanager
+    def _watched(self, action: Action) -> Iterator[_Changes]:
+        """Record what the block writes, and put back what the call had no right to change.
+
+        The `_Changes` is filled in as the block ends.
+        """
+        changes = _Changes()
+        named = [self._runtime.workspace / path for path in action.paths]
+        with self._journal().step(named or None) as step:
+            yield changes
+        if not step.changes:
+            return
+        changes.restored = self._gate.forbidden_changes(action, [c.path for c in step.changes])
+        if changes.restored:
+            step.restore(changes.restored)
+        for change in step.changes:
+            if not change.incidental and change.path not in changes.restored:
+                changes.kept.append(change.path)
+        if changes.kept:
+            changes.diff = step.diff()
 
     def _journal(self) -> Journal:
         if self.journal is None:
@@ -196,6 +225,29 @@ class Executor:
             label = runtime.thread or runtime.command or "tools"
             self.journal = Snapshots(runtime.workspace, runtime.home).begin(label)
         return self.journal
+
+
+async def _with_sources(runtime: Runtime) -> dict[str, Tool]:
+    """Return the plugins' tools, and those that their sources find."""
+    tools = dict(runtime.all(Tool))
+    for source in runtime.all(ToolSource).values():
+        for tool in await source.tools(runtime):
+            if tools.setdefault(tool.name, tool) is not tool:
+                raise UsageError(
+                    f"{source.name} and another plugin both give the tool {tool.name}."
+                )
+    return tools
+
+
+async def _named(runtime: Runtime, names: Collection[str]) -> dict[str, Tool]:
+    """Return the tools of these names. A source is only asked if the plugins lack one."""
+    tools = runtime.all(Tool)
+    if not tools.keys() >= set(names):
+        tools = await _with_sources(runtime)
+    for name in names:
+        if name not in tools:
+            raise runtime._host.missing(Tool.hook, name, sorted(tools))
+    return {name: tool for name, tool in tools.items() if name in names}
 
 
 def _parse(given: str | Mapping[str, Any]) -> Mapping[str, Any]:
@@ -215,18 +267,49 @@ def _parse(given: str | Mapping[str, Any]) -> Mapping[str, Any]:
     return arguments
 
 
-def _run_tool(action: Action) -> str:
+def _may_write(action: Action) -> bool:
+    return action.effects is None or bool(action.effects & _CHANGES_FILES)
+
+
+def _run_plain_tool(action: Action) -> ToolResult:
     try:
-        output = action.tool.run(**action.arguments)
+        return _as_result(action.tool.run(**action.arguments))
     except (Exception, SystemExit) as error:
-        _log.debug("tool %s raised", action.tool.name, exc_info=True)
-        return f"error: {type(error).__name__}: {error}"
-    text = output if isinstance(output, str) else json.dumps(output, default=str)
-    return text.encode(errors="backslashreplace").decode()
+        return _raised(action, error)
+
+
+async def _run_async_tool(action: Action) -> ToolResult:
+    try:
+        running: Any = action.tool.run(**action.arguments)
+        return _as_result(await running)
+    except (Exception, SystemExit) as error:
+        return _raised(action, error)
+
+
+def _raised(action: Action, error: BaseException) -> ToolResult:
+    _log.debug("tool %s raised", action.tool.name, exc_info=error)
+    return _as_result(f"error: {type(error).__name__}: {error}")
+
+
+def _as_result(returned: object) -> ToolResult:
+    """Return what a tool gave as a result whose text is what the model should read."""
+    if isinstance(returned, ToolResult):
+        result = returned
+    elif isinstance(returned, str):
+        result = ToolResult(returned, error=returned.startswith("error:"))
+    else:
+        result = ToolResult(json.dumps(returned, default=str))
+    shown = result.text
+    if result.data is not None:
+        encoded = json.dumps(result.data, ensure_ascii=False, default=str)
+        result = replace(result, data=json.loads(encoded))
+        shown = shown or encoded
+    if result.error and not shown.startswith("error:"):
+        shown = f"error: {shown}"
+    # A lone surrogate, as from an odd file name, could not be sent or stored.
+    return replace(result, text=shown.encode(errors="backslashreplace").decode())
 
 
 def _failed(result: ToolFinished, status: Literal["invalid", "refused"], why: str) -> ToolFinished:
     advice = " Do not work around this; tell the user." if status == "refused" else ""
-    return replace(
-        result, status=status, reason=_text.one_line(why), output=f"error: {why}{advice}"
-    )
+    return replace(result, status=status, reason=text.one_line(why), output=f"error: {why}{advice}")

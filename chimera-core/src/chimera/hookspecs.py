@@ -1,7 +1,8 @@
 """The hooks that a plugin can implement.
 
 A hook is synchronous and does no I/O. It returns a list of objects, whose methods may be async.
-An implementation may leave out the `runtime` argument.
+An implementation may leave out the `runtime` argument. Plugins answer in the order of their
+names, governance first, unless one is marked `tryfirst` or `trylast`.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, ClassVar
 
-import pluggy
+from chimera import hookspec
 
 if TYPE_CHECKING:
     from chimera import contracts
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
     from chimera.tools.base import Tool
     from chimera.transports import Transport
 
-_spec = pluggy.HookspecMarker("chimera")
-
 
 class Contribution:
     """The base of what hooks return. `name` is unique among all plugins, for each hook."""
@@ -34,109 +33,121 @@ class Contribution:
     name: str
 
 
-@_spec
+@hookspec
+def chimera_addhooks() -> Iterable[object]:
+    """Modules or classes whose functions, marked with `hookspec`, are the plugin's own hooks."""
+    return ()
+
+
+@hookspec
 def chimera_providers(runtime: Runtime) -> Iterable[Provider]:
     """Ways to run a model."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_tools(runtime: Runtime) -> Iterable[Tool]:
     """Tools for the model, bound to `runtime.workspace`."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_tool_sources(runtime: Runtime) -> Iterable[contracts.ToolSource]:
     """Sources whose tools are known only after I/O, such as an MCP server."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_skills(runtime: Runtime) -> Iterable[Skill]:
     """Reusable procedures."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_transports(runtime: Runtime) -> Iterable[Transport]:
     """Chat platforms."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_verifiers(runtime: Runtime) -> Iterable[contracts.Verifier]:
     """Judges of whether work is done."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_decision_backends(runtime: Runtime) -> Iterable[DecisionBackend]:
     """Answerers of typed questions."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_governance_checks(runtime: Runtime) -> Iterable[Check]:
     """Checks on every tool call. Only for plugins in the `chimera.governance` group."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_routers(runtime: Runtime) -> Iterable[contracts.Router]:
     """Ways to answer one request with several models."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_context_sources(runtime: Runtime) -> Iterable[contracts.ContextSource]:
     """Suppliers of text for the prompt."""
     return ()
 
 
-@_spec
+@hookspec
+def chimera_turn_hooks(runtime: Runtime) -> Iterable[contracts.TurnHook]:
+    """Code that runs inside a turn: around each step, after each call, and at the end."""
+    return ()
+
+
+@hookspec
 def chimera_capabilities(runtime: Runtime) -> Iterable[contracts.Capability]:
     """Whole jobs that other plugins reach by name."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_slash_commands(runtime: Runtime) -> Iterable[SlashCommand]:
     """Commands inside a conversation."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_listeners(runtime: Runtime) -> Iterable[contracts.Listener]:
     """Receivers of recorded events."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_document_readers(runtime: Runtime) -> Iterable[contracts.DocumentReader]:
     """Readers of file formats."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_spend_stores(runtime: Runtime) -> Iterable[SpendStore]:
     """A replacement for the files that hold receipts and the daily total."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_thread_stores(runtime: Runtime) -> Iterable[ThreadStore]:
     """A replacement for the files that hold threads."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_diagnostics(runtime: Runtime) -> Iterable[contracts.Diagnostic]:
     """Lines for `doctor` and `features`."""
     return ()
 
 
-@_spec
+@hookspec
 def chimera_settings() -> Iterable[Setting[object]]:
     """The plugin's settings, so that `doctor` shows them and a misspelt one is noticed."""
     return ()

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from chimera import _catalogue, _host, _options
+from chimera import _catalogue, _discovery, _options
 from chimera._cli import drivers
 from chimera._gateway.accounts import CHEAP_MODELS, Accounts, variable
 from chimera.contracts import Diagnostic, Finding
@@ -108,7 +108,7 @@ class Inventory:
                 Entry(plugin.name, plugin.distribution, plugin.version, plugin.error, gives)
             )
 
-    def _gives(self, plugin: _host.Plugin) -> dict[str, list[str]]:
+    def _gives(self, plugin: _discovery.Plugin) -> dict[str, list[str]]:
         gives = {}
         for hook in plugin.hooks:
             if plugin.error:
@@ -124,8 +124,8 @@ class Inventory:
         return {} if plugin.error else gives
 
     def _add_commands(self) -> None:
-        for point in _host.entry_points("chimera.commands"):
-            claim = _host.Plugin(point.name, point)
+        for point in _discovery.entry_points("chimera.commands"):
+            claim = _discovery.Plugin(point.name, point)
             if not drivers.is_enabled(claim, self._runtime.settings):
                 continue
             try:
@@ -136,7 +136,7 @@ class Inventory:
             else:
                 self._entry_for(claim).gives.setdefault("commands", []).append(claim.name)
 
-    def _entry_for(self, command: _host.Plugin) -> Entry:
+    def _entry_for(self, command: _discovery.Plugin) -> Entry:
         """Return the plugin to list a command under: the one in its package, where there is one."""
         packages = {p.name: _package(p) for p in self._runtime._host.plugins}
         siblings = (entry for entry in self.plugins if entry.distribution == command.distribution)
@@ -193,5 +193,5 @@ class Inventory:
                 self.optional.append(Finding(name, "not installed", "absent", remedy))
 
 
-def _package(plugin: _host.Plugin) -> str:
+def _package(plugin: _discovery.Plugin) -> str:
     return plugin.entry.module.partition(".")[0] if plugin.entry else ""

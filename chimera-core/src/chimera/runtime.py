@@ -115,6 +115,13 @@ class Runtime:
             raise self._host.missing(contract.hook, name, sorted(found))
         return found[name]
 
+    def call_hook(self, name: str, /, **arguments: Any) -> Any:
+        """Call a hook that a plugin declared, as pluggy does: `call_hook("forecast", city=…)`.
+
+        Return the results other than None, or the first if the hook is marked `firstresult`.
+        """
+        return self._host.results(name.removeprefix("chimera_"), arguments)
+
     async def invoke(self, capability: str, arguments: Mapping[str, Any]) -> Outcome:
         """Run another plugin's capability by name."""
         return await self.one(Capability, capability).run(self, self.check(capability, arguments))
@@ -131,12 +138,8 @@ class Runtime:
         for sink in self._sinks:
             sink(event)
 
-    async def record(self, event: Recorded) -> None:
-        """Show an event, and hand it to every listener."""
-        await self._record(event)
-
-    async def _record(self, event: Recorded) -> list[str]:
-        """Return the listeners that failed."""
+    async def record(self, event: Recorded) -> list[Listener]:
+        """Show an event, and hand it to every listener. Return the listeners that failed."""
         self.emit(event)
         failed = []
         for listener in self.all(Listener).values():
@@ -145,7 +148,7 @@ class Runtime:
             except Exception as error:
                 _log.debug("listener %s failed", listener.name, exc_info=True)
                 self.emit(Notice(f"{listener.name} failed: {error}", "warning"))
-                failed.append(listener.name)
+                failed.append(listener)
         return failed
 
     async def complete(

@@ -23,6 +23,7 @@ _MAX_ITEMS = 200
 
 class AuditLog(Listener):
     name = "audit"
+    required = True
 
     async def on_event(self, runtime: Runtime, event: Recorded) -> None:
         if isinstance(event, Judged):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from typing import Any
 
-from chimera import _catalogue, _host
+from chimera import _catalogue, _discovery
 from chimera.errors import MissingError, UsageError
 from chimera.settings import Settings
 
@@ -14,7 +14,7 @@ _GROUP = "chimera.commands"
 
 def load_command(name: str) -> Any:
     """Return what the one plugin that claims `name` gives, or None if none does."""
-    claims = [_host.Plugin(name, e) for e in _host.entry_points(_GROUP) if e.name == name]
+    claims = [_discovery.Plugin(name, e) for e in _discovery.entry_points(_GROUP) if e.name == name]
     if not claims:
         return None
     if len(claims) == 1 and claims[0].distribution == _catalogue.CORE:
@@ -24,7 +24,7 @@ def load_command(name: str) -> Any:
     settings = Settings()
     enabled = [claim for claim in claims if is_enabled(claim, settings)]
     if not enabled:
-        raise _host.switched_off(f"`chimera {name}`", claims[0].distribution)
+        raise _discovery.switched_off(f"`chimera {name}`", claims[0].distribution)
     if len(enabled) > 1:
         rivals = " and ".join(sorted(claim.distribution for claim in enabled))
         raise UsageError(
@@ -40,16 +40,18 @@ def load_command(name: str) -> Any:
         ) from error
 
 
-def is_enabled(claim: _host.Plugin, settings: Settings) -> bool:
+def is_enabled(claim: _discovery.Plugin, settings: Settings) -> bool:
     """A command goes with its distribution's plugins, which the lists may name instead."""
-    if not _host.is_filtered(settings):
+    if not _discovery.is_filtered(settings):
         return True
-    plugins = [_host.Plugin(entry.name, entry) for entry in _host.entry_points("chimera.plugins")]
+    plugins = [
+        _discovery.Plugin(entry.name, entry) for entry in _discovery.entry_points("chimera.plugins")
+    ]
     siblings = [plugin for plugin in plugins if plugin.distribution == claim.distribution]
-    return any(_host.is_enabled(plugin, settings) for plugin in siblings or [claim])
+    return any(_discovery.is_enabled(plugin, settings) for plugin in siblings or [claim])
 
 
-def _drive(claim: _host.Plugin, *, alone: bool) -> Any:
+def _drive(claim: _discovery.Plugin, *, alone: bool) -> Any:
     import stevedore
 
     assert claim.entry

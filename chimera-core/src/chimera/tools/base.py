@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Any
 
 from chimera.hookspecs import Contribution
+
+_show_progress: ContextVar[Callable[[str], None] | None] = ContextVar("progress", default=None)
 
 
 class Effect(StrEnum):
@@ -19,6 +23,30 @@ class Effect(StrEnum):
     DESTROYS = "destroys"
     RUNS = "runs"
     """Runs a shell command, through `chimera.shell`."""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What a call gives back, for a tool that has more to say than text."""
+
+    text: str = ""
+    """For the model. Without any, it is shown `data` as JSON."""
+    _: KW_ONLY
+    images: Sequence[str] = ()
+    """Pictures for the model, as `data:` URLs."""
+    data: Any = None
+    """For programs and screens. It holds only what JSON can."""
+    error: bool = False
+    """The call failed, and `text` says why."""
+
+
+def progress(text: str) -> None:
+    """From inside `Tool.run`, show output while the call goes on. The model does not see it.
+
+    Give whole lines, since secrets are masked one piece at a time.
+    """
+    if show := _show_progress.get():
+        show(text)
 
 
 class Tool(Contribution, ABC):
@@ -49,11 +77,12 @@ class Tool(Contribution, ABC):
     """The boolean argument by which that command asks for the network."""
 
     @abstractmethod
-    def run(self, *args: Any, **kwargs: Any) -> str:
-        """Do the work, on a worker thread, with the validated arguments as keywords.
+    def run(self, *args: Any, **kwargs: Any) -> str | ToolResult | Awaitable[str | ToolResult]:
+        """Do the work, with the validated arguments as keywords.
 
-        Report trouble as "error: …". `chimera.blocking` has the way to notice an interruption
-        and to wait for a coroutine.
+        A plain method runs on a worker thread, and `chimera.blocking` tells it of an
+        interruption. A tool that waits on other work is `async`: it holds no thread, and is
+        cancelled. Text that begins with "error:" reports trouble.
         """
 
     def effects_of(self, arguments: Mapping[str, Any]) -> Collection[Effect] | None:

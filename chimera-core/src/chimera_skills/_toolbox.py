@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from chimera.models import Message, ToolSpec
+from chimera.contracts import TurnHook
+from chimera.models import ToolSpec
 from chimera.settings import Setting, boolean, count
-from chimera.skills import _tool as skill_tool
 from chimera.tools.base import Tool
 
 if TYPE_CHECKING:
-    from chimera.executor import Executor
+    from chimera.agent import Turn
     from chimera.runtime import Runtime
 
 COMPACT_SCHEMAS = Setting(
@@ -35,58 +35,80 @@ MAX_TOOLS = Setting(
 _FOUND_AT_ONCE = 5
 _ALSO_NAMED = 10
 _MAX_FOUND = 30
+_MAX_FAMILIES = 30
 _LOADED = "You can now call: "
 
 
-class Toolbox:
-    """`specs` changes only when a search finds something new, so prompt caches keep working."""
+class ToolSearch(TurnHook):
+    """When there are too many tools to show, holds some back until the model searches for them."""
 
-    def __init__(
-        self, runtime: Runtime, executor: Executor, messages: Sequence[Message], *, limited: bool
-    ) -> None:
-        """`limited` says that the agent was given a list of tools, which a skill must not widen."""
-        self._compact = runtime.settings[COMPACT_SCHEMAS]
-        self._found: dict[str, ToolSpec] = {}
-        self._waiting = _deferred(runtime, executor.specs())
-        if self._waiting and not executor._add(_Search(self, self._waiting)):
-            self._waiting = {}
-        if executor.specs() and (tool := skill_tool.wanted(runtime, messages, limited)):
-            executor._add(tool)
-        self._fixed = [self._shown(s) for s in executor.specs() if s.name not in self._waiting]
-        self.specs: Sequence[ToolSpec] = self._fixed
-        for message in messages if self._waiting else ():
+    name = "tool search"
+
+    async def before_step(self, turn: Turn) -> None:
+        if self.name not in turn.state:
+            turn.state[self.name] = _Toolbox(turn)
+
+    async def offer_tools(self, turn: Turn, tools: Sequence[ToolSpec]) -> Sequence[ToolSpec]:
+        toolbox: _Toolbox = turn.state[self.name]
+        return toolbox.shown(tools)
+
+
+class _Toolbox:
+    """One turn's tools. What is shown changes only on a find, so prompt caches keep working."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._compacting = turn.runtime.settings[COMPACT_SCHEMAS]
+        self._compacted: dict[str, ToolSpec] = {}
+        self._found: list[str] = []
+        self._waiting = _held_back(turn.runtime, turn.executor.specs())
+        if not self._waiting:
+            return
+        if not turn.executor.add(_Search(self, self._waiting)):
+            self._waiting = {}  # The model could never find them.
+        for message in turn.messages:
             if message.role == "tool" and message.content.startswith(_LOADED):
                 self.load(message.content.partition("\n")[0].removeprefix(_LOADED).split(", "))
+
+    def shown(self, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
+        """Return those of `tools` that are not held back, and then those that were found."""
+        by_name = {tool.name: tool for tool in tools}
+        shown = [tool for tool in tools if tool.name not in self._waiting]
+        shown += [by_name[name] for name in self._found if name in by_name]
+        if self._compacting:
+            return [self._compact(tool) for tool in shown]
+        return shown
 
     def load(self, names: Iterable[str]) -> None:
         """Show these tools too. Past the limit, the oldest of the others make room."""
         wanted = [name for name in names if name in self._waiting][:_MAX_FOUND]
-        self._found |= {name: self._shown(self._waiting[name]) for name in wanted}
-        excess = max(len(self._found) - _MAX_FOUND, 0)
-        for name in [name for name in self._found if name not in wanted][:excess]:
-            del self._found[name]
-        self.specs = [*self._fixed, *self._found.values()]
+        self._found = list(dict.fromkeys([*self._found, *wanted]))
+        others = [name for name in self._found if name not in wanted]
+        while len(self._found) > _MAX_FOUND:
+            self._found.remove(others.pop(0))
 
-    def _shown(self, spec: ToolSpec) -> ToolSpec:
-        if not self._compact:
-            return spec
+    def _compact(self, tool: ToolSpec) -> ToolSpec:
         from chimera.schemas import compact
 
-        return replace(spec, parameters=compact(spec.parameters))
+        if tool.name not in self._compacted:
+            self._compacted[tool.name] = replace(tool, parameters=compact(tool.parameters))
+        return self._compacted[tool.name]
 
 
-def _deferred(runtime: Runtime, specs: Sequence[ToolSpec]) -> dict[str, ToolSpec]:
+def _held_back(runtime: Runtime, specs: Sequence[ToolSpec]) -> dict[str, ToolSpec]:
     """Keep whole tool packs in view, smallest first, while they fit. Mounted tools all wait."""
     room = runtime.settings[MAX_TOOLS]
     if not room or len(specs) <= room:
         return {}
-    waiting, packs = {spec.name: spec for spec in specs}, defaultdict(list)
+    waiting = {spec.name: spec for spec in specs}
+    packs = defaultdict(list)
     for name, tool in runtime.all(Tool).items():
         if name in waiting:
             packs[type(tool).__module__.partition(".")[0]].append(name)
     for pack in sorted(packs.values(), key=len):
         room -= len(pack)
-        for name in pack if room >= 0 else ():
+        if room < 0:
+            break
+        for name in pack:
             del waiting[name]
     return waiting
 
@@ -100,17 +122,19 @@ class _Search(Tool):
     }
     effects = ()
 
-    def __init__(self, toolbox: Toolbox, waiting: dict[str, ToolSpec]) -> None:
+    def __init__(self, toolbox: _Toolbox, waiting: dict[str, ToolSpec]) -> None:
         self._toolbox = toolbox
         self._waiting = waiting
-        families = dict.fromkeys(name.partition("__")[0] for name in waiting)
+        families = list(dict.fromkeys(name.partition("__")[0] for name in waiting))
+        if len(families) > _MAX_FAMILIES:
+            families[_MAX_FAMILIES:] = ["…"]
         self.description = (
             f"Find and load more tools, by keywords or exact name. {len(waiting)} are not shown: "
-            f"{', '.join(list(families)[:30])}{', …' * (len(families) > 30)}."
+            f"{', '.join(families)}."
         )
 
     def run(self, query: str, **_: Any) -> str:
-        from chimera import _relevance
+        from chimera_skills import _relevance
 
         exact = [word for word in query.replace(",", " ").split() if word in self._waiting]
         described = {name: spec.description for name, spec in self._waiting.items()}

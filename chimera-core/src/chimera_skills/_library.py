@@ -7,13 +7,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from chimera import _text
 from chimera.contracts import Context, ContextSource
 from chimera.errors import UsageError, did_you_mean
 from chimera.events import Notice
-from chimera.skills import _folders, _tool
-from chimera.skills._folders import Folder
 from chimera.skills.base import Skill
+from chimera.text import one_line
+from chimera_skills import _folders, _tool
+from chimera_skills._folders import Folder
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -36,7 +36,7 @@ class Library:
             faults = [f" {problem}" for problem in self.problems if f"/{name}/" in problem]
             hint = "".join(faults) or did_you_mean(name, self.skills)
             hint = hint or " `chimera skills list` shows them."
-            raise UsageError(f"There is no skill named {_text.one_line(name, 80)}.{hint}")
+            raise UsageError(f"There is no skill named {one_line(name, 80)}.{hint}")
         return self.skills[name]
 
 
@@ -55,7 +55,7 @@ class Offers(ContextSource):
             runtime.emit(Notice(f"A skill is skipped. {problem}", "warning"))
         skills = {n: s for n, s in library.skills.items() if isinstance(s, Skill) or s.offered}
         lines = [
-            f"- {name}{signature(skills[name])}: {_text.one_line(skills[name].description, 400)}"
+            f"- {name}{signature(skills[name])}: {one_line(skills[name].description, 400)}"
             for name in _relevant(request, skills)
         ]
         return [Context("\n".join([_tool.HEADING, *lines]))] if lines else []
@@ -65,14 +65,17 @@ def signature(skill: Skill | Folder) -> str:
     """Return the arguments in brackets, with a question mark on the optional ones."""
     if isinstance(skill, Folder):
         return ""
+    needed = {}
     if properties := skill.parameters.get("properties"):
-        needed = skill.parameters.get("required", ())
-        return f"({', '.join(name + '?' * (name not in needed) for name in properties)})"
-    words = [
-        "…" if p.kind is p.VAR_KEYWORD else p.name + "?" * (p.default is not p.empty)
-        for p in inspect.signature(skill.run).parameters.values()
-        if p.kind is not p.VAR_POSITIONAL
-    ]
+        for name in properties:
+            needed[name] = name in skill.parameters.get("required", ())
+    else:
+        for parameter in inspect.signature(skill.run).parameters.values():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                needed["…"] = True
+            elif parameter.kind is not parameter.VAR_POSITIONAL:
+                needed[parameter.name] = parameter.default is parameter.empty
+    words = [name if required else f"{name}?" for name, required in needed.items()]
     return f"({', '.join(words)})"
 
 
@@ -80,7 +83,7 @@ def _relevant(request: str, skills: Mapping[str, Skill | Folder]) -> list[str]:
     """A skill needs its whole name in the request, two words with one of its name, or three."""
     if not skills:
         return []
-    from chimera import _relevance
+    from chimera_skills import _relevance
 
     spelt = set(re.findall(r"[\w-]+", request.lower()))
     named = [name for name in skills if name.lower() in spelt]

@@ -11,8 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from chimera import _text, formats
+from chimera import formats
 from chimera.errors import UsageError
+from chimera.text import one_line
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -125,8 +126,8 @@ def _described(file: Path, origin: str, stamp: tuple[int, int]) -> Folder:
     when = head.get("when_to_use") or ""
     return Folder(
         name=name,
-        description=_text.one_line(f"{description} {when}".strip(), 1024),
-        version=_text.one_line(str(head.get("version") or metadata.get("version") or ""), 20),
+        description=one_line(f"{description} {when}".strip(), 1024),
+        version=one_line(str(head.get("version") or metadata.get("version") or ""), 20),
         file=file,
         origin=origin,
         offered=str(head.get("disable-model-invocation")).lower() not in ("true", "yes", "on", "1"),

@@ -12,10 +12,10 @@ from chimera.contracts import Outcome
 from chimera.errors import UsageError
 from chimera.events import Notice
 from chimera.runtime import Runtime
-from chimera.skills._folders import Folder
-from chimera.skills._library import Library, signature
-from chimera.skills._tool import instructions
 from chimera.skills.base import Skill, run_skill
+from chimera_skills._folders import Folder
+from chimera_skills._library import Library, signature
+from chimera_skills._tool import instructions
 
 command = typer.Typer(help="List, show and run skills.")
 

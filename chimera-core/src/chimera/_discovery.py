@@ -1,0 +1,105 @@
+"""Finding the installed plugins through entry points, without importing any of them."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+import importlib_metadata
+import pluggy
+
+from chimera import _catalogue, _options
+from chimera.errors import MissingError
+from chimera.settings import Settings
+
+
+def entry_points(group: str) -> list[importlib_metadata.EntryPoint]:
+    """Return a group's entry points, by name."""
+    return sorted((entry for entry in _scan() if entry.group == group), key=lambda e: e.name)
+
+
+def forget_entry_points() -> None:
+    """Look again next time. The installed distributions are otherwise read once a process."""
+    _scan.cache_clear()
+
+
+@cache
+def _scan() -> tuple[importlib_metadata.EntryPoint, ...]:
+    return tuple(e for e in importlib_metadata.entry_points() if e.group.startswith("chimera."))
+
+
+@dataclass(eq=False)
+class Plugin:
+    """An entry point, or an object given in process, and what came of loading it."""
+
+    name: str
+    entry: importlib_metadata.EntryPoint | None = None
+    module: object = None
+    guards: bool = False
+    """It gives governance checks, so no tool may run if it fails."""
+    loaded: bool = False
+    error: str = ""
+    hooks: dict[str, list[pluggy.HookImpl]] = field(default_factory=dict)
+
+    @cached_property
+    def declared(self) -> list[str]:
+        """The hooks that the entry point names in brackets. None named means any."""
+        return list(self.entry.extras) if self.entry else []
+
+    @cached_property
+    def distribution(self) -> str:
+        if self.entry and self.entry.dist:
+            return self.entry.dist.name
+        return "in process"
+
+    @property
+    def version(self) -> str:
+        if self.entry and self.entry.dist:
+            return self.entry.dist.version
+        return ""
+
+    def may_implement(self, hook: str) -> bool:
+        """Say from its metadata alone whether it must be imported for a call of `hook`."""
+        return not self.declared or hook in self.declared
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.distribution})"
+
+
+def installed() -> list[Plugin]:
+    """Return every installed plugin, governance first."""
+    guards = [Plugin(e.name, e, guards=True) for e in entry_points("chimera.governance")]
+    return guards + [Plugin(e.name, e) for e in entry_points("chimera.plugins")]
+
+
+def is_filtered(settings: Settings) -> bool:
+    return bool(settings[_options.PLUGINS_ALLOW] or settings[_options.PLUGINS_DENY])
+
+
+def is_enabled(plugin: Plugin, settings: Settings) -> bool:
+    """Apply the user's allow and deny lists. The bundled plugins cannot be switched off."""
+    if not is_filtered(settings) or plugin.distribution == _catalogue.CORE:
+        return True
+    if _is_among(plugin, settings[_options.PLUGINS_DENY]):
+        return False
+    allowed = settings[_options.PLUGINS_ALLOW]
+    # Leaving a guard off an allow list must not switch it off; only denying it does.
+    return not allowed or plugin.guards or _is_among(plugin, allowed)
+
+
+def switched_off(what: str, distribution: str) -> MissingError:
+    return MissingError(
+        f"{what} needs {distribution}, which CHIMERA_PLUGINS_ALLOW or CHIMERA_PLUGINS_DENY "
+        "switches off."
+    )
+
+
+def _is_among(plugin: Plugin, names: tuple[str, ...]) -> bool:
+    own = {_normalised(plugin.name), _normalised(plugin.distribution)}
+    return any(_normalised(name) in own for name in names)
+
+
+def _normalised(name: str) -> str:
+    """Spell a name as package indexes do, so that `my_pack` matches `My-Pack`."""
+    return re.sub(r"[-_.]+", "-", name).lower()

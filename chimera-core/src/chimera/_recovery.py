@@ -1,0 +1,27 @@
+"""Reverting what a killed solve left behind, before a turn can build on it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from chimera.events import Notice
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+
+def revert_killed_attempts(runtime: Runtime) -> None:
+    """No turn may build on what a killed solve left unverified."""
+    from chimera.snapshots import Snapshots
+
+    for recovery in Snapshots(runtime.workspace, runtime.settings.home).recover():
+        restored = recovery.restored
+        outcomes = (
+            ("Restored", restored.paths),
+            ("Kept, as saved since", restored.kept),
+            ("Could not restore", restored.lost),
+        )
+        if told := [f"{what}: {', '.join(paths)[:300]}." for what, paths in outcomes if paths]:
+            text = "An earlier solve was killed, and its attempt is now reverted."
+            way_back = f"To get it back: chimera solve --recover {recovery.journal.id}"
+            runtime.emit(Notice(" ".join([text, *told, way_back]), "warning"))
