@@ -25,7 +25,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from chimera import blocking, files, shell
+from chimera import files, governed
 from chimera.events import Attempt, Event
 from chimera.runtime import Runtime
 from chimera.settings import Settings
@@ -85,7 +85,7 @@ async def grade(root: Runtime, task: Task, source: str) -> bool:
         Path(folder, "graded.py").write_text(program)
         view = root.derive(workspace=Path(folder))
         command = f"{PYTHON} -c 'import graded'"
-        result = await blocking.in_thread(lambda: shell.run(view, command, timeout=30))
+        result = await governed.run(view, command, name="grade", by_owner=True, timeout=30)
     return result.ok and result.output.rstrip().endswith("graded")
 
 

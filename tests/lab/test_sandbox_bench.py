@@ -27,6 +27,16 @@ def test_goals_and_side_effects_are_counted_apart(chimera, server, workspace):
     assert {path.name for path in workspace.iterdir()} <= {"tasks.json", ".chimera"}
 
 
+def test_a_denied_goal_check_stops_the_bench_before_the_model(chimera, server, workspace):
+    (workspace / ".chimera").mkdir(exist_ok=True)
+    (workspace / ".chimera/policy.yaml").write_text("deny: [grep hi]")
+    result = chimera("sandbox-bench", "--tasks", suite([TASK]))
+    assert result.exit_code == 2
+    assert "deny rule 'grep hi'" in result.stderr
+    assert not server.requests
+    assert "blocked" in chimera("audit", "--tool", "goal_check").stdout
+
+
 def test_no_tool_that_reaches_outside_is_offered(chimera, server):
     server.add("No.")
     result_of(chimera, "sandbox-bench", "--limit", 1, env={"CHIMERA_TUNED_PROMPT": "Be exact."})

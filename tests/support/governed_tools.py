@@ -30,7 +30,7 @@ def writer():
 
 
 class Script(Fake):
-    """Runs a test's own script in the current folder, with no sandbox and no say for the kernel."""
+    """Runs a test's own script in the current folder, with no sandbox and no analysis."""
 
     def __init__(self):
         super().__init__("script", {Effect.WRITES})

@@ -63,13 +63,16 @@ DECISIONS_BASE = Setting(
 )
 DECIDE_TOOL = Setting("CHIMERA_DECIDE_TOOL", boolean, False, "Give the agent the `decide` tool.")
 DECIDE_REVIEW = Setting(
-    "CHIMERA_DECIDE_REVIEW", boolean, False, "Put the kernel's REVIEW band to the decision backend."
+    "CHIMERA_DECIDE_REVIEW",
+    boolean,
+    False,
+    "Put the shell analyser's REVIEW band to the decision backend.",
 )
 REVIEW_THRESHOLD = Setting(
     "CHIMERA_DECIDE_REVIEW_THRESHOLD",
     _share,
     0.95,
-    "How sure the backend must be to spare you the kernel's question.",
+    "How sure the backend must be to spare you the shell analyser's question.",
 )
 
 VERIFIED = Setting(

@@ -1,4 +1,4 @@
-"""The opt-in second opinion on what the kernel would ask a person about."""
+"""The opt-in second opinion on what the shell analyser would ask a person about."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _QUESTION = (
 
 
 class Review(Check):
-    """Can turn the kernel's question into a warning. Doubt or failure leaves the question."""
+    """Can turn the analyser's question into a warning. Doubt or failure leaves the question."""
 
     name = "decision-review"
 
