@@ -19,9 +19,12 @@ FILE_NAME = "audit.jsonl"
 _VERSION = 1
 _MAX_CHARACTERS = 4_000
 _MAX_ITEMS = 200
+_RESULT_FIELDS = ("status", "reason", "changed", "seconds")
 
 
 class AuditLog(Listener):
+    """Writes the log. It is required, so a call whose decision cannot be written does not run."""
+
     name = "audit"
     required = True
 
@@ -35,41 +38,43 @@ class AuditLog(Listener):
                 "command": runtime.command,
                 "workspace": str(runtime.workspace),
             }
+            # A person's approval must outlast a crash in the call that it let through.
+            _append(runtime.home, details, durable=event.outcome == "approved")
         elif isinstance(event, ToolFinished) and event.status in ("ok", "error"):
-            kept = ("kind", "call_id", "tool", "status", "reason", "changed", "seconds")
-            details = {name: getattr(event, name) for name in kept}
-        else:
-            return
-        time = datetime.now(UTC).isoformat(timespec="milliseconds")
-        record = {"version": _VERSION, "time": time, **_bounded(details)}
-        # A person's approval must outlast a crash in the call that it let through.
-        durable = details.get("outcome") == "approved"
-        files.append_record(runtime.home / FILE_NAME, record, durable=durable)
+            fields = ("kind", "call_id", "tool", *_RESULT_FIELDS)
+            _append(runtime.home, {name: getattr(event, name) for name in fields}, durable=False)
 
 
 def decisions(home: Path) -> Iterator[dict[str, Any]]:
     """Each decision, newest first. One whose call ran has a `result`."""
+    # Read backwards, a call's result comes before its decision, and waits here for it.
     results: dict[tuple[object, object], dict[str, Any]] = {}
     for record in files.read_records(home / FILE_NAME, newest_first=True):
         files.check_version(record.get("version"), _VERSION, home / FILE_NAME)
-        key = record.get("call_id"), record.get("tool")
+        call = record.get("call_id"), record.get("tool")
         if record.get("kind") != "judged":
-            kept = ("status", "reason", "changed", "seconds")
-            results[key] = {name: record.get(name) for name in kept}
+            results[call] = {name: record.get(name) for name in _RESULT_FIELDS}
             continue
-        if record["outcome"] in ("allowed", "approved") and key in results:
-            record["result"] = results.pop(key)
+        if record["outcome"] in ("allowed", "approved") and call in results:
+            record["result"] = results.pop(call)
         yield record
 
 
-def _bounded(value: Any) -> Any:
+def _append(home: Path, details: dict[str, Any], *, durable: bool) -> None:
+    time = datetime.now(UTC).isoformat(timespec="milliseconds")
+    record = {"version": _VERSION, "time": time, **_shortened(details)}
+    files.append_record(home / FILE_NAME, record, durable=durable)
+
+
+def _shortened(value: Any) -> Any:
+    """A copy of JSON-like data with its long strings and lists cut."""
     if isinstance(value, str):
         return head_and_tail(value, _MAX_CHARACTERS)
-    if value is None or isinstance(value, float):
-        return value
     if isinstance(value, Mapping):
-        return {key: _bounded(item) for key, item in value.items()}
+        return {key: _shortened(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        more = [f"… {len(value) - _MAX_ITEMS} more"] if len(value) > _MAX_ITEMS else []
-        return [*map(_bounded, value[:_MAX_ITEMS]), *more]
+        items = [_shortened(item) for item in value[:_MAX_ITEMS]]
+        if len(value) > _MAX_ITEMS:
+            items.append(f"… {len(value) - _MAX_ITEMS} more")
+        return items
     return value
