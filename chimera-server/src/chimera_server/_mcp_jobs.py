@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from chimera import blocking
 from chimera.contracts import Capability, Outcome
 from chimera.errors import ChimeraError
 from chimera.tools.base import Effect, Tool
@@ -34,9 +33,9 @@ class _Job(Tool):
         self._runtime, self._options = runtime, options
         self.description, self.parameters = capability.description, capability.parameters
 
-    def run(self, **arguments: Any) -> str:
+    async def run(self, **arguments: Any) -> str:
         try:
-            outcome = blocking.wait_for(self._invoke(arguments))
+            outcome = await self._invoke(arguments)
         except ChimeraError as error:
             return f"error: {error}"
         verdict = outcome.reason if outcome.ok else f"error: {outcome.reason or 'it failed.'}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from chimera import blocking
 from chimera.tools.base import Effect, Tool
 from chimera.transports import Transport, TransportError
 
@@ -52,12 +51,12 @@ class SendMessage(Tool):
             "required": ["platform", "chat_id", "text"],
         }
 
-    def run(self, platform: str, chat_id: str, text: str) -> str:
+    async def run(self, platform: str, chat_id: str, text: str) -> str:
         if not (chat_id.strip() and text.strip()):
             return "error: chat_id and text cannot be empty."
         transport = transports(self._runtime)[platform]
         try:
-            blocking.wait_for(transport.send(chat_id.strip(), self._runtime.settings.redact(text)))
+            await transport.send(chat_id.strip(), self._runtime.settings.redact(text))
         except TransportError as error:
             return f"error: {error}"
         return f"Sent to {platform} chat {chat_id}."

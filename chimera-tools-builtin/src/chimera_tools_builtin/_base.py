@@ -6,8 +6,8 @@ from abc import abstractmethod
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
-from chimera.errors import ChimeraError
-from chimera.tools.base import Effect, Tool
+from chimera.errors import ChimeraError, UsageError
+from chimera.tools.base import Effect, Tool, ToolResult
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -33,7 +33,7 @@ def clipped(text: str, limit: int = MAX_REPLY) -> str:
     return f"{text[:limit]}\n[… {len(text) - limit:,} more characters]"
 
 
-class BuiltinTool(Tool):
+class _Base(Tool):
     """A tool that raises `ChimeraError` or `OSError`, which the model gets as "error: …"."""
 
     effects: Collection[Effect] | None = ()
@@ -41,16 +41,41 @@ class BuiltinTool(Tool):
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
 
-    def run(self, /, **arguments: Any) -> str:
+    def _given(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Return the arguments that have a value. An unknown one is an error."""
         known = self.parameters["properties"]
         if unknown := arguments.keys() - known:
-            return f"error: unknown argument {min(unknown)}. {self.name} takes {', '.join(known)}."
-        try:
-            return self.work(**{k: v for k, v in arguments.items() if v is not None})
-        except ChimeraError as error:
-            return f"error: {error}"
-        except OSError as error:
+            takes = ", ".join(known)
+            raise UsageError(f"unknown argument {min(unknown)}. {self.name} takes {takes}.")
+        return {name: value for name, value in arguments.items() if value is not None}
+
+    def _failure(self, error: Exception, arguments: dict[str, Any]) -> str:
+        if isinstance(error, OSError):
             return f"error: {arguments.get('path') or self.name}: {error.strerror or error}."
+        return f"error: {error}"
+
+
+class BuiltinTool(_Base):
+    """Its `work` runs on a worker thread."""
+
+    def run(self, /, **arguments: Any) -> str | ToolResult:
+        try:
+            return self.work(**self._given(arguments))
+        except (ChimeraError, OSError) as error:
+            return self._failure(error, arguments)
 
     @abstractmethod
-    def work(self, *args: Any, **kwargs: Any) -> str: ...
+    def work(self, *args: Any, **kwargs: Any) -> str | ToolResult: ...
+
+
+class WaitingTool(_Base):
+    """Its `work` is async, because it waits on a model or another program."""
+
+    async def run(self, /, **arguments: Any) -> str | ToolResult:
+        try:
+            return await self.work(**self._given(arguments))
+        except (ChimeraError, OSError) as error:
+            return self._failure(error, arguments)
+
+    @abstractmethod
+    async def work(self, *args: Any, **kwargs: Any) -> str | ToolResult: ...

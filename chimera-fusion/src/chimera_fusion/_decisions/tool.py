@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from chimera import blocking
 from chimera.errors import ChimeraError
 from chimera.runtime import Runtime
 from chimera.tools.base import Tool
@@ -30,9 +29,9 @@ class DecideTool(Tool):
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
-    def run(self, **arguments: Any) -> str:
+    async def run(self, **arguments: Any) -> str:
         try:
-            outcome = blocking.wait_for(self._runtime.invoke("decide", arguments))
+            outcome = await self._runtime.invoke("decide", arguments)
         except ChimeraError as error:
             return f"error: {error}"
         return json.dumps(outcome.data, ensure_ascii=False)

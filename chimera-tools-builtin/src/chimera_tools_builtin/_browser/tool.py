@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any
 
-from chimera import blocking, files
+from chimera import files
 from chimera.errors import UsageError
 from chimera.settings import Setting
 from chimera.tools.base import Effect
-from chimera_tools_builtin._base import BuiltinTool, schema
+from chimera_tools_builtin._base import WaitingTool, schema
 from chimera_tools_builtin._workspace.paths import Workspace
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _EFFECTS = {
 }
 
 
-class Browser(BuiltinTool):
+class Browser(WaitingTool):
     name = "browser"
     description = "Use a web page. target is an element's text or label."
     parameters = schema(
@@ -50,17 +50,17 @@ class Browser(BuiltinTool):
     def effects_of(self, arguments: Mapping[str, Any]) -> Collection[Effect] | None:
         return _EFFECTS[arguments["action"]]
 
-    def work(self, action: str, path: str = "", start: int = 0, **given: Any) -> str:
+    async def work(self, action: str, path: str = "", start: int = 0, **given: Any) -> str:
         if action == "screenshot":
             file = Workspace(self.runtime).target(path, (".png",))
-            files.write_atomic(file, blocking.wait_for(self._screenshot()), mode=0o666)
+            files.write_atomic(file, await self._screenshot(), mode=0o666)
             return f"Saved {path}."
         # Governance takes these effects for a fetch, but a click can submit a form.
         if _EFFECTS[action] is _ACTS and self.runtime.settings[_REACH] == "read_only":
             raise UsageError("CHIMERA_REACH=read_only allows no clicks and no typing.")
         if action == "type" and "text" not in given:
             raise UsageError("Give the `text` to type.")
-        outline = blocking.wait_for(self._act(action, given))
+        outline = await self._act(action, given)
         start = max(int(start), 0)
         end = start + _MAX_OUTLINE
         more = f"\n[{len(outline):,} characters in all; `read` on with start={end}]"

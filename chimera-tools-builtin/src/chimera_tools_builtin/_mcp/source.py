@@ -9,7 +9,6 @@ import time
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from chimera import blocking
 from chimera.contracts import ToolSource
 from chimera.errors import ChimeraError
 from chimera.events import Notice
@@ -113,9 +112,9 @@ class McpTool(Tool):
         }
         self.effects = _effects(listed.annotations, remote=bool(mount.server.url))
 
-    def run(self, /, **arguments: Any) -> str:
+    async def run(self, /, **arguments: Any) -> str:
         try:
-            text = blocking.wait_for(self._mount.call(self._own_name, arguments))
+            text = await self._mount.call(self._own_name, arguments)
         except ChimeraError as error:
             text = f"error: {self._mount.name}: {error}"
         return clipped(self._mount.masked(text))

@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chimera import blocking, files
+from chimera import files
 from chimera.errors import UsageError
 from chimera.tools.base import Effect
 from chimera_tools_builtin import _options
-from chimera_tools_builtin._base import BuiltinTool, schema
+from chimera_tools_builtin._base import WaitingTool, schema
 from chimera_tools_builtin._workspace.paths import Workspace
 
 if TYPE_CHECKING:
@@ -38,38 +38,38 @@ def _if_keyed(runtime: Runtime, model: str) -> str | None:
     )
 
 
-class GenerateImage(BuiltinTool):
+class GenerateImage(WaitingTool):
     name = "generate_image"
     description = "Draw a picture into a .png file."
     parameters = schema("prompt", "path", size="string")
     effects = (Effect.WRITES,)
     path_arguments = ("path",)
 
-    def work(self, prompt: str, path: str, size: str = "") -> str:
+    async def work(self, prompt: str, path: str, size: str = "") -> str:
         file, model = Workspace(self.runtime).target(path, _PICTURES), image_model(self.runtime)
         options = {"size": size} if size else {}
         making = self.runtime.generate("image", _said(prompt), model=model or "", options=options)
-        picture = blocking.wait_for(making)
+        picture = await making
         kind = next((name for mark, name in _SIGNATURES.items() if picture.startswith(mark)), "")
         other = f" It is in {kind} format." * (kind not in ("", _PICTURES[file.suffix.lower()]))
         return _saved(file, path, picture) + other
 
 
-class TextToSpeech(BuiltinTool):
+class TextToSpeech(WaitingTool):
     name = "text_to_speech"
     description = "Speak text into an .mp3 or .wav file."
     parameters = schema("text", "path", voice="string")
     effects = (Effect.WRITES,)
     path_arguments = ("path",)
 
-    def work(self, text: str, path: str, voice: str = "") -> str:
+    async def work(self, text: str, path: str, voice: str = "") -> str:
         file, model = Workspace(self.runtime).target(path, _SOUNDS), speech_model(self.runtime)
         options = {
             "voice": voice or self.runtime.settings[_options.SPEECH_VOICE],
             "response_format": file.suffix.lower()[1:],
         }
         making = self.runtime.generate("speech", _said(text), model=model or "", options=options)
-        return _saved(file, path, blocking.wait_for(making))
+        return _saved(file, path, await making)
 
 
 def _said(text: str) -> str:
