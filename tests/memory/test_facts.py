@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from chimera.database import Sqlite
 from chimera.errors import UsageError
 from chimera.runtime import Runtime
 from chimera_memory import _upkeep
@@ -15,7 +16,7 @@ from chimera_memory._facts import SCHEMA, Facts
 
 @pytest.fixture
 def facts():
-    with closing(SCHEMA.scratch()) as database:
+    with closing(Sqlite(SCHEMA)) as database:
         yield Facts(Runtime(), database)
 
 
@@ -112,7 +113,7 @@ def test_search_handles_accents_stems_scripts_and_punctuation(facts, query):
 @settings(max_examples=150)
 @given(st.text(st.characters(), min_size=1, max_size=40))
 def test_any_text_is_found_by_itself_and_repeats_as_a_noop(text):
-    with closing(SCHEMA.scratch()) as database:
+    with closing(Sqlite(SCHEMA)) as database:
         facts = Facts(Runtime(), database)
         assert facts.search(text, 1) == []
         try:
@@ -252,4 +253,4 @@ def test_a_damaged_or_newer_store_is_named(chimera, workspace):
         database.execute("PRAGMA user_version=99")
     assert "Upgrade Chimera" in chimera("memory", "list").stderr
     path.write_text("not a database at all" * 100)
-    assert f"Cannot open {path}" in chimera("memory", "list").stderr
+    assert f"Cannot use {path}" in chimera("memory", "list").stderr

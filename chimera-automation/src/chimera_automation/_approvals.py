@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from chimera.database import Database
 from chimera.errors import UsageError
 from chimera_automation import _runs
-from chimera_automation._database import Database, transaction
+from chimera_automation._database import transaction
 from chimera_automation._runs import Run, State
 
 Kind = Literal["action", "repeat", "plan", "risk"]

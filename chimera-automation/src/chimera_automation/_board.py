@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from chimera.database import Database
 from chimera.errors import UsageError, did_you_mean
 from chimera_automation import _database, _presence, _runs
-from chimera_automation._database import Database, transaction
+from chimera_automation._database import transaction
 from chimera_automation._runs import Run, State
 
 if TYPE_CHECKING:

@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 from chimera import cli
 from chimera.contracts import Capability, Verifier
+from chimera.database import Database
 from chimera.errors import MissingError, UsageError, did_you_mean
 from chimera.events import Notice
 from chimera.tools.base import Tool
 from chimera_automation import _command_line, _database, _runs, _schedule
-from chimera_automation._database import Database, transaction
+from chimera_automation._database import transaction
 from chimera_automation._runs import Run, State
 
 if TYPE_CHECKING:

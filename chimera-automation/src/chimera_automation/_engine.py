@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID, WorkflowSerializationFormat
 
 from chimera import files
+from chimera.database import Database
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Notice
 from chimera.governance import Approver
@@ -175,7 +176,7 @@ class Engine:
         self.presence.leave()
         with suppress(ChimeraError):  # With the database away, another process does it later.
             _presence.bury(self.runtime)
-        self.db.patience = _database.Database.patience
+        self.db.patience = Database.patience
 
     def _sqlite_url(self) -> str:
         import sqlite3

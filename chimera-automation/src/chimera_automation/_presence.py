@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from chimera import posix
+from chimera.database import Row
 from chimera.errors import UsageError
 from chimera_automation import _database, _options, _runs
-from chimera_automation._database import Row
 from chimera_automation._runs import State
 
 if TYPE_CHECKING:
@@ -44,14 +44,13 @@ class Presence:
 
     def beat(self) -> None:
         self._db.query(
-            "INSERT INTO chimera_processes VALUES (?, ?, ?, ?, ?)"
+            "INSERT INTO chimera_processes VALUES (?, ?, ?, ?, clock() + ?)"
             " ON CONFLICT (id) DO UPDATE SET expires = excluded.expires",
-            *(self.id, self._serving, socket.gethostname(), os.getpid()),
-            self._db.now() + self.lease,
+            *(self.id, self._serving, socket.gethostname(), os.getpid(), self.lease),
         )
 
     def leave(self) -> None:
-        """Die in the eyes of `bury`."""
+        """Release the lock, so that `bury` takes this process for dead."""
         if self._lock:
             self._lock.close()
         self._lock = None

@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, cast
 
 from chimera import blocking, formats
 from chimera.capabilities import DRIFT, Requirement, SolveArguments, SolveData
+from chimera.database import Database
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Notice
 from chimera.snapshots import Snapshots
 from chimera_automation import _actions, _board
-from chimera_automation._database import Database, transaction
+from chimera_automation._database import transaction
 from chimera_automation._job import Job, Paused, local_path
 from chimera_automation._step import Repeat, Result, Step
 

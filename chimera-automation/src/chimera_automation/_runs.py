@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from chimera_automation._database import Database, Row, transaction
+from chimera.database import Database, Row
+from chimera_automation._database import transaction
 
 _KEEP_SECONDS = 30 * 86_400
 

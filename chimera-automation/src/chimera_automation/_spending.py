@@ -7,9 +7,9 @@ import os
 from collections.abc import Iterator
 from dataclasses import asdict, fields
 
+from chimera.database import Database
 from chimera.models import Receipt
 from chimera.spending import SpendStore
-from chimera_automation._database import Database
 
 _HOLD_SECONDS = 3600
 _PAGE = 5000

@@ -104,6 +104,4 @@ CREATE TABLE chimera_threads (
 CREATE INDEX chimera_threads_thread ON chimera_threads (thread, number)
 """
 
-
-def scripts(serial_key: str) -> list[str]:
-    return [script.replace("SERIAL_KEY", serial_key) for script in (_FIRST,)]
+SCRIPTS = (_FIRST,)

@@ -9,14 +9,15 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
+from chimera.database import Database, Row
+from chimera.postgres import Locks
 from chimera.threads import Record, StoredThread, ThreadStore
-from chimera_automation._database import Database, Row
-from chimera_automation._postgres import Locks
+from chimera_automation._database import SCHEMA
 
 _POLL_SECONDS = 0.05
 _APPEND = (
     "INSERT INTO chimera_threads (id, thread, record, created)"
-    " SELECT ? || n, ?, record, extract(epoch FROM clock_timestamp())"
+    " SELECT ? || n, ?, record, clock()"
     " FROM unnest(?::text[]) WITH ORDINALITY AS batch (record, n) ORDER BY n"
     " ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING number"
 )
@@ -32,7 +33,7 @@ class PostgresThreadStore(ThreadStore):
 
     def __init__(self, db: Database, url: str) -> None:
         self._db = db
-        self._locks = Locks(url)
+        self._locks = Locks(SCHEMA, url)
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
@@ -70,7 +71,7 @@ class PostgresThreadStore(ThreadStore):
         await self._query("DELETE FROM chimera_threads WHERE thread = ?", thread)
 
     async def close(self) -> None:
-        await self._locks.close()
+        await asyncio.to_thread(self._locks.close)
 
     async def _query(self, sql: str, *values: object) -> list[Row]:
         return await asyncio.to_thread(self._db.query, sql, *values)

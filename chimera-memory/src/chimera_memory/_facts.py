@@ -7,9 +7,10 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal
 
 from chimera import search
+from chimera.database import Sqlite
 from chimera.errors import UsageError
 from chimera_memory import _index, _safety, _statements
-from chimera_memory._database import Database, Schema, now
+from chimera_memory._database import now, schema
 from chimera_memory._statements import Triple
 
 if TYPE_CHECKING:
@@ -19,10 +20,9 @@ MAX_CHARACTERS = 4000
 PROFILE_KINDS = ("name", "preference", "project", "context")
 KINDS = ("fact", "note", "solution", *PROFILE_KINDS)
 
-SCHEMA = Schema(
+SCHEMA = schema(
     "memory.db",
-    [
-        f"""
+    f"""
         CREATE TABLE facts (
             id INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT NOT NULL, text TEXT NOT NULL,
             kind TEXT NOT NULL, origin TEXT NOT NULL, trusted INTEGER NOT NULL,
@@ -40,8 +40,7 @@ SCHEMA = Schema(
             source_key TEXT NOT NULL, target_key TEXT NOT NULL);
         CREATE INDEX triples_by_fact ON triples (fact);
         CREATE INDEX triples_by_source ON triples (scope, source_key);
-        {_index.schema("facts")}"""
-    ],
+        {_index.schema("facts")}""",
 )
 
 
@@ -88,7 +87,7 @@ class Change:
 
 
 class Facts:
-    def __init__(self, runtime: Runtime, database: Database | None = None) -> None:
+    def __init__(self, runtime: Runtime, database: Sqlite | None = None) -> None:
         self.database = database or SCHEMA.open(runtime)
         self._settings = runtime.settings
         self._scope = scope_of(runtime)
@@ -113,7 +112,7 @@ class Facts:
             rivals = [old for old in self.rivals(text, kind, key) if trusted or not old.trusted]
             if kind == "fact" and trusted:  # A correction stays in the profile.
                 kind = next((old.kind for old in rivals if old.kind in PROFILE_KINDS), kind)
-            number = self.database.insert(
+            number = self.database.add(
                 "facts",
                 scope=self._scope,
                 text=text,
@@ -158,7 +157,7 @@ class Facts:
 
     def newest(self, limit: int) -> list[Fact]:
         sql = "SELECT * FROM facts WHERE +scope = ? AND state = 'current' ORDER BY id DESC LIMIT ?"
-        return [Fact.of(row) for row in self.database.rows(sql, self._scope, limit)]
+        return [Fact.of(row) for row in self.database.query(sql, self._scope, limit)]
 
     def profile(self) -> list[Fact]:
         return [fact for kind in PROFILE_KINDS for fact in self._current("kind = ?", kind)]
@@ -186,27 +185,27 @@ class Facts:
 
     def linked(self, fact: Fact, limit: int) -> list[Fact]:
         """Return the newest facts about the entities that `fact` points to."""
-        rows = self.database.rows(
+        rows = self.database.query(
             "SELECT b.fact FROM triples a CROSS JOIN triples b ON b.scope = a.scope"
             " AND b.source_key = a.target_key WHERE a.fact = ? AND b.fact != a.fact"
             " AND a.target_key NOT IN ('', ?) ORDER BY b.fact DESC LIMIT ?",
             *(fact.id, _statements.USER, limit),
         )
-        return [Fact.of(row) for row in self._index.rows([row[0] for row in rows])]
+        return [Fact.of(row) for row in self._index.rows([row["fact"] for row in rows])]
 
     def touch(self, facts: Iterable[Fact]) -> None:
         """Note that facts were of use, at most once a day, so that most recalls write nothing."""
         for fact in facts:
             if fact.touched[:10] != now()[:10]:
-                self.database.rows("UPDATE facts SET touched = ? WHERE id = ?", now(), fact.id)
+                self.database.query("UPDATE facts SET touched = ? WHERE id = ?", now(), fact.id)
 
     def retire(self, facts: Iterable[Fact], *, by: int | None = None) -> None:
         """Take facts out of use, recoverably: replaced `by` another, or else pruned."""
         with self.database.writing():
             for fact in facts:
                 sql = "UPDATE facts SET state = ?, replaced_by = ? WHERE id = ?"
-                self.database.rows(sql, "replaced" if by else "pruned", by, fact.id)
-                self.database.rows("DELETE FROM triples WHERE fact = ?", fact.id)
+                self.database.query(sql, "replaced" if by else "pruned", by, fact.id)
+                self.database.query("DELETE FROM triples WHERE fact = ?", fact.id)
                 self._index.remove(fact.id)
 
     def restore(self, number: int) -> Change:
@@ -219,7 +218,7 @@ class Facts:
             rivals = self._rivals(fact.text, slot)
             self.retire(rivals, by=number)
             sql = "UPDATE facts SET state = 'current', replaced_by = NULL, touched = ? WHERE id = ?"
-            self.database.rows(sql, now(), number)
+            self.database.query(sql, now(), number)
             self._publish(number, fact.text, fact.kind)
             return Change("UPDATE" if rivals else "ADD", self.get(number), rivals)
 
@@ -231,7 +230,7 @@ class Facts:
             for fact in waiting:
                 if gone.setdefault(fact.id, fact) is fact:
                     waiting += self._select("replaced_by = ?", fact.id)
-                    self.database.rows("DELETE FROM facts WHERE id = ?", fact.id)
+                    self.database.query("DELETE FROM facts WHERE id = ?", fact.id)
                     self._index.remove(fact.id)
         self._index.scrub()
         return list(gone.values())
@@ -239,17 +238,17 @@ class Facts:
     def shapes(self) -> list[tuple[str, Fact]]:
         """Return the current facts in the order of their shapes, so that like ones are adjacent."""
         sql = "SELECT * FROM facts WHERE scope = ? AND state = 'current' ORDER BY shape"
-        return [(row["shape"], Fact.of(row)) for row in self.database.rows(sql, self._scope)]
+        return [(row["shape"], Fact.of(row)) for row in self.database.query(sql, self._scope)]
 
     def _confirm(self, fact: Fact, kind: str, origin: str, trusted: bool, slot: str) -> Change:
         """Repeating a fact strengthens it. The user's word also vouches for it, or refiles it."""
         if trusted:
             sql = "UPDATE facts SET confirmations = confirmations + 1, touched = ? WHERE id = ?"
-            self.database.rows(sql, now(), fact.id)
+            self.database.query(sql, now(), fact.id)
         if origin != "user" or not trusted:
             return Change("NOOP", fact)
         kind = fact.kind if kind == "fact" else kind
-        self.database.rows(
+        self.database.query(
             "UPDATE facts SET origin = 'user', trusted = 1, kind = ?,"
             " slot = coalesce(nullif(?, ''), slot) WHERE id = ?",
             *(kind, slot if slot.startswith("key:") else "", fact.id),
@@ -287,4 +286,4 @@ class Facts:
 
     def _select(self, condition: str, *values: object) -> list[Fact]:
         sql = f"SELECT * FROM facts WHERE scope = ? AND {condition} ORDER BY id"
-        return [Fact.of(row) for row in self.database.rows(sql, self._scope, *values)]
+        return [Fact.of(row) for row in self.database.query(sql, self._scope, *values)]

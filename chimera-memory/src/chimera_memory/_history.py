@@ -11,24 +11,22 @@ from chimera.capabilities import RecurringTask
 from chimera.contracts import Listener
 from chimera.events import Recorded, TaskFinished, TurnFinished
 from chimera_memory import _index, _safety, _topics
-from chimera_memory._database import Schema, now
+from chimera_memory._database import now, schema
 from chimera_memory._facts import project_of, scope_of
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
-SCHEMA = Schema(
+SCHEMA = schema(
     "history.db",
-    [
-        f"""
+    f"""
         CREATE TABLE turns (
             id INTEGER PRIMARY KEY, scope TEXT NOT NULL, project TEXT NOT NULL, thread TEXT,
             command TEXT NOT NULL, time TEXT NOT NULL, message TEXT NOT NULL, reply TEXT NOT NULL,
             files TEXT NOT NULL, verify TEXT, tainted INTEGER NOT NULL);
         CREATE INDEX turns_by_thread ON turns (thread);
         CREATE INDEX turns_by_scope ON turns (scope);
-        {_index.schema("turns")}"""
-    ],
+        {_index.schema("turns")}""",
 )
 
 _MAX_CHARACTERS = 20_000
@@ -58,7 +56,7 @@ class History:
             for text in (message, reply, verify, *files[:_MAX_FILES])
         )
         with self._database.writing():
-            row = self._database.insert(
+            row = self._database.add(
                 "turns",
                 scope=self._scope,
                 project=self._project,
@@ -80,12 +78,12 @@ class History:
             return self._index.rows(self._index.search(query, limit, **equal))
         where = " AND ".join(f"{column} = ?" for column in equal)
         sql = f"SELECT * FROM turns WHERE {where} ORDER BY id DESC LIMIT ?"
-        return self._database.rows(sql, *equal.values(), limit)
+        return self._database.query(sql, *equal.values(), limit)
 
     def forget_thread(self, thread: str) -> int:
         """Erase a thread's turns. The owner can erase any chat's, and a chat only its own."""
         with self._database.writing():
-            rows = self._database.rows(
+            rows = self._database.query(
                 "DELETE FROM turns WHERE thread = ? AND ? IN ('', scope) RETURNING id",
                 *(thread, self._scope),
             )
@@ -97,7 +95,7 @@ class History:
 
     def recurring(self, least: int) -> list[RecurringTask]:
         """Return what was asked `least` times or more in nearly the same words, commonest first."""
-        rows = self._database.rows(
+        rows = self._database.query(
             "SELECT time, message, verify, project, command FROM turns WHERE scope = ?"
             " AND NOT tainted AND length(message) <= ? ORDER BY id DESC LIMIT ?",
             *(self._scope, _MAX_TASK, _RECENT),

@@ -11,7 +11,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 
 from chimera import search
-from chimera_memory._database import Database
+from chimera.database import Row, Sqlite
 
 _MAX_KEYWORDS = 64
 _MAX_CANDIDATES = 400
@@ -31,7 +31,7 @@ def schema(table: str) -> str:
 class Index:
     """The index of one table. Each `space` has terms of its own, and sees no other's rows."""
 
-    def __init__(self, database: Database, table: str, space: str = "") -> None:
+    def __init__(self, database: Sqlite, table: str, space: str = "") -> None:
         self._database = database
         self._table = table
         self._mark = space and hashlib.sha256(space.encode()).hexdigest()[:16] + ":"
@@ -39,7 +39,9 @@ class Index:
     def put(self, row: int, text: str) -> None:
         self.remove(row)
         terms = " ".join(self._mark + term for term in search.terms(text))
-        self._database.insert(f"{self._table}_index", rowid=row, terms=terms)
+        self._database.rows(
+            f"INSERT INTO {self._table}_index (rowid, terms) VALUES (?, ?)", row, terms
+        )
 
     def remove(self, row: int) -> None:
         self._database.rows(f"DELETE FROM {self._table}_index WHERE rowid = ?", row)
@@ -67,9 +69,9 @@ class Index:
             candidates.update((row, terms.split()) for row, terms in rows)
         return self._rank(candidates, spellings)[:limit] if candidates else []
 
-    def rows(self, ids: Sequence[int]) -> list[Mapping[str, object]]:
+    def rows(self, ids: Sequence[int]) -> list[Row]:
         """Return the table's rows with these ids, in this order."""
-        return self._database.rows(
+        return self._database.query(
             f"SELECT t.* FROM json_each(?) j CROSS JOIN {self._table} t ON t.id = j.value"
             " ORDER BY j.key",
             json.dumps(ids),

@@ -59,10 +59,10 @@ class Backlog:
         entry = Entry(chat_key(self._platform, message.chat_id), message.id, self._received)
         content = {**asdict(message), "text": self._redact(message.text)}
         rows = await self._query(
-            "INSERT INTO chimera_messages VALUES (?, ?, ?, ?, ?, ?, '', ?, ?)"
+            "INSERT INTO chimera_messages VALUES (?, ?, ?, ?, ?, ?, '', ?, clock() + ?)"
             " ON CONFLICT DO NOTHING RETURNING 1",
             *(*entry, self._platform, state, "" if state == "done" else json.dumps(content)),
-            *(self._gateway, now + self.lease),
+            *(self._gateway, self.lease),
         )
         return entry if rows else None
 
@@ -98,11 +98,10 @@ class Backlog:
 
     async def renew(self, *, adopt: bool) -> list[Entry]:
         """Extend this gateway's leases, and return what it holds. `adopt` takes lapsed ones too."""
-        now = time.time()
         rows = await self._query(
-            f"UPDATE chimera_messages SET gateway = ?, lease = ? WHERE {_OPEN}"
-            " AND (gateway = ? OR lease < ?) RETURNING chat, id, received",
-            *(self._gateway, now + self.lease, self._platform, self._gateway, now if adopt else -1),
+            f"UPDATE chimera_messages SET gateway = ?, lease = clock() + ? WHERE {_OPEN}"
+            " AND (gateway = ? OR (? = 1 AND lease < clock())) RETURNING chat, id, received",
+            *(self._gateway, self.lease, self._platform, self._gateway, adopt),
         )
         return [Entry(*row) for row in rows]
 

@@ -10,6 +10,7 @@ import typer
 
 from chimera import cli
 from chimera.contracts import Outcome
+from chimera.database import Database
 from chimera.runtime import Runtime
 from chimera.spending import dollars
 from chimera_automation import (
@@ -23,7 +24,6 @@ from chimera_automation import (
 )
 from chimera_automation._cli import foreground
 from chimera_automation._cron import CronJob
-from chimera_automation._database import Database
 from chimera_automation._runs import State
 
 app = typer.Typer(help="Schedule jobs. `chimera worker` runs them.", no_args_is_help=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from chimera import blocking, cli, search
 from chimera.capabilities import SkillCardsData
 from chimera.contracts import Outcome
+from chimera.database import Sqlite
 from chimera.errors import ChimeraError
 from chimera.events import Notice
 from chimera.models import Request
@@ -70,7 +71,7 @@ def skill_cards(
     """Choose the reasoning cards for a task, from the store or from a given list."""
     stored = cards is None and SCHEMA.exists(runtime) and runtime.settings.home_trusted
     limit = runtime.settings[_options.CARDS_K] if k is None else k
-    with closing(SCHEMA.scratch()) as scratch:
+    with closing(Sqlite(SCHEMA)) as scratch:
         learned = Learned(runtime, None if stored else scratch)
         for card in cards or ():
             learned.add("card", "pattern", "", _content(runtime, card))

@@ -8,9 +8,10 @@ from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from chimera import search
+from chimera.database import Sqlite
 from chimera.errors import UsageError
 from chimera_memory import _index, _topics
-from chimera_memory._database import Database, Schema, now
+from chimera_memory._database import now, schema
 from chimera_memory._facts import project_of, scope_of
 
 if TYPE_CHECKING:
@@ -19,18 +20,16 @@ if TYPE_CHECKING:
 Kind = Literal["lesson", "card", "skill"]
 
 SAME_PATTERN = 0.6
-SCHEMA = Schema(
+SCHEMA = schema(
     "learned.db",
-    [
-        f"""
+    f"""
         CREATE TABLE learned (
             id INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT NOT NULL, kind TEXT NOT NULL,
             label TEXT NOT NULL, task TEXT NOT NULL, content TEXT NOT NULL,
             signature TEXT NOT NULL, state TEXT NOT NULL, uses INTEGER NOT NULL DEFAULT 0,
             successes INTEGER NOT NULL DEFAULT 0, recent TEXT NOT NULL DEFAULT '',
             project TEXT NOT NULL, created TEXT NOT NULL);
-        {_index.schema("learned")}"""
-    ],
+        {_index.schema("learned")}""",
 )
 
 _CANDIDATES = 100
@@ -94,7 +93,7 @@ def pattern(task: str) -> set[str]:
 
 
 class Learned:
-    def __init__(self, runtime: Runtime, database: Database | None = None) -> None:
+    def __init__(self, runtime: Runtime, database: Sqlite | None = None) -> None:
         self.database = database or SCHEMA.open(runtime)
         self._scope = scope_of(runtime)
         self._project = project_of(runtime)
@@ -110,7 +109,7 @@ class Learned:
         signature: str = "",
     ) -> Item:
         with self.database.writing():
-            number = self.database.insert(
+            number = self.database.add(
                 "learned",
                 scope=self._scope,
                 kind=kind,
@@ -128,7 +127,7 @@ class Learned:
 
     def save(self, item: Item) -> None:
         with self.database.writing():
-            self.database.rows(
+            self.database.query(
                 "UPDATE learned SET content = ?, state = ?, uses = ?, successes = ?, recent = ?"
                 " WHERE id = ?",
                 *(json.dumps(item.content), item.state, item.uses, item.successes, item.recent),
@@ -138,7 +137,7 @@ class Learned:
 
     def forget(self, item: Item) -> None:
         with self.database.writing():
-            self.database.rows("DELETE FROM learned WHERE id = ?", item.id)
+            self.database.query("DELETE FROM learned WHERE id = ?", item.id)
             self._index(item.kind).remove(item.id)
         self._index(item.kind).scrub()
 
@@ -147,7 +146,7 @@ class Learned:
         number = name.removeprefix("#")
         where = "id = ?" if number.isdecimal() else "kind = 'skill' AND label = ?"
         sql = f"SELECT * FROM learned WHERE scope = ? AND {where} ORDER BY id DESC LIMIT 1"
-        rows = self.database.rows(sql, self._scope, number)
+        rows = self.database.query(sql, self._scope, number)
         return Item.of(rows[0]) if rows else None
 
     def get(self, name: str) -> Item:
@@ -157,7 +156,7 @@ class Learned:
 
     def all(self, kind: Kind | None = None) -> list[Item]:
         sql = "SELECT * FROM learned WHERE scope = ? AND kind = coalesce(?, kind) ORDER BY id"
-        return [Item.of(row) for row in self.database.rows(sql, self._scope, kind)]
+        return [Item.of(row) for row in self.database.query(sql, self._scope, kind)]
 
     def search(self, kind: Kind, task: str) -> list[Item]:
         """Return the items of a kind that share words with `task`, by BM25."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from chimera import files, formats
 from chimera.capabilities import CRON_ADD, CronAddArguments
 from chimera.contracts import Capability
+from chimera.database import Sqlite
 from chimera.errors import UsageError
 from chimera.prompts import Persona
 from chimera.settings import Settings
@@ -171,7 +172,8 @@ class Merger:
     def _memories(self) -> Iterator[Line]:
         if not self._source.memories:
             return
-        with closing(SCHEMA.scratch(None if self._apply else self._runtime)) as copy:
+        rehearsing = not self._apply and SCHEMA.exists(self._runtime)
+        with closing(SCHEMA.open(self._runtime).copy() if rehearsing else Sqlite(SCHEMA)) as copy:
             facts = Facts(self._runtime, None if self._apply else copy)
             with facts.database.writing():
                 for memory in self._source.memories:
