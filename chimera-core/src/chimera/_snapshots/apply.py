@@ -102,7 +102,7 @@ def _plan(reader: Reader, edits: Edits) -> tuple[Restored, Edits]:
     for path, (expected, goal) in sorted(edits.items()):
         if any(state and state.kind == UNSAVED for state in (expected, goal)):
             result.lost.append(path)
-        elif (now := current(reader, path)) == goal or _shared_object(path, goal, edits):
+        elif (now := current(reader, path)) == goal:
             continue
         elif goal and goal.kind == SPECIAL:
             result.lost.append(path)
@@ -110,21 +110,7 @@ def _plan(reader: Reader, edits: Edits) -> tuple[Restored, Edits]:
             todo[path] = (now, goal)
         else:
             result.kept.append(path)
-    # Half of a repository's records put back would be a broken repository.
-    moved_on = {git.repository_of(path) for path in result.kept} - {None}
-    return result, {
-        path: edit for path, edit in todo.items() if git.repository_of(path) not in moved_on
-    }
-
-
-def _shared_object(path: str, goal: State | None, edits: Edits) -> bool:
-    """A git object is never taken from a repository that stays: a later commit may use it."""
-    repository = git.repository_of(path)
-    if goal or not repository or not path.startswith(f"{repository}/objects/"):
-        return False
-    if path.endswith("/alternates"):  # a setting, not an object
-        return False
-    return repository not in edits or is_folder(edits[repository][1])
+    return result, todo
 
 
 def _carry_out(reader: Reader, todo: Edits) -> set[str]:

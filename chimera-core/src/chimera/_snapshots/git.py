@@ -30,7 +30,7 @@ def run(
 ) -> subprocess.CompletedProcess[bytes] | None:
     """Run git with no hook or monitor of the repository's. None if it is absent or too slow."""
     ours = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    ours.update(env or {})
+    ours.update(env or {}, GIT_ALLOW_PROTOCOL="none")  # A partial clone must not fetch.
     command = ["git", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", *arguments]
     try:
         return subprocess.run(
@@ -116,13 +116,21 @@ def inside(
 
 def staged(folder: Path, index: str) -> dict[bytes, list[bytes]] | None:
     """Each path's entries in an index file: several in a conflict. None if git cannot read it."""
-    listing = inside(folder, "ls-files", "--stage", "-z", env={"GIT_INDEX_FILE": index})
+    listing = inside(folder, "ls-files", "--stage", "-v", "-z", env={"GIT_INDEX_FILE": index})
     if listing is None:
         return None
     entries: dict[bytes, list[bytes]] = {}
     for entry in listing.split(b"\0")[:-1]:
         entries.setdefault(entry.partition(b"\t")[2], []).append(entry)
     return entries
+
+
+def stage(folder: Path, entries: Mapping[bytes, list[bytes]]) -> bool:
+    """Give paths these entries in the index, as `staged` lists them. None at all unstages one."""
+    any_id = (inside(folder, "hash-object", "--stdin") or b"").strip()  # Its length varies.
+    lines = [b"0 %b\t%b\0" % (any_id, path) for path in entries]  # Mode 0 removes.
+    lines += [entry[len("H ") :] + b"\0" for own in entries.values() for entry in own]
+    return inside(folder, "update-index", "-z", "--index-info", given=b"".join(lines)) is not None
 
 
 def same_index(root: Path, store: Store, path: str, one: State | None, two: State | None) -> bool:

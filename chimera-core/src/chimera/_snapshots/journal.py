@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from chimera import files
-from chimera._snapshots import diff, git
-from chimera._snapshots.apply import Restored, apply, is_folder, retime, same
+from chimera._snapshots import diff, git, repositories
+from chimera._snapshots.apply import Restored, is_folder, retime, same
 from chimera._snapshots.diff import MAX_DIFF_CHARS, Change
 from chimera._snapshots.store import FORMAT, SnapshotError, flocked, key, read_json, write_json
 from chimera._snapshots.tree import (
@@ -164,8 +164,9 @@ class Journal:
 
     def _revert(self, dry_run: bool) -> Restored:
         edits, shared = self._net()
-        backwards = {path: (new, old) for path, (old, new) in edits.items()}
-        result = apply(self._workspace, backwards, dry_run=dry_run)
+        steps = self._noted_steps()
+        result = repositories.move(self._workspace, edits, steps, backwards=True, dry_run=dry_run)
+        shared = {path for path in shared if not git.repository_of(path)}
         result.kept[:] = sorted({*result.kept, *shared})
         if not dry_run:
             times = {path: (new, old) for path, (old, new) in self._times().items()}
@@ -176,7 +177,8 @@ class Journal:
     def redo(self, *, dry_run: bool = False) -> Restored:
         """Bring back what `revert` discarded. A file changed since is kept and named."""
         edits = self._net()[0]
-        result = apply(self._workspace, edits, dry_run=dry_run)
+        steps = self._noted_steps()
+        result = repositories.move(self._workspace, edits, steps, backwards=False, dry_run=dry_run)
         if not dry_run:
             retime(self._workspace, self._times(), edits, result)
             self._append({"reverted": False})
@@ -215,7 +217,20 @@ class Journal:
 
     def _record(self, step: str, edits: Edits) -> None:
         """Write a step's edits. A later record of the same step replaces this one."""
-        self._append({"step": step, "edits": edits})
+        self._append(
+            {"step": step, "edits": edits, "git": repositories.note(self._workspace, edits)}
+        )
+
+    def _noted_steps(self) -> list[tuple[Edits, repositories.Note | None]]:
+        latest = {record["step"]: record for record in self._records() if "step" in record}
+        steps = []
+        for record in latest.values():
+            edits: Edits = {
+                path: (old and State(*old), new and State(*new))
+                for path, (old, new) in record["edits"].items()
+            }
+            steps.append((edits, record.get("git")))
+        return steps
 
     def _records(self) -> list[dict[str, Any]]:
         found = records(self._path)
