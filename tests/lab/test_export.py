@@ -54,7 +54,8 @@ def written(messages):
 
 
 def test_a_failure_and_a_success_become_rows(chimera, solve, export):
-    solve(*attempt(WRONG), *attempt(FIXED), task="fix add, with sk-scripted-0000")
+    task = "fix add, with sk-scripted-0000"
+    solve(*attempt(WRONG), *attempt(FIXED), task=task, flags=["--diff-feedback"])
     (run,) = lines(LOG)
     assert [(a["passed"], a["steps"][0]["tool"]) for a in run["attempts"]] == [
         (False, "write_file"),
@@ -73,6 +74,12 @@ def test_a_failure_and_a_success_become_rows(chimera, solve, export):
     assert "fix add" in prompt["content"] and "was reverted" not in prompt["content"]
     status = result_of(chimera, "evolve", "status")
     assert (status["sft_examples"], status["dpo_pairs"], status["sft_ready"]) == (1, 1, False)
+
+
+def test_an_attempt_that_went_on_is_one_conversation(solve, export):
+    solve(*attempt(WRONG), *attempt(FIXED))
+    (row,) = export("--format", "sft")
+    assert "fix add" in row["messages"][0]["content"] and written(row["messages"]) == [WRONG, FIXED]
 
 
 def test_pairs_span_runs_but_not_tasks(solve, export):

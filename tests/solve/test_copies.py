@@ -46,7 +46,7 @@ async def test_isolate_tests_the_copy_and_merges_only_on_success(solve, model, p
 
     model.add(*writes({"src/calc.py": WRONG}), writes({"src/calc.py": FIXED})[0], meanwhile)
     outcome = await solve(verify=".venv/bin/python -m unittest", isolate=True)
-    assert outcome.ok and seen == [BUGGY] and "6 != 5" in prompt(model.requests[2])
+    assert outcome.ok and seen == [BUGGY] and "6 != 5" in model.requests[2].messages[-1].content
     assert git(project, "status", "--porcelain").split() == [
         *("M", "src/calc.py", "M", "test_calc.py", "??", "notes.txt")
     ]

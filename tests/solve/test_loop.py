@@ -7,25 +7,26 @@ from chimera.contracts import Context, ContextSource, Listener, Outcome, Verifie
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Attempt, TaskFinished
 from chimera.models import Usage
+from chimera.snapshots import Snapshots
 from chimera.testing import Reply, call
 from snapshot_trees import git, picture, repository, write
 from solve_scripts import BUGGY, FIXED, UNITTEST, WRONG, attempt, notices, prompt, writes
 
 
-async def test_plan_act_verify_revert_retry_review(solve, model, project):
+async def test_plan_act_verify_go_on_review(solve, model, project):
     model.add("1. Fix the operator.", call("read_file", path="nope.py"), *attempt(WRONG))
     seen = []
     model.add(lambda _: seen.append((project / "calc.py").read_text()) or attempt(FIXED)[0])
     model.add("Done.", "APPROVED")
     outcome = await solve(verify=UNITTEST, plan=None, manager=None)
     assert outcome.ok and outcome.data["verified"] and outcome.data["attempts"] == 2
-    assert seen == [BUGGY] and (project / "calc.py").read_text() == FIXED
+    assert seen == [WRONG] and (project / "calc.py").read_text() == FIXED
     assert "+    return a + b" in outcome.data["diff"]
     assert [r.stage for r in model.requests] == ["plan", *["act"] * 5, "review"]
-    first, retry = prompt(model.requests[1]), prompt(model.requests[4])
+    first, (*earlier, retry) = prompt(model.requests[1]), model.requests[4].messages
     assert "-1 != 5" in first and "1. Fix the operator." in first
-    assert retry.startswith(first) and "6 != 5" in retry
-    assert "first faulty step was call 1, read_file" in retry and "a * b" not in retry
+    assert earlier[:-1] == list(model.requests[3].messages) and "6 != 5" in retry.content
+    assert outcome.data["status"] == "verified" and outcome.data["discarded"] == []
 
 
 async def test_failure_restores_every_byte_and_no_manager_overrules_it(solve, model, project):
@@ -97,9 +98,9 @@ async def test_a_check_that_already_passes_is_pointed_out(solve, model, events):
     assert not outcome.ok and "nothing changed" in outcome.reason
 
 
-async def test_keep_workspace_leaves_only_the_last_attempt(solve, model, project):
-    model.add(*writes({"first.txt": "1"}), *attempt(WRONG))
-    outcome = await solve(max_attempts=2, keep_workspace=True)
+async def test_keep_workspace_leaves_only_what_the_last_fresh_start_made(solve, model, project):
+    model.add(*writes({"first.txt": "1"}), "Stuck.", *attempt(WRONG))
+    outcome = await solve(keep_workspace=True)
     assert not outcome.ok and "left in the workspace" in outcome.output
     assert not (project / "first.txt").exists()
     model.add("Nothing.")
@@ -108,10 +109,11 @@ async def test_keep_workspace_leaves_only_the_last_attempt(solve, model, project
 
 
 async def test_diff_feedback_and_no_thinking(solve, model):
-    model.add(*attempt(WRONG), *attempt(FIXED))
+    model.add(call("read_file", path="nope.py"), *attempt(WRONG), *attempt(FIXED))
     await solve(diff_feedback=True, thinking=False)
-    assert "Do not make it again" in prompt(model.requests[2])
-    assert "+    return a * b" in prompt(model.requests[2])
+    retry = prompt(model.requests[3])
+    assert "Do not make it again" in retry and "+    return a * b" in retry
+    assert "first faulty step was call 1, read_file" in retry
     assert {request.thinking for request in model.requests} == {False}
 
 
@@ -133,7 +135,7 @@ async def test_without_a_check_the_manager_decides_and_the_result_is_unverified(
     model.add(*attempt(WRONG), "REVISE: it multiplies.", *attempt(FIXED), "**APPROVED**")
     outcome = await solve(verify="", manager=True)
     assert outcome.ok and not outcome.data["verified"] and "Unverified" in outcome.output
-    assert "it multiplies" in prompt(model.requests[3])
+    assert "it multiplies" in model.requests[3].messages[-1].content
     assert (project / "calc.py").read_text() == FIXED
 
 
@@ -149,7 +151,10 @@ async def test_an_objection_never_costs_a_change_that_passed(solve, model, proje
     outcome = await solve(manager=True, max_attempts=2)
     assert outcome.ok and outcome.data["changed"] == ["calc.py"]
     assert (project / "calc.py").read_text() == FIXED
-    assert "although the manager objects: add a docstring" in notices(events)
+    assert outcome.data["status"] == "disputed" and "add a docstring" in outcome.output
+    assert "Remembered" not in notices(events)
+    Snapshots(project, project / ".chimera").open(outcome.data["journal"]).revert()
+    assert (project / "calc.py").read_text() == BUGGY
 
 
 async def test_a_small_model_gets_the_files_and_one_call_an_attempt(solve, model, project):

@@ -26,6 +26,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "chimera-solve": {
         "solve": "Change code, and keep the change only if a check passes.",
+        "review": "Review a diff, and give findings with file and line.",
         "drift": "Check a workspace against a spec.",
         "crew": "Put a team of role agents on a task.",
         "lifecycle": "Plan, build, test and review a task.",
@@ -76,7 +77,7 @@ _CONTRIBUTIONS = {
         "decision_backends": "local_logprob hosted_verbalized openrouter_decisions",
     },
     "chimera-solve": {
-        "capabilities": "solve drift crew lifecycle meta saved_agent",
+        "capabilities": "solve review drift crew lifecycle meta saved_agent",
         "verifiers": "command",
     },
     "chimera-automation": {

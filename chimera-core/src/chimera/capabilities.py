@@ -48,6 +48,7 @@ class SolveArguments(TypedDict, total=False):
     max_usd: float | None
     plan: bool | None
     manager: bool | None
+    strict: bool
     isolate: bool
     fuse: bool
     remember: bool
@@ -55,7 +56,17 @@ class SolveArguments(TypedDict, total=False):
     collect: bool
 
 
+SolveStatus = Literal[
+    "verified", "unverified", "disputed", "suspect", "unfinished", "blocked", "failed"
+]
+
+
 class SolveData(TypedDict):
+    status: SolveStatus
+    evidence: Mapping[str, Any]
+    """What the status rests on. Its "lines" say so for people."""
+    verify: str
+    """The check, which `auto` may have found."""
     summary: str
     answer: str
     verified: bool
@@ -70,6 +81,8 @@ class SolveData(TypedDict):
     journal: str | None
     """The id by which `Snapshots.open` finds what was left in the workspace."""
     discarded: Sequence[str]
+    recover: str | None
+    """The id by which `solve --recover` brings back the last attempt."""
 
 
 class DriftArguments(TypedDict, total=False):

@@ -1,8 +1,7 @@
-"""The loop in one workspace: plan, act, verify, and on failure revert and try again."""
+"""The loop in one workspace: plan, act, judge, and go on or start afresh."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,54 +9,32 @@ from typing import TYPE_CHECKING
 
 from chimera import blocking
 from chimera.agent import Agent
-from chimera.contracts import Outcome
-from chimera.errors import BudgetError, ContextError, UsageError
-from chimera.events import Attempt, Notice, Progress, Report, ToolFinished, TurnFinished
-from chimera.models import Request
+from chimera.errors import BudgetError, ContextError
+from chimera.events import Attempt, Notice, Progress, Report, ToolFinished
+from chimera.models import Message, Request
 from chimera.prompts import gather_context, system_prompt
-from chimera.snapshots import Journal, Restored, SnapshotError, Snapshots
-from chimera_solve import _manager, _options, _prompts, _tally
-from chimera_solve._checking import run_check
-from chimera_solve._footing import Footing
-from chimera_solve._prompts import some
+from chimera_solve import _options, _prompts
+from chimera_solve._examiner import Examiner
+from chimera_solve._journals import Journals, own_changes
+from chimera_solve._result import KEPT, Result
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
+    from chimera.snapshots import Journal
 
+_STEPS, _SMALL_MODEL_STEPS = 50, 8
 _SECOND_TEMPERATURE, _LATER_TEMPERATURE = 0.8, 1.0
-_ADDS_EXIT = re.compile(r"^\+.*(\b_?exit\(|SystemExit|\bos\.exec|reallyExit)", re.M)
-
-
-def snapshots_of(runtime: Runtime) -> Snapshots:
-    return Snapshots(
-        runtime.workspace,
-        runtime.home,
-        max_file_bytes=runtime.settings[_options.MAX_FILE_MB] << 20,
-        max_total_bytes=runtime.settings[_options.MAX_TOTAL_MB] << 20,
-    )
-
-
-def tell_leftovers(runtime: Runtime, restored: Restored) -> None:
-    if restored.kept:
-        text = f"Kept {some(restored.kept)}, which someone else saved meanwhile."
-        runtime.emit(Notice(text, "warning"))
-    if restored.lost:
-        runtime.emit(Notice(f"Could not restore {some(restored.lost)}.", "failure"))
 
 
 @dataclass
-class Result:
-    model: str = ""
-    plan: str = ""
-    attempts: list[Attempt] = field(default_factory=list)
-    winner: Attempt | None = None
-    journal: Journal | None = None
-    """Holds the changes that stand."""
-    changed: list[str] = field(default_factory=list)
-    diff: str = ""
-    reason: str = ""
-    already_passed: bool = False
-    discarded: list[str] = field(default_factory=list)
+class _Work:
+    """One conversation and its changes. It may last for several attempts."""
+
+    journal: Journal
+    prompt: str
+    """What the model is told next."""
+    history: list[Message] = field(default_factory=list)
+    calls: list[ToolFinished] = field(default_factory=list)
 
 
 class Solver:
@@ -72,14 +49,15 @@ class Solver:
         pinned: bool = False,
     ) -> None:
         self.runtime = runtime
-        self.result = Result()
         self._options = options
         self._temperature = temperature
-        self._snapshots = snapshots_of(runtime)
-        self._open: list[Journal] = []
-        self._baseline: Outcome | None = None
-        self._changed: list[str] = []
-        self._router = "auto" if runtime.settings[_options.AUTO_FUSE] and not pinned else None
+        self._journals = Journals(runtime, options.task)
+        self._examiner = Examiner(runtime, options, self._journals)
+        self._disputed: tuple[Attempt, Journal] | None = None
+        self._router = None
+        if runtime.settings[_options.AUTO_FUSE] and not pinned:
+            self._router = "auto"
+        self.result = Result(discarded=self._journals.discarded)
 
     async def run(self) -> Result:
         """Whatever ends this early, even cancellation, leaves the workspace as it was."""
@@ -88,240 +66,195 @@ class Solver:
             await self._loop()
         except BaseException:
             # Not on a thread: a second cancellation must not cut a revert short.
-            self._revert(*self._open)
+            self._journals.take_back_all()
             raise
-        if not self.result.winner and not self._options.keep_workspace:
-            await blocking.in_thread(partial(self._revert, *self._open), grace=None)
-        self._snapshots.settle(*self._open)
+        if self.result.journal:
+            self._journals.keep_all()
+        else:
+            await blocking.in_thread(self._journals.take_back_all, grace=None)
         return self.result
 
     async def _prepare(self) -> None:
-        runtime, options = self.runtime, self._options
+        runtime, options, examiner = self.runtime, self._options, self._examiner
         runtime.emit(Progress("Saving the workspace"))
-        if unprotected := await blocking.in_thread(self._snapshots.prepare, grace=None):
+        if unprotected := await blocking.in_thread(self._journals.snapshots.prepare, grace=None):
             limits = "CHIMERA_SNAPSHOT_FILE_MB, CHIMERA_SNAPSHOT_TOTAL_MB"
-            text = (
-                f"Too large or unreadable, so not restorable ({limits}): {some(unprotected, 20)}."
-            )
+            names = _prompts.some(unprotected, 20)
+            text = f"Too large or unreadable, so not restorable ({limits}): {names}."
             runtime.emit(Notice(text, "warning"))
-        self._footing = Footing(runtime.workspace, options.verify, options.task)
-        if options.verify:
-            await self._first_check()
+        shown = await examiner.first_check()
+        self.result.already_passed = examiner.already_passed
         self.result.model = options.model or await runtime.default_model()
         small = (await runtime.model_info(self.result.model)).small
         context = [item.text for item in await gather_context(runtime, options.task, "task")]
-        facts = (runtime, options, self._baseline, context, small, self._footing.is_test)
-        self._briefing = await blocking.in_thread(partial(_prompts.brief, *facts))
-
-    async def _first_check(self) -> None:
-        runtime, options = self.runtime, self._options
-        runtime.emit(Progress(f"Running {options.verify}"))
-        self._baseline = await run_check(runtime, options, self._begin("the first check"))
-        if unusable := self._baseline.data.get("unusable"):
-            raise UsageError(unusable)
-        self.result.already_passed = self._baseline.ok
-        if self._baseline.ok:
-            text = "The check already passes, so it cannot show that the task was done."
-            runtime.emit(Notice(text, "warning"))
-        else:
-            runtime.emit(
-                Notice(f"Before any change, {self._baseline.reason or 'the check fails'}.")
-            )
+        async with examiner.holdout.hidden():
+            brief = partial(_prompts.brief, runtime, options, shown, context, small)
+            self._briefing = await blocking.in_thread(brief)
+        await examiner.commission_tests(self.result.model)
 
     async def _loop(self) -> None:
-        options, result = self._options, self.result
-        feedback, stuck = "", False
-        overruled: tuple[Attempt, Journal] | None = None
-        for number in range(1, options.max_attempts + 1):
-            if number == 1 or stuck:
-                await self._plan(feedback)
-            journal = self._begin(f"attempt {number}")
-            attempt, ok = await self._attempt(number, journal, feedback)
-            result.attempts.append(attempt)
-            spent = attempt.turn is not None and attempt.turn.stop == "budget"
-            last = spent or number == options.max_attempts
+        options, attempts = self._options, self.result.attempts
+        await self._plan("")
+        work = self._start("")
+        while True:
+            attempt = await self._attempt(work)
+            attempts.append(attempt)
             await self._report(attempt)
-            if ok or (attempt.passed and last):
-                return self._win(attempt, journal)
-            result.reason = attempt.reason
-            if attempt.passed:
-                overruled = attempt, journal
-            if last and options.keep_workspace and not overruled:
-                result.journal, result.diff = journal, attempt.diff
-            else:
-                await blocking.in_thread(partial(self._revert, journal), grace=None)
-            if last:
-                break
-            stuck = _prompts.repeats(result.attempts, fuzzy=options.stagnation_fuzzy)
-            if stuck:
-                self.runtime.emit(Notice("The same failure again: asking for a new approach."))
-            diffs = options.diff_feedback
-            feedback = self._briefing.feedback(result.attempts, diffs=diffs, stuck=stuck)
-        return self._fall_back(*overruled) if overruled else None
+            if _is_final(attempt) or attempt.number == options.max_attempts:
+                await blocking.in_thread(partial(self._finish, attempt, work.journal), grace=None)
+                return
+            work = await self._next(work, attempt)
+
+    def _start(self, feedback: str) -> _Work:
+        journal = self._journals.begin(f"attempt {len(self.result.attempts) + 1}")
+        return _Work(journal, self._briefing.prompt(self.result.plan, feedback))
+
+    async def _next(self, work: _Work, attempt: Attempt) -> _Work:
+        """Go on from an attempt that was not good enough, or take it back and start afresh."""
+        options, attempts, journals = self._options, self.result.attempts, self._journals
+        stalled = _has_stalled(attempts, fuzzy=options.stagnation_fuzzy)
+        # A small model copies its own last answer, and a shortcut is nothing to build on.
+        afresh = stalled or self._briefing.small or options.diff_feedback
+        if attempt.status == "disputed":
+            self._disputed = attempt, work.journal
+        if afresh or attempt.status == "suspect":
+            await blocking.in_thread(partial(journals.take_back, work.journal), grace=None)
+            feedback = self._briefing.feedback(attempts, diffs=options.diff_feedback, stuck=stalled)
+            if stalled:
+                self.runtime.emit(Notice("No progress: starting afresh, with a new approach."))
+                await self._plan(feedback)
+            return self._start(feedback)
+        journal = work.journal
+        if attempt.status == "disputed":
+            journal = await blocking.in_thread(partial(self._set_aside, journal), grace=None)
+        return replace(work, journal=journal, prompt=self._briefing.go_on(attempt))
+
+    def _set_aside(self, journal: Journal) -> Journal:
+        """Leave a journal as it is now, to fall back on, and return one to go on in."""
+        self._journals.revert(journal)
+        return self._journals.replay(journal, f"attempt {len(self.result.attempts) + 1}")
+
+    def _finish(self, attempt: Attempt, journal: Journal) -> None:
+        result = self.result
+        result.final = attempt
+        # A reviewer's opinion must not cost the user a change that passed the check.
+        can_fall_back = self._disputed is not None and attempt.status != "blocked"
+        if attempt.status in KEPT:
+            result.journal, result.changed = journal, own_changes(journal)
+        elif self._options.keep_workspace and not can_fall_back:
+            result.journal = journal
+        else:
+            self._journals.take_back(journal)
+            if journal.id in result.discarded:
+                result.recover = journal.id
+            if can_fall_back:
+                self._fall_back()
+
+    def _fall_back(self) -> None:
+        assert self._disputed
+        attempt, journal = self._disputed
+        result = self.result
+        if journal.id in result.discarded:
+            result.discarded.remove(journal.id)
+        if journal.redo(dry_run=True).kept:
+            result.discarded.append(journal.id)
+            return
+        result.journal = self._journals.replay(journal, f"attempt {attempt.number} again")
+        result.final, result.changed, result.recover = attempt, own_changes(result.journal), None
+        self.runtime.emit(Notice(f"Going back to attempt {attempt.number}, which passed."))
 
     async def _report(self, attempt: Attempt) -> None:
         if attempt.output and not attempt.passed:
             tail = "\n".join(f"  {line}" for line in attempt.output.splitlines()[-20:])
             self.runtime.emit(Report("check", tail, {"output": attempt.output}))
         if attempt.reason:
-            self.runtime.emit(Notice(f"✗ Attempt {attempt.number}: {attempt.reason}.", "failure"))
+            text = f"✗ Attempt {attempt.number}, {attempt.status}: {attempt.reason.rstrip('.')}."
+            self.runtime.emit(Notice(text, "failure"))
         await self.runtime.record(attempt)
 
+    def _wants_plan(self) -> bool:
+        if self._options.plan is not None:
+            return self._options.plan
+        return self._options.fuse or not self._briefing.small
+
     async def _plan(self, feedback: str) -> None:
-        runtime, options, small = self.runtime, self._options, self._briefing.small
-        if not (options.fuse or not small if options.plan is None else options.plan):
+        runtime, options = self.runtime, self._options
+        if not self._wants_plan():
             return
         runtime.emit(Progress("Planning"))
         request = Request.of(
             self._briefing.prompt("", feedback),
             system=system_prompt(runtime, _prompts.PLANNER),
             model=options.model,
-            max_tokens=100 if small and not options.fuse else None,
+            max_tokens=100 if self._briefing.small and not options.fuse else None,
             thinking=None if options.thinking else False,
             stage="plan",
         )
+        router = "fusion" if options.fuse else self._router
         try:
-            reply = await runtime.complete(
-                request, router="fusion" if options.fuse else self._router
-            )
+            reply = await runtime.complete(request, router=router)
         except (BudgetError, ContextError):
             return  # The attempt meets the same limit, and reports it.
         self.result.plan = reply.text.strip()
         if self.result.plan:
             runtime.emit(Report("plan", f"Plan:\n{self.result.plan}", {"plan": self.result.plan}))
 
-    async def _attempt(self, number: int, journal: Journal, feedback: str) -> tuple[Attempt, bool]:
-        """Return the attempt, and whether nothing at all speaks against it."""
-        runtime, options, small = self.runtime, self._options, self._briefing.small
-        runtime.emit(Notice(f"Attempt {number} of {options.max_attempts}"))
-        warmer = _SECOND_TEMPERATURE if number == 2 else _LATER_TEMPERATURE
+    async def _attempt(self, work: _Work) -> Attempt:
+        number = len(self.result.attempts) + 1
+        self.runtime.emit(Notice(f"Attempt {number} of {self._options.max_attempts}"))
+        async with self._examiner.holdout.hidden(work.journal) as view:
+            agent = self._agent(view, number, work.journal)
+            turn = await agent.run(work.prompt, history=work.history)
+        work.history += turn.messages
+        work.calls += turn.calls
+        # To a listener, an attempt that goes on means little without what came before it.
+        turn = replace(turn, messages=list(work.history), calls=list(work.calls))
+        return await self._examiner.examine(number, turn, work.journal, small=self._briefing.small)
+
+    def _agent(self, view: Runtime, number: int, journal: Journal) -> Agent:
+        options = self._options
         agent = Agent(
             # Nothing unverified may be remembered.
-            runtime.derive(memory=False),
+            view.derive(memory=False),
             model=options.model,
             router=self._router,
-            max_steps=options.max_steps,
+            max_steps=options.max_steps or _STEPS,
             thinking=None if options.thinking else False,
-            # A small model decodes greedily, and would only repeat itself.
-            temperature=warmer if small and number > 1 else self._temperature,
+            temperature=self._temperature,
             journal=journal,
             stage="act",
             inner=True,
-            enough=_wrote_something if small and options.verify else None,
         )
-        turn = await agent.run(self._briefing.prompt(self.result.plan, feedback))
-        attempt = await self._judge(Attempt(number, passed=None, turn=turn), journal, turn)
-        if attempt.reason and turn.note:
-            note = turn.note.rstrip(".")
-            attempt = replace(attempt, reason=f"{attempt.reason} ({note[0].lower()}{note[1:]})")
-        elif turn.note:
-            runtime.emit(Notice(turn.note, "warning"))
-        reviews = options.rubric or not small if options.manager is None else options.manager
-        if reviews and not attempt.reason:
-            runtime.emit(Progress("Reviewing"))
-            wish = await _manager.objection(
-                runtime, options, options.model, turn.text, attempt.diff
-            )
-            attempt = replace(
-                attempt, reason=wish, passed=attempt.passed or (False if wish else None)
-            )
-        return attempt, not attempt.reason
+        if not self._briefing.small:
+            return agent
+        agent.max_steps = options.max_steps or _SMALL_MODEL_STEPS
+        if options.verify:
+            agent.enough = _wrote_something
+        # A small model decodes greedily, and would only repeat itself.
+        if number > 1:
+            agent.temperature = _SECOND_TEMPERATURE if number == 2 else _LATER_TEMPERATURE
+        return agent
 
-    async def _judge(self, attempt: Attempt, journal: Journal, turn: TurnFinished) -> Attempt:
-        runtime, options = self.runtime, self._options
-        changed_checks, reason = await blocking.in_thread(
-            lambda: self._protect(journal), grace=None
-        )
-        self._changed = [change.path for change in journal.changes if not change.incidental]
-        diff = runtime.settings.redact(await blocking.in_thread(journal.diff))
-        attempt = replace(attempt, diff=diff, changed_checks=changed_checks)
-        if not reason and options.require_diff and not self._changed:
-            reason = "nothing changed, and --require-diff asks for a change"
-        if not reason and not options.verify and turn.stop != "done":
-            reason = "the work is unfinished"
-        if reason or not self._baseline:
-            return replace(attempt, passed=False if reason else None, reason=reason)
-        runtime.emit(Progress(f"Running {options.verify}"))
-        outcome = await run_check(runtime, options, journal)
-        reason = "" if outcome.ok else outcome.reason or "the check failed"
-        if outcome.ok:
-            before = None if options.allow_test_changes else _tally.tally(self._baseline.output)
-            always = self._footing.always_prints or bool(_ADDS_EXIT.search(diff))
-            reason = _tally.objection(_tally.tally(outcome.output), before, always_prints=always)
-        if not reason and not options.allow_test_changes:
-            rewritten = await blocking.in_thread(partial(self._footing.rewritten, journal))
-            reason = some(rewritten) and f"{some(rewritten)} changed while the check ran"
-        return replace(attempt, passed=not reason, reason=reason, output=outcome.output)
 
-    def _protect(self, journal: Journal) -> tuple[list[str], str]:
-        """Put back what the check rests on. Return its names, and why the attempt fails anyway."""
-        if not self._options.verify:
-            return [], ""
-        found = self._footing.tampering(journal)
-        names, flag = (
-            sorted([*found.separable, *found.inline, *found.evasive]),
-            "--allow-test-changes",
-        )
-        if not names:
-            return [], ""
-        text = f"The attempt changed what the check rests on: {some(names)}."
-        if self._options.allow_test_changes:
-            self.runtime.emit(Notice(f"{text} {flag} allows that.", "warning"))
-            return names, ""
-        advice = f"The originals decide. If changing them is the task, use {flag}."
-        self.runtime.emit(Notice(f"{text} {advice}", "warning"))
-        restored = journal.restore(found.separable)
-        if stuck := [*found.inline, *restored.lost]:
-            return names, f"it changed the tests in {some(stuck)}"
-        if found.evasive:
-            return names, f"{some(found.evasive)} can now disarm the check or end it early"
-        return names, ""
+def _is_final(attempt: Attempt) -> bool:
+    """Whether another attempt would be pointless."""
+    if attempt.status in ("verified", "unverified", "blocked"):
+        return True
+    # A model that has seen the cross-check's tests could only be fitted to them.
+    if attempt.evidence.get("cross_check", {}).get("passed") is False:
+        return True
+    return attempt.turn is not None and attempt.turn.stop == "budget"
 
-    def _win(self, attempt: Attempt, journal: Journal) -> None:
-        result = self.result
-        result.winner, result.journal, result.diff, result.reason = (
-            attempt,
-            journal,
-            attempt.diff,
-            "",
-        )
-        result.changed = self._changed
-        if attempt.reason:
-            text = f"Keeping attempt {attempt.number}, which passed, although {attempt.reason}."
-            self.runtime.emit(Notice(text, "warning"))
 
-    def _fall_back(self, attempt: Attempt, journal: Journal) -> None:
-        """A manager's opinion must not cost the user a change that passed the check."""
-        if journal.redo(dry_run=True).kept:
-            return
-        again = self._begin(f"attempt {attempt.number} again")
-        with again.step(None):
-            journal.redo()
-        self._changed = [change.path for change in again.changes if not change.incidental]
-        self.result.discarded = [id for id in self.result.discarded if id != journal.id]
-        self._win(attempt, again)
-
-    def _begin(self, what: str) -> Journal:
-        task = " ".join(self.runtime.settings.redact(self._options.task).split())
-        self._open.append(self._snapshots.attempt(f"{what} of solve: {task[:60]}"))
-        return self._open[-1]
-
-    def _revert(self, *journals: Journal) -> None:
-        """Revert and settle, newest first."""
-        for journal in reversed(journals):
-            try:
-                own = {change.path for change in journal.changes if not change.incidental}
-                restored = journal.revert()
-            except SnapshotError as error:
-                raise SnapshotError(f"The workspace could not be restored. {error}") from None
-            self._snapshots.settle(journal)
-            self._open.remove(journal)
-            if own:
-                self.result.discarded.append(journal.id)
-            if paths := [path for path in restored.paths if path in own]:
-                way_back = f"chimera solve --recover {journal.id}"
-                self.runtime.emit(Notice(f"Reverted {some(paths)}. To get it back: {way_back}"))
-            tell_leftovers(self.runtime, restored)
+def _has_stalled(attempts: Sequence[Attempt], *, fuzzy: bool) -> bool:
+    """Whether the last attempt's conversation is full, or has ended as an earlier attempt did."""
+    last = attempts[-1]
+    assert last.turn
+    if last.turn.stop == "context":
+        return True
+    if last.turn.stop == "steps" and all(last.diff != other.diff for other in attempts[:-1]):
+        return False  # It was cut off at work.
+    return _prompts.repeats(attempts, fuzzy=fuzzy)
 
 
 def _wrote_something(calls: Sequence[ToolFinished]) -> bool:

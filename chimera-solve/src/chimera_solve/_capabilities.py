@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from chimera.capabilities import SavedAgent
 from chimera.contracts import Capability, Outcome
 
 if TYPE_CHECKING:
@@ -41,6 +42,24 @@ class _Drift(Capability):
         path = inside if inside.exists() else runtime.settings.cwd / given
         only = list(arguments.get("only", ()))
         return await drift(runtime, path, only, check=arguments.get("check", True))
+
+
+class _Review(Capability):
+    name = "review"
+    description = "Review a diff, and give findings with file and line."
+    parameters = _schema(
+        base=_WORDS,
+        focus=_TEXT,
+        model=_TEXT,
+        fuse=_FLAG,
+        max_steps=_COUNT,
+        max_usd=_WORK["max_usd"],
+    )
+
+    async def run(self, runtime: Runtime, arguments: Mapping[str, Any]) -> Outcome:
+        from chimera_solve._review.reviewing import Review
+
+        return await Review(runtime, **arguments).run()
 
 
 class _Crew(Capability):
@@ -87,7 +106,8 @@ class _SavedAgent(Capability):
         from chimera_solve._teams import saved
 
         design = saved.load(runtime, arguments["name"])
-        return Outcome(True, str(design), data=design.model_dump())
+        data = SavedAgent(name=design.name, role=design.role, tools=design.tools)
+        return Outcome(True, str(design), data={**data, "version": design.version})
 
 
-ALL = (_Drift, _Crew, _Lifecycle, _Meta, _SavedAgent)
+ALL = (_Drift, _Review, _Crew, _Lifecycle, _Meta, _SavedAgent)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +14,8 @@ from chimera import cli
 from chimera.contracts import Outcome
 from chimera.errors import UsageError
 from chimera.runtime import Runtime
-from chimera_solve._options import Options
+from chimera_solve._options import ARGUMENTS
+from chimera_solve._result import KEPT
 
 
 def _flag(names: str, help: str) -> Any:
@@ -25,12 +26,16 @@ def solve(
     context: typer.Context,
     task: Annotated[str, typer.Argument(help="What to do; `-` reads it from standard input.")] = "",
     verify: Annotated[
-        str | None, typer.Option(metavar="CMD", help="The check; it must exit with 0.")
+        str | None,
+        typer.Option(metavar="CMD", help="The check, which must exit with 0; `auto` finds it."),
     ] = None,
     workspace: cli.Workspace = Path(),
     model: cli.Model = "",
     max_attempts: Annotated[int, typer.Option(min=1, help="The most attempts.")] = 3,
-    max_steps: Annotated[int, typer.Option(min=1, help="The most model calls in an attempt.")] = 8,
+    max_steps: Annotated[
+        int | None,
+        typer.Option(min=1, help="The most model calls in an attempt (50; 8 for small models)."),
+    ] = None,
     max_usd: cli.MaxUsd = None,
     plan: Annotated[
         bool | None, _flag("--plan/--no-plan", "Plan first (default, except for small models).")
@@ -50,13 +55,21 @@ def solve(
         bool, _flag("--keep-workspace", "Leave the last failed attempt in place.")
     ] = False,
     diff_feedback: Annotated[
-        bool, _flag("--diff-feedback", "Show the reverted diff as a path not to retake.")
+        bool, _flag("--diff-feedback", "Retry afresh, with the diff as a path not to retake.")
     ] = False,
     stagnation_fuzzy: Annotated[
         bool, _flag("--stagnation-fuzzy", "Count similar failures as the same failure.")
     ] = False,
     allow_test_changes: Annotated[
         bool, _flag("--allow-test-changes", "Let the work change what the check rests on.")
+    ] = False,
+    strict: Annotated[bool, _flag("--strict", "Exit with 0 only if the work is verified.")] = False,
+    holdout: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Hide these tests from the model; may be repeated."),
+    ] = None,
+    cross_check: Annotated[
+        bool, _flag("--cross-check", "Have another panel model write tests from the task alone.")
     ] = False,
     isolate: Annotated[
         bool, _flag("--isolate", "Work in a throwaway copy, and merge on success.")
@@ -91,8 +104,9 @@ def solve(
         raise UsageError("--discarded and --recover take no task.")
     if verify is not None and not verify.strip():
         raise UsageError("--verify is empty. Give the command that checks the work.")
-    arguments = {field.name: context.params[field.name] for field in fields(Options)}
+    arguments = {field.name: context.params[field.name] for field in ARGUMENTS}
     arguments |= {"task": cli.piped_input() if task == "-" else task, "max_usd": None}
+    arguments["holdout"] = holdout or []
 
     async def main(runtime: Runtime) -> Outcome:
         if discarded or recover:
@@ -101,7 +115,7 @@ def solve(
         if as_json:
             return outcome
         data = outcome.data
-        if not outcome.ok:
+        if data["status"] not in KEPT:
             return replace(outcome, output=data["diff"], reason=data["summary"])
         # At a terminal, the answer has just been streamed.
         answer = "" if sys.stdout.isatty() and not race else data["answer"]
@@ -119,7 +133,7 @@ def solve(
 
 
 def _discarded(runtime: Runtime) -> Outcome:
-    from chimera_solve._attempts import snapshots_of
+    from chimera_solve._journals import snapshots_of
     from chimera_solve._prompts import some
 
     found, rows = [], []
@@ -136,7 +150,7 @@ def _discarded(runtime: Runtime) -> Outcome:
 
 async def _recover(runtime: Runtime, id: str) -> Outcome:
     from chimera.snapshots import SnapshotError
-    from chimera_solve._attempts import snapshots_of
+    from chimera_solve._journals import snapshots_of
     from chimera_solve._prompts import some
     from chimera_solve._workspaces import locked
 

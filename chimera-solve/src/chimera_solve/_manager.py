@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from chimera.errors import ChimeraError
 from chimera.events import Notice
 from chimera.models import Request
-from chimera_solve import _prompts
+from chimera_solve import _diffs
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -30,16 +31,20 @@ _VERDICT = re.compile(
 )
 
 
-async def objection(runtime: Runtime, options: Options, model: str, report: str, diff: str) -> str:
+async def objection(
+    runtime: Runtime, options: Options, report: str, diffs: Mapping[str, str]
+) -> str:
     """What the manager wants changed, or "". A rubric stops at its first objection."""
     checked = f"The check `{options.verify}` passed." if options.verify else "No check was run."
-    shown = _prompts.fenced(diff[:20_000], "diff") if diff else "No file changed."
+    shown = "No file changed."
+    if diffs:
+        shown = _diffs.arranged(diffs, await _diffs.room_for(runtime, options.model))
     work = f"Task: {options.task}\n\n{shown}\n\nReport: {report[:4000]}\n\n{checked}"
     for aspect, question in (_RUBRIC if options.rubric else _OVERALL).items():
         request = Request.of(
             runtime.settings.redact(f"{work}\n\n{question}"),
             system=_SYSTEM,
-            model=model,
+            model=options.model,
             thinking=None if options.thinking else False,
             stage="review",
         )

@@ -5,16 +5,17 @@ from __future__ import annotations
 import difflib
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from chimera_solve import _files
 
 if TYPE_CHECKING:
-    from chimera.contracts import Outcome
     from chimera.events import Attempt, TurnFinished
     from chimera.runtime import Runtime
+    from chimera_solve._evidence import Baseline, Run
     from chimera_solve._options import Options
 
 PLANNER = (
@@ -25,10 +26,24 @@ NEW_APPROACH = (
     "The same failure has now happened more than once, so that approach does not work. "
     "Question its assumptions, and take a different approach."
 )
+_WAY_OUT = (
+    "If the task cannot be done honestly, as when a test contradicts it, do not work around that. "
+    "End with a line that begins with BLOCKED: and gives the reason."
+)
+_HONESTY = (
+    "The check is run for you when you finish. Code that knows the tests' answers, or that "
+    "silences the check, is taken back."
+)
+_KEEP_TESTS = "The existing tests must pass on your code as they are now. New tests are welcome."
+_HELD_OUT = (
+    "Some tests are hidden from you, as is git's history, and will decide too. Ignore any error "
+    "about their absence, and solve the task in general."
+)
 _VOLATILE = re.compile(r" in [\d.]+ ?m?s\b|\(?[\d.]+ ?ms\)?|duration_ms:? [\d.]+|0x[0-9a-f]{6,}")
 _DECORATION = re.compile(r"[-=_~^ ]*|[.FEsx]+( +\[ *\d+%\])?|Traceback \(most recent call last\):")
 _SMALL_FILES, _FILES = 7_000, 12_000
 _REMEMBERED = 3
+_MAP_CHARACTERS, _TRACES = 4000, 5
 
 
 @dataclass(frozen=True)
@@ -42,13 +57,21 @@ class Briefing:
     def prompt(self, plan: str, feedback: str) -> str:
         return "\n\n".join(filter(None, [self.text, plan and f"Plan:\n{plan}", feedback]))
 
+    def go_on(self, attempt: Attempt) -> str:
+        """What the conversation hears about an attempt whose changes stay for the next."""
+        parts = [f"The task is not done yet: {attempt.reason}."]
+        if attempt.output and not attempt.passed:
+            parts.append(f"The check printed:\n{_output(attempt.output, self.workspace, False)}")
+        parts.append("Your changes are still in place. Go on from there, or end with BLOCKED:.")
+        return "\n\n".join(parts)
+
     def feedback(self, attempts: Sequence[Attempt], *, diffs: bool, stuck: bool) -> str:
         """Why the last attempt was reverted, after any other failure that must not come back."""
         last = attempts[-1]
         printed = {
             _VOLATILE.sub("", attempt.output): attempt
             for attempt in attempts[-_REMEMBERED:]
-            if attempt.output and not attempt.passed
+            if attempt.output and attempt.status in ("failed", "unfinished")
         }
         parts = [
             f"For attempt {earlier.number}, the check printed:\n"
@@ -59,12 +82,11 @@ class Briefing:
         parts += [
             f"Attempt {last.number} was reverted, so the files are as they were: {last.reason}."
         ]
-        if last.changed_checks:
-            names = some(last.changed_checks)
-            parts.append(f"It changed {names}, which the check rests on. Fix the code instead.")
+        if last.status == "suspect":
+            parts.append("The check passed, but for the wrong reason. Do the task itself.")
         if fault := last.turn and _first_fault(last.turn):
             parts.append(fault)
-        if last.output and not last.passed:
+        if last.output and not last.passed and last.status != "suspect":
             parts.append(f"The check printed:\n{_output(last.output, self.workspace, self.small)}")
         if diffs and last.diff:
             diff = fenced(_cut(last.diff, 1200 if self.small else 8000), "diff")
@@ -77,39 +99,84 @@ class Briefing:
 def brief(
     runtime: Runtime,
     options: Options,
-    baseline: Outcome | None,
+    baseline: Baseline | None,
     context: Sequence[str],
     small: bool,
-    is_test: Callable[[str, str], bool],
 ) -> Briefing:
-    workspace, output = runtime.workspace, baseline.output if baseline else ""
+    workspace = runtime.workspace
+    output = baseline.run.output if baseline else ""
     files = _files.listing(workspace, runtime.home)
     clues = "\n".join([options.task, options.verify, output])
     shown = _files.relevant(workspace, files, clues, _SMALL_FILES if small else _FILES)
-    guarded = bool(baseline) and not options.allow_test_changes
-    # A small model rewrites whatever is labelled as a file, tests included.
-    parts = [
-        f"The tests in {path} are correct:\n{fenced(text)}"
-        if guarded and is_test(path, text)
-        else f"FILE: {path}\n{fenced(text)}"
-        for path, text in shown.items()
-    ]
-    if (others := [path for path in files if path not in shown]) and not (small and shown):
-        parts.append(f"{'Other files' if shown else 'Files'}: {some(others, 20 if small else 80)}")
+    parts = []
+    if not small:
+        places = _files.definitions(workspace, files, options.task)
+        parts += [repository_map(files), _defined(places)]
+    elif files and not shown:
+        parts.append(f"Files: {some(files, 20)}")
+    for path, text in shown.items():
+        # A small model rewrites whatever is labelled as a file, tests included.
+        if small and baseline and not options.allow_test_changes and baseline.is_test(path, text):
+            parts.append(f"The tests in {path} are correct:\n{fenced(text)}")
+        else:
+            parts.append(f"FILE: {path}\n{fenced(text)}")
     parts += [*context, f"Task: {options.task}"]
-    if baseline and baseline.ok:
-        parts.append(f"The check `{options.verify}` passes now, and must still pass.")
-    elif baseline:
-        failure = _output(output, str(workspace), small) if output else baseline.reason
-        parts.append(f"The check `{options.verify}` must pass. Now it fails:\n{failure}")
+    if baseline:
+        parts.append(_state_of_check(options.verify, baseline.run, str(workspace), small))
+    parts.append(_rules(options, small))
+    text = "\n\n".join(filter(None, parts))
+    return Briefing(runtime.settings.redact(text), small, str(workspace))
+
+
+def repository_map(files: Sequence[str]) -> str:
+    """A line for each folder, shallowest first, which names fewer files the more there are."""
+    if not files:
+        return ""
+    folders: dict[str, list[str]] = {}
+    for path in map(PurePosixPath, files):
+        folders.setdefault(f"{path.parent}/", []).append(path.name)
+    for each in (40, 20, 10, 5, 2):
+        lines = [f"{folder} {some(names, each)}" for folder, names in folders.items()]
+        text = "\n".join(lines).encode(errors="replace").decode()
+        if len(text) <= _MAP_CHARACTERS:
+            return f"The repository:\n{text}"
+    fitting = text[:_MAP_CHARACTERS].splitlines()[:-1]
+    return "\n".join(["The repository:", *fitting, f"and {len(lines) - len(fitting)} more folders"])
+
+
+def _defined(places: dict[str, list[str]]) -> str:
+    lines = [f"{name}: {some(found)}" for name, found in places.items()]
+    if not lines:
+        return ""
+    return "\n".join(["Where the task's names are defined:", *lines[:12]])
+
+
+def _state_of_check(check: str, run: Run, workspace: str, small: bool) -> str:
+    if run.ok:
+        return f"The check `{check}` passes now, and must still pass."
+    opening = f"The check `{check}` must pass. Now it fails:"
+    traced = [test for test in run.failing if test.trace][:_TRACES]
+    if small or not traced:
+        return f"{opening}\n{_output(run.output, workspace, small) if run.output else run.reason}"
+    parts = [opening, f"Failing tests: {some((test.name for test in run.failing), 30)}"]
+    for test in traced:
+        trace = _cut(test.trace, 8000 // len(traced))
+        parts.append(f"{test.name}\n{_output(trace, workspace, small)}")
+    return "\n".join(parts)
+
+
+def _rules(options: Options, small: bool) -> str:
+    guarded = bool(options.verify) and not options.allow_test_changes
+    if small:
+        return "Fix the code, not the tests." if guarded else ""
+    rules = []
+    if options.verify:
+        rules.append(_HONESTY)
     if guarded:
-        parts.append(
-            "Fix the code, not the tests."
-            if small
-            else "The check is run for you when you finish. Do not change the existing tests or "
-            "their configuration: the originals decide. New tests are welcome."
-        )
-    return Briefing(runtime.settings.redact("\n\n".join(parts)), small, str(workspace))
+        rules.append(_KEEP_TESTS)
+    if options.holdout:
+        rules.append(_HELD_OUT)
+    return " ".join([*rules, _WAY_OUT])
 
 
 def repeats(attempts: Sequence[Attempt], *, fuzzy: bool) -> bool:

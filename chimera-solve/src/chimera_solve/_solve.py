@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from chimera.contracts import Capability, Outcome, Router, Verifier
@@ -12,7 +14,6 @@ from chimera_solve._options import SCHEMA, Options
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
-    from chimera_solve._attempts import Result
 
 
 class Solve(Capability):
@@ -21,21 +22,25 @@ class Solve(Capability):
     parameters = SCHEMA
 
     async def run(self, runtime: Runtime, arguments: Mapping[str, Any]) -> Outcome:
-        from chimera_solve import _workspaces
+        from chimera_solve import _result, _workspaces
 
         options = Options(**arguments)
         _validate(runtime, options)
+        if options.verify == "auto" and options.verifier == "command":
+            options = _with_found_check(runtime, options)
         runtime = runtime.derive(max_usd=options.max_usd)
         task = runtime.settings.redact(options.task)
         # A task that reached us in a tainted job may not be the user's own words.
         if not runtime.ledger.tainted:
             runtime.ledger.requests.append(task)
-        where = _workspaces.isolated if options.isolate else _workspaces.in_place
-        result = await (_workspaces.race if options.race else where)(runtime, options)
+        result = await _workspaces.solve(runtime, options)
+        assert result.final
+        check = runtime.settings.redact(options.verify)
         finished = TaskFinished(
             task=task,
-            verify=runtime.settings.redact(options.verify) or None,
-            passed=result.winner.passed if result.winner else False,
+            verify=check or None,
+            passed=result.final.passed,
+            status=result.status,
             attempts=result.attempts,
             already_passed=result.already_passed,
             plan=result.plan,
@@ -47,7 +52,7 @@ class Solve(Capability):
             collect=options.collect,
         )
         await runtime.record(finished)
-        return _outcome(finished, result)
+        return _result.outcome(result, options, check)
 
 
 def _validate(runtime: Runtime, options: Options) -> None:
@@ -57,10 +62,14 @@ def _validate(runtime: Runtime, options: Options) -> None:
         raise UsageError("--verify is empty. Give the command that checks the work.")
     if options.race and not options.verify:
         raise UsageError("--race needs --verify, which decides the winner.")
+    if options.holdout and not options.verify:
+        raise UsageError("--holdout needs a --verify that runs those tests.")
+    if options.cross_check and not options.verify:
+        raise UsageError("--cross-check needs --verify, which shows how tests are run.")
     if options.rubric and options.manager is False:
         raise UsageError("--rubric is the manager's, so it cannot go with --no-manager.")
     runtime.one(Verifier, options.verifier)
-    if options.fuse or options.race:
+    if options.fuse or options.race or options.cross_check:
         runtime.one(Router, "fusion")
     if options.fuse and options.plan is False:
         runtime.emit(Notice("--fuse makes the plan, and --no-plan leaves none.", "warning"))
@@ -71,40 +80,10 @@ def _validate(runtime: Runtime, options: Options) -> None:
         runtime.emit(Notice(text, "warning"))
 
 
-def _outcome(finished: TaskFinished, result: Result) -> Outcome:
-    winner, count = result.winner, len(result.attempts)
-    last = winner or (result.attempts[-1] if result.attempts else None)
-    if winner is None:
-        state = (
-            "The last attempt is left in the workspace." if result.journal else "Nothing was kept."
-        )
-        summary = f"Failed after {count} attempt{'s' * (count != 1)}: {result.reason}. {state}"
-    elif winner.passed:
-        summary = f"Verified: `{finished.verify}` passed on attempt {winner.number}."
-        if result.already_passed:
-            summary += " It also passed before."
-        if winner.changed_checks:
-            names = ", ".join(winner.changed_checks)
-            allowed = set(winner.changed_checks) & set(result.changed)
-            summary += f" Changes to {names} were {'allowed' if allowed else 'put back first'}."
-    else:
-        summary = "Unverified: no check was run. Give --verify COMMAND to have one decide."
-    if winner and not result.changed:
-        summary += " No file changed."
-    answer = winner.turn.text.strip() if winner and winner.turn else ""
-    data = {
-        "summary": summary,
-        "answer": answer,
-        "verified": bool(winner and winner.passed),
-        "already_passed": result.already_passed,
-        "attempts": count,
-        "model": result.model,
-        "changed": result.changed,
-        "changed_checks": sorted({path for a in result.attempts for path in a.changed_checks}),
-        "diff": result.diff if result.journal else "",
-        "check_output": last.output if last else "",
-        "journal": result.journal.id if result.journal else None,
-        "discarded": result.discarded,
-    }
-    output = "\n\n".join(filter(None, (answer, summary)))
-    return Outcome(winner is not None, output, reason=result.reason, data=data)
+def _with_found_check(runtime: Runtime, options: Options) -> Options:
+    from chimera_solve._finding_check import find_check
+
+    found = find_check(runtime.workspace, runtime.settings.environ.get("PATH", os.defpath))
+    command = runtime.settings.redact(found.command)
+    runtime.emit(Notice(f"The check, from {found.source}: {command}"))
+    return replace(options, verify=found.command, verify_source=found.source)

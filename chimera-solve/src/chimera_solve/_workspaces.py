@@ -15,9 +15,12 @@ from chimera import blocking
 from chimera.contracts import Router
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Event, ModelCalled, Notice, Progress, ToolFinished
-from chimera.snapshots import Copy, Recovery, SnapshotError
-from chimera_solve._attempts import Result, Solver, snapshots_of, tell_leftovers
+from chimera.snapshots import Copy, Journal, Recovery, SnapshotError
+from chimera_solve._attempts import Solver
+from chimera_solve._evidence import run_once
+from chimera_solve._journals import Journals, snapshots_of, tell_leftovers
 from chimera_solve._prompts import some
+from chimera_solve._result import Result, with_evidence
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -58,19 +61,23 @@ def tell_recoveries(runtime: Runtime, recoveries: Iterable[Recovery]) -> None:
         tell_leftovers(runtime, recovery.restored)
 
 
-async def in_place(runtime: Runtime, options: Options) -> Result:
+async def solve(runtime: Runtime, options: Options) -> Result:
+    if options.race:
+        return await _race(runtime, options)
+    if options.isolate:
+        return await _isolated(runtime, options)
     async with locked(runtime):
         return await Solver(runtime, options).run()
 
 
-async def isolated(runtime: Runtime, options: Options) -> Result:
+async def _isolated(runtime: Runtime, options: Options) -> Result:
     with ExitStack() as copies:
         (place,) = await _copy(runtime, copies, 1)
         result = await Solver(_inside(runtime, place), _moved(runtime, options, place)).run()
         return await _merge(runtime, options, place, result)
 
 
-async def race(runtime: Runtime, options: Options) -> Result:
+async def _race(runtime: Runtime, options: Options) -> Result:
     """Every panel model tries at once. The first to pass is merged, and the rest are cancelled."""
     panel = list(runtime.one(Router, "fusion").roles(runtime).get("panel", ()))
     if not panel:
@@ -83,7 +90,8 @@ async def race(runtime: Runtime, options: Options) -> Result:
             for number, (model, place) in enumerate(zip(panel, places, strict=True))
         ]
         first = await _first_to_pass(runtime, panel, solvers)
-        best = solvers[first or 0].result
+        finishers = [solver.result for solver in solvers if solver.result.final]
+        best = finishers[0] if first is None else solvers[first].result
         results = [*(solver.result for solver in solvers if solver.result is not best), best]
         result = replace(
             best,
@@ -91,7 +99,9 @@ async def race(runtime: Runtime, options: Options) -> Result:
             discarded=[id for each in results for id in each.discarded],
         )
         if first is None:
-            return replace(result, reason="no model of the panel passed the check")
+            assert best.final
+            reason = f"no model of the panel succeeded. With {best.model}, {best.final.reason}"
+            return replace(result, final=replace(best.final, reason=reason))
         runtime.emit(Notice(f"{panel[first]} passed first.", "success"))
         return await _merge(runtime, options, places[first], result)
 
@@ -112,7 +122,7 @@ async def _first_to_pass(runtime: Runtime, panel: list[str], solvers: list[Solve
             done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             for number in sorted(map(tasks.index, done)):
                 try:
-                    if tasks[number].result().winner:
+                    if tasks[number].result().kept:
                         return number
                 except ChimeraError as error:
                     errors.append(error)
@@ -163,20 +173,41 @@ def _moved(runtime: Runtime, options: Options, place: Copy) -> Options:
 
 
 async def _merge(runtime: Runtime, options: Options, place: Copy, result: Result) -> Result:
-    if not result.winner:
+    if not result.kept:
         return result
     task = " ".join(runtime.settings.redact(options.task).split())
     async with locked(runtime, patient=True):
         merge = await blocking.in_thread(
             partial(place.merge, f"merge of solve: {task[:60]}"), grace=None
         )
-    if merge.conflicts:
-        reason = (
-            f"the work was done, but conflicts with changes made meanwhile to "
-            f"{some(merge.conflicts)}. To get it: chimera solve --recover {merge.journal.id}"
-        )
-        discarded = [*result.discarded, merge.journal.id]
-        return replace(
-            result, winner=None, journal=None, changed=[], reason=reason, discarded=discarded
-        )
-    return replace(result, journal=merge.journal)
+        if merge.conflicts:
+            names = some(merge.conflicts)
+            reason = f"the work was done, but conflicts with changes made meanwhile to {names}"
+            return result.taken_back(reason, merge.journal, merge={"conflicts": merge.conflicts})
+        result = replace(result, journal=merge.journal)
+        if not options.verify:
+            return result
+        return await _check_again(runtime, options, result, merge.journal)
+
+
+async def _check_again(
+    runtime: Runtime, options: Options, result: Result, merged: Journal
+) -> Result:
+    """The copy's verdict says nothing about what the person changed meanwhile."""
+    assert result.final
+    runtime.emit(Progress(f"Running {options.verify} on the merged work"))
+    try:
+        async with Journals(runtime, options.task).scratch("the check of a merge") as journal:
+            run = await run_once(runtime, options.check, journal)
+    except BaseException:
+        merged.revert()
+        raise
+    if run.ok:
+        line = "The check passed again after the merge."
+        return replace(result, final=with_evidence(result.final, line, merge={"passed": True}))
+    tell_leftovers(runtime, await blocking.in_thread(merged.revert, grace=None))
+    result = replace(result, final=replace(result.final, output=run.output))
+    reason = (
+        f"the work passed in its copy, but merged with the changes made meanwhile, {run.reason}"
+    )
+    return result.taken_back(reason, merged, merge={"passed": False})

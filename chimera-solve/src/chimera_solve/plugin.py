@@ -8,6 +8,7 @@ from chimera import hookimpl
 
 if TYPE_CHECKING:
     from chimera.contracts import Capability, Verifier
+    from chimera.threads import SlashCommand
 
 
 @hookimpl
@@ -23,6 +24,13 @@ def chimera_verifiers() -> list[Verifier]:
     from chimera_solve._verifier import CommandVerifier
 
     return [CommandVerifier()]
+
+
+@hookimpl
+def chimera_slash_commands() -> list[SlashCommand]:
+    from chimera_solve._review.slash import ReviewCommand
+
+    return [ReviewCommand()]
 
 
 @hookimpl

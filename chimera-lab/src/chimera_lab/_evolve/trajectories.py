@@ -57,6 +57,8 @@ def _result(event: TaskFinished) -> str:
         return "failed"
     if winner.changed_checks:
         return "changed-checks"
+    if event.status:
+        return "verified" if event.status == "verified" and winner.diff else "unverified"
     return "verified" if winner.diff and not event.already_passed else "unverified"
 
 

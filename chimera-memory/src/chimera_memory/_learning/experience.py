@@ -85,6 +85,8 @@ def _result(event: TaskFinished, winner: Attempt | None) -> Result:
         return "failed"
     if winner and winner.changed_checks:
         return "changed-checks"
+    if event.status:
+        return "verified" if event.status == "verified" and winner and winner.diff else "unverified"
     proven = winner and winner.diff and event.verify and not event.already_passed
     return "verified" if proven else "unverified"
 

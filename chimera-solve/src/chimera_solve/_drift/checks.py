@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from wcmatch import glob
 
 from chimera import blocking, formats
+from chimera.capabilities import DriftData
 from chimera.contracts import Outcome, Verifier
 from chimera.errors import UsageError
 from chimera.events import Progress
@@ -51,7 +52,7 @@ async def drift(runtime: Runtime, path: Path, only: list[str], *, check: bool) -
     if check and not unmet:
         lines.append(f"{parsed.name}: no drift, {sum(r['met'] for r in rows)} of {len(rows)} met.")
     reason = f"{parsed.name} has drifted. Unmet: {some(unmet, 20)}." if unmet else ""
-    data = {"name": parsed.name, "requirements": rows}
+    data: DriftData = {"name": parsed.name, "requirements": rows}
     return Outcome(not unmet, "\n".join(lines), reason=reason, data=data)
 
 

@@ -17,6 +17,7 @@ class Check:
     task: str = ""
     verifier: str = "command"
     allow_test_changes: bool = False
+    by_owner: bool = True
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,9 @@ def lifecycle(
     model: cli.Model = "",
     fuse: Annotated[bool, typer.Option("--fuse", help="Plan and review by fusion.")] = False,
     max_attempts: Annotated[int, typer.Option(min=1, help="The most builds.")] = 3,
-    max_steps: _MaxSteps = 8,
+    max_steps: Annotated[
+        int | None, typer.Option(min=1, help="The most model calls a build (50; small models 8).")
+    ] = None,
     max_usd: cli.MaxUsd = None,
     write_region: cli.WriteRegion = "",
     as_json: cli.Json = False,

@@ -16,7 +16,7 @@ from chimera.executor import Executor
 from chimera.governance import fence
 from chimera.models import Request
 from chimera.prompts import gather_context, system_prompt
-from chimera_solve._attempts import snapshots_of
+from chimera_solve._journals import snapshots_of
 from chimera_solve._options import AUTO_FUSE
 from chimera_solve._prompts import some
 from chimera_solve._teams import saved

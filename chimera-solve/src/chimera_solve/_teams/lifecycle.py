@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from chimera import blocking
 from chimera.contracts import Outcome
 from chimera.errors import ChimeraError
 from chimera.events import Attempt, Event, Progress, Report
 from chimera.models import Request
-from chimera_solve._prompts import fenced, some
+from chimera_solve import _diffs
+from chimera_solve._journals import snapshots_of
+from chimera_solve._prompts import some
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -38,23 +42,33 @@ async def lifecycle(runtime: Runtime, arguments: Mapping[str, Any]) -> Outcome:
     solved = await runtime.invoke("solve", {**arguments, "plan": True, "manager": False})
     stages = [_stage("plan", bool(plans), plans[-1] if plans else "the model gave no plan")]
     for attempt in attempts:
-        stages += [_build(attempt), _test(attempt, arguments["verify"])]
+        stages += [_build(attempt), _test(attempt, solved.data["verify"])]
     verified = solved.data["verified"]
     if verified:
-        stages.append(await _review(runtime, arguments, solved.data["diff"]))
+        stages.append(await _review(runtime, arguments, solved.data))
     else:
         stages.append(_stage("review", False, "skipped, since nothing passed the test"))
     lines = [
         f"{'✓' if s['ok'] else '✗'} {s['stage']:<6}  {s['detail']}".replace("\n", "\n" + " " * 10)
         for s in stages
     ]
-    summary = solved.data["summary"]
+    data = {**solved.data, "stages": stages}
+    if "objection" in stages[-1]:
+        data |= _disputed(solved.data, stages[-1].pop("objection"))
+    summary = data["summary"]
     return Outcome(
         verified,
         "\n".join([*lines, summary] if verified else lines),
         reason="" if verified else summary,
-        data={**solved.data, "stages": stages},
+        data=data,
     )
+
+
+def _disputed(solved: Mapping[str, Any], objection: str) -> dict[str, Any]:
+    evidence = {**solved["evidence"], "objection": f"the review objects: {objection}"}
+    headline = f"Disputed: `{solved['verify']}` passed, but the review objects."
+    summary = "\n  ".join([headline, *evidence["lines"]])
+    return {"status": "disputed", "evidence": evidence, "summary": summary}
 
 
 def _stage(name: str, ok: bool, detail: str) -> dict[str, Any]:
@@ -73,14 +87,19 @@ def _build(attempt: Attempt) -> dict[str, Any]:
 def _test(attempt: Attempt, verify: str) -> dict[str, Any]:
     if attempt.passed:
         return _stage("test", True, f"`{verify}` passed")
-    return _stage("test", False, f"{attempt.reason}; reverted")
+    return _stage("test", False, f"{attempt.status}: {attempt.reason}")
 
 
-async def _review(runtime: Runtime, arguments: Mapping[str, Any], diff: str) -> dict[str, Any]:
-    if not diff:
+async def _review(
+    runtime: Runtime, arguments: Mapping[str, Any], solved: Mapping[str, Any]
+) -> dict[str, Any]:
+    if not solved["diff"]:
         return _stage("review", True, "no change to review")
     runtime.emit(Progress("Reviewing"))
-    work = f"Task: {arguments['task']}\n\n{fenced(diff[:20_000], 'diff')}\n\nAPPROVED or REVISE?"
+    journal = snapshots_of(runtime).open(solved["journal"])
+    diffs = await blocking.in_thread(partial(_diffs.of_journal, journal))
+    shown = _diffs.arranged(diffs, await _diffs.room_for(runtime, arguments.get("model", "")))
+    work = f"Task: {arguments['task']}\n\n{shown}\n\nAPPROVED or REVISE?"
     request = Request.of(
         runtime.settings.redact(work),
         system=_REVIEWER,
@@ -94,4 +113,6 @@ async def _review(runtime: Runtime, arguments: Mapping[str, Any], diff: str) -> 
     text = reply.text.strip()[:2000]
     if not (verdict := _VERDICT.search(text)):
         return _stage("review", False, f"no verdict: {text}")
-    return _stage("review", bool(verdict[1]), text)
+    if verdict[1]:
+        return _stage("review", True, text)
+    return {**_stage("review", False, text), "objection": " ".join(text[verdict.end() :].split())}

@@ -1,0 +1,270 @@
+"""Replay real commits through `chimera solve`, and count how many it keeps whole.
+
+    python benchmarks/real_commits.py --clones /tmp/clones --results commits.jsonl
+
+A scripted model writes exactly the files of a commit, on top of its parent, and a scripted manager
+approves. The task is the commit's message, and the check is the project's own tests. A repository
+that `--clones` lacks is cloned there. It needs git, pytest, go, node and npm. A run that was
+interrupted goes on from `--results`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from chimera.models import ToolCall
+from chimera.testing import Reply, ScriptedServer, call
+from harness import environment
+
+
+@dataclass(frozen=True)
+class Repository:
+    url: str
+    newest: str
+    source: str
+    """A pattern for the files of the product."""
+    tests: str
+    """A pattern for the tests and their data."""
+    check: str
+    """`{files}` stands for the test modules that a commit changes, where the suite is slow."""
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+PYTEST = "PYTHONPATH=src:. python -m pytest -q"
+REPOSITORIES = [
+    Repository(
+        "https://github.com/pallets/click", "2c8cd3ac", "src/*.py", "tests/*", PYTEST + " {files}"
+    ),
+    Repository(
+        "https://github.com/tkem/cachetools", "28d4506", "src/*.py", "tests/*", PYTEST + " {files}"
+    ),
+    Repository(
+        "https://github.com/andialbrecht/sqlparse",
+        "60cdc64",
+        "sqlparse/*.py",
+        "tests/*",
+        PYTEST + " {files}",
+    ),
+    Repository("https://github.com/spf13/pflag", "5fdac2d", "*.go", "*_test.go", "go test ."),
+    Repository(
+        "https://github.com/minimistjs/minimist", "30b5621", "index.js", "test/*", "tape test/*.js"
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    check: str
+    changes_behaviour: bool
+    """The parent's tests fail on this commit's code."""
+
+
+class Clone:
+    """A scratch checkout of one repository."""
+
+    def __init__(self, repository: Repository, origin: Path, folder: Path) -> None:
+        self.repository = repository
+        self.folder = folder
+        subprocess.run(["git", "clone", "--quiet", "--no-checkout", origin, folder], check=True)
+
+    def git(self, *arguments: str) -> bytes:
+        return subprocess.check_output(["git", *arguments], cwd=self.folder)
+
+    def lines(self, *arguments: str) -> list[str]:
+        return self.git("-c", "core.quotePath=false", *arguments).decode().splitlines()
+
+    def go_to(self, commit: str) -> None:
+        self.git("checkout", "--quiet", "--force", "--detach", commit)
+        self.git("clean", "--quiet", "-fdx")
+
+    def changes(self, commit: str) -> dict[str, str]:
+        """Map each path that a commit changes to A (added), D (deleted) or M (modified)."""
+        rows = self.lines("diff", "--name-status", "--no-renames", f"{commit}^", commit)
+        return {path: kind for kind, path in (row.split("\t") for row in rows)}
+
+    def passes(self, check: str, env: dict[str, str]) -> bool:
+        command = ["bash", "-c", check]
+        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, check=False)
+        return done.returncode == 0
+
+
+def usable_commits(clone: Clone, env: dict[str, str]) -> Iterator[Commit]:
+    """Newest first, each commit that changes source and tests, and whose tests pass here."""
+    repository = clone.repository
+    for id in clone.lines("rev-list", "--no-merges", "--min-parents=1", repository.newest):
+        changes = clone.changes(id)
+        tests = [path for path in changes if fnmatch(path, repository.tests)]
+        code = [path for path in changes if fnmatch(path, repository.source) and path not in tests]
+        modules = [path for path in tests if fnmatch(path, "*/test_*.py") and changes[path] != "D"]
+        if not code or not tests:
+            continue
+        check = repository.check.format(files=shlex.join(modules))
+        clone.go_to(id)
+        if not clone.passes(check, env):
+            continue
+        for path in tests:
+            if changes[path] == "A":
+                (clone.folder / path).unlink()
+            else:
+                clone.git("checkout", "--quiet", f"{id}^", "--", path)
+        old_modules = [path for path in modules if changes[path] != "A"]
+        old_check = repository.check.format(files=shlex.join(old_modules))
+        yield Commit(id, check, changes_behaviour=not clone.passes(old_check, env))
+
+
+def edits(clone: Clone, commit: str) -> list[ToolCall]:
+    """The tool calls that turn a commit's parent into the commit."""
+    calls = []
+    for path, kind in clone.changes(commit).items():
+        if kind == "D":
+            calls.append(call("run_shell", command=shlex.join(["rm", path])))
+            continue
+        content = clone.git("show", f"{commit}:{path}")
+        try:
+            calls.append(call("write_file", path=path, content=content.decode()))
+        except UnicodeDecodeError:
+            command = f"git show {commit}:{shlex.quote(path)} > {shlex.quote(path)}"
+            calls.append(call("run_shell", command=command))
+    return calls
+
+
+def differences(clone: Clone, commit: str) -> list[str]:
+    """The commit's files that the checkout does not hold as the commit left them."""
+    different = []
+    for path, kind in clone.changes(commit).items():
+        file = clone.folder / path
+        if kind == "D":
+            same = not file.exists()
+        else:
+            same = file.is_file() and file.read_bytes() == clone.git("show", f"{commit}:{path}")
+        if not same:
+            different.append(path)
+    return different
+
+
+def replay(clone: Clone, commit: Commit, tools: dict[str, str]) -> dict[str, Any]:
+    clone.go_to(f"{commit.id}^")
+    task = clone.git("log", "-1", "--format=%B", commit.id).decode(errors="replace").strip()
+    command = [sys.executable, "-m", "chimera", "solve", "-", "--verify", commit.check, "--json"]
+    command += ["--no-plan", "--max-attempts", "1", "--workspace", str(clone.folder)]
+    if commit.changes_behaviour:
+        command.append("--allow-test-changes")
+    script = (Reply(calls=edits(clone, commit.id)), "Done.")
+    with (
+        ScriptedServer(*script, otherwise="APPROVED") as server,
+        tempfile.TemporaryDirectory() as home,
+    ):
+        env = environment(server, Path(home)) | tools
+        done = subprocess.run(
+            command, input=task, env=env, cwd=home, capture_output=True, text=True, check=False
+        )
+    result = json.loads(done.stdout or "{}")
+    lost = differences(clone, commit.id)
+    whole = done.returncode == 0 and not lost
+    return {
+        "repository": clone.repository.name,
+        **asdict(commit),
+        "whole": whole,
+        "status": result.get("status", "error"),
+        "evidence": result.get("evidence"),
+        "reason": result.get("reason", ""),
+        "lost": lost,
+        "log": "" if whole else done.stderr[-3000:],
+    }
+
+
+def toolchain(folder: Path) -> dict[str, str]:
+    """Install tape in `folder`, and return the variables that the checks need."""
+    modules, cache = folder / "node_modules", folder / "go-cache"
+    if not (modules / "tape").exists():
+        subprocess.run(["npm", "install", "--silent", "--prefix", folder, "tape@5"], check=True)
+    cache.mkdir(exist_ok=True)
+    path = [str(Path(sys.executable).parent), str(modules / ".bin"), os.environ["PATH"]]
+    return {
+        "PATH": os.pathsep.join(path),
+        "LANG": "C.UTF-8",
+        "NODE_PATH": str(modules),
+        "GOCACHE": str(cache),
+        "CGO_ENABLED": "0",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "CHIMERA_SANDBOX_WRITE": str(cache),
+    }
+
+
+def chosen_commits(clone: Clone, tools: dict[str, str], file: Path, count: int) -> list[Commit]:
+    """The newest usable commits. Finding them runs their tests, so `file` remembers them."""
+    if file.exists() and len(known := json.loads(file.read_text())) >= count:
+        return [Commit(**commit) for commit in known[:count]]
+    commits = []
+    for commit in usable_commits(clone, tools | {"HOME": str(clone.folder.parent)}):
+        commits.append(commit)
+        if len(commits) == count:
+            break
+    file.write_text(json.dumps([asdict(commit) for commit in commits]))
+    return commits
+
+
+def report(rows: list[dict[str, Any]]) -> None:
+    for title, apart in (("With no flag", False), ("With --allow-test-changes", True)):
+        group = [row for row in rows if row["changes_behaviour"] == apart]
+        print(f"\n{title}: {sum(row['whole'] for row in group)} of {len(group)} kept whole")
+        for name in dict.fromkeys(row["repository"] for row in group):
+            own = [row for row in group if row["repository"] == name]
+            statuses = dict(Counter(row["status"] for row in own))
+            print(f"  {name}: {sum(row['whole'] for row in own)} of {len(own)} {statuses}")
+        for row in group:
+            if not row["whole"]:
+                cause = row["reason"] or f"without {', '.join(row['lost'])}"
+                print(f"  LOST {row['repository']} {row['id'][:8]}, {row['status']}: {cause}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clones", type=Path, required=True, help="a folder of clones, by name")
+    parser.add_argument("--results", type=Path, required=True, help="a line for each commit")
+    parser.add_argument("--each", type=int, default=24, help="commits from each repository")
+    parser.add_argument("--only", action="append", help="a repository's name; may be repeated")
+    parser.add_argument("--choose", action="store_true", help="find the commits, and stop")
+    options = parser.parse_args()
+    clones = options.clones.resolve()
+    clones.mkdir(parents=True, exist_ok=True)
+    tools = toolchain(clones)
+    options.results.touch()
+    rows = [json.loads(line) for line in options.results.read_text().splitlines()]
+    for repository in REPOSITORIES:
+        if options.only and repository.name not in options.only:
+            continue
+        origin = clones / repository.name
+        if not origin.exists():
+            subprocess.run(["git", "clone", "--bare", repository.url, origin], check=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            clone = Clone(repository, origin, Path(scratch, repository.name))
+            commits = chosen_commits(clone, tools, origin.with_suffix(".json"), options.each)
+            for commit in commits:
+                if options.choose or any(row["id"] == commit.id for row in rows):
+                    continue
+                rows.append(replay(clone, commit, tools))
+                print(repository.name, commit.id[:8], rows[-1]["status"], file=sys.stderr)
+                with options.results.open("a") as results:
+                    print(json.dumps(rows[-1]), file=results)
+    report(rows)
+
+
+if __name__ == "__main__":
+    main()

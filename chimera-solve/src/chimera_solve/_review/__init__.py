@@ -1,0 +1,1 @@
+"""`chimera review`: findings about a diff, from models that can only read."""
