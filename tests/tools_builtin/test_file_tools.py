@@ -71,9 +71,10 @@ def test_an_edit_changes_only_its_own_bytes(make_runtime, workspace):
 
     @given(PIECES.map(b"".join), PIECES.map(b"".join))
     def check(before, after):
-        file.write_bytes(b"." + before + b"OLD" + after)
+        # With no space, the O could be the second byte of a Japanese character.
+        file.write_bytes(b"." + before + b" OLD" + after)
         edit.run(path="f", old="OLD", new="NEW")
-        assert file.read_bytes() == b"." + before + b"NEW" + after
+        assert file.read_bytes() == b"." + before + b" NEW" + after
 
     check()
 

@@ -22,23 +22,43 @@ _Model = TypeVar("_Model", bound="BaseModel")
 
 _MAX_BYTES = 2_000_000
 _MAX_DEPTH = 100
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Given every encoding that it knows, the library takes short texts for rare ones.
+_ENCODINGS = [
+    *("utf_8", "utf_16", "utf_32", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255"),
+    *("cp1256", "cp866", "cp874", "koi8_r", "latin_1", "iso8859_2", "iso8859_15"),
+    *("cp932", "shift_jis", "euc_jp", "gb18030", "big5", "cp949"),
+]
+_WITH_NUL = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+_ABOUT_AS_COHERENT = 0.1
+
+
+def encoding_of(data: bytes) -> str:
+    """Name the encoding that `data` is most likely in, or UTF-8 if none fits.
+
+    UTF-16 and UTF-32 come with their byte order, so a BOM decodes as U+FEFF and encodes back.
+    """
+    with suppress(UnicodeDecodeError):
+        if "\0" not in data.decode():
+            return "utf-8"
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(data, cp_isolation=_WITH_NUL if b"\0" in data else _ENCODINGS)
+    best = matches.best()
+    if best is None:
+        return "utf-8"
+    if best.encoding in ("utf_16", "utf_32"):
+        return best.encoding.replace("_", "-") + ("-le" if data[0] == 0xFF else "-be")
+    # A few accents fit many encodings, and the library breaks the tie by name. This is commonest.
+    for match in matches:
+        tied = match.chaos <= best.chaos and match.coherence >= best.coherence - _ABOUT_AS_COHERENT
+        if tied and "cp1252" in match.could_be_from_charset:
+            return "cp1252"
+    return codecs.lookup(best.encoding).name
 
 
 def decode(data: bytes) -> str:
-    """Decode UTF-8, UTF-16 or UTF-32, else Windows-1252, and end every line with LF."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None and len(data) > 1 and (data[0] == 0) != (data[1] == 0):
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError:
-        text = data.decode(encoding or "cp1252", errors="replace")
+    """Decode text in any common encoding, drop its BOM, and end every line with LF."""
+    text = data.decode(encoding_of(data), errors="replace")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

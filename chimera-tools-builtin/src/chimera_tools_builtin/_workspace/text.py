@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import contextlib
 import os
 import re
 from dataclasses import dataclass
@@ -14,14 +12,6 @@ from chimera.errors import UsageError
 
 MAX_BYTES = 20_000_000
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_DECLARED = re.compile(rb"(?:coding|charset)[:=]\s*[\"']?([-\w.]+)")
 _STRAY = re.compile("[\ud800-\udfff]")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 LINE_END = re.compile(r"\r\n|\r|\n")
@@ -59,41 +49,16 @@ class TextFile:
 def load(path: Path) -> TextFile | None:
     """Read a file, or return None if it is not text."""
     data = formats.read_bytes(path, limit=min(MAX_BYTES, path.stat().st_size + 65_536))
-    mark, encoding = next(((m, e) for m, e in _MARKS if data.startswith(m)), (b"", ""))
-    data = data[len(mark) :]
-    if not encoding and b"\0" in data[:8192]:
-        encoding = _wide_encoding(data[:512])
-        if not encoding:
-            return None
-    if not encoding:
-        try:
-            return TextFile(data.decode())
-        except UnicodeDecodeError:
-            encoding = _legacy_encoding(data)
-    try:
-        return TextFile(data.decode(encoding, "surrogateescape"), encoding, mark)
-    except UnicodeDecodeError:
+    encoding = formats.encoding_of(data)
+    text = data.decode(encoding, "surrogateescape")
+    if encoding != "utf-8" and text.encode(encoding, "surrogateescape") != data:
+        # Some encodings spell a character in two ways, and saving would respell it.
+        encoding, text = "utf-8", data.decode(errors="surrogateescape")
+    if "\0" in text[:8192]:
         return None
-
-
-def _wide_encoding(start: bytes) -> str:
-    for encoding, low, high in (("utf-16-le", 0, 1), ("utf-16-be", 1, 0)):
-        letters = start[low::2]
-        if len(letters) > 1 and min(letters) >= 9 and start[high::2].count(0) > 0.8 * len(letters):
-            return encoding
-    return ""
-
-
-def _legacy_encoding(data: bytes) -> str:
-    if declared := _DECLARED.search(data[:1024]):
-        name = declared[1].decode()
-        with contextlib.suppress(LookupError, UnicodeError):
-            if data.decode(name).encode(name) == data:
-                return name
-    # Mostly valid UTF-8 is UTF-8 with a few stray bytes.
-    valid = data.decode(errors="ignore").encode()
-    in_sequences = len(valid) - len(valid.decode("ascii", "ignore"))
-    return "utf-8" if in_sequences > len(data) - len(valid) else "cp1252"
+    if text.startswith("\ufeff"):
+        return TextFile(text[1:], encoding, "\ufeff".encode(encoding))
+    return TextFile(text, encoding)
 
 
 def legible(text: str) -> str:
