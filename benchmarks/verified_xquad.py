@@ -12,7 +12,6 @@ from __future__ import annotations
 import argparse
 import asyncio
 import hashlib
-import math
 import os
 import random
 import tempfile
@@ -23,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from chimera import cli, files
+from chimera.rates import wilson
 from chimera.runtime import Runtime
 from chimera.settings import Settings
 from chimera_fusion._language.words import tokens
@@ -66,9 +66,7 @@ def cases(data: Path, language: str, count: int, tuning: bool) -> list[Case]:
 
 def rate(errors: int, total: int) -> str:
     """Write a share with its 95% Wilson interval."""
-    z = 1.96
-    centre, spread = errors + z * z / 2, z * math.sqrt(errors * (1 - errors / total) + z * z / 4)
-    low, high = (max(0, centre + sign * spread) / (total + z * z) for sign in (-1, 1))
+    low, high = wilson(errors, total)
     return f"{errors}/{total} = {errors / total:.0%} ({low:.0%} to {high:.0%})"
 
 

@@ -10,7 +10,6 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 from chimera_lab import _stats
 from chimera_lab._stats import Rate
-from chimera_memory._learning.trials import wilson_low
 
 rates = st.integers(1, 500).flatmap(lambda n: st.builds(Rate, st.integers(0, n), st.just(n)))
 cells = st.tuples(*[st.integers(0, 40)] * 4).filter(sum)
@@ -26,7 +25,6 @@ def paired(both, only_first, only_second, neither):
 def test_wilson_intervals_here_and_in_memory(rate):
     expected = stats.binomtest(rate.hits, rate.total).proportion_ci(method="wilson")
     assert (rate.interval.low, rate.interval.high) == pytest.approx(tuple(expected), abs=1e-9)
-    assert wilson_low(rate.hits, rate.total) == pytest.approx(expected.low, abs=1e-4)
 
 
 @given(rates, rates)

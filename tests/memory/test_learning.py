@@ -8,6 +8,7 @@ from chimera.contracts import Router
 from chimera.events import Attempt, Notice, TaskFinished
 from chimera.models import estimate_tokens
 from chimera.prompts import gather_context
+from chimera.rates import wilson
 from chimera.testing import call
 from chimera_memory._facts import Facts
 from chimera_memory._learning import skills, trials
@@ -215,7 +216,7 @@ async def test_a_fused_skill_must_transfer(
 
 @pytest.mark.parametrize(("wins", "n", "low"), [(0, 5, 0), (3, 3, 0.4385), (81, 263, 0.2553)])
 def test_the_wilson_bound_matches_known_values(wins, n, low):
-    assert trials.wilson_low(wins, n) == pytest.approx(low, abs=1e-4)
+    assert wilson(wins, n)[0] == pytest.approx(low, abs=1e-4)
 
 
 def a_skill(runtime):

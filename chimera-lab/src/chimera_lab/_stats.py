@@ -9,7 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-_Z = statistics.NormalDist().inv_cdf(0.975)
+from chimera.rates import wilson
+
 _RESAMPLES = 2000
 
 
@@ -35,14 +36,7 @@ class Rate:
 
     @property
     def interval(self) -> Interval:
-        """Wilson's score interval. With no observations, every rate is possible."""
-        if not self.total:
-            return Interval(0.0, 0.0, 1.0)
-        n, p = self.total, self.hits / self.total
-        centre = (p + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-        half = _Z * math.sqrt(p * (1 - p) / n + _Z**2 / (4 * n * n)) / (1 + _Z**2 / n)
-        low = 0.0 if self.hits == 0 else centre - half
-        return Interval(p, low, 1.0 if self.hits == n else centre + half)
+        return Interval(self.hits / max(1, self.total), *wilson(self.hits, self.total))
 
     def __str__(self) -> str:
         if not self.total:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from chimera import blocking, cli
+from chimera import blocking, cli, rates
 from chimera.contracts import Router
 from chimera.errors import UsageError
 from chimera.events import Notice, Progress, TaskFinished
@@ -96,7 +96,7 @@ async def _transfers(runtime: Runtime, proposal: Proposal, model: str) -> str:
         runtime.emit(Progress("Trying the skill on the panel", done, len(models)))
         passes += await trials.smoke_test(runtime, proposal, each)
     runtime.emit(Progress("Trying the skill on the panel", len(models), len(models)))
-    score = trials.wilson_low(passes, len(models)) if wilson else passes / len(models)
+    score = rates.wilson(passes, len(models))[0] if wilson else passes / len(models)
     measure = "lower bound" if wilson else "rate"
     evidence = (
         f"it passed {passes} of {len(models)} trials on {len(panel)} models ({measure} {score:.2f})"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import math
 import re
 import tempfile
 from collections.abc import Mapping
@@ -26,17 +25,10 @@ if TYPE_CHECKING:
 _SHELL = "run_shell"
 _MAX_CHARACTERS = 20_000
 _MAX_STEPS = 8
-_Z = 1.959964
 
 
 class Rejected(UsageError):
     """The skill is not kept, for this reason."""
-
-
-def wilson_low(successes: int, trials: int) -> float:
-    """Return the lower end of the 95% Wilson interval."""
-    spread = _Z * math.sqrt(successes * (trials - successes) / trials + _Z**2 / 4)
-    return max(0.0, (successes + _Z**2 / 2 - spread) / (trials + _Z**2))
 
 
 async def govern(runtime: Runtime, proposal: Proposal) -> None:
