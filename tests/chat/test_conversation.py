@@ -291,13 +291,13 @@ async def test_bad_input_is_refused_and_not_stored(start, workspace):
             await start(id)
 
 
-@pytest.mark.parametrize(("slug", "needed"), [("anthropic/claude", True), ("openai/gpt", False)])
+@pytest.mark.parametrize(("slug", "needed"), [("gemini/flash", True), ("openai/gpt", False)])
 async def test_litellm_loads_behind_the_prompt_only_if_needed(start, monkeypatch, slug, needed):
     loads = []
     monkeypatch.setattr(
         "chimera_providers._litellm.load", lambda: loads.append(threading.get_ident())
     )
-    keys = {"ANTHROPIC_API_KEY": "sk-none-0000", "OPENAI_API_KEY": "sk-none-0000"}
+    keys = {"GEMINI_API_KEY": "sk-none-0000", "OPENAI_API_KEY": "sk-none-0000"}
     await warm_up(await start(options={"model": slug}, env=keys))
     for thread in threading.enumerate():
         if thread.name == "warm-up":

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from chimera.models import Message, Request, ToolCall, ToolSpec
 from chimera.providers import ProviderError
-from chimera_providers import _wire as wire
+from chimera_providers import _chat
 from chimera_providers._assembly import Assembly
+from chimera_providers._dialect import known_dialect
 
 KEYS = st.sampled_from(
     [
@@ -21,6 +22,10 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
     max_leaves=10,
 )
+
+
+def body(request):
+    return _chat.body(request, "m", known_dialect(request.model, None))
 
 
 def assemble(*deltas, model="m"):
@@ -68,10 +73,10 @@ def test_opaque_fields_go_back_to_their_own_model_only():
         {"reasoning_details": [{"type": "reasoning.encrypted", "data": "xyz"}]},
         {"tool_calls": [signed]},
     )
-    (own,) = json.loads(wire.body(Request([message], model="m"), {}))["messages"]
+    own, _ = json.loads(body(Request([message], model="m")))["messages"]
     assert [block.get("text") for block in own["reasoning_details"]] == ["one two", None]
     assert own["tool_calls"][0]["extra_content"] == {"sig": "s"}
-    (other,) = json.loads(wire.body(Request([message], model="another"), {}))["messages"]
+    other, _ = json.loads(body(Request([message], model="another")))["messages"]
     assert "reasoning_details" not in other
     assert "extra_content" not in other["tool_calls"][0]
 
@@ -82,13 +87,13 @@ def test_an_emoji_split_between_chunks_is_joined():
 
 def test_malformed_arguments_are_not_replayed():
     message = Message("assistant", tool_calls=(ToolCall("c", "t", '{"path": '),))
-    (sent,) = json.loads(wire.body(Request([message]), {}))["messages"]
+    sent, _ = json.loads(body(Request([message])))["messages"]
     assert sent["tool_calls"][0]["function"]["arguments"] == "{}"
 
 
 def test_cache_markers_go_only_to_models_that_need_them():
     def marked(model):
         request = Request.of("hi", system="s", model=model, tools=[ToolSpec("t", "", {})])
-        return wire.body(request, {}).count(b"cache_control")
+        return body(request).count(b"cache_control")
 
     assert (marked("openrouter/anthropic/claude-haiku-4-5"), marked("openai/gpt-6-luna")) == (2, 0)

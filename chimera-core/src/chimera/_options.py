@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from chimera.models import Price
+from typing import cast, get_args
+
+from chimera.models import Effort, Price
 from chimera.settings import Setting, boolean, choice, count, items, number, url
 
 
@@ -16,6 +18,10 @@ def _prices(text: str) -> dict[str, Price]:
         first, second, *cached = (number(rate.strip()) for rate in rates)
         prices[model.strip()] = Price(input=first, output=second, cached=next(iter(cached), None))
     return prices
+
+
+def _effort(text: str) -> Effort:
+    return cast(Effort, choice(*get_args(Effort))(text))
 
 
 def _steps(text: str) -> int:
@@ -43,6 +49,9 @@ FALLBACK_MODELS: Setting[tuple[str, ...]] = Setting(
     "CHIMERA_FALLBACK_MODELS", items, (), "Models to try, in order, when a call fails."
 )
 API_BASE = Setting("CHIMERA_API_BASE", url, None, "The address of the default model's provider.")
+EFFORT = Setting(
+    "CHIMERA_EFFORT", _effort, None, f"How hard models reason: {', '.join(get_args(Effort))}."
+)
 MAX_RETRIES = Setting(
     "CHIMERA_MAX_RETRIES", count, 3, "Further tries of a call that failed in passing."
 )

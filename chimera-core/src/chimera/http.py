@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from chimera import _text
+from chimera.errors import UsageError
 from chimera.providers import Failure, ProviderError
 
 if TYPE_CHECKING:
@@ -70,7 +71,13 @@ def _new_client(url: str) -> httpx.AsyncClient:
     import httpx
 
     tls = _tls(urlsplit(url).scheme == "https")
-    return httpx.AsyncClient(verify=tls, trust_env=not _on_this_machine(url))
+    try:
+        return httpx.AsyncClient(verify=tls, trust_env=not _on_this_machine(url))
+    except (ValueError, httpx.InvalidURL):  # Its message would show the proxy's password.
+        raise UsageError(
+            "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY is not valid. A proxy's address "
+            "begins with http://, https://, socks5:// or socks5h://."
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -188,14 +195,18 @@ class Connections:
         return await _sockets.connect(origin, _tls(True) if origin.scheme == b"https" else None)
 
 
-async def look_up(url: str, timeout: float = 2.0) -> dict[str, Any]:
-    """Return the JSON object at `url`, or an empty one if anything is in the way."""
+async def look_up(url: str, timeout: float = 2.0, *, post: Any = None) -> dict[str, Any]:
+    """Return the JSON object at `url`, or an empty one if anything is in the way.
+
+    With `post`, the request is a POST of that JSON.
+    """
     import httpx
 
     try:
         async with _new_client(url) as client:
-            found = (await client.get(url, timeout=timeout)).raise_for_status().json()
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError):
+            reply = await client.request("POST" if post else "GET", url, json=post, timeout=timeout)
+            found = reply.raise_for_status().json()
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, UsageError):
         return {}
     return found if isinstance(found, dict) else {}
 

@@ -219,6 +219,8 @@ class Request:
     """False asks the model not to reason first. None leaves it to the model."""
     effort: Effort | None = None
     """How hard to reason, unless `thinking` is False. None means `CHIMERA_EFFORT`."""
+    schema: Mapping[str, Any] | None = None
+    """The JSON Schema of an object that the answer should be. Check what comes back."""
     top_logprobs: int = 0
     """How many candidates to report for each token of the reply."""
     stage: str = ""

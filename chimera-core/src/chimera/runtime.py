@@ -7,10 +7,11 @@ import copy
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-from chimera import _schema, files
+from chimera import _options, _schema, files
 from chimera._gateway.accounts import Accounts
 from chimera._host import Host
 from chimera.contracts import Capability, Listener, Outcome, Router
@@ -18,7 +19,7 @@ from chimera.errors import UsageError
 from chimera.events import Event, Notice, Recorded
 from chimera.governance import Approver, Ledger
 from chimera.hookspecs import Contribution
-from chimera.models import Completion, ModelInfo, Receipt, Request
+from chimera.models import Completion, Effort, ModelInfo, Receipt, Request
 from chimera.prices import account_of
 from chimera.settings import Settings
 from chimera.spending import Budget, SpendStore
@@ -59,6 +60,8 @@ class Runtime:
         """Variables that every shell command gets."""
         self.shell_readable: Sequence[Path] = ()
         """Folders outside the workspace that shell commands must be able to read."""
+        self.effort: Effort | None = None
+        """How hard models reason, where a request does not say. None means `CHIMERA_EFFORT`."""
         self.command = ""
         self.thread: str | None = None
         self.scope: str | None = None
@@ -158,6 +161,9 @@ class Runtime:
 
         With `stream`, the reply is emitted as it comes. Raises a `ChimeraError` if none answers.
         """
+        effort = request.effort or self.effort or self.settings[_options.EFFORT]
+        if effort != request.effort:
+            request = replace(request, effort=effort)
         if router:
             return await self.one(Router, router).complete(self, request, stream=stream)
         return await self._gateway.complete(self, request, stream)

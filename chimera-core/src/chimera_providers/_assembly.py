@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import json
-import math
-import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from chimera import http
 from chimera.events import ReasoningDelta, TextDelta
-from chimera.models import Completion, Message, ToolCall, Usage
+from chimera.models import Completion, Message, Reasoning, Text, ToolCall, Usage
 from chimera.providers import ProviderError
+from chimera_providers import _errors
+from chimera_providers._reader import (
+    MAX_CALLS,
+    Delta,
+    Reader,
+    candidates,
+    cost,
+    storable,
+    tokens,
+    well_formed,
+)
 
-_MAX_CALLS = 200
-_MAX_CHARACTERS = 20_000_000
-_MALFORMED = (AttributeError, TypeError, LookupError, ValueError, OverflowError, RecursionError)
 _STREAMED = ("text", "summary", "thinking")
 _FINISHES: dict[str, Literal["length", "filtered"]] = {
     "length": "length",
@@ -52,12 +57,13 @@ class _Call:
             self.pieces.append(piece)
 
 
-class Assembly:
-    """Takes chunks as dictionaries. Whatever is wrong with them is a `ProviderError`."""
+class Assembly(Reader):
+    """Reads a Chat Completions stream."""
+
+    ends_with_done = True
 
     def __init__(self, model: str) -> None:
-        self.ended = False
-        self._model = model
+        super().__init__(model)
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._returns_reasoning = False
@@ -70,56 +76,37 @@ class Assembly:
         self._finish = ""
         self._usage: Usage | None = None
 
-    def add(self, chunk: Any) -> list[TextDelta | ReasoningDelta]:
-        try:
-            return self._add(chunk)
-        except _MALFORMED as error:
-            raise ProviderError(
-                f"a chunk of the reply is malformed ({error})", "transient"
-            ) from None
-
-    def completion(self) -> Completion:
-        if not self.ended:
-            raise ProviderError("the stream ended before the reply did", "transient")
-        calls: dict[str, ToolCall] = {}
-        for call in self._calls:
-            fresh = call.id if call.id and call.id not in calls else f"call_{os.urandom(6).hex()}"
-            name, arguments = _well_formed(call.name or "unnamed"), _well_formed(call.arguments)
-            calls[fresh] = ToolCall(fresh, name, arguments, extra=call.extra)
-        reasoning = _well_formed("".join(self._reasoning))
+    def _completion(self) -> Completion:
+        calls = [ToolCall(c.id, c.name, c.arguments, extra=c.extra) for c in self._calls]
+        parts = [Reasoning("".join(self._reasoning))] if self._reasoning else []
+        texts = [Text("".join(self._text))] if self._text else []
+        message = Message.of("assistant", storable([*parts, *texts, *calls]))
         fields = self._replayed | {name: [*map(_joined, b)] for name, b in self._blocks.items()}
         if self._returns_reasoning and calls:
-            fields["reasoning_content"] = reasoning
-        replays = fields or any(call.extra for call in self._calls)
-        message = Message(
-            "assistant",
-            _well_formed("".join(self._text)),
-            tool_calls=tuple(calls.values()),
-            reasoning=reasoning,
-            extra={"model": self._model, "fields": fields} if replays else {},
-        )
+            fields["reasoning_content"] = ""  # The text is the message's own `reasoning`.
+        if fields or calls or message.reasoning:
+            message = replace(message, extra={"model": self.model, "fields": fields})
         finish = _FINISHES.get(self._finish) or "stop"
         return Completion(message, finish=finish, usage=self._usage, logprobs=self._logprobs)
 
-    def _add(self, chunk: Mapping[str, Any]) -> list[TextDelta | ReasoningDelta]:
+    def _add(self, chunk: Mapping[str, Any]) -> list[Delta]:
         choice: Mapping[str, Any] = next(iter(chunk.get("choices") or ()), {})
         error = chunk.get("error") or choice.get("error")
         if error or choice.get("finish_reason") == "error":
-            code = error.get("code") if isinstance(error, dict) else None
-            raise http.failure(code, error or "the provider broke off", {})
+            raise _errors.failure_in_stream(error)
         if chunk.get("usage"):
             self._usage = _usage(chunk["usage"]) or self._usage
         if choice.get("finish_reason"):
             self._finish, self.ended = str(choice["finish_reason"]), True
         for token in (choice.get("logprobs") or {}).get("content") or ():
-            candidates = token.get("top_logprobs") or [token]
-            self._logprobs.append({c["token"]: float(c["logprob"]) for c in reversed(candidates)})
+            self._logprobs.append(candidates(token))
+        self.ended |= "message" in choice and "delta" not in choice  # The server did not stream.
         delta = choice.get("delta") or choice.get("message") or {}
         for part in delta.get("tool_calls") or ():
             self._add_call(part)
         self._keep_for_replay(delta)
-        events: list[TextDelta | ReasoningDelta] = []
-        if thought := _text_of(delta.get("reasoning_content") or delta.get("reasoning")):
+        events: list[Delta] = []
+        if thought := _thought_of(delta):
             self._reasoning.append(thought)
             events.append(ReasoningDelta(thought))
         if text := _text_of(delta.get("content") or delta.get("refusal")):
@@ -127,11 +114,6 @@ class Assembly:
             events.append(TextDelta(text))
         self._count(len(thought) + len(text))
         return events
-
-    def _count(self, characters: int) -> None:
-        self._size += characters
-        if self._size > _MAX_CHARACTERS:
-            raise ProviderError(f"the reply is longer than {_MAX_CHARACTERS:,} characters")
 
     def _keep_for_replay(self, delta: Mapping[str, Any]) -> None:
         self._returns_reasoning |= delta.get("reasoning_content") is not None
@@ -143,18 +125,18 @@ class Assembly:
                 _merge_block(self._blocks.setdefault(name, []), dict(block))
 
     def _add_call(self, part: Mapping[str, Any]) -> None:
-        function, given_id = part.get("function") or {}, _well_formed(str(part.get("id") or ""))
+        function, given_id = part.get("function") or {}, well_formed(str(part.get("id") or ""))
         name, piece = str(function.get("name") or ""), function.get("arguments") or ""
         piece = piece if isinstance(piece, str) else json.dumps(piece)
         call = self._open.get(part.get("index"))
         # Some servers give every call index 0; then a new id, or a new name, starts the next.
         if call is None or _starts_another(call, given_id, name, piece):
-            if len(self._calls) >= _MAX_CALLS:
-                raise ProviderError(f"the reply has more than {_MAX_CALLS} tool calls")
+            if len(self._calls) >= MAX_CALLS:
+                raise ProviderError(f"the reply has more than {MAX_CALLS} tool calls")
             call = self._open[part.get("index")] = _Call()
             self._calls.append(call)
         call.id, call.name = given_id or call.id, name or call.name
-        self._count(len(piece))
+        self._count(len(name) + len(piece))
         call.take(piece, bool(name))
         for key in ("extra_content", "provider_specific_fields"):
             if part.get(key):
@@ -194,7 +176,7 @@ def _merge_block(blocks: list[dict[str, Any]], block: dict[str, Any]) -> None:
 
 
 def _joined(block: dict[str, Any]) -> dict[str, Any]:
-    return {k: _well_formed("".join(v)) if k in _STREAMED else v for k, v in block.items()}
+    return {k: well_formed("".join(v)) if k in _STREAMED else v for k, v in block.items()}
 
 
 def _text_of(content: Any) -> str:
@@ -203,24 +185,24 @@ def _text_of(content: Any) -> str:
     return content if isinstance(content, str) else ""
 
 
-def _well_formed(text: str) -> str:
-    """Join a surrogate pair that two chunks split, and replace a lone half."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+def _thought_of(delta: Mapping[str, Any]) -> str:
+    if isinstance(delta.get("content"), list):  # Mistral puts it among the parts of the text.
+        return "".join(_text_of(part.get("thinking")) for part in delta["content"])
+    return _text_of(delta.get("reasoning_content") or delta.get("reasoning"))
 
 
 def _usage(usage: Mapping[str, Any]) -> Usage | None:
-    def tokens(*values: Any) -> int:
-        return max(0, int(next(filter(None, values), 0)))
-
     details = usage.get("prompt_tokens_details") or {}
-    cost = usage.get("cost")
+    prompt = tokens(usage.get("prompt_tokens"))
+    # Some servers count reasoning only in the total.
+    output = max(tokens(usage.get("completion_tokens")), tokens(usage.get("total_tokens")) - prompt)
     read = Usage(
-        input_tokens=tokens(usage.get("prompt_tokens")),
-        output_tokens=tokens(usage.get("completion_tokens")),
+        input_tokens=prompt,
+        output_tokens=output,
         cached_tokens=tokens(details.get("cached_tokens"), usage.get("prompt_cache_hit_tokens")),
         cache_write_tokens=tokens(
             details.get("cache_write_tokens"), usage.get("cache_creation_input_tokens")
         ),
-        usd=float(cost) if isinstance(cost, int | float) and 0 <= cost < math.inf else None,
+        usd=cost(usage),
     )
     return read if read.input_tokens or read.output_tokens or read.usd else None

@@ -6,22 +6,23 @@ import asyncio
 import json
 import logging
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from chimera import http
 from chimera.errors import MissingError
-from chimera.models import ModelInfo, Price, Request
+from chimera.models import ModelInfo, Request
 from chimera.prices import account_of
-from chimera.providers import Chunk, Endpoint, Media, MediaRequest, Offer, Provider, ProviderError
+from chimera.providers import Chunk, Endpoint, Media, MediaRequest, Offer, ProviderError
 from chimera.settings import Settings
-from chimera_providers import _media, _settings, _wire
-from chimera_providers._assembly import Assembly
-from chimera_providers._compatible import lm_studio_info
+from chimera_providers import _chat, _errors, _media, _settings
+from chimera_providers._adapting import AdaptingProvider
+from chimera_providers._dialect import Dialect
+from chimera_providers._local_servers import LocalServers
+from chimera_providers._reader import Reader
 
-# Ollama's own default can be 4,096, past which it drops the start of the prompt in silence.
-_OLLAMA_WINDOW = 16_384
 _CLOUD_PREFIXES = {"bedrock": ("AWS_",), "vertex_ai": ("VERTEX", "GOOGLE_")}
 
 
@@ -30,60 +31,51 @@ def load() -> Any:
     """Import LiteLLM, which takes seconds, without its price download and `.env` reading."""
     os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
     os.environ["LITELLM_MODE"] = "PRODUCTION"
+    from urllib.request import getproxies
+
     import litellm
 
+    if proxies := getproxies():
+        litellm.disable_aiohttp_transport = True  # aiohttp knows neither SOCKS nor ALL_PROXY.
+        if proxies.get("no") != "*":  # A proxy cannot reach a server on this machine.
+            direct = [proxies.get("no"), "localhost", "127.0.0.1", "::1"]
+            os.environ["no_proxy"] = ",".join(filter(None, direct))
     litellm.suppress_debug_info = True
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)  # Its logs can hold keys.
     return litellm
 
 
-class LiteLLMProvider(Provider):
+class LiteLLMProvider(AdaptingProvider):
+    """Writes Chat Completions, which LiteLLM translates."""
+
     name = "litellm"
     priority = -20
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        super().__init__(settings)
+        self._local = LocalServers(settings)
         self._used = False
 
     def serves(self, model: str) -> bool:
         return account_of(model) != "local"
 
-    async def stream(self, request: Request, endpoint: Endpoint) -> AsyncIterator[Chunk]:
+    async def stream(self, request: Request, endpoint: Endpoint) -> AsyncGenerator[Chunk]:
         if request.tools and request.model.startswith("ollama/"):
             better = request.model.replace("ollama/", "ollama_chat/", 1)
             raise MissingError(f"{request.model} cannot call tools. Use {better}.")
-        litellm = load() if self._used else await asyncio.to_thread(load)
+        if not self._used:
+            await asyncio.to_thread(load)
         self._used = True
         self._export(account_of(request.model))
-        assembly, response = Assembly(request.model), None
-        try:
-            response = await litellm.acompletion(**self._arguments(request, endpoint))
-            async for chunk in response:
-                fields = chunk.model_dump(exclude_none=True, warnings=False)
-                if usage := fields.get("usage"):
-                    usage.pop("cost", None)  # LiteLLM's own estimate, which may be a guessed 0.
-                for event in assembly.add(fields):
-                    yield event
-        except ProviderError:
-            raise
-        except Exception as error:
-            raise _failure(error, request.model) from error
-        finally:
-            if response is not None:
-                await response.aclose()
-        yield assembly.completion()
+        async with aclosing(super().stream(request, endpoint)) as chunks:
+            async for chunk in chunks:
+                yield chunk
 
     async def info(self, model: str) -> ModelInfo:
-        if account_of(model) != "ollama":
-            return await lm_studio_info(model, self._settings)
-        free = None if model.endswith("cloud") else Price(input=0, output=0)
-        return ModelInfo(context_window=_OLLAMA_WINDOW, price=free)
+        return await self._local.info(model)
 
     async def offers(self) -> Sequence[Offer]:
-        base = self._settings.raw("OLLAMA_API_BASE") or "http://localhost:11434"
-        listed = await http.look_up(f"{base.rstrip('/')}/api/tags")
-        names = [str(model.get("name")) for model in listed.get("models") or ()]
-        return [Offer(f"ollama_chat/{name}", "in Ollama") for name in names if "embed" not in name]
+        return await self._local.in_ollama()
 
     def generates(self, request: MediaRequest) -> bool:
         return self.serves(request.model)
@@ -95,9 +87,7 @@ class LiteLLMProvider(Provider):
         except ProviderError:
             raise
         except Exception as error:
-            failure = _failure(error, request.model)
-            failure.billed = getattr(error, "status_code", None) == 408  # It may have been made.
-            raise failure from None
+            raise _failure(error, request.model) from None
 
     def warm_up(self) -> None:
         load()
@@ -107,11 +97,38 @@ class LiteLLMProvider(Provider):
             await load().close_litellm_async_clients()
             load().in_memory_llm_clients_cache.flush_cache()
 
-    def _arguments(self, request: Request, endpoint: Endpoint) -> dict[str, Any]:
-        account = account_of(request.model)
-        arguments = {
-            **json.loads(_wire.body(request, _wire.options(request))),
-            "model": request.model,
+    def _pinned(self, model: str, dialect: Dialect) -> Dialect:
+        """LiteLLM chooses the protocol, and the names of the length limit and the effort."""
+        if account_of(model) == "ollama":  # It only wants to know whether to think.
+            dialect = replace(dialect, efforts=dialect.efforts and ("low", "medium", "high"))
+        return replace(dialect, protocol="chat", max_completion_tokens=False, effort_form="plain")
+
+    def _body(self, request: Request, dialect: Dialect) -> bytes:
+        return _chat.body(request, request.model, dialect)
+
+    def _reader(self, request: Request, dialect: Dialect) -> Reader:
+        return _chat.Reader(request.model)
+
+    async def _send(
+        self, body: bytes, model: str, dialect: Dialect, endpoint: Endpoint
+    ) -> AsyncGenerator[list[Any]]:
+        arguments, response = await self._arguments(model, endpoint), None
+        try:
+            response = await load().acompletion(**json.loads(body), **arguments)
+            async for chunk in response:
+                fields = chunk.model_dump(exclude_none=True, warnings=False)
+                if usage := fields.get("usage"):
+                    usage.pop("cost", None)  # LiteLLM's own estimate, which may be a guessed 0.
+                yield [fields]
+        except Exception as error:
+            raise _failure(error, model) from error
+        finally:
+            if response is not None:
+                await response.aclose()
+
+    async def _arguments(self, model: str, endpoint: Endpoint) -> dict[str, Any]:
+        account = account_of(model)
+        arguments: dict[str, Any] = {
             "api_key": endpoint.api_key,
             "api_base": endpoint.api_base,
             "timeout": endpoint.timeout or None,
@@ -120,12 +137,11 @@ class LiteLLMProvider(Provider):
         }
         if not endpoint.api_key and account in ("openai", "lm_studio", "hosted_vllm"):
             arguments["api_key"] = "none"  # Or LiteLLM would send whichever key it finds.
-        if request.thinking is False:
-            arguments["reasoning_effort"] = "none"
         if account == "lm_studio" and not endpoint.api_base:
             arguments["api_base"] = self._settings[_settings.LM_STUDIO_BASE_URL]
         if account == "ollama":
-            arguments["num_ctx"] = self._settings[_settings.CONTEXT_WINDOW] or _OLLAMA_WINDOW
+            window = self._settings[_settings.CONTEXT_WINDOW]
+            arguments["num_ctx"] = window or (await self.info(model)).context_window
         return arguments
 
     def _export(self, account: str) -> None:
@@ -144,4 +160,6 @@ def _failure(error: Exception, model: str) -> ProviderError:
         return ProviderError(f"{model} names no known provider; write PROVIDER/MODEL", "model")
     headers = getattr(cause, "litellm_response_headers", None)
     headers = headers or getattr(getattr(cause, "response", None), "headers", None) or {}
-    return http.failure(getattr(cause, "status_code", None), text, headers)
+    failure = _errors.failure(getattr(cause, "status_code", None), text, headers)
+    failure.billed = failure.status == 408  # LiteLLM's own timeout: the model may be at work.
+    return failure

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from chimera.settings import Setting, boolean, count, url
+from chimera.settings import Setting, boolean, choice, count, url
 
 LM_STUDIO_BASE_URL = Setting(
     "CHIMERA_LM_STUDIO_BASE_URL", url, "http://localhost:1234/v1", "The address of LM Studio."
 )
 FORCE_LITELLM = Setting(
-    "CHIMERA_FORCE_LITELLM", boolean, False, "Send OpenAI-compatible calls through LiteLLM too."
+    "CHIMERA_FORCE_LITELLM", boolean, False, "Send every hosted model's calls through LiteLLM."
+)
+OPENAI_PROTOCOL = Setting(
+    "CHIMERA_OPENAI_PROTOCOL",
+    choice("auto", "chat", "responses"),
+    "auto",
+    "Which API the `openai/` models are called by: auto, chat or responses.",
 )
 CONTEXT_WINDOW = Setting("CHIMERA_CONTEXT_WINDOW", count, None, "", harmless=True)
 """The core lists this one. Ollama has to be told it."""

@@ -14,14 +14,16 @@ if TYPE_CHECKING:
 
 @hookimpl
 def chimera_providers(runtime: Runtime) -> list[Provider]:
-    from chimera_providers._compatible import CompatibleProvider
     from chimera_providers._litellm import LiteLLMProvider
+    from chimera_providers._native import AnthropicProvider, CompatibleProvider
 
-    return [CompatibleProvider(runtime.settings), LiteLLMProvider(runtime.settings)]
+    return [
+        kind(runtime.settings) for kind in (CompatibleProvider, AnthropicProvider, LiteLLMProvider)
+    ]
 
 
 @hookimpl
 def chimera_settings() -> list[Setting[object]]:
     from chimera_providers import _settings
 
-    return [_settings.FORCE_LITELLM, _settings.LM_STUDIO_BASE_URL]
+    return [_settings.FORCE_LITELLM, _settings.LM_STUDIO_BASE_URL, _settings.OPENAI_PROTOCOL]

@@ -22,7 +22,8 @@ def path_for(home: Path, request: Request, api_base: str | None) -> Path:
 
 def _identifying(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     """Leave out optional fields that are unset, so that stored replies are still found."""
-    return {name: value for name, value in fields if value or name not in ("effort", "written")}
+    optional = ("effort", "schema", "written")
+    return {name: value for name, value in fields if value or name not in optional}
 
 
 def load(path: Path, model: str) -> Completion | None:

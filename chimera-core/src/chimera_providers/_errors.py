@@ -1,0 +1,107 @@
+"""What each provider's error means: its real cause, whether it passes, and how long to wait."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from chimera import http
+from chimera.providers import Failure, ProviderError
+
+# Words, in lower case, that outrank a status of 400 or 403.
+_KIND_BY_WORDS: dict[str, Failure] = {
+    "maximum prompt length": "context",  # xAI
+    "exceeded model token limit": "context",  # Moonshot
+    "model max length exceeded": "context",
+    "exceeds the maximum number of tokens": "context",  # Gemini
+    "reduce the length of the messages": "context",  # Cerebras, Groq
+    "exceed context limit": "context",  # Anthropic
+    "input is too long": "context",  # Bedrock
+    "`inputs` tokens + `max_new_tokens`": "context",  # Together
+    "api key not valid": "key",  # Gemini
+    "incorrect api key": "key",  # xAI
+    "was flagged": "request",  # OpenRouter's moderation
+    "tool_use_failed": "transient",  # Groq: the model wrote a broken call.
+}
+# An error inside a stream has a name where another has a status.
+_STATUS_BY_NAME = {
+    "invalid_request_error": 400,
+    "invalid_prompt": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+}
+_WAIT = re.compile(r"(?:retrydelay\W+|try again in |retry in )((?:\d+(?:\.\d+)?(?:ms|h|m|s))+)")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+class HttpError(ProviderError):
+    """An error that the server sent. `said` is its explanation, uncut."""
+
+    status = 0
+    said = ""
+    is_refusal = False
+    """The server objects to something in the request."""
+
+
+def failure(status: object, detail: Any, headers: Mapping[str, str] | None = None) -> HttpError:
+    """Interpret an error's status and body."""
+    said, whole = _explanation(detail), str(detail)[:20_000].lower()
+    general = http.failure(status, said, headers or {})
+    kind = http.failure(status, whole, {}).kind
+    code = int(str(status)) if str(status).isdecimal() else 0
+    if code in (0, 400, 403, 422):
+        kind = next((named for words, named in _KIND_BY_WORDS.items() if words in whole), kind)
+    wait = general.retry_after
+    if wait is None:
+        wait = _wait_in(whole)
+    error = HttpError(str(general), kind, retry_after=wait)
+    error.status, error.said = code, said[:2000]
+    # llama.cpp reports what a model's template refuses as its own failure.
+    error.is_refusal = kind == "request" or (code == 500 and isinstance(detail, dict))
+    return error
+
+
+def failure_in_stream(error: Any) -> HttpError:
+    """Interpret an error that came after a status of 200."""
+    if not isinstance(error, dict):
+        return failure(None, error or "the provider broke off")
+    code = str(error.get("code"))
+    status = _STATUS_BY_NAME.get(code) or _STATUS_BY_NAME.get(str(error.get("type")))
+    return failure(code if code.isdecimal() else status, error)
+
+
+def _explanation(detail: Any) -> str:
+    if isinstance(detail, list) and detail:
+        return _explanation(detail[0])
+    if not isinstance(detail, dict):
+        return str(detail)
+    inner = detail.get("error") or detail.get("message") or detail.get("detail")
+    said = _explanation(inner) if inner else str(detail)
+    if (parameter := detail.get("param")) and str(parameter) not in said:
+        said += f" ({parameter})"
+    # OpenRouter says only "Provider returned error", and puts that provider's words here.
+    metadata = detail.get("metadata")
+    if isinstance(metadata, dict) and metadata.get("raw"):
+        said += f": {_explanation(decoded(metadata['raw']))}"
+    return said
+
+
+def decoded(text: Any) -> Any:
+    """Return the value of JSON text, or else the text."""
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError, RecursionError):
+        return text
+
+
+def _wait_in(text: str) -> float | None:
+    """Read Gemini's `"retryDelay": "15s"`, or Groq's and OpenAI's "try again in 1m2.5s"."""
+    if not (found := _WAIT.search(text)):
+        return None
+    amounts = re.findall(r"([\d.]+)([a-z]+)", found[1])
+    return sum(float(number) * _SECONDS[unit] for number, unit in amounts)
