@@ -12,10 +12,10 @@ from typing import Annotated
 import typer
 
 from chimera import cli
-from chimera._cli.render import describe
 from chimera._conversation.context import counted
 from chimera.contracts import Capability, Outcome, Router
 from chimera.conversation import Conversation, Options, newest_thread
+from chimera.display import describe
 from chimera.errors import ChimeraError, MissingError, UsageError
 from chimera.events import Notice
 from chimera.runtime import Runtime

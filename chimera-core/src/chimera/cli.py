@@ -18,7 +18,8 @@ import typer
 
 from chimera import _options, _text, formats
 from chimera._cli import process, terminal
-from chimera._cli.render import Renderer
+from chimera._cli.render import Printer, Renderer
+from chimera._cli.terminal import TerminalApprover, someone_there
 from chimera.contracts import Outcome
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Notice
@@ -31,7 +32,9 @@ __all__ = [
     "MaxSteps",
     "MaxUsd",
     "Model",
+    "Printer",
     "Taint",
+    "TerminalApprover",
     "Workspace",
     "WriteRegion",
     "check",
@@ -40,6 +43,7 @@ __all__ = [
     "one_line",
     "piped_input",
     "printable",
+    "someone_there",
     "table",
     "with_piped_input",
 ]
@@ -109,7 +113,7 @@ def execute(
             runtime = root.derive(
                 max_usd=max_usd,
                 sink=renderer,
-                approver=terminal.TerminalApprover(renderer),
+                approver=TerminalApprover(renderer),
                 command=process.command_name(),
                 write_region=_globs(write_region),
             )

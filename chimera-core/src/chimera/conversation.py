@@ -4,11 +4,11 @@
     await conversation.handle("Rename foo to bar")
     await conversation.handle("/undo")
 
-It prints nothing: it emits events and asks through the approver. A reply arrives as `TextDelta`s
-and then, whole, as `MessageAdded`. Its own `Report` topics are "receipt" (after each turn),
-"command" (a slash command's output), "diff" (the text is a diff), "solve" (that capability's
-data), "suggestion" and "thread" (another thread is now open). To stop a turn, cancel the task
-that awaits it.
+It prints nothing: it emits events, which `chimera.display` folds into what a screen shows, and
+asks through the approver. A reply arrives as `TextDelta`s and then, whole, as `MessageAdded`.
+Its own `Report` topics are "receipt" (after each turn), "command" (a slash command's output),
+"diff" (the text is a diff), "solve" (that capability's data), "suggestion" and "thread" (another
+thread is now open). To stop a turn, cancel the task that awaits it.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from chimera import _options
 from chimera._conversation.recorder import Recorder
 from chimera._conversation.thread import Thread
-from chimera._conversation.turn import Turn
+from chimera._conversation.turn import FAILED, Turn, explain, receipt
 from chimera.errors import BudgetError, ChimeraError, UsageError, did_you_mean
 from chimera.events import Judged, Notice, Report, TurnFinished
 from chimera.governance import Answer
@@ -289,13 +289,17 @@ class Conversation:
             try:
                 yield runtime, recorder
             finally:
-                if (total := runtime.budget.total).calls:
-                    left = self.budget_left
-                    rest = "" if left is None else f" · {dollars(left)} left"
-                    self._runtime.emit(Report("receipt", f"{total}{rest}", dict(vars(total))))
+                if runtime.budget.total.calls:
+                    self._runtime.emit(receipt(runtime.budget.total, self.budget_left))
 
     async def _turn(
-        self, kind: str, request: str, work: Callable[[Runtime, Recorder], Awaitable[TurnFinished]]
+        self,
+        kind: str,
+        request: str,
+        work: Callable[[Runtime, Recorder], Awaitable[TurnFinished]],
+        *,
+        attached: Sequence[str] = (),
+        verify: str | None = None,
     ) -> TurnFinished:
         """Store the request, do the work, and store how it ended, whatever happens."""
         if not request.strip():
@@ -303,17 +307,17 @@ class Conversation:
         if len(request) > _MAX_CHARACTERS:
             raise UsageError(f"A message holds up to {_MAX_CHARACTERS:,} characters. Use /attach.")
         async with self._spending() as (runtime, recorder):
-            recorder.begin(kind, runtime.settings.redact(request))
+            recorder.begin(kind, request, attached, verify)
             try:
                 await self._thread.flush()
                 finished = await work(runtime, recorder)
             except asyncio.CancelledError:
-                recorder.end("interrupted", "Stopped by the user.")
+                recorder.end("interrupted", "Stopped by the user.", None, self.budget_left)
                 raise
             except Exception as error:
-                recorder.end("failed", f"This turn failed: {error}")
+                recorder.end("failed", FAILED + explain(error), None, self.budget_left)
                 raise
-            recorder.end(finished.stop, finished.note, finished.journal)
+            recorder.end(finished.stop, finished.note, finished.journal, self.budget_left)
         return finished
 
 

@@ -9,6 +9,7 @@ import typer
 
 from chimera import cli
 from chimera.agent import Agent
+from chimera.capabilities import SAVED_AGENT
 from chimera.contracts import Outcome, Router
 from chimera.errors import UsageError
 from chimera.runtime import Runtime
@@ -40,7 +41,7 @@ def command(
         router = runtime.one(Router, "fusion").name if fuse else None
         agent = Agent(runtime, model=model, router=router, max_steps=max_steps)
         if saved:
-            design = (await runtime.invoke("saved_agent", {"name": saved})).data
+            design = (await SAVED_AGENT.invoke(runtime, {"name": saved})).data
             agent.role, agent.tools = design["role"], design["tools"]
         turn = await agent.run(request)
         data = {

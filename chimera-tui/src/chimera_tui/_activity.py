@@ -7,56 +7,58 @@ import time
 from textual.content import Content
 from textual.widgets import Static
 
-from chimera import events
 from chimera.cli import one_line, printable
 from chimera.conversation import Conversation
+from chimera.display import Display, Item
 from chimera.spending import dollars
-from chimera_tui._transcript import Typed
 
 _MOST_TOOLS = 6
 _MOST_FACTS = 4
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_MARKS = {"…": "$text-warning", "✓": "$text-success", "✗": "$text-error"}
+_MARKS = {"running": ("…", "$text-warning"), "ok": ("✓", "$text-success")}
+_FAILED = ("✗", "$text-error")
 
 
 class Activity(Static):
-    def __init__(self, conversation: Conversation, default_model: str) -> None:
+    def __init__(self, conversation: Conversation, display: Display, default_model: str) -> None:
         super().__init__()
         self.strip = Static(id="strip")
         self._conversation = conversation
+        self._source = display
         self._default_model = default_model
         self._started: float | None = None
         self._doing = ""
         self._stage = ""
         self._facts: list[str] = []
-        self._tools: dict[str, tuple[str, str]] = {}
+        self._tools: dict[int, Item] = {}
 
     def on_mount(self) -> None:
         self._clock = self.set_interval(0.125, self.redraw, pause=True)
 
     def working(self, on: bool) -> None:
         self._started = time.monotonic() if on else None
-        if not on:
-            self._tools = {i: (m.replace("…", "✗"), name) for i, (m, name) in self._tools.items()}
         (self._clock.resume if on else self._clock.pause)()
         self.redraw()
 
-    def note(self, event: events.Event) -> None:
-        match event:
-            case Typed():
-                self._doing, self._stage, self._facts, self._tools = "thinking", "", [], {}
-            case events.TextDelta():
+    def note(self, item: Item) -> None:
+        """Keep what the panel lists of the latest request."""
+        running = item.status == "running"
+        self._doing = "thinking"
+        match item.type:
+            case "request":
+                self._stage, self._facts, self._tools = "", [], {}
+            case "reply" if running and item.text:
                 self._doing = "writing"
-            case events.Progress(label, done, total):
-                self._doing = f"{label} {done / total:.0%}" if total else label
-            case events.ToolStarted(call_id=id, tool=tool):
-                self._doing, self._tools[id] = tool, ("…", tool)
-            case events.ToolFinished(call_id=id, tool=tool):
-                self._doing, self._tools[id] = "thinking", ("✓" if event.ok else "✗", tool)
-            case events.Report("memory", _, data):
-                self._facts = [str(fact) for fact in data.get("facts", ())]
-            case events.Report("fusion", _, {"stage": stage} | {"tier": stage}):
-                self._stage = str(stage)
+            case "tool":
+                self._tools[item.id] = item
+                if running:
+                    self._doing = item.data["tool"]
+            case "notice" if "facts" in item.data:
+                self._facts = [str(fact) for fact in item.data["facts"]]
+            case "fusion":
+                self._stage = item.data["stage"]
+            case "tier":
+                self._stage = item.data["tier"]
 
     def redraw(self) -> None:
         if not self.is_attached:
@@ -66,8 +68,13 @@ class Activity(Static):
         tokens = f"{cost.input_tokens:,} in, {cost.output_tokens:,} out"
         budget = "no ceiling" if left is None else f"{dollars(left)} left"
         model = chat.options.model or chat.options.router or self._default_model or "default"
-        stage = self._stage and self._stage + " (ended)" * (self._started is None)
-        tools = [Content.assemble((m, _MARKS[m]), " ", _plain(n)) for m, n in self._tools.values()]
+        stage = self._stage
+        if stage and self._started is None:
+            stage += " (ended)"
+        tools = [
+            Content.assemble(_MARKS.get(call.status, _FAILED), " ", _plain(call.data["tool"]))
+            for call in self._tools.values()
+        ]
         facts = [_plain(f"· {fact}", 56) for fact in self._facts[:_MOST_FACTS]]
         sections: dict[str, list[Content]] = {
             "Thread": [_plain(chat.thread), _plain(model)],
@@ -98,9 +105,12 @@ class Activity(Static):
             return Content.styled("● ready", "$text-success")
         seconds = time.monotonic() - self._started
         frame = _SPINNER[int(seconds * 8) % len(_SPINNER)]
-        return _plain(f"{frame} {one_line(self._doing, 48)} {seconds:.0f}s").stylize(
-            "$text-warning"
-        )
+        doing = self._doing
+        if progress := self._source.progress:
+            doing = progress.label
+            if progress.total:
+                doing += f" {progress.done / progress.total:.0%}"
+        return _plain(f"{frame} {one_line(doing, 48)} {seconds:.0f}s").stylize("$text-warning")
 
 
 def _plain(text: str, limit: int = 200) -> Content:

@@ -18,18 +18,22 @@ from textual.widgets import Footer
 
 from chimera import chat
 from chimera.conversation import Conversation
-from chimera.errors import ChimeraError
-from chimera.events import Event, Notice, Report
+from chimera.display import Display, Handled, Item, Typed
+from chimera.events import Event, Report
 from chimera.runtime import Runtime
 from chimera.threads import SlashCommand
 from chimera_tui._activity import Activity
 from chimera_tui._approval import ModalApprover
 from chimera_tui._composer import Composer
-from chimera_tui._transcript import Clear, Transcript, Typed
+from chimera_tui._transcript import Transcript
 
 _REDRAWN_TURNS = 40
 
 _log = logging.getLogger(__name__)
+
+
+class Clear(Event):
+    """Empty the log."""
 
 
 class _Stream(SlashCommand):
@@ -74,6 +78,8 @@ class ChatApp(App[None]):
         self.turn: asyncio.Task[None] | None = None
         self.pending: asyncio.Queue[Event] = asyncio.Queue()
         """Events that are not yet drawn."""
+        self._changed: dict[int, Item] = {}
+        self._items = Display(self._note)
 
     async def connect(self, runtime: Runtime, begin: chat.Begin) -> None:
         """Open the conversation. What is wrong with the flags is raised before a screen is up."""
@@ -89,7 +95,7 @@ class ChatApp(App[None]):
         default = "" if options.model or options.router else await runtime.default_model()
         self._show = sink
         self._transcript = Transcript()
-        self._activity = Activity(self.conversation, default)
+        self._activity = Activity(self.conversation, self._items, default)
         self._composer = Composer(self.conversation)
 
     def compose(self) -> ComposeResult:
@@ -111,30 +117,41 @@ class ChatApp(App[None]):
             await self._redraw_history()
             await self._draw_events()
 
+    def _note(self, item: Item, before: Item | None) -> None:
+        self._changed[item.id] = item
+        self._activity.note(item)
+
     async def _draw_events(self) -> None:
         while True:
             events = [await self.pending.get()]
             while not self.pending.empty():
                 events.append(self.pending.get_nowait())
             for event in events:
-                if isinstance(event, Report) and event.topic == "thread":
-                    await self._transcript.show(Clear())
-                self._activity.note(event)
-                await self._transcript.show(event)
-            await self._transcript.flush()
-            self._activity.redraw()
+                new_thread = isinstance(event, Report) and event.topic == "thread"
+                if new_thread or isinstance(event, Clear):
+                    self._changed.clear()
+                    await self._transcript.clear()
+                self._items(event)
+            await self._draw_changed()
             for _ in events:
                 self.pending.task_done()
 
+    async def _draw_changed(self) -> None:
+        """Draw each item once, however many events have changed it."""
+        changed, self._changed = self._changed, {}
+        for item in changed.values():
+            await self._transcript.show(item)
+        self._activity.redraw()
+
     async def _redraw_history(self) -> None:
-        turns = list(self.conversation.turns)
+        turns = self.conversation.turns
+        start = max(0, len(turns) - _REDRAWN_TURNS)
+        self._items.replay(turns, start)
         with self.batch_update():
-            if len(turns) > _REDRAWN_TURNS:
-                await self._transcript.show(Notice(f"The last {_REDRAWN_TURNS} turns are shown."))
-            for turn in turns[-_REDRAWN_TURNS:]:
-                for event in (Typed(turn.typed), *turn.replay()):
-                    await self._transcript.show(event)
-            await self._transcript.greet(chat.greeting(self.conversation))
+            if start:
+                await self._transcript.say(f"The last {_REDRAWN_TURNS} turns are shown.")
+            await self._draw_changed()
+            await self._transcript.say(chat.greeting(self.conversation))
 
     @property
     def busy(self) -> bool:
@@ -160,13 +177,12 @@ class ChatApp(App[None]):
         self._activity.working(True)
         try:
             await self.conversation.handle(text)
+            self._show(Handled())
         except asyncio.CancelledError:
-            self._show(Notice("Stopped. /undo puts back any changes.", "warning"))
+            self._show(Handled(stopped=True))
         except Exception as error:
             _log.debug("the turn failed", exc_info=True)
-            kind = "" if isinstance(error, ChimeraError) else f"{type(error).__name__}: "
-            redact = self.conversation.runtime.settings.redact
-            self._show(Notice(redact(f"error: {kind}{error}"), "failure"))
+            self._show(Handled.failing(error, self.conversation.runtime.settings))
         finally:
             self._activity.working(False)
         if self.conversation.ended:

@@ -1,98 +1,75 @@
-"""The log: messages, Markdown replies, tool calls and diffs."""
+"""The log: a display's items as messages, Markdown replies, tool calls and diffs."""
 
 from __future__ import annotations
-
-from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Markdown, Static
 
-from chimera import chat, events
-from chimera.cli import printable
+from chimera.display import Item
+from chimera.text import printable
 
 _MAX_DIFF_LINES = 80
+_LIVE_LINES = 8
 _DIFF_STYLES = {"+": "$text-success", "-": "$text-error", "@": "$text-primary"}
-_IN_THE_PANEL = ("memory",)
 
-
-@dataclass(frozen=True)
-class Typed(events.Event):
-    text: str
-
-
-@dataclass(frozen=True)
-class Clear(events.Event):
-    """Empty the log."""
-
-
-def _parser() -> MarkdownIt:
-    # Without HTML, so that List<String> stays on the screen.
-    return MarkdownIt("gfm-like", {"html": False})
+_Part = tuple[Content, str]
+"""A block of text, and its class in the style sheet."""
 
 
 class Transcript(VerticalScroll, can_focus=False):
     def __init__(self) -> None:
         super().__init__()
-        self._reply: Markdown | None = None
-        self._unwritten: list[str] = []
+        self._replies: dict[int, Markdown] = {}
+        self._blocks: dict[int, list[Static]] = {}
         self._following = True
 
-    async def show(self, event: events.Event) -> None:
-        match event:
-            case events.TextDelta(text):
-                self._unwritten.append(text)
-            case events.MessageAdded(message):
-                if message.role == "assistant" and not self._reply:
-                    self._unwritten = [message.content]
-                await self._end_reply()
-            case events.ReplyDiscarded():
-                if self._reply:
-                    await self._reply.remove()
-                self._reply, self._unwritten = None, []
-            case Clear():
-                await self.remove_children()
-                self._reply, self._unwritten = None, []
-            case Typed(text):
-                await self._end_reply()
-                await self._line(text, "typed")
-            case _:
-                await self._detail(event)
-        if isinstance(event, Typed | Clear):
+    async def show(self, item: Item) -> None:
+        """Draw an item at the end, or again in its place."""
+        if item.type == "reply":
+            await self._show_reply(item)
+        elif item.type == "gone" and item.id in self._replies:
+            await self._replies.pop(item.id).remove()
+        else:
+            await self._show_parts(item.id, _parts(item))
+        if item.type == "request":
             self._following = True
             self._follow()
 
-    async def _detail(self, event: events.Event) -> None:
-        match event:
-            case events.ToolStarted():
-                await self._line(f"→ {chat.describe(event)}", "call")
-            case events.ToolFinished():
-                await self._diff(event.diff, _MAX_DIFF_LINES)
-                if not event.ok:
-                    await self._line(f"  ✗ {event.reason}", "failure")
-            case events.TurnFinished(inner=False):
-                for line in event.summary():
-                    await self._line(line, "failure" if line.startswith("✗") else "warning")
-            case events.Notice(text, level):
-                await self._line(text, level)
-            case events.Report("diff", text):
-                await self._diff(text, None)
-            case events.Report(topic, text) if text and topic not in _IN_THE_PANEL:
-                await self._line(text, topic if topic in ("command", "receipt") else "info")
+    async def say(self, text: str) -> None:
+        """Add a line that is about this screen, and no part of the thread."""
+        await self.mount(Static(Content(printable(text)), classes="greeting"))
 
-    async def greet(self, text: str) -> None:
-        await self._line(text, "greeting")
+    async def clear(self) -> None:
+        self._replies, self._blocks, self._following = {}, {}, True
+        await self.remove_children()
 
-    async def flush(self) -> None:
-        """Draw the text that has streamed in since the last time, in one go."""
-        text = printable("".join(self._unwritten).replace("\r", ""))
-        if not self._reply and text.strip():
-            self._reply = Markdown(parser_factory=_parser, open_links=False)
-            await self.mount(self._reply)
-        if self._reply and text:
-            self._unwritten = []
-            await self._reply.append(text)
+    async def _show_reply(self, item: Item) -> None:
+        if item.id not in self._replies:
+            self._replies[item.id] = Markdown(parser_factory=_parser, open_links=False)
+            await self.mount(self._replies[item.id])
+        reply, text = self._replies[item.id], printable(item.text.replace("\r", ""))
+        reply.display = bool(text.strip())
+        if not text.startswith(reply.source):
+            await reply.update(text)
+        elif text != reply.source:
+            await reply.append(text.removeprefix(reply.source))
+
+    async def _show_parts(self, id: int, parts: list[_Part]) -> None:
+        blocks = self._blocks.setdefault(id, [])
+        parts = parts or [_part("", "")]  # An item with nothing to show yet still holds its place.
+        while len(blocks) > len(parts):
+            await blocks.pop().remove()
+        for place, (content, style) in enumerate(parts):
+            if place < len(blocks):
+                blocks[place].update(content)
+                blocks[place].set_classes(style)
+            else:
+                block = Static(content, classes=style)
+                await self.mount(block, after=blocks[-1] if blocks else None)
+                blocks.append(block)
+            blocks[place].display = bool(content)
 
     # Textual's own anchor would push a log that is shorter than the screen to the bottom.
     def watch_virtual_size(self) -> None:
@@ -110,24 +87,54 @@ class Transcript(VerticalScroll, can_focus=False):
         if self._following:
             self.scroll_end(animate=False, immediate=True)
 
-    async def _end_reply(self) -> None:
-        await self.flush()
-        self._reply, self._unwritten = None, []
 
-    async def _line(self, text: str, style: str) -> None:
-        await self.flush()
-        await self.mount(Static(Content(printable(text)), classes=style))
+def _parser() -> MarkdownIt:
+    # Without HTML, so that List<String> stays on the screen.
+    return MarkdownIt("gfm-like", {"html": False})
 
-    async def _diff(self, diff: str, limit: int | None) -> None:
-        if not diff:
-            return
-        lines = printable(diff).expandtabs(4).rstrip("\n").split("\n")
-        drawn = [
-            Content.styled(
-                line, "dim" if line[:4] in ("--- ", "+++ ") else _DIFF_STYLES.get(line[:1], "")
-            )
-            for line in lines[:limit]
-        ]
-        if len(lines) > len(drawn):
-            drawn.append(Content(f"… {len(lines) - len(drawn):,} more lines; see /diff"))
-        await self.mount(Static(Content("\n").join(drawn), classes="diff"))
+
+def _parts(item: Item) -> list[_Part]:
+    match item.type:
+        case "request" if item.data["verify"]:
+            return [_part(f"{item.text} --verify {item.data['verify']}", "typed")]
+        case "request":
+            attached = "".join(f"\n+ {name}" for name in item.data["attached"])
+            return [_part(item.text + attached, "typed")]
+        case "tool":
+            return _call(item)
+        case "ending":
+            lines = item.data["lines"]
+            summary = [_part(line, "failure" if line[0] == "✗" else "warning") for line in lines]
+            return [*summary, _part(item.data["receipt"], "receipt")]
+        case "diff":
+            return [_diff(item.text, None)]
+        case "output":
+            return [_part(item.text, "command")]
+    return [_part(item.text, item.level)]
+
+
+def _call(item: Item) -> list[_Part]:
+    parts = [_part(f"→ {item.text}", "call")]
+    if item.status in ("running", "stopped"):
+        tail = item.data["output"].splitlines()[-_LIVE_LINES:]
+        return [*parts, _part("\n".join(tail), "output")]
+    if item.data["diff"]:
+        parts.append(_diff(item.data["diff"], _MAX_DIFF_LINES))
+    if item.status != "ok":
+        parts.append(_part(f"  ✗ {item.data['reason']}", "failure"))
+    return parts
+
+
+def _part(text: str, style: str) -> _Part:
+    return Content(printable(text)), style
+
+
+def _diff(diff: str, limit: int | None) -> _Part:
+    lines = printable(diff).expandtabs(4).rstrip("\n").split("\n")
+    drawn = []
+    for line in lines[:limit]:
+        style = "dim" if line.startswith(("--- ", "+++ ")) else _DIFF_STYLES.get(line[:1], "")
+        drawn.append(Content.styled(line, style))
+    if len(lines) > len(drawn):
+        drawn.append(Content(f"… {len(lines) - len(drawn):,} more lines; see /diff"))
+    return Content("\n").join(drawn), "diff"

@@ -28,6 +28,15 @@ class Bars:
             self._printed = time.monotonic()
         self._label = label
 
+    def show_output(self, output: str) -> None:
+        """In a terminal, put the last line of a running call's output beside the spinner."""
+        lines = output.strip().splitlines()
+        if not (lines and sys.stderr.isatty()):
+            return
+        if not self._display:
+            self.update(Progress("Running"))
+        self._display.update(0, description=_text.printable(_text.one_line(lines[-1], 60)))
+
     def stop(self) -> None:
         if self._display:
             self._display.stop()

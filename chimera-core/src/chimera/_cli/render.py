@@ -1,19 +1,17 @@
-"""The event stream as lines in a terminal or a pipe."""
+"""A display's items as lines in a terminal or a pipe."""
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 from chimera import _text, events
+from chimera._cli.bars import Bars
 from chimera.contracts import Outcome
+from chimera.display import Display, Item
 from chimera.spending import Tally
-
-if TYPE_CHECKING:
-    from chimera._cli.bars import Bars
 
 _STYLES = {
     "info": "2",
@@ -37,129 +35,165 @@ def write(stream: TextIO, text: str, style: str = "") -> None:
     stream.flush()
 
 
-def write_diff(stream: TextIO, lines: list[str], indent: str = "") -> None:
+def _write_diff(stream: TextIO, lines: list[str], indent: str = "") -> None:
     for line in lines:
         write(stream, f"{indent}{line}\n", _DIFF_STYLES.get(line[:1], ""))
 
 
-def describe(call: events.ToolStarted) -> str:
-    """Sum a call up in one line."""
-    short = {
-        name: _text.one_line(v if isinstance(v, str) else json.dumps(v, ensure_ascii=False), 100)
-        for name, v in call.arguments.items()
-        if len(call.arguments) == 1 or not (isinstance(v, str) and "\n" in v)
-    }
-    parts = short.values() if len(short) == 1 else (f"{k}={v}" for k, v in short.items())
-    return _text.one_line(" ".join([call.tool, *parts]), 160)
+class Printer:
+    """A sink that prints a conversation: results to standard output, all else to standard error.
 
+    A line cannot be taken back, so of a changed item it prints what is new.
+    """
 
-class Renderer:
-    """Results go to standard output and all else to standard error."""
-
-    def __init__(self, *, stream: bool) -> None:
-        self.total = Tally()
-        self._stream = stream
-        self._streamed: list[str] = []
-        self._reply_over = False
-        self._saw_calls = False
+    def __init__(self) -> None:
+        self._display = Display(self.draw)
+        self._bars = Bars()
         self._mid_line = False
-        self._summary: list[str] = []
-        self._bars: Bars | None = None
         self._lock = threading.RLock()
 
     def __call__(self, event: events.Event) -> None:
         with self._lock:
-            # An event that a line-based surface has no use for has no method.
-            if show := getattr(self, f"_on_{event.kind}", None):
-                show(event)
+            self._display(event)
+            if isinstance(event, events.Progress):
+                self.show_progress(event)
+
+    def draw(self, item: Item, before: Item | None) -> None:
+        match item.type:
+            case "request":
+                pass  # The terminal has it already.
+            case "reply":
+                self._draw_reply(item, before)
+            case "gone":
+                self.note("(that reply broke off and is void)", "warning")
+            case "tool":
+                self._draw_call(item, before)
+            case "ending":
+                self._draw_ending(item, before)
+            case "output":
+                self.clear()
+                write(sys.stdout, f"{self.wrapped(item.text)}\n")
+            case "diff":
+                self.clear()
+                _write_diff(sys.stdout, item.text.rstrip("\n").split("\n"))
+            case _ if item.level == "warning" and item.status == "done":
+                self.note(f"warning: {item.text}", "warning")
+            case _ if item.text and not (before and before.text):
+                self.note(item.text, item.level)
 
     def note(self, text: str, style: str = "") -> None:
-        self._clear()
-        write(sys.stderr, f"{text}\n", style)
+        """Print a line on standard error. `style` is a notice's level, or "bold"."""
+        self.clear()
+        # Unstyled text includes the action in a question, which must stay exactly as it is.
+        write(sys.stderr, f"{self.wrapped(text) if style else text}\n", style)
 
-    def finish(self, outcome: Outcome, *, print_output: bool) -> None:
-        self._clear()
-        output = outcome.output.rstrip("\n")
-        if print_output and output.strip() and output.strip() != "".join(self._streamed).strip():
-            if output.startswith(("--- ", "diff ")) or "\n+++ " in output:
-                write_diff(sys.stdout, output.split("\n"))
-            else:
-                write(sys.stdout, output + "\n")
-        for line in self._summary:
-            if line != outcome.reason:
-                self.note(line, "failure" if line.startswith("✗") else "warning")
-        if outcome.reason:
-            self.note(outcome.reason, "warning" if outcome.ok else "failure")
+    def wrapped(self, text: str) -> str:
+        """Break prose into lines. By default, that is left to the terminal."""
+        return text
 
-    def close(self) -> None:
-        self._clear()
-        if self.total.calls:
-            # A surface with a screen of its own has shown each turn's receipt there.
-            self.note(f"{'' if self._saw_calls else 'This run in all: '}{self.total}", "info")
+    def write_reply(self, text: str) -> None:
+        """Print the next piece of a reply."""
+        self._bars.stop()
+        write(sys.stdout, text.replace("\r", ""))
+        self._mid_line = not text.endswith("\n")
 
-    def _clear(self) -> None:
+    def show_progress(self, progress: events.Progress) -> None:
+        if self._mid_line:
+            self.clear()
+        self._bars.update(progress)
+
+    def clear(self) -> None:
         """Leave the cursor at the start of an empty line."""
-        if self._bars:
-            self._bars.stop()
+        self._bars.stop()
         if self._mid_line:
             write(sys.stdout, "\n")
             self._mid_line = False
 
-    def _on_text_delta(self, event: events.TextDelta) -> None:
-        if not self._stream:
+    def _draw_reply(self, item: Item, before: Item | None) -> None:
+        printed = before.text if before else ""
+        if item.status == "running":
+            if len(item.text) > len(printed):
+                self.write_reply(item.text[len(printed) :])
             return
-        if self._bars:
-            self._bars.stop()
-        if self._reply_over:
-            self._streamed, self._reply_over = [], False
-        self._streamed.append(event.text)
-        write(sys.stdout, event.text.replace("\r", ""))
-        self._mid_line = not event.text.endswith("\n")
+        if not printed and item.text.strip():
+            self.write_reply(item.text)
+        self.clear()
 
-    def _on_model_called(self, event: events.ModelCalled) -> None:
-        self._saw_calls = True
+    def _draw_call(self, item: Item, before: Item | None) -> None:
+        if before is None:
+            self.note(f"→ {item.text}", "bold")
+        elif item.status == "running":
+            self._bars.show_output(item.data["output"])
+        elif item.status != "stopped":
+            self.clear()
+            lines = item.data["diff"].rstrip("\n").split("\n") if item.data["diff"] else []
+            _write_diff(sys.stderr, lines[:_MAX_DIFF_LINES], "  ")
+            if len(lines) > _MAX_DIFF_LINES:
+                self.note(f"  … {len(lines) - _MAX_DIFF_LINES:,} more lines", "info")
+            if item.status != "ok":
+                self.note(f"  ✗ {item.data['reason']}", "failure")
 
-    def _on_reply_discarded(self, event: events.ReplyDiscarded) -> None:
-        self._streamed = []
-        self.note("(that reply broke off and is void)", "warning")
+    def _draw_ending(self, item: Item, before: Item | None) -> None:
+        if item.data["receipt"]:
+            self.note(item.data["receipt"], "info")
+        else:
+            self._note_summary(item.data["lines"])
 
-    def _on_message_added(self, event: events.MessageAdded) -> None:
-        self._reply_over = True
-        self._clear()
-        if not self._stream and event.message.tool_calls and event.message.content.strip():
-            self.note(event.message.content.strip())
+    def _note_summary(self, lines: list[str]) -> None:
+        for line in lines:
+            self.note(line, "failure" if line.startswith("✗") else "warning")
 
-    def _on_notice(self, event: events.Notice) -> None:
-        self.note(("warning: " if event.level == "warning" else "") + event.text, event.level)
 
-    def _on_report(self, event: events.Report) -> None:
-        if event.text:
-            self.note(event.text, "info")
+class Renderer(Printer):
+    """Prints a command, whose result is its outcome. Only with `stream` are replies part of it."""
 
-    def _on_progress(self, event: events.Progress) -> None:
-        from chimera._cli.bars import Bars
+    def __init__(self, *, stream: bool) -> None:
+        super().__init__()
+        self.total = Tally()
+        self._stream = stream
+        self._streamed = ""
+        self._saw_calls = False
+        self._summary: list[str] = []
 
-        if self._mid_line:
-            self._clear()
-        self._bars = self._bars or Bars()
-        self._bars.update(event)
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.ModelCalled):
+            self._saw_calls = True
+        if isinstance(event, events.TurnFinished) and not event.inner:
+            self._summary = event.summary()  # It goes under the result, which is printed last.
+        else:
+            super().__call__(event)
 
-    def _on_tool_started(self, event: events.ToolStarted) -> None:
-        self.note(f"→ {describe(event)}", "bold")
+    def draw(self, item: Item, before: Item | None) -> None:
+        if item.type == "gone":
+            self._streamed = ""
+        if item.type in ("output", "diff"):
+            self.note(item.text, "info")
+        else:
+            super().draw(item, before)
 
-    def _on_tool_finished(self, event: events.ToolFinished) -> None:
-        self._clear()
-        lines = event.diff.rstrip("\n").split("\n") if event.diff else []
-        write_diff(sys.stderr, lines[:_MAX_DIFF_LINES], "  ")
-        if len(lines) > _MAX_DIFF_LINES:
-            self.note(f"  … {len(lines) - _MAX_DIFF_LINES:,} more lines", "info")
-        if not event.ok:
-            self.note(f"  ✗ {event.reason}", "failure")
+    def finish(self, outcome: Outcome, *, print_output: bool) -> None:
+        self.clear()
+        output = outcome.output.rstrip("\n")
+        if print_output and output.strip() not in ("", self._streamed.strip()):
+            if output.startswith(("--- ", "diff ")) or "\n+++ " in output:
+                _write_diff(sys.stdout, output.split("\n"))
+            else:
+                write(sys.stdout, output + "\n")
+        self._note_summary([line for line in self._summary if line != outcome.reason])
+        if outcome.reason:
+            self.note(outcome.reason, "warning" if outcome.ok else "failure")
 
-    def _on_turn_finished(self, event: events.TurnFinished) -> None:
-        if not event.inner:
-            self._summary = event.summary()
-            return
-        for line in event.summary():
-            if line != event.note:  # The job says for itself what a limit meant.
-                self.note(line, "failure" if line.startswith("✗") else "warning")
+    def close(self) -> None:
+        self.clear()
+        if self.total.calls:
+            # A surface with a screen of its own has shown each turn's receipt there.
+            self.note(f"{'' if self._saw_calls else 'This run in all: '}{self.total}", "info")
+
+    def _draw_reply(self, item: Item, before: Item | None) -> None:
+        if item.status != "running":
+            self.clear()
+            if not self._stream and item.data["narrates"] and item.text.strip():
+                self.note(item.text.strip())
+        elif self._stream and item.text:
+            self._streamed = item.text
+            super()._draw_reply(item, before)

@@ -9,18 +9,19 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from chimera import _options, posix
-from chimera._cli.render import Renderer, write
+from chimera._cli.render import Printer, write
 from chimera.contracts import Outcome
 from chimera.errors import MissingError
 from chimera.events import Notice
 from chimera.governance import Answer, Approver, Question
+from chimera.threads import Confirmation
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
+_YES = {"y": Answer.ONCE, "yes": Answer.ONCE}
 _ANSWERS = {
-    "y": Answer.ONCE,
-    "yes": Answer.ONCE,
+    **_YES,
     "o": Answer.ONCE,
     "once": Answer.ONCE,
     "t": Answer.THREAD,
@@ -29,6 +30,7 @@ _ANSWERS = {
 
 
 def someone_there() -> bool:
+    """Say whether a person at a terminal could see a question and answer it."""
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
@@ -46,19 +48,24 @@ async def read_line(prompt: str) -> str:
 
 
 class TerminalApprover(Approver):
-    def __init__(self, renderer: Renderer) -> None:
-        self._renderer = renderer
+    """Asks at the terminal, between the lines of a printer. In a pipe, nobody is there."""
+
+    def __init__(self, printer: Printer) -> None:
+        self._printer = printer
         self._one_at_a_time = asyncio.Lock()
 
     async def ask(self, question: Question) -> Answer:
         if not someone_there():
             return Answer.NOBODY
+        choices, answers = "Allow? [y] once, [t] for this thread, [N] no", _ANSWERS
+        if isinstance(question, Confirmation):
+            choices, answers = "[y] yes, [N] no", _YES
         async with self._one_at_a_time:
-            self._renderer.note(f"? {question.action}")
-            self._renderer.note(f"  Asking because: {question.reason}", "warning")
-            choices = f"[y] once, [t] for this thread, [N] no (no in {question.timeout:g} s)"
-            typed = await read_line(f"  Allow? {choices}: ")
-        return _ANSWERS.get(typed.lower(), Answer.NO)
+            with posix.echo(sys.stdin.fileno(), on=True):
+                self._printer.note(f"? {question.action}")
+                self._printer.note(f"  Asking because: {question.reason}", "warning")
+                typed = await read_line(f"  {choices} (no in {question.timeout:g} s): ")
+        return answers.get(typed.lower(), Answer.NO)
 
 
 async def offering_models(

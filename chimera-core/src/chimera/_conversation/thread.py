@@ -2,6 +2,7 @@
 
 Every record has `version` and `type`, and `ledger` for what the ledger gained since the last one.
 Memory changes only by applying a record, so a resumed thread equals one that never stopped.
+A "message" is for the model. A "shown" record is an event that is kept only to be drawn again.
 """
 
 from __future__ import annotations
@@ -14,12 +15,12 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from chimera import files
+from chimera import events, files
 from chimera._conversation.turn import Turn
 from chimera.errors import UsageError
-from chimera.events import Notice, Report, ToolFinished
+from chimera.events import Notice, Report
 from chimera.governance import Ledger
-from chimera.models import Message, Receipt
+from chimera.models import Message, Receipt, ToolCall
 from chimera.spending import Tally
 from chimera.threads import Record, ThreadStore
 
@@ -30,6 +31,19 @@ VERSION = 1
 UNKNOWN_SOURCE = "turns with no recorded provenance"
 _LONGEST_ID = 200
 _RECEIPT_FIELDS = {field.name for field in fields(Receipt)}
+_SHOWN: dict[str, type[events.Event]] = {
+    event.kind: event
+    for event in (
+        events.Notice,
+        events.ReasoningDelta,
+        events.ReplyDiscarded,
+        events.TextDelta,
+        events.ToolFinished,
+        events.ToolProgress,
+        events.ToolStarted,
+        events.TurnFinished,
+    )
+}
 
 
 class Thread:
@@ -153,21 +167,20 @@ class Thread:
     def _apply(self, record: Record) -> None:
         match record["type"]:
             case "turn":
-                given = {key: record[key] for key in ("kind", "time", "workspace") if key in record}
-                self._open = Turn(request=str(record["request"]), **given)
+                self._open = _new_turn(record)
                 self.turns.append(self._open)
             case "message":
-                turn, message = self.turns[-1], Message.from_dict(record["message"])
-                if "call" in record:
-                    call = ToolFinished(**record["call"], arguments={}, output=message.content)
-                    turn.calls[len(turn.messages)] = call
-                turn.messages.append(message)
+                _add_message(self.turns[-1], record)
             case "report":
-                self.turns[-1].reports.append(Report(**record["report"]))
+                report = Report(**record["report"])
+                self.turns[-1].reports.append(report)
+                _add_shown(self.turns[-1], report)
+            case "shown":
+                _add_shown(self.turns[-1], _event_of(record["kind"], record["fields"]))
             case "end":
                 turn, self._open = self.turns[-1], None
                 turn.stop, turn.note = record["stop"], record.get("note", "")
-                turn.journal = record.get("journal")
+                turn.journal, turn._budget_left = record.get("journal"), record.get("budget_left")
             case "receipt":
                 receipt = Receipt(**{k: v for k, v in record.items() if k in _RECEIPT_FIELDS})
                 self.total.add(receipt)
@@ -183,3 +196,45 @@ class Thread:
                     self.undos.append(list(record["turns"]))
                 else:
                     self.undos.remove(record["turns"])
+
+
+def _new_turn(record: Record) -> Turn:
+    names = ("kind", "time", "workspace", "attached", "verify")
+    turn = Turn(request=str(record["request"]), **{k: record[k] for k in names if k in record})
+    if turn.kind == "solve" and turn.verify is None:
+        turn.verify = ""
+    if record.get("ordered"):
+        turn._shown = []
+    return turn
+
+
+def _add_message(turn: Turn, record: Record) -> None:
+    message = Message.from_dict(record["message"])
+    if "call" in record:
+        call = events.ToolFinished(**record["call"], arguments={}, output=message.content)
+        turn.calls[len(turn.messages)] = call
+        _add_shown(turn, call)
+    elif record.get("shown"):
+        _add_shown(turn, events.MessageAdded(message))
+    elif turn.kind == "documents" and not turn.attached and not turn.messages:
+        # A thread whose turn does not list the files names them in its first message.
+        turn.attached = [message.content.rpartition("[Attached: ")[2].removesuffix("]")]
+    turn.messages.append(message)
+
+
+def _add_shown(turn: Turn, event: events.Event | None) -> None:
+    if event and turn._shown is not None:
+        turn._shown.append(event)
+
+
+def _event_of(kind: str, stored: Record) -> events.Event | None:
+    """Return the event that the recorder stored, or None for a kind that a later release added."""
+    if kind == "message_added":
+        calls = tuple(ToolCall("", name, "{}") for name in stored.get("calls", ()))
+        text, reasoning = stored["content"], stored["reasoning"]
+        return events.MessageAdded(
+            Message("assistant", text, reasoning=reasoning, tool_calls=calls)
+        )
+    if kind in _SHOWN:
+        return _SHOWN[kind](**stored)
+    return None

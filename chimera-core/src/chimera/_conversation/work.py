@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from chimera._conversation import context
 from chimera._conversation.recorder import Recorder
 from chimera.agent import Agent
+from chimera.capabilities import MEMORY_SUGGEST, SOLVE, SolveArguments
 from chimera.contracts import Capability, Router
 from chimera.errors import BudgetError, ChimeraError, UsageError
 from chimera.events import MessageAdded, Notice, Report, TurnFinished
@@ -48,11 +49,16 @@ async def message(
         )
     if documents:
         return await _from_documents(chat, text, documents)
-    return await agent(chat, "chat", text, images, data)
+    return await agent(chat, "chat", text, images, data, [path.name for path in attached])
 
 
 async def agent(
-    chat: Conversation, kind: str, text: str, images: Sequence[str] = (), data: str = ""
+    chat: Conversation,
+    kind: str,
+    text: str,
+    images: Sequence[str] = (),
+    data: str = "",
+    attached: Sequence[str] = (),
 ) -> TurnFinished:
     options = chat.options
 
@@ -78,14 +84,14 @@ async def agent(
             await _suggest(runtime, finished.request)
         return finished
 
-    return await chat._turn(kind, text, work)
+    return await chat._turn(kind, text, work, attached=attached)
 
 
 async def _suggest(runtime: Runtime, text: str) -> None:
     if "memory_suggest" not in runtime.all(Capability):
         return
     try:
-        facts = (await runtime.invoke("memory_suggest", {"text": text})).data.get("facts", ())
+        facts = (await MEMORY_SUGGEST.invoke(runtime, {"text": text})).data["facts"]
     except BudgetError:
         return
     except ChimeraError as error:
@@ -116,7 +122,7 @@ async def _from_documents(chat: Conversation, text: str, paths: Sequence[Path]) 
         outcome = await runtime.invoke("answer_from_documents", arguments)
         return await _answered(runtime, recorder, text, outcome.output, outcome.reason)
 
-    return await chat._turn("documents", text, work)
+    return await chat._turn("documents", text, work, attached=[path.name for path in paths])
 
 
 async def task(chat: Conversation, text: str) -> TurnFinished:
@@ -148,7 +154,7 @@ async def capability(
 
 async def solve(chat: Conversation, text: str, verify: str) -> TurnFinished:
     options = chat.options
-    arguments = {"task": text, "verify": verify, "model": options.model}
+    arguments = SolveArguments(task=text, verify=verify, model=options.model)
     chat.runtime.check("solve", arguments)
 
     async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
@@ -162,8 +168,8 @@ async def solve(chat: Conversation, text: str, verify: str) -> TurnFinished:
         recorder.message(Message("user", text))
         if runtime.ledger.tainted:  # Then `solve` cannot know that these are the user's own words.
             runtime.ledger.requests.append(runtime.settings.redact(text))
-        wishes = {"fuse": options.router == "fusion", "remember": runtime.memory}
-        outcome = await runtime.invoke("solve", {**arguments, **wishes})
+        arguments["fuse"], arguments["remember"] = options.router == "fusion", runtime.memory
+        outcome = await SOLVE.invoke(runtime, arguments)
         if diff := outcome.data.get("diff"):
             runtime.emit(Report("diff", diff))
         runtime.emit(Report("solve", data={k: v for k, v in outcome.data.items() if k != "diff"}))
@@ -171,7 +177,7 @@ async def solve(chat: Conversation, text: str, verify: str) -> TurnFinished:
         note = "" if outcome.ok else "The task was not solved."
         return await _answered(runtime, recorder, text, outcome.output, note, journal)
 
-    return await chat._turn("solve", text, work)
+    return await chat._turn("solve", text, work, verify=verify)
 
 
 async def _answered(

@@ -8,12 +8,11 @@ from typing import Any
 
 from starlette.responses import Response
 
+from chimera.display import Item
 from chimera.settings import Settings
-from chimera_server._app.diffs import files_of
-from chimera_server._app.markdown import to_html
+from chimera_server._app.items import for_the_page
 from chimera_server._app.session import Session
 from chimera_server._app.sessions import Sessions
-from chimera_server._app.transcript import Item
 from chimera_server._web import Feed
 
 _FRAME_SECONDS = 0.05
@@ -33,9 +32,9 @@ async def _pump(sessions: Sessions, session: Session, feed: Feed) -> None:
         with sessions.watching(session) as changed:
             while not sessions.closed:
                 changed.clear()
-                whole = session.transcript is not shown
-                items = session.transcript.since(0 if whole else revision)
-                shown, revision = session.transcript, session.transcript.revision
+                whole = session.items is not shown
+                items = session.items.since(0 if whole else revision)
+                shown, revision = session.items, session.items.revision
                 now = {"state": session.state(), "activity": sessions.activity()}
                 started = time.monotonic()
                 if whole or items or now != last:
@@ -48,13 +47,5 @@ async def _pump(sessions: Sessions, session: Session, feed: Feed) -> None:
         feed.end()
 
 
-def _drawn(items: list[Item], settings: Settings) -> list[Item]:
-    drawn: list[Item] = settings.redact_all(items)  # First, as markup could break a secret up.
-    for item in drawn:
-        if item["type"] in ("reply", "plan"):
-            item["html"] = to_html(item["text"])
-        for member in item.get("members", ()):
-            member["html"] = to_html(member.get("text", ""))
-        if "diff" in item:
-            item["files"] = files_of(item.pop("diff"))
-    return drawn
+def _drawn(items: list[Item], settings: Settings) -> list[dict[str, Any]]:
+    return [for_the_page(item, settings) for item in items]

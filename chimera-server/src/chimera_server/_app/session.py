@@ -1,8 +1,9 @@
-"""One open thread: its conversation, its transcript, and the turn that may be running in it."""
+"""One open thread: its conversation, its items, and the turn that may be running in it."""
 
 from __future__ import annotations
 
 import asyncio
+import logging
 import secrets
 import shutil
 import tempfile
@@ -16,17 +17,19 @@ from typing import Any, Self
 from chimera import blocking
 from chimera.cli import one_line, printable
 from chimera.conversation import Conversation, Options
+from chimera.display import Handled, Typed
 from chimera.errors import UsageError
-from chimera.events import Event, Notice
+from chimera.events import Event
 from chimera.governance import Answer, Approver, Question
 from chimera.runtime import Runtime
 from chimera.threads import Confirmation
-from chimera_server._app.routing import explained
-from chimera_server._app.transcript import Transcript
+from chimera_server._app.items import Items
 from chimera_server._web import Refusal
 
 _MAX_FILES = 10
 _PAGES_OWN = ("new", "exit")
+
+_log = logging.getLogger(__name__)
 
 
 class Session(Approver):
@@ -35,7 +38,7 @@ class Session(Approver):
     conversation: Conversation
 
     def __init__(self, runtime: Runtime, changed: Callable[[], None]) -> None:
-        self.transcript = Transcript()
+        self.items = Items()
         self._runtime = runtime.derive(sink=self._receive, quiet=True, approver=self)
         self._changed = changed
         self._loop, self._loop_thread = asyncio.get_running_loop(), threading.current_thread()
@@ -51,7 +54,7 @@ class Session(Approver):
         session = cls(runtime, changed)
         chat = session.conversation = await Conversation.open(session._runtime, thread, options)
         chat.options.commands = {c.name for c in chat.commands().values()}.difference(_PAGES_OWN)
-        session.transcript = Transcript(chat.turns)
+        session.items = Items(chat.turns)
         return session
 
     @property
@@ -60,11 +63,13 @@ class Session(Approver):
 
     @property
     def title(self) -> str:
-        requests = (item["text"] for item in self.transcript.items if item["type"] == "request")
-        return title_of(self.conversation) or one_line(next(requests, ""), 80)
+        if self.conversation.turns:
+            return title_of(self.conversation)
+        requests = (item.text for item in self.items.since(0) if item.type == "request")
+        return one_line(next(requests, ""), 80)
 
     def state(self) -> dict[str, Any]:
-        chat, progress = self.conversation, self.transcript.progress
+        chat, progress = self.conversation, self.items.display.progress
         changing = (t for t in chat.turns if t.journal or any(c.changed for c in t.calls.values()))
         return {
             "title": self.title,
@@ -86,11 +91,11 @@ class Session(Approver):
         async with self._reloading:
             if self._task:
                 return
-            old, revision = self.conversation, self.transcript.revision
+            old, revision = self.conversation, self.items.revision
             new = await Conversation.open(self._runtime, old.thread, old.options)
-            if revision == self.transcript.revision and _outline(new) != _outline(old):
+            if revision == self.items.revision and _outline(new) != _outline(old):
                 new.attached = old.attached
-                self.conversation, self.transcript = new, Transcript(new.turns)
+                self.conversation, self.items = new, Items(new.turns)
                 self._changed()
 
     async def send(self, text: str, *, verify: str | None, router: str | None) -> None:
@@ -103,7 +108,7 @@ class Session(Approver):
         if verify is not None and chat.attached:
             raise UsageError("A solve takes no attachments. Remove them, or send a chat turn.")
         chat.options = replace(chat.options, router=router)
-        self.transcript.begin(text, attached=[path.name for path in chat.attached], verify=verify)
+        self._receive(Typed(text))
         if verify is None:
             self._task = asyncio.create_task(self._run(lambda: chat.handle(text)))
         else:
@@ -170,15 +175,17 @@ class Session(Approver):
         self._questions[id][1].set_result(answer)
 
     async def _run(self, work: Callable[[], Awaitable[object]]) -> None:
+        handled = Handled()
         try:
             await work()
         except asyncio.CancelledError:
-            self._receive(Notice("Stopped.", "warning"))
+            handled = Handled(stopped=True)
         except Exception as error:
-            self._receive(Notice(explained(error), "failure"))
+            _log.debug("the turn failed", exc_info=True)
+            handled = Handled.failing(error, self._runtime.settings)
         finally:
             self._task = None
-            self.transcript.end()
+            self.items.display(handled)
             self._sweep()
             self._changed()
 
@@ -186,8 +193,7 @@ class Session(Approver):
         if threading.current_thread() is not self._loop_thread:
             self._loop.call_soon_threadsafe(self._receive, event)
             return
-        self.transcript.turn = len(self.conversation.turns) - 1
-        self.transcript(event)
+        self.items.display(event)
         self._changed()
 
     def _sweep(self) -> None:

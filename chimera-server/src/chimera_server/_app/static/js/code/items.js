@@ -47,9 +47,12 @@ const DRAW = {
       call.untrusted && badge("plain", "Untrusted"),
       STATUSES[call.status](),
     ];
-    const detail = [...call.arguments, ...(call.output ? [["result", call.output]] : [])];
+    const unfinished = ["running", "stopped"].includes(call.status);
+    const result = call.output && !unfinished ? [["result", call.output]] : [];
+    const live = unfinished && call.output && h(".live-output", h("pre", call.output));
+    const detail = [...call.arguments, ...result];
     const rows = detail.map(([name, value]) => [h("dt", name), h("dd", h("pre", value))]);
-    return [fold("tool", "call", heading, h("dl", rows)), drawFiles(call.files)];
+    return [fold("tool", "call", heading, h("dl", rows)), live, drawFiles(call.files)];
   },
 
   attempt({ number, passed, reason, output, files }) {
@@ -68,8 +71,12 @@ const DRAW = {
     );
   },
 
-  solved({ verified, kept }) {
+  solved({ verified, kept, outcome }) {
     if (verified) return badge("good", "Verified and kept", "shield");
+    if (outcome) {
+      const fate = kept ? "the change was kept" : "nothing was kept";
+      return badge(kept ? "warn" : "bad", `${capitalised(outcome)}: ${fate}`);
+    }
     return kept ? badge("warn", "Kept without a check") : badge("bad", "Nothing was kept");
   },
 
@@ -91,6 +98,8 @@ const DRAW = {
   diff: ({ files }) => drawFiles(files),
   fusion: drawFusion,
   verdict: drawVerdict,
+  tier: (item) => item.text && DRAW.notice(item),
+  check: () => null, // The attempt that follows has the whole output.
   gone: () => null,
 };
 

@@ -10,7 +10,7 @@ from rich.segment import Segment, SegmentLines
 from rich.syntax import Syntax
 from rich.theme import Theme
 
-from chimera import _text
+from chimera.text import printable
 
 # Without HTML, so that List<String> stays on the screen.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
@@ -40,7 +40,7 @@ class _Markdown(Markdown):
 
     def __init__(self, text: str) -> None:
         super().__init__("", hyperlinks=False)
-        self.parsed = _PARSER.parse(_text.printable(text))
+        self.parsed = _PARSER.parse(printable(text))
 
 
 class LiveMarkdown:
@@ -79,7 +79,8 @@ class LiveMarkdown:
 
     def _print(self, text: str) -> None:
         lines = self._lines(text)
-        self._printed |= bool(lines)
+        if lines:
+            self._printed = True
         self._live.refresh()
         self._console.print(SegmentLines(lines, new_lines=True), end="")
 
@@ -88,8 +89,13 @@ class LiveMarkdown:
         return SegmentLines(self._lines(self._open)[-max(1, self._console.height - 2) :], True)
 
     def _lines(self, text: str) -> list[list[Segment]]:
-        lines = self._console.render_lines(_Markdown(text), pad=False) if text.strip() else []
+        """Render text with no blank lines around it, but for one after what is printed."""
+        if not text.strip():
+            return []
+        lines = self._console.render_lines(_Markdown(text), pad=False)
         for edge in (0, -1):
             while lines and not "".join(segment.text for segment in lines[edge]).strip():
                 del lines[edge]
-        return [[], *lines] if lines and self._printed else lines
+        if lines and self._printed:
+            lines.insert(0, [])
+        return lines

@@ -59,7 +59,7 @@ class Prompt:
 
     def _warm_up(self, _: object) -> None:
         if not self._warming:
-            modules = ("rich.progress", "chimera._cli.repl_markdown")
+            modules = ("rich.progress", "chimera_commands._repl_markdown")
             self._warming = asyncio.create_task(chat.warm_up(self._conversation, *modules))
 
 
@@ -85,7 +85,8 @@ class _History(InMemoryHistory):
             if stored.id != runtime.thread and stored.first.get("scope") == runtime.scope:
                 other = await Conversation.open(runtime, stored.id)
                 lines += [turn.typed for turn in reversed(other.turns) if turn.known]
-                if (read := read + 1) == _THREADS_IN_HISTORY:
+                read += 1
+                if read == _THREADS_IN_HISTORY:
                     break
 
 

@@ -6,16 +6,14 @@ import asyncio
 import logging
 import sys
 
-from chimera import blocking, chat, formats, posix
-from chimera._cli import terminal
-from chimera._cli.repl_screen import Screen
+from chimera import blocking, chat, cli, formats, posix
 from chimera.contracts import Outcome
 from chimera.conversation import Conversation
+from chimera.display import Handled, Typed
 from chimera.errors import BudgetError, ChimeraError, MissingError, UsageError
 from chimera.events import TurnFinished
-from chimera.governance import Answer, Question
 from chimera.runtime import Runtime
-from chimera.threads import Confirmation
+from chimera_commands._repl_screen import Screen
 
 _MAX_LINE_BYTES = 4_000_000
 
@@ -24,13 +22,14 @@ _log = logging.getLogger(__name__)
 
 async def converse(runtime: Runtime, begin: chat.Begin) -> Outcome:
     screen = Screen()
-    conversation = await begin(runtime.derive(quiet=True, sink=screen, approver=_Approver(screen)))
+    approver = cli.TerminalApprover(screen)
+    conversation = await begin(runtime.derive(quiet=True, sink=screen, approver=approver))
     try:
-        if terminal.someone_there():
+        if cli.someone_there():
             return await _at_terminal(conversation, screen)
         return await _in_pipe(conversation, screen)
     finally:
-        screen.close()
+        screen.clear()
 
 
 async def _in_pipe(conversation: Conversation, screen: Screen) -> Outcome:
@@ -43,23 +42,29 @@ async def _in_pipe(conversation: Conversation, screen: Screen) -> Outcome:
             break
         if len(data) == _MAX_LINE_BYTES:
             raise UsageError(f"A piped line is longer than the limit of {_MAX_LINE_BYTES:,} bytes.")
-        if not (line := formats.decode(data).strip()):
-            continue
-        turns = len(conversation.turns)
-        try:
-            result = await conversation.handle(line)
-            ok &= not (isinstance(result, TurnFinished) and result.note)
-        except ChimeraError as error:
-            attempted = len(conversation.turns) > turns
-            if attempted and isinstance(error, MissingError):
-                raise  # With no model or key, the lines that follow would fare no better.
-            ok &= not (attempted or isinstance(error, BudgetError))
-            screen.note(f"error: {conversation.runtime.settings.redact(str(error))}", "failure")
+        line = formats.decode(data).strip()
+        if line and not await _answered(conversation, screen, line):
+            ok = False
     return Outcome(ok)
 
 
+async def _answered(conversation: Conversation, screen: Screen, line: str) -> bool:
+    """Handle a piped line. Return False if it was a message that got no whole answer."""
+    turns = len(conversation.turns)
+    try:
+        result = await conversation.handle(line)
+    except ChimeraError as error:
+        attempted = len(conversation.turns) > turns
+        if attempted and isinstance(error, MissingError):
+            raise  # With no model or key, the lines that follow would fare no better.
+        screen(Handled.failing(error, conversation.runtime.settings))
+        return not (attempted or isinstance(error, BudgetError))
+    screen(Handled())
+    return not (isinstance(result, TurnFinished) and result.note)
+
+
 async def _at_terminal(conversation: Conversation, screen: Screen) -> Outcome:
-    from chimera._cli.repl_prompt import Prompt
+    from chimera_commands._repl_prompt import Prompt
 
     runtime, options = conversation.runtime, conversation.options
     model = options.model or options.router or await runtime.default_model()
@@ -88,30 +93,17 @@ async def _stoppable(conversation: Conversation, screen: Screen, line: str) -> N
             turn.cancel()
 
     posix.on_signal("SIGINT", stop)
-    screen.wait("Thinking")
+    screen(Typed(line))
     try:
         await turn
+        screen(Handled())
     except asyncio.CancelledError:
         if (task := asyncio.current_task()) and task.cancelling():
-            raise
-        screen.note("Stopped. The thread is intact, and /undo puts back any changes.", "warning")
+            raise  # The whole command is ending, not only this turn.
+        screen(Handled(stopped=True))
     except Exception as error:
         _log.debug("the turn failed", exc_info=True)
-        kind = "" if isinstance(error, ChimeraError) else f"{type(error).__name__}: "
-        screen.note(conversation.runtime.settings.redact(f"error: {kind}{error}"), "failure")
+        screen(Handled.failing(error, conversation.runtime.settings))
     finally:
         posix.on_signal("SIGINT", None)
-        screen.close()
-
-
-class _Approver(terminal.TerminalApprover):
-    async def ask(self, question: Question) -> Answer:
-        if not terminal.someone_there():
-            return Answer.NOBODY
-        with posix.echo(sys.stdin.fileno(), on=True):
-            if not isinstance(question, Confirmation):
-                return await super().ask(question)
-            self._renderer.note(f"? {question.action}")
-            self._renderer.note(f"  Asking because: {question.reason}", "warning")
-            typed = await terminal.read_line(f"  [y] yes, [N] no (no in {question.timeout:g} s): ")
-        return Answer.ONCE if typed.lower() in ("y", "yes") else Answer.NO
+        screen.clear()
