@@ -82,3 +82,12 @@ def test_remarks_new_files_and_a_cut_are_kept():
     files = files_of(diff)
     assert [file["change"] for file in files] == ["remark", "deleted", "added", "remark"]
     assert files[2]["lines"] == [["added", None, 1, "a\\u202eb"]]
+
+
+def test_a_cut_file_has_its_true_counts_and_the_next_file_follows():
+    big, small = files_of(
+        "--- /dev/null\n+++ b/big\n@@ -0,0 +1,60000 @@\n+1\n[big added: +60000 -0 lines in all]\n"
+        "--- /dev/null\n+++ b/small\n@@ -0,0 +1 @@\n+one\n"
+    )
+    assert big["totals"] == {"added": 60000, "removed": 0}
+    assert (small["path"], small["lines"]) == ("small", [["added", None, 1, "one"]])

@@ -3,6 +3,7 @@
 With CHIMERA_TEST_SCREENSHOTS set to a folder, the pictures are kept there.
 """
 
+import asyncio
 import json
 import os
 import random
@@ -14,6 +15,7 @@ from playwright.sync_api import expect
 from app_kit import Embedded, Migrations, write
 from chimera.conversation import Options
 from chimera.testing import Reply, ScriptedServer, call
+from chimera.tools.base import Tool, progress
 from chimera_automation import _approvals, _cron, _database, _runs
 from decision_stand_ins import Oracle
 from solve_scripts import FIXED, PROJECT, WRONG, attempt
@@ -242,3 +244,22 @@ JOBS = [
     ("nightly tests", "0 2 * * *", "failed", "the check exited with 1", "1 failed, 212 passed"),
     ("dependency report", "@weekly", "parked", "you never named this chat", ""),
 ]
+
+
+def test_a_running_call_shows_its_output_and_keeps_it_when_stopped(start, visit, model):
+    class Build(Tool):
+        name, description, effects = "build", "Build.", ()
+
+        async def run(self):
+            progress("".join(f"compiling <unit {number}>\n" for number in range(30)))
+            await asyncio.Event().wait()
+
+    model.add(call("build"))
+    page = visit(start(tools=[Build()]).link())
+    page.get_by_label("Message").fill("Build it")
+    page.get_by_role("button", name="Send").click()
+    expect(page.locator(".live-output")).to_contain_text("compiling <unit 29>")
+    look(page, "live-output")
+    page.get_by_label("Message").press("Escape")
+    expect(page.get_by_text("Stopped. /undo")).to_be_visible()
+    expect(page.locator(".live-output")).to_contain_text("compiling <unit 29>")

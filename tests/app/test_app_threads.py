@@ -199,3 +199,15 @@ def test_reports_from_a_worker_thread_and_of_any_shape_are_shown(start, model):
     model.add(call("chatty"), "Done.")
     view = start(tools=lambda runtime: [Chatty(runtime)]).turn("Go")
     assert [notice["text"] for notice in view.of("notice")] == ["Rain.", "Guilty."]
+
+
+def test_after_a_restart_the_page_gets_what_it_had(start, model):
+    write(PROJECT)
+    app = start()
+    model.add("Plan.", *attempt(WRONG), *attempt(FIXED), "APPROVE")
+    app.turn("Fix add", verify=GREP)
+    model.add(call("read_file", path="missing"), f"Half{PAUSE}, and then the rest of it.")
+    app.send("Go")
+    app.view(until=lambda view: any("Half" in reply["text"] for reply in view.of("reply")))
+    app.post("thread/stop", thread="t")
+    assert start().view().items == app.view().items

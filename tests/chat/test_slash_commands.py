@@ -2,9 +2,11 @@
 
 import pytest
 
+from chimera.contracts import Capability, Outcome
 from chimera.errors import MissingError, UsageError
 from chimera.events import ModelCalled, Notice, Report
 from chimera.governance import Answer
+from chimera.models import Request
 from chimera.testing import ScriptedApprover, call
 
 
@@ -114,3 +116,18 @@ async def test_a_command_names_the_plugin_that_it_lacks(start, workspace, line, 
     with pytest.raises(MissingError, match=absent):
         await chat.handle(line)
     assert not chat.turns
+
+
+async def test_a_capability_runs_as_a_turn_whose_output_the_model_gets_next(start, model):
+    class Review(Capability):
+        name = "critique"
+
+        async def run(self, runtime, arguments):
+            return Outcome(True, (await runtime.complete(Request.of("Review it"))).text)
+
+    model.add("1. A typo.", "Mended.")
+    chat = await start(capabilities=[Review()])
+    assert (await chat.invoke("critique", {}, request="/critique")).text == "1. A typo."
+    await chat.send("Fix these")
+    sent = [message.content for message in model.requests[-1].messages]
+    assert (sent[-3:], chat.turns[0].cost.calls) == (["/critique", "1. A typo.", "Fix these"], 1)

@@ -232,3 +232,9 @@ def test_a_new_plugin_needs_a_name_that_can_work(chimera, workspace, name):
     (workspace / "taken").mkdir()
     assert chimera("plugins", "new", name).exit_code == 2
     assert [path.name for path in workspace.iterdir()] == ["taken"]
+
+
+def test_another_command_can_show_what_doctor_shows(chimera, server, capsys):
+    cli.execute(lambda runtime: runtime.invoke("doctor", {}))
+    shown = capsys.readouterr().out
+    assert "default model" in shown and shown == chimera("doctor").stdout

@@ -8,12 +8,14 @@ from typing import Any
 from chimera.cli import printable
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_CUT = re.compile(r"\[(.*) \w+: \+(\d+) -(\d+) lines in all\]")
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
 
 File = dict[str, Any]
 """`path`, `change` and `lines`, each a kind, an old number, a new number and its text.
 
 A remark, such as that a binary file changed, has `change` "remark" and its text as `path`.
+A file that was cut short also has `totals`: how many lines were really added and removed.
 """
 
 
@@ -41,8 +43,18 @@ def files_of(diff: str) -> list[File]:
         elif files and line.startswith("\\"):
             files[-1]["lines"].append(["gap", None, None, line[2:]])
         elif line:
-            files.append({"path": line, "change": "remark", "lines": []})
+            old_end = new_end = 0  # A hunk that was cut short ends here.
+            _add_remark(files, line)
     return files
+
+
+def _add_remark(files: list[File], line: str) -> None:
+    cut = _CUT.fullmatch(line)
+    if cut and files and files[-1]["path"] == cut[1]:
+        files[-1]["totals"] = {"added": int(cut[2]), "removed": int(cut[3])}
+        files[-1]["lines"].append(["gap", None, None, "The rest is not shown."])
+    else:
+        files.append({"path": line, "change": "remark", "lines": []})
 
 
 def _file(before: str, after: str) -> File:

@@ -12,8 +12,8 @@ export function drawFiles(files = []) {
   );
 }
 
-function drawFile({ path, change, lines }) {
-  const count = (wanted) => lines.filter(([kind]) => kind === wanted).length;
+function drawFile({ path, change, lines, totals }) {
+  const count = (wanted) => totals?.[wanted] ?? lines.filter(([kind]) => kind === wanted).length;
   const heading = [
     h("span.path", path),
     change !== "modified" && badge("plain", change === "added" ? "New" : "Deleted"),
