@@ -22,7 +22,7 @@ def isolate(root):
 
 
 @pytest.mark.parametrize("inside", [".", "sub"])
-def test_a_worktree_starts_from_the_dirty_tree_and_leaves_no_trace(root, inside):
+def test_a_copy_starts_from_the_dirty_tree_and_leaves_no_trace(root, inside):
     repository(root, {"sub/a": "1", "sub/b": "1", "top": "1", ".gitignore": "*.log\n"})
     write(root, {"sub/a": "staged", "sub/new": "untracked", "sub/x.log": "ignored"})
     git(root, "add", "sub/a")
@@ -32,7 +32,6 @@ def test_a_worktree_starts_from_the_dirty_tree_and_leaves_no_trace(root, inside)
         assert git(copy.path, "status", "--porcelain") == status
         skip = [".git", ".chimera-site"]
         assert picture(copy.path, skip) == picture(root / inside, skip)
-        assert len(git(root, "worktree", "list").splitlines()) == 2
         write(copy.path, {"thrown": "away"})
     assert not copy.path.exists()
     assert len(git(root, "worktree", "list").splitlines()) == 1
@@ -104,3 +103,43 @@ def test_node_packages_are_reachable_and_own_packages_lead_to_the_copy(root):
         assert (copy.path / "node_modules/dep/index.js").read_text() == "dep"
         assert (copy.path / "node_modules/@scope/own/index.js").read_text() == "copy"
         assert [c.path for c in copy.merge("x").journal.changes] == ["packages/own/index.js"]
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_copy_shares_no_refs_or_stash(root, linked):
+    repository(root, {"a": "1"})
+    git(root, "tag", "-am", "one", "v1")
+    write(root, {"a": "mine"})
+    git(root, "stash")
+    git(root, "worktree", "add", "-b", "other", "../other")
+    before = picture(root / ".git")
+    with isolate(root.parent / "other" if linked else root) as copy:
+        assert git(copy.path, "describe") == "v1\n" and git(copy.path, "stash", "list") == ""
+        assert git(copy.path, "branch", "--show-current") == ("other\n" if linked else "main\n")
+        write(copy.path, {"a": "agent"})
+        git(copy.path, "commit", "-am", "Agent")
+        git(copy.path, "tag", "v2")
+        git(copy.path, "stash", "clear")
+        git(copy.path, "gc", "--prune=now")
+    assert picture(root / ".git") == before
+
+
+def test_a_merge_says_whether_the_original_had_changed(root):
+    repository(root, {"a": "1", "b": "1"})
+    with isolate(root) as one, isolate(root) as two:
+        write(one.path, {"a": "one"})
+        write(root, {"__pycache__/a.pyc": "", ".chimera/usage.jsonl": ""})
+        git(root, "tag", "v1")
+        assert not one.merge("first").diverged
+        assert two.merge("second").diverged
+
+
+def test_a_merge_into_a_turn_is_undone_with_it(root):
+    write(root, {"a": "1"})
+    turn = Snapshots(root, root / ".chimera").begin("turn")
+    with isolate(root) as one, isolate(root) as two:
+        write(one.path, {"a": "one"})
+        write(two.path, {"a": "two", "b": "two"})
+        assert one.merge("first", into=turn).conflicts == []
+        assert two.merge("second", into=turn).conflicts == ["a"]
+    assert turn.revert().paths == ["a"] and (root / "a").read_text() == "1"

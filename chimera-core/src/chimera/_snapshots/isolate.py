@@ -41,13 +41,15 @@ class Merge:
 
     journal: Journal
     conflicts: list[str]
+    diverged: bool = False
+    """The original had changed since the copy was made, so no check has seen the two together."""
 
 
 class Copy:
-    """An isolated copy.
+    """An isolated copy. It shares no refs, stash or index with the original's repository.
 
     Commands that run in `path` need `env` added to their environment, and must be able to read
-    `source`, where its dependencies lie.
+    `source`, where its dependencies and git's objects lie.
     """
 
     def __init__(self, snapshots: Snapshots, folder: Path) -> None:
@@ -65,7 +67,8 @@ class Copy:
             # Syncing would point the shared environment's editable install at the copy.
             "UV_NO_SYNC": "1",
         }
-        self._fill()
+        self._copied = self._stamps()
+        self._copy(self.source, self._top)
         site.mkdir(parents=True, exist_ok=True)
         (site / ".gitignore").write_text("*\n")
         shutil.copyfile(Path(__file__).with_name("redirect.py"), site / "sitecustomize.py")
@@ -74,8 +77,30 @@ class Copy:
         self._workspace = replace(origin, root=self.path, hidden=hidden)
         self._base = scan(self._workspace, ["."], Tree())
 
-    def merge(self, label: str) -> Merge:
-        """Bring the copy's changes into the original, all or none. Hold its lock meanwhile."""
+    def merge(self, label: str, *, into: Journal | None = None) -> Merge:
+        """Bring the copy's changes into the original, all or none.
+
+        Hold its lock meanwhile, or give a journal of the original to add them to as one step.
+        """
+        diverged = self._stamps() != self._copied
+        edits, conflicts = self._three_way()
+        # Either way, half a merge can be reverted after a kill.
+        journal = self._snapshots.begin(label) if into else self._snapshots.attempt(label)
+        journal._record("merge", edits)
+        if not conflicts:
+            if into:
+                into._record(journal.id, edits)
+            result = apply(self._origin, edits)
+            if conflicts := result.kept + result.lost:
+                journal.revert()
+        if into and conflicts:
+            into._record(journal.id, {})
+        journal._append({"reverted": bool(conflicts)})
+        self._snapshots.settle(journal)
+        return Merge(journal, conflicts, diverged)
+
+    def _three_way(self) -> tuple[Edits, list[str]]:
+        """The edits that would merge the copy, and the paths at which both sides disagree."""
         theirs = compare(self._base, scan(self._workspace, ["."], self._base, after=True))
         edits: Edits = {}
         conflicts = []
@@ -91,24 +116,22 @@ class Copy:
                 if (ours != base and not merged) or (new and new.kind == UNSAVED):
                     conflicts.append(path)
                 edits[path] = (base, new) if path in conflicts else (ours, merged)
-        journal = self._snapshots.attempt(label)  # So that half a merge is reverted after a kill.
-        journal._record("merge", edits)
-        if not conflicts:
-            result = apply(self._origin, edits)
-            if conflicts := result.kept + result.lost:
-                journal.revert()
-        journal._append({"reverted": bool(conflicts)})
-        self._snapshots.settle(journal)
-        return Merge(journal, conflicts)
+        return edits, conflicts
 
-    def _fill(self) -> None:
-        found = git.locate(self.source) if _work_tree(self._origin.root) else None
-        add = ["worktree", "add", "--quiet", "--detach", "--no-checkout", str(self._top)]
-        if found and git.git(self.source, *add) is not None and (ours := git.locate(self._top)):
-            for file in [found[1] / "index", *found[1].glob("sharedindex.*")]:
-                with suppress(FileNotFoundError):
-                    shutil.copy2(file, ours[1])
-        self._copy(self.source, self._top)
+    def _stamps(self) -> dict[str, tuple[int, ...]]:
+        """Enough of the original's files to tell whether one has changed."""
+        found = {}
+        for folder, folders, names in os.walk(self._origin.root):
+            prefix = os.path.join(folder, "").removeprefix(f"{self._origin.root}/")
+            folders[:] = [name for name in folders if self._matters(prefix + name)]
+            for name in names:
+                with suppress(OSError):
+                    status = os.lstat(f"{folder}/{name}")
+                    found[prefix + name] = (status.st_size, status.st_ctime_ns)
+        return {path: stamp for path, stamp in found.items() if self._matters(path)}
+
+    def _matters(self, path: str) -> bool:
+        return path not in self._origin.hidden and not Change(path, "added").incidental
 
     def _copy(self, source: Path, target: Path) -> None:
         target.mkdir(exist_ok=True)
@@ -123,6 +146,8 @@ class Copy:
                 continue
             with suppress(PermissionError, FileNotFoundError):
                 self._copy_entry(old, new)
+        if (source / ".git").exists():
+            _copy_repository(source, target / ".git")
         shutil.copymode(source, target)
 
     def _copy_entry(self, old: Path, new: Path) -> None:
@@ -168,9 +193,36 @@ class Copy:
         return not base and any(os.path.exists(self.path / f / "CACHEDIR.TAG") for f in folders)
 
 
+def _copy_repository(source: Path, target: Path) -> None:
+    """Make a git folder with refs and an index of its own, and no stash. It borrows the objects."""
+    found = git.locate(source)
+    if found is None or found[0] != source:
+        return
+    own, common = found[1], git.common_folder(found[1])
+    refs = git.inside(own, "for-each-ref", "--format=%(objectname) %(refname)")
+    branch = git.inside(own, "symbolic-ref", "--quiet", "HEAD")
+    head = b"ref: " + branch if branch else git.inside(own, "rev-parse", "HEAD")
+    if refs is None or head is None:
+        return
+    (target / "objects/info").mkdir(parents=True)
+    (target / "refs").mkdir()
+    (target / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
+    (target / "HEAD").write_bytes(head)
+    lines = [line for line in refs.splitlines(keepends=True) if not line.endswith(b" refs/stash\n")]
+    (target / "packed-refs").write_bytes(b"".join(lines))
+    for file in [common / "config", common / "shallow", own / "index", *own.glob("sharedindex.*")]:
+        if file.is_file() and not file.is_symlink():
+            shutil.copy2(file, target)
+    for folder in (common / "info", common / "hooks"):
+        if folder.is_dir() and not folder.is_symlink():
+            shutil.copytree(folder, target / folder.name, symlinks=True)
+    for setting in ("core.worktree", "core.bare", "extensions.refStorage"):
+        git.git(target.parent.parent, "config", f"--file={target}/config", "--unset-all", setting)
+
+
 @contextmanager
 def throwaway(origin: Workspace) -> Iterator[Path]:
-    """A temporary folder, removed with its worktree after the block or, if killed, next time."""
+    """A temporary folder, removed after the block or, if killed, next time."""
     with origin.store.in_use():
         for note in origin.store.folder.glob("copy-*.json"):
             with suppress(OSError), flocked(note, wait=False):
@@ -191,8 +243,9 @@ def _remove(note: Path) -> None:
     data = read_json(note)
     folder = Path(data.get("folder", ""))
     if folder.name.startswith("chimera-copy-") and folder.is_dir():
-        for top in folder.iterdir():
-            git.git(Path(data["workspace"]), "worktree", "remove", "--force", str(top))
+        for link in folder.glob("*/.git"):
+            if link.is_file():  # The first release made its copies as linked worktrees.
+                git.git(Path(data["workspace"]), "worktree", "remove", "--force", str(link.parent))
         shutil.rmtree(folder, ignore_errors=True)
     note.unlink(missing_ok=True)
 
