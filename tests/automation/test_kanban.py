@@ -77,7 +77,11 @@ def test_parallel_cards_end_in_done_or_in_review_with_the_reason(chimera, data, 
     assert (result.exit_code, result.stdout) == (1, "2 done, 1 in review.\n")
     assert columns(data) == {"good": "done", "make b": "done", "bad": "review"}
     assert sorted(path.name for path in Path("project").iterdir()) == ["a", "b"]
-    assert "the check exited with 1" in chimera("kanban", "board").stdout
+    shown = chimera("kanban", "board").stdout
+    assert "the check exited with 1" in shown and "Verified: `test -e b` passed" in shown
+    cards = {card["title"]: card for card in data("kanban", "board")["cards"]}
+    assert (cards["make b"]["status"], cards["bad"]["status"]) == ("verified", "failed")
+    assert "lines" in cards["good"]["evidence"]
 
 
 def test_a_killed_card_returns_to_the_backlog(chimera, data, server, spawn):
@@ -127,6 +131,24 @@ def test_an_agent_that_meta_saved_is_a_lane(chimera, data, server):
     assert chimera("kanban", "run").exit_code == 0
     assert Path("a").exists()
     assert "You make files." in server.requests[-1].text
+
+
+def test_a_saved_agents_card_needs_work_that_survives_the_merge(chimera, data, server):
+    def meanwhile(request):
+        Path("b").touch()
+        return maker(request)
+
+    server.add(json.dumps({"name": "maker", "tools": ["write_file"], "role": "You make files."}))
+    chimera("meta", "make files", "--save")
+    server.otherwise = meanwhile
+    chimera("kanban", "add", "make a", "--lane", "maker", "--verify", "test -e a -a ! -e b")
+    assert chimera("kanban", "run").exit_code == 1
+    assert (Path("a").exists(), Path("b").exists()) == (False, True)
+    assert "after the merge" in data("kanban", "board")["cards"][0]["reason"]
+    server.otherwise = " "
+    chimera("kanban", "add", "idle", "--lane", "maker")
+    chimera("kanban", "run")
+    assert columns(data) == {"make a": "review", "idle": "review"}
 
 
 class Writer(Capability):

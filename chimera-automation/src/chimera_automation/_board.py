@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from chimera.errors import UsageError, did_you_mean
 from chimera_automation import _database, _presence, _runs
 from chimera_automation._database import transaction
 from chimera_automation._runs import Run, State
+from chimera_automation._step import verdict
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -53,6 +55,16 @@ def current(runtime: Runtime) -> list[Card]:
         replace(card, state="backlog", reason="waiting for a worker") if card.id in queued else card
         for card in cards(db)
     ]
+
+
+def verdicts(db: Database) -> dict[int, dict[str, Any]]:
+    """Return the status and evidence of each card that a solve has worked, by the card's id."""
+    sql = (
+        "SELECT c.id, s.memo FROM chimera_cards c"
+        " JOIN chimera_steps s ON s.run = c.run AND s.name = 'work'"
+    )
+    results = {id: json.loads(memo).get("result") for id, memo in db.rows(sql)}
+    return {id: verdict(result["data"]) for id, result in results.items() if result}
 
 
 def find(db: Database, id: str | int) -> Card:

@@ -145,11 +145,13 @@ async def kanban_board(runtime: Runtime) -> Outcome:
     """List the board.
 
     data: columns (their names, in order) and cards, each with id, title, action, lane, verify,
-    column, reason, output, project and run.
+    column, reason, output, project and run, and after a solve its status and evidence.
     """
     from chimera_automation import _board
 
-    cards = [card.to_dict() for card in await asyncio.to_thread(_board.current, runtime)]
+    found = await asyncio.to_thread(_board.current, runtime)
+    verdicts = await asyncio.to_thread(_board.verdicts, _database.of(runtime))
+    cards = [{**card.to_dict(), **verdicts.get(card.id, {})} for card in found]
     return Outcome(True, data={"columns": list(_board.COLUMNS), "cards": cards})
 
 

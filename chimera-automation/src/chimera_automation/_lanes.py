@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from chimera import blocking, capabilities
 from chimera.agent import Agent
 from chimera.contracts import Capability, Verifier
 from chimera.errors import ChimeraError, UsageError, did_you_mean
-from chimera.snapshots import Copy, Merge, Snapshots
+from chimera.snapshots import Copy, Snapshots
 from chimera_automation import _actions
 from chimera_automation._step import Repeat, Result, Step
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
     from chimera_automation._job import Job
 
+_T = TypeVar("_T")
 _FIRST_PARTY = ("solve", "crew", "lifecycle")
 # These take a task only to say something about it, so a card would be done with nothing made.
 _NOT_LANES = ("meta", "skill_cards")
@@ -43,9 +45,14 @@ async def check(runtime: Runtime, lane: str, verify: str) -> None:
 
 
 def drive(job: Job) -> Result:
+    repeat = Repeat.IF_CONTAINED if _is_ours(job) else Repeat.NEVER
+    return job.step("work", _work, repeat, job.run.title)
+
+
+def _is_ours(job: Job) -> bool:
+    """Another plugin's lane may do its work outside the workspace."""
     lane = job.run.spec["lane"]
-    ours = lane in _FIRST_PARTY or lane not in job.runtime.all(Capability)
-    return job.step("work", _work, Repeat.IF_CONTAINED if ours else Repeat.NEVER, job.run.title)
+    return lane in _FIRST_PARTY or lane not in job.runtime.all(Capability)
 
 
 async def _work(step: Step) -> Result:
@@ -59,39 +66,65 @@ async def _work(step: Step) -> Result:
         result = await _isolated(step)
     if result.ok and not spec["verify"]:
         return replace(result, reason="unverified: the card has no check")
-    return result
+    return result.explained()
 
 
 async def _isolated(step: Step) -> Result:
-    runtime = step.runtime
+    """Work in a copy and merge it. The check must also pass on what the merge gives."""
+    runtime, verify = step.runtime, step.job.run.spec["verify"]
     snapshots = Snapshots(runtime.workspace, runtime.home)
 
-    def copy() -> Copy:
-        with snapshots.lock(_PATIENCE_SECONDS):
-            return copies.enter_context(snapshots.isolate())
+    def locked(work: Callable[[], _T]) -> Awaitable[_T]:
+        def run() -> _T:
+            with snapshots.lock(_PATIENCE_SECONDS):
+                return work()
 
-    def merge() -> Merge:
-        with snapshots.lock(_PATIENCE_SECONDS):
-            return place.merge(f"merge of {step.job.run.title[:70]}")
+        return blocking.in_thread(run, grace=None)
+
+    def copy() -> Copy:
+        return copies.enter_context(snapshots.isolate())
+
+    async def objection_to_merge() -> str:
+        view = _inside(runtime, await locked(copy))
+        checked = await view.one(Verifier, "command").verify(view, verify)
+        if checked.ok:
+            return ""
+        return f"it passed in its copy, but after the merge {checked.reason}"
 
     with ExitStack() as copies:
-        place = await blocking.in_thread(copy, grace=None)
-        step.runtime = runtime.derive(
-            workspace=place.path,
-            shell_env={**runtime.shell_env, **place.env},
-            shell_readable=[*runtime.shell_readable, place.source],
-        )
+        place = await locked(copy)
+        step.runtime = _inside(runtime, place)
         result = await _in_lane(step)
         if not result.ok:
             return result
-        merged = await blocking.in_thread(merge, grace=None)
-    if not merged.conflicts:
-        return result
-    reason = (
-        f"the work conflicts with changes made meanwhile to {', '.join(merged.conflicts[:5])}. "
-        f"Nothing was merged. To get it: chimera solve --recover {merged.journal.id}"
+        merged = await locked(lambda: place.merge(f"merge of {step.job.run.title[:70]}"))
+        recover = f"To get it: chimera solve --recover {merged.journal.id}"
+        if merged.conflicts:
+            names = ", ".join(merged.conflicts[:5])
+            reason = f"the work conflicts with changes made meanwhile to {names}"
+            return Result(False, result.output, f"{reason}. Nothing was merged. {recover}")
+        changed = bool(merged.journal.changes)
+        if _is_ours(step.job) and not (changed or result.output.strip()):
+            return Result(False, reason="nothing was answered or changed")
+        if not (changed and verify):
+            return result
+        objection = "the check was cut short"
+        try:
+            objection = await objection_to_merge()
+        finally:
+            if objection:
+                await locked(merged.journal.revert)
+    if objection:
+        return Result(False, result.output, f"{objection}. It was taken back. {recover}")
+    return result
+
+
+def _inside(runtime: Runtime, place: Copy) -> Runtime:
+    return runtime.derive(
+        workspace=place.path,
+        shell_env={**runtime.shell_env, **place.env},
+        shell_readable=[*runtime.shell_readable, place.source],
     )
-    return Result(False, result.output, reason)
 
 
 async def _in_lane(step: Step) -> Result:

@@ -154,9 +154,12 @@ async def _meet(item: Requirement, step: Step) -> Result:
         result = Result(False, reason="the card changed the spec, so it was undone")
     elif not result.ok and (broken := _broken(solved["check_output"], met)):
         result = Result(False, result.output, f"it broke {', '.join(broken)}, so it was undone")
-    line = f"✓ {id}" if result.ok else f"✗ {id}: {result.reason}"
-    runtime.emit(Notice(line, "success" if result.ok else "failure"))
-    return await _close_card(step, Result(result.ok, result.output, result.reason))
+    result = result.explained()
+    if result.ok:
+        runtime.emit(Notice(f"✓ {id}: {result.reason}", "success"))
+    else:
+        runtime.emit(Notice(f"✗ {id}: {result.reason}", "failure"))
+    return await _close_card(step, result)
 
 
 def _broken(check_output: str, met: Sequence[str]) -> list[str]:

@@ -8,9 +8,10 @@ import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from chimera import cli, events, shell
+from chimera.capabilities import SolveData
 from chimera.contracts import Outcome
 from chimera.errors import ChimeraError
 from chimera.governance import Answer, Approver, Ledger, Question
@@ -50,6 +51,20 @@ class Result:
     @classmethod
     def of(cls, outcome: Outcome) -> Result:
         return cls(outcome.ok, outcome.output, outcome.reason, data=outcome.data)
+
+    def explained(self) -> Result:
+        """Give the result of a solve its status and evidence as the reason, even if it is ok."""
+        if not verdict(self.data):
+            return self
+        return replace(self, reason=cast(SolveData, self.data)["summary"])
+
+
+def verdict(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the status and evidence in a step's data, or nothing if it is not a solve's."""
+    if not {"status", "evidence", "summary"} <= data.keys():
+        return {}
+    solved = cast(SolveData, data)
+    return {"status": solved["status"], "evidence": solved["evidence"]}
 
 
 Work = Callable[["Step"], Awaitable[Result]]

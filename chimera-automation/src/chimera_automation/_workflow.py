@@ -14,7 +14,7 @@ from chimera.events import Notice
 from chimera.governance import fence
 from chimera_automation import _actions, _agent_task, _values, _workflow_file
 from chimera_automation._job import Job
-from chimera_automation._step import Repeat, Result, Step
+from chimera_automation._step import Repeat, Result, Step, verdict
 from chimera_automation._values import Value
 from chimera_automation._workflow_file import StepSpec, Workflow
 
@@ -68,7 +68,8 @@ def _repeat(job: Job, spec: StepSpec, known: _Known) -> Result:
     for number in range(1, spec.repeat + 1):
         name = spec.name if spec.repeat == 1 else f"{spec.name} ({number} of {spec.repeat})"
         result = job.step(name, partial(_work, spec, known), repeat, spec.uses + shown)
-        line = ": ".join(filter(None, (name, cli.one_line(result.reason))))
+        said = result.explained().reason if verdict(result.data) else cli.one_line(result.reason)
+        line = ": ".join(filter(None, (name, said)))
         job.runtime.emit(
             Notice(f"✓ {line}", "success") if result.ok else Notice(f"✗ {line}", "failure")
         )

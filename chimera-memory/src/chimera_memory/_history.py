@@ -145,7 +145,9 @@ def _result(task: TaskFinished) -> tuple[str, list[str]]:
     """Return what a solve came to, and the files that it left changed."""
     if task.passed is False:
         reason = task.attempts[-1].reason if task.attempts else "no attempt was made"
-        return f"Failed: {reason}", []
-    verdict = f"Verified by `{task.verify}`." if task.passed else "Unverified."
+        return f"{task.status.capitalize() or 'Failed'}: {reason}", []
+    verdict = f"{task.status.capitalize() or 'Unverified'}."
+    if task.passed and task.status in ("verified", ""):
+        verdict = f"Verified by `{task.verify}`."
     kept = [a.turn for a in task.attempts if a.turn and a.passed is task.passed]
     return (f"{verdict} {kept[-1].text}".strip(), kept[-1].changed) if kept else (verdict, [])

@@ -12,6 +12,7 @@ from chimera.events import Notice
 from chimera.runtime import Runtime
 from chimera_automation import _approvals, _database, _presence, _runs
 from chimera_automation._runs import Run, State
+from chimera_automation._step import verdict
 
 NO_WORKER = "No worker is running, so nothing starts by itself. Run `chimera worker`."
 
@@ -39,7 +40,11 @@ def outcome_of(runtime: Runtime, run: Run) -> Outcome:
     db = _database.of(runtime)
     results = {name: memo.get("result") for name, memo in _runs.memos(db, run.id).items()}
     steps = [
-        {"name": name, **{key: result[key] for key in ("ok", "output", "reason")}}
+        {
+            "name": name,
+            **{key: result[key] for key in ("ok", "output", "reason")},
+            **verdict(result["data"]),
+        }
         for name, result in results.items()
         if result
     ]

@@ -52,7 +52,8 @@ def board(as_json: cli.Json = False) -> None:
                 lines.append(
                     f"  {card['id']}  {cli.one_line(card['title'], 100)}  [{card['lane']}]"
                 )
-                lines += [f"      {cli.one_line(card['reason'], 400)}"] * bool(card["reason"])
+                for line in card["reason"].splitlines()[:8]:
+                    lines.append(f"      {cli.one_line(line, 400)}")
         return Outcome(True, "\n".join(lines), data=data)
 
     cli.execute(main, as_json=as_json)
