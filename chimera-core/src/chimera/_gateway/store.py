@@ -75,19 +75,16 @@ class FileSpendStore(SpendStore):
             return
         if self._usage.stat().st_size < state["offset"]:
             state.update(offset=0, spent=0.0)
-        with self._usage.open("rb") as file:
-            file.seek(state["offset"])
-            for line in file:
-                if not line.endswith(b"\n"):
-                    return
-                state["offset"] += len(line)
-                if state["day"].encode() in line:
-                    state["spent"] += _cost(line, state["day"])
+        day = state["day"]
+        records, state["offset"] = files.read_new_records(
+            self._usage, state["offset"], containing=day
+        )
+        for record in records:
+            state["spent"] += _cost(record, day)
 
 
-def _cost(line: bytes, day: str) -> float:
+def _cost(record: dict[str, Any], day: str) -> float:
     try:
-        record = json.loads(line)
         return float(record["usd"] or 0) if record["time"].startswith(day) else 0.0
     except (ValueError, KeyError, TypeError):
         return 0.0
