@@ -297,19 +297,41 @@ def test_the_next_lock_reverts_a_killed_attempt(snapshots, root):
     write(root, {"a": "old"})
     assert subprocess.run([sys.executable, "-c", KILLED, root]).returncode == -9
     with snapshots.lock() as (recovery,):
-        assert (recovery.journal.label, recovery.restored.paths) == ("doomed", ["a", "b"])
-    assert (root / "a").read_text() == "old" and not (root / "b").exists()
+        assert (recovery.journal.label, recovery.restored.paths) == ("doomed", ["a"])
+    assert (root / "a").read_text() == "old"
+    # Nothing shows who wrote during the step that was cut short, or since.
+    assert recovery.restored.uncertain == ["b"] and (root / "b").exists()
     with snapshots.lock() as recoveries:
         assert recoveries == []
 
 
 def test_what_is_saved_after_a_kill_is_the_persons(snapshots, root):
     subprocess.run([sys.executable, "-c", KILLED, root])
-    (pending,) = root.parent.glob("another home/snapshots/journals/*.open")
-    os.utime(pending, (time.time() - 60,) * 2)
-    write(root, {"later": "person"})
+    write(root, {"later": "person", "../thesis/chapter": "the only copy"})
+    (root.parent / "thesis").rename(root / "thesis")
     with snapshots.lock():
-        assert (root / "later").exists() and not (root / "a").exists()
+        assert sorted(os.listdir(root)) == ["b", "later", "thesis"]
+
+
+def test_a_killed_attempt_that_may_have_been_committed_is_only_listed(snapshots, root):
+    repository(root, {"a": "old"})
+    subprocess.run([sys.executable, "-c", KILLED, root])
+    git(root, "commit", "-qam", "This will do")
+    (recovery,) = snapshots.recover()
+    assert (root / "a").read_text() == "agent" and "a" in recovery.restored.uncertain
+    assert snapshots.recover() == []
+
+
+def test_of_an_uncertain_step_only_its_own_python_writes_are_reverted(snapshots, root):
+    write(root, {"old/a": "0", "gone/b": "0"})
+    journal = snapshots.begin("turn")
+    with journal.step(None, certain=False):
+        write(root, {"new/c": "tool"})
+        (root / "old").rename(root / "moved")
+        shutil.rmtree(root / "gone")
+        subprocess.run(["touch", root / "anyones"], check=True)
+    assert journal.revert().uncertain == ["anyones"]
+    assert sorted(os.listdir(root)) == ["anyones", "gone", "old"]
 
 
 def test_a_workspace_is_locked_against_other_homes_and_nested_workspaces(snapshots, root):

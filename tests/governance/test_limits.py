@@ -57,11 +57,11 @@ async def test_the_region_binds_file_tools_beforehand(start, workspace, path, ok
 async def test_the_region_binds_commands_afterwards(start, workspace):
     (workspace / "README.md").write_text("mine")
     (workspace / "LICENSE").write_text("mine")
-    _, executor = await start(Script(), write_region=["src/deep/*.py"])
+    _, executor = await start(write_region=["src/deep/*.py"], env={"CHIMERA_SANDBOX": "auto"})
     text = (
         "mkdir -p src/deep out; touch src/deep/a.py src/b.py out/c; echo x >README.md; rm LICENSE"
     )
-    result = await executor.call("script", {"text": text})
+    result = await executor.call("run_shell", {"command": text}, by_owner=True)
     assert "outside the write region" in result.reason and "README.md" in result.output
     left = {p.as_posix()[len(str(workspace)) + 1 :] for p in workspace.rglob("*")}
     assert {path for path in left if not path.startswith(".chimera")} == {

@@ -57,6 +57,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "chimera-tools-builtin": {
         "mcp": "Add, list, test and remove MCP servers.",
+        "revert": "Revert changes that were kept because their author is unknown.",
         "spotify": "Log in to Spotify, for playback.",
     },
     "chimera-lab": {

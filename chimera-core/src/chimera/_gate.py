@@ -18,6 +18,7 @@ from chimera.tools.base import Tool
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
+    from chimera.snapshots import Step
 
 _REFUSALS = {
     Answer.NO: "the user refused",
@@ -66,16 +67,31 @@ class Gate:
             return f"refused, because the {missed[0]} log could not be written.", False
         return refusal, outcome == "approved"
 
-    def forbidden_changes(self, action: Action, paths: Sequence[str]) -> dict[str, tuple[str, str]]:
-        """Map each path that must be put back to the check that says so and its reason."""
+    def put_back(self, action: Action, step: Step) -> tuple[dict[str, tuple[str, str]], str]:
+        """Undo the changes that the checks forbid.
+
+        Return each such path with its check and reason, and what the person can do about it.
+        """
         found: dict[str, tuple[str, str]] = {}
-        for check in self._checks:
+        advice = []
+        # The strict ones first, so that no path is said to be kept and then put back.
+        for check in sorted(self._checks, key=lambda check: check.spares_uncertain):
+            paths = [change.path for change in step.changes]
+            if not paths:
+                break
             try:
                 reasons = check.forbidden_changes(action, paths)
             except Exception as error:
                 reasons = dict.fromkeys(paths, _failure(check, error))
-            found |= {path: (check.name, reason) for path, reason in reasons.items()}
-        return found
+            if not reasons:
+                continue
+            result = step.restore(reasons, only_certain=check.spares_uncertain)
+            staying = {change.path for change in step.changes}
+            found |= {path: (check.name, reasons[path]) for path in reasons if path not in staying}
+            if result.uncertain:
+                advice.append(f"Something changed {reasons[next(iter(reasons))].rstrip('.')}.")
+            advice.append(result.advice)
+        return found, " ".join(filter(None, advice))
 
     async def report_restored(
         self, paths: Mapping[str, tuple[str, str]], call: ToolFinished

@@ -14,7 +14,7 @@ def revert_killed_attempts(runtime: Runtime) -> None:
     """No turn may build on what a killed solve left unverified."""
     from chimera.snapshots import Snapshots
 
-    for recovery in Snapshots(runtime.workspace, runtime.settings.home).recover():
+    for recovery in Snapshots.of(runtime).recover():
         restored = recovery.restored
         outcomes = (
             ("Restored", restored.paths),
@@ -25,3 +25,5 @@ def revert_killed_attempts(runtime: Runtime) -> None:
             text = "An earlier solve was killed, and its attempt is now reverted."
             way_back = f"To get it back: chimera solve --recover {recovery.journal.id}"
             runtime.emit(Notice(" ".join([text, *told, way_back]), "warning"))
+        if restored.advice:
+            runtime.emit(Notice(f"An earlier solve was killed. {restored.advice}", "warning"))

@@ -8,22 +8,23 @@ import logging
 import os
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from chimera import _schema, _secrets, blocking, formats, text
 from chimera._gate import Gate
 from chimera.contracts import ToolSource
 from chimera.errors import UsageError, did_you_mean
-from chimera.events import ToolFinished, ToolProgress, ToolStarted
+from chimera.events import Notice, ToolFinished, ToolProgress, ToolStarted
 from chimera.governance import Action
 from chimera.models import ToolSpec
 from chimera.tools.base import Effect, Tool, ToolResult, _show_progress
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
-    from chimera.snapshots import Journal
+    from chimera.snapshots import Journal, Step
 
 _MAX_ARGUMENT_CHARACTERS = 10_000_000
 _MAX_OUTPUT_CHARACTERS = 60_000
@@ -40,6 +41,7 @@ class _Changes:
     diff: str = ""
     restored: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Each path that was put back, with the check that forbade the change and its reason."""
+    advice: str = ""
 
 
 class Executor:
@@ -172,6 +174,8 @@ class Executor:
             reason = await self._gate.report_restored(changes.restored, call)
             call = replace(call, status="error", reason=reason)
             output += f"\n{reason}"
+        if changes.advice:
+            runtime.emit(Notice(changes.advice, "warning"))
         return replace(
             call,
             output=output,
@@ -187,30 +191,32 @@ class Executor:
             return await blocking.in_thread(lambda: self._run_blocking(action))
         if not _may_write(action):
             return await _run_async_tool(action), _Changes()
-        async with blocking._entered(self._watched(action)) as changes:
-            return await _run_async_tool(action), changes
+        journal = await blocking.in_thread(self._journal)
+        with ExitStack() as here:
+            recording = _recording(journal, action)
+            if _only_runs_commands(action):  # Commands find their step through this task.
+                recording = nullcontext(here.enter_context(recording))
+            async with blocking._entered(self._watched(action, recording)) as changes:
+                return await _run_async_tool(action), changes
 
     def _run_blocking(self, action: Action) -> tuple[ToolResult, _Changes]:
         if not _may_write(action):
             return _run_plain_tool(action), _Changes()
-        with self._watched(action) as changes:
+        with self._watched(action, _recording(self._journal(), action)) as changes:
             return _run_plain_tool(action), changes
 
     @contextmanager
-    def _watched(self, action: Action) -> Iterator[_Changes]:
+    def _watched(
+        self, action: Action, recording: AbstractContextManager[Step]
+    ) -> Iterator[_Changes]:
         """Record what the block writes, and put back what the call had no right to change.
 
         The `_Changes` is filled in as the block ends.
         """
         changes = _Changes()
-        named = [self._runtime.workspace / path for path in action.paths]
-        with self._journal().step(named or None) as step:
+        with recording as step:
             yield changes
-        if not step.changes:
-            return
-        changes.restored = self._gate.forbidden_changes(action, [c.path for c in step.changes])
-        if changes.restored:
-            step.restore(changes.restored)
+        changes.restored, changes.advice = self._gate.put_back(action, step)
         for change in step.changes:
             if not change.incidental and change.path not in changes.restored:
                 changes.kept.append(change.path)
@@ -223,7 +229,7 @@ class Executor:
 
             runtime = self._runtime
             label = runtime.thread or runtime.command or "tools"
-            self.journal = Snapshots(runtime.workspace, runtime.home).begin(label)
+            self.journal = Snapshots.of(runtime).begin(label)
         return self.journal
 
 
@@ -265,6 +271,20 @@ def _parse(given: str | Mapping[str, Any]) -> Mapping[str, Any]:
     if not isinstance(arguments, dict):
         raise ValueError("the arguments must be one JSON object.")
     return arguments
+
+
+def _recording(journal: Journal, action: Action) -> AbstractContextManager[Step]:
+    """Learn a call's writes from the paths that it names, from its commands, or by comparing."""
+    if action.paths:
+        return journal.step([Path(path) for path in action.paths])
+    if _only_runs_commands(action):
+        return journal.commands()
+    return journal.step(None, certain=False)
+
+
+def _only_runs_commands(action: Action) -> bool:
+    effects = action.effects
+    return not action.paths and effects is not None and effects & _CHANGES_FILES == {Effect.RUNS}
 
 
 def _may_write(action: Action) -> bool:

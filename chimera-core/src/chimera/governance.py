@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from enum import IntEnum, StrEnum
-from typing import Any
+from typing import Any, ClassVar
 
 from chimera.hookspecs import Contribution
 from chimera.tools.base import Effect, Tool
@@ -90,6 +90,8 @@ class Check(Contribution, ABC):
     """Judges every tool call. The strictest verdict wins, and a check that raises blocks."""
 
     hook = "governance_checks"
+    spares_uncertain: ClassVar[bool] = False
+    """Whether a change that it forbids stays, and is listed, if it may be the person's own."""
 
     @abstractmethod
     def judge(self, action: Action) -> Verdict | Awaitable[Verdict | None] | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import signal
+import stat
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -33,6 +34,32 @@ def lock(descriptor: int, *, shared: bool = False, wait: bool = True) -> None:
 def open_unfollowed(path: _Path, flags: int) -> int:
     """Open a private file. A link is an error, and a pipe does not make it wait."""
     return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
+
+
+def is_open(path: _Path, *, for_writing: bool = False) -> bool | None:
+    """Say whether any program has a regular file open, or return None if that cannot be known.
+
+    Only Linux tells, of a user's own files: it grants a lease if no one is in the way.
+    """
+    fcntl = _module("fcntl")
+    try:
+        if not stat.S_ISREG(os.lstat(path).st_mode):
+            return False
+        descriptor = open_unfollowed(path, os.O_RDONLY)
+    except OSError:
+        return None if os.path.lexists(path) else False
+    try:
+        # Whoever opens the file meanwhile sends a signal. This one does nothing by default.
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK if for_writing else fcntl.F_WRLCK)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except BlockingIOError:
+        return True
+    except (OSError, AttributeError):
+        return None
+    finally:
+        os.close(descriptor)
+    return False
 
 
 def user_id() -> int:

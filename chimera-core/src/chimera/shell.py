@@ -6,15 +6,18 @@ import shutil
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from chimera._shell import confinement, drivers, environment, hints, options, process, restore
 from chimera._shell.confinement import Confinement
 from chimera.errors import MissingError, UsageError
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from chimera.runtime import Runtime
     from chimera.settings import Setting
 
@@ -23,11 +26,13 @@ __all__ = [
     "Confinement",
     "Sandbox",
     "ShellResult",
+    "Witness",
     "always_online",
     "hidden",
     "run",
     "sandbox",
     "status",
+    "watch_problem",
 ]
 
 SETTINGS: Sequence[Setting[object]] = options.ALL
@@ -54,6 +59,25 @@ class ShellResult:
     @property
     def ok(self) -> bool:
         return self.exit_code == 0
+
+
+class Witness(Protocol):
+    """Hears what a command writes, from the sandbox that watches it. Paths are resolved."""
+
+    def covers(self, path: str) -> bool:
+        """Say whether it wants to hear of a path."""
+
+    def before(self, path: str) -> None:
+        """The command may be about to change a path. If this raises `OSError`, it must not."""
+
+    def after(self, path: str) -> None:
+        """The command is done with a path, until the next `before`."""
+
+    def doubt(self, path: str) -> None:
+        """Someone else may have changed a path between `before` and `after`."""
+
+    def doubts(self, path: str) -> bool:
+        """Say whether that was said of a path."""
 
 
 class Sandbox(ABC):
@@ -86,6 +110,17 @@ class Sandbox(ABC):
         """Say what it cannot enforce on this machine, a sentence each."""
         return ()
 
+    def watch_problem(self) -> str | None:
+        """Say why `watch` cannot work on this machine, or return None."""
+        return f"{self.name} does not watch commands"
+
+    def watch(self, rules: Confinement, witness: Witness) -> AbstractContextManager[Executor]:
+        """Yield an executor, and tell `witness` what the processes that it starts write.
+
+        It is entered before `wrap` is called, and left once the command has ended.
+        """
+        raise NotImplementedError
+
 
 def sandbox(runtime: Runtime) -> Sandbox | None:
     """Return the sandbox in force, or None if commands run unconfined. Cheap after the first call.
@@ -116,6 +151,16 @@ def status(runtime: Runtime) -> tuple[Sandbox | None, Mapping[str, str]]:
     return None, reasons
 
 
+def watch_problem(runtime: Runtime) -> str | None:
+    """Say why a command's writes cannot be told from other people's here, or return None."""
+    driver = sandbox(runtime)
+    if driver is None:
+        return "there is no sandbox"
+    if not runtime.settings[options.WATCH]:
+        return "CHIMERA_SANDBOX_WATCH=off"
+    return driver.watch_problem()
+
+
 def always_online(runtime: Runtime) -> bool:
     """Say whether every command has the network, even one that does not ask for it."""
     return runtime.settings[options.NETWORK] or sandbox(runtime) is None
@@ -144,7 +189,8 @@ def run(
     asks no one: the caller has decided that the command may run. The command can write in
     `runtime.workspace`, `writable` and `$TMPDIR`, and read `readable` even inside a hidden folder.
     `env` is added to the environment as it is, and `limit` bounds the output in characters.
-    `runtime.shell_env` and `runtime.shell_readable` apply too.
+    `runtime.shell_env` and `runtime.shell_readable` apply too. Inside `Journal.commands`, what
+    the command writes is recorded.
     """
     if "\0" in command or len(command.encode(errors="replace")) > _MAX_COMMAND_BYTES:
         raise UsageError(
@@ -162,14 +208,17 @@ def run(
         readable = [*readable, *runtime.shell_readable]
         rules = confinement.build(runtime, command, folder, network, readable, writable)
         variables |= environment.for_sandbox(rules)
-        argv = driver.wrap(argv, rules)
         watch = restore.Watch(runtime, rules, driver.unprotected(rules))
     variables |= {**runtime.shell_env, **(env or {})}
     started = time.monotonic()
-    try:
-        ended = process.run(argv, folder, variables, timeout, limit)
-    finally:
-        undone = watch.put_back() if watch else ""
+    with ExitStack() as recording:
+        try:
+            starter = _record(runtime, driver, rules, recording)
+            if driver and rules:
+                argv = driver.wrap(argv, rules)
+            ended = process.run(argv, folder, variables, timeout, limit, starter)
+        finally:
+            undone = watch.put_back() if watch else ""
     output = ended.output.text(runtime.settings.redact)
     withheld = runtime.settings.environ.keys() - variables.keys()
     hint = hints.explain(command, output, ended.code, rules, withheld) if rules else ""
@@ -182,3 +231,18 @@ def run(
         sandbox=driver.name if driver else None,
         note="\n".join(filter(None, (undone, hint))),
     )
+
+
+def _record(
+    runtime: Runtime, driver: Sandbox | None, rules: Confinement | None, until: ExitStack
+) -> Executor | None:
+    """Record a command's writes in the current step, if any. Return what must start it."""
+    from chimera._snapshots.journal import command_step
+
+    step = command_step.get()
+    if step is None:
+        return None
+    if driver and rules and watch_problem(runtime) is None:
+        return until.enter_context(driver.watch(rules, until.enter_context(step._watch())))
+    until.enter_context(step._compare(None, certain=False))
+    return None

@@ -1,8 +1,8 @@
 """Exact, crash-safe records of what an agent changed: behind revert, undo and isolation.
 
     journal = Snapshots(workspace, home).begin("turn 1")
-    with journal.step(None) as step:
-        ...  # anything may change
+    with journal.commands() as step:
+        shell.run(runtime, "make", timeout=600)
     print(step.diff())
     journal.revert()
 
@@ -16,13 +16,16 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from chimera._snapshots import upkeep
+from chimera import files
+from chimera._snapshots import git, upkeep
 from chimera._snapshots.apply import Restored
 from chimera._snapshots.diff import Change
 from chimera._snapshots.isolate import Copy, Merge, throwaway
-from chimera._snapshots.journal import Journal, Step, index_path, records
+from chimera._snapshots.journal import Journal, Step
 from chimera._snapshots.store import (
     FORMAT,
     SnapshotError,
@@ -32,7 +35,10 @@ from chimera._snapshots.store import (
     state_folder,
     write_json,
 )
-from chimera._snapshots.tree import Tree, Workspace, scan
+from chimera._snapshots.tree import Workspace, unprotected
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
 
 __all__ = [
     "Change",
@@ -70,9 +76,13 @@ class Snapshots:
         *,
         max_file_bytes: int = 512 << 20,
         max_total_bytes: int = 4 << 30,
+        max_store_bytes: int = 8 << 30,
     ) -> None:
         root, home, state = workspace.resolve(), home.resolve(), state_folder()
-        self._stores = [Store(home / "snapshots", home), Store(state / key(home), home)]
+        self._stores = [
+            Store(folder, home, budget=max_store_bytes)
+            for folder in (home / "snapshots", state / key(home))
+        ]
         self._attempts = state / f"attempt-{key(root)}.json"
         if not _writable(state):
             self._attempts = self._stores[0].folder / self._attempts.name
@@ -81,6 +91,11 @@ class Snapshots:
         private = [p for p in (home, home / "snapshots", state) if root in p.parents]
         hidden = frozenset(path.relative_to(root).as_posix() for path in private)
         self._workspace = Workspace(root, self._stores[0], hidden, max_file_bytes, max_total_bytes)
+
+    @classmethod
+    def of(cls, runtime: Runtime) -> Snapshots:
+        """Those of a runtime's workspace, with the user's size limits."""
+        return cls(runtime.workspace, runtime.settings.home, **upkeep.limits(runtime.settings))
 
     @property
     def folder(self) -> Path:
@@ -98,7 +113,7 @@ class Snapshots:
         With `here`, one from an isolated copy that is gone is bound to this workspace instead.
         """
         for store in self._stores if re.fullmatch(r"[0-9a-f]+", id) else []:
-            for header in records(store.journals / f"{id}.jsonl")[:1]:
+            for header in islice(files.read_records(store.journals / f"{id}.jsonl"), 1):
                 if header.get("format") != FORMAT:
                     raise SnapshotError(f"Snapshot {id} is damaged or needs a later Chimera.")
                 root = Path(header["workspace"])
@@ -129,12 +144,8 @@ class Snapshots:
         upkeep.collect(self._workspace.store, keep_days)
 
     def prepare(self) -> list[str]:
-        """Save the workspace ahead of the first step, and name what the limits leave out."""
-        workspace = self._workspace
-        with workspace.store.in_use():
-            tree = scan(workspace, ["."], Tree.load(read_json(index_path(workspace))))
-            write_json(index_path(workspace), {"workspace": str(workspace.root), **vars(tree)})
-        return tree.unprotected()
+        """Name what the limits could leave out of a step. It lists every file, and reads none."""
+        return unprotected(self._workspace)
 
     @contextmanager
     def lock(self, wait: float = 0) -> Iterator[list[Recovery]]:
@@ -144,7 +155,7 @@ class Snapshots:
             for id, home in reversed(self._unsettled().items()):
                 with suppress(SnapshotError):
                     journal = Snapshots(self._workspace.root, Path(home)).open(id)
-                    recoveries.append(Recovery(journal, journal.revert()))
+                    recoveries.append(Recovery(journal, _take_back(journal)))
             self._attempts.unlink(missing_ok=True)
             yield recoveries
 
@@ -179,6 +190,16 @@ class Snapshots:
         """A throwaway git worktree, or a plain copy outside git, of the workspace as it is."""
         with throwaway(self._workspace) as folder:
             yield Copy(self, folder)
+
+
+def _take_back(killed: Journal) -> Restored:
+    """Revert a killed attempt, unless git's HEAD has moved since: its work may be committed."""
+    found = git.locate(killed._workspace.root)
+    died = max(file.stat().st_mtime_ns for file in killed._path.parent.glob(f"{killed.id}.*"))
+    with suppress(OSError):
+        if found and (found[1] / "logs/HEAD").stat().st_mtime_ns > died and not killed.reverted:
+            return killed._leaving(Restored(), killed._net().edits)
+    return killed.revert()
 
 
 def _writable(folder: Path) -> bool:

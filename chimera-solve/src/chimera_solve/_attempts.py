@@ -76,7 +76,7 @@ class Solver:
 
     async def _prepare(self) -> None:
         runtime, options, examiner = self.runtime, self._options, self._examiner
-        runtime.emit(Progress("Saving the workspace"))
+        runtime.emit(Progress("Looking over the workspace"))
         if unprotected := await blocking.in_thread(self._journals.snapshots.prepare, grace=None):
             limits = "CHIMERA_SNAPSHOT_FILE_MB, CHIMERA_SNAPSHOT_TOTAL_MB"
             names = _prompts.some(unprotected, 20)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from chimera import blocking
@@ -44,31 +45,34 @@ async def run_check(runtime: Runtime, options: Options, journal: Journal) -> Out
         # The owner wrote the command, so no verdict stops it. Checks note how things stand.
         if inspect.isawaitable(verdict := check.judge(action)):
             await verdict
-    steps: list[Step] = []
+    await blocking.in_thread(lambda: _remove_bytecode(runtime, journal), grace=None)
+    with journal.commands() as step:
+        outcome = await verifier.verify(runtime, options.verify)
+    for check in sorted(checks, key=lambda check: check.spares_uncertain):
+        await blocking.in_thread(partial(_put_back, runtime, check, action, step), grace=None)
+        check.observe(action, outcome.output)
+    return replace(outcome, output=runtime.settings.redact(outcome.output))
 
-    def begin() -> None:
-        bytecode = [c.path for c in journal.changes if c.incidental and c.path.endswith(".pyc")]
-        steps.append(stack.enter_context(journal.step(None)))
-        # The attempt's bytecode may be stale or forged.
-        for path in bytecode:
-            file = runtime.workspace / path
+
+def _remove_bytecode(runtime: Runtime, journal: Journal) -> None:
+    """The attempt's bytecode may be stale or forged."""
+    names = [c.path for c in journal.changes if c.incidental and c.path.endswith(".pyc")]
+    bytecode = [runtime.workspace / name for name in names]
+    with journal.step(bytecode):
+        for file in bytecode:
             with suppress(OSError):
                 if file.parent.resolve() == file.parent:
                     file.unlink()
 
-    with ExitStack() as stack:
-        await blocking.in_thread(begin, grace=None)
-        outcome = await verifier.verify(runtime, options.verify)
-        await blocking.in_thread(stack.close, grace=None)
-    paths = [change.path for change in steps[0].changes]
-    forbidden: dict[str, str] = {}
-    for check in checks:
-        forbidden |= check.forbidden_changes(action, paths) if paths else {}
-        check.observe(action, outcome.output)
-    if forbidden:
-        steps[0].restore(forbidden)
-        why = "; ".join(dict.fromkeys(reason.rstrip(".") for reason in forbidden.values()))
-        runtime.emit(
-            Notice(f"Undid what the check wrote to {_prompts.some(forbidden)}: {why}.", "warning")
-        )
-    return replace(outcome, output=runtime.settings.redact(outcome.output))
+
+def _put_back(runtime: Runtime, check: Check, action: Action, step: Step) -> None:
+    paths = [change.path for change in step.changes]
+    forbidden = check.forbidden_changes(action, paths) if paths else {}
+    if not forbidden:
+        return
+    restored = step.restore(forbidden, only_certain=check.spares_uncertain)
+    why = "; ".join(dict.fromkeys(reason.rstrip(".") for reason in forbidden.values()))
+    text = f"Something changed {why}."
+    if restored.paths:
+        text = f"Undid what the check wrote to {_prompts.some(restored.paths)}: {why}."
+    runtime.emit(Notice(f"{text} {restored.advice}".strip(), "warning"))

@@ -37,6 +37,8 @@ def tell_leftovers(runtime: Runtime, restored: Restored) -> None:
         runtime.emit(Notice(text, "warning"))
     if restored.lost:
         runtime.emit(Notice(f"Could not restore {some(restored.lost)}.", "failure"))
+    if restored.uncertain:
+        runtime.emit(Notice(restored.advice, "warning"))
 
 
 class Journals:
@@ -97,13 +99,12 @@ class Journals:
     def replay(self, reverted: Journal, what: str) -> Journal:
         """Make a reverted journal's changes again, in a new one that may go on from there."""
         journal = self.begin(what)
-        with journal.step(None):
-            reverted.redo()
+        reverted.redo(into=journal)
         return journal
 
     def _forget(self, journal: Journal) -> None:
         had_changes = bool(own_changes(journal))
         restored = self.revert(journal)
         # It is nobody's work, so `--discarded` must not offer it.
-        if had_changes and not restored.kept and not restored.lost:
+        if had_changes and not (restored.kept or restored.lost or restored.uncertain):
             self.snapshots.delete(journal.id)

@@ -128,6 +128,7 @@ async def _carry_out(thread: Thread, verb: str, found: _Found) -> str:
         f"{'Undid' if verb == 'undo' else 'Redid'} {_turns(numbers)}: {what or 'nothing changed'}.",
         f"Kept, because changed since: {_names(kept)}." if kept else "",
         f"Not restored (too large, or not writable): {_names(lost)}." if lost else "",
+        *(result.advice for result in results),
     ]
     return "\n".join(filter(None, lines))
 
@@ -136,14 +137,17 @@ def _preview(thread: Thread, found: _Found) -> str:
     lines, later = [], set[str]()
     for number, journal in found:
         # A later turn's change to the same file is undone first, so it is no obstacle.
-        kept = set(journal.revert(dry_run=True).kept) - later
+        trial = journal.revert(dry_run=True)
+        kept = set(trial.kept) - later
         changes = [change for change in journal.changes if not change.incidental]
         lines.append(_heading(thread, number))
         for change in changes[:_MOST_NAMES]:
             fate = "remove" if change.kind == "added" else "restore"
-            lines.append(
-                f"  {'keep (changed since)' if change.path in kept else fate} {change.path}"
-            )
+            if change.path in trial.uncertain:
+                fate = "keep (author unknown)"
+            elif change.path in kept:
+                fate = "keep (changed since)"
+            lines.append(f"  {fate} {change.path}")
         if len(changes) > _MOST_NAMES:
             lines.append(f"  and {counted(len(changes) - _MOST_NAMES, 'more file')}")
         later |= {change.path for change in changes} - kept

@@ -20,9 +20,12 @@ SANDBOX = Setting(
     "CHIMERA_SANDBOX", _sandbox_name, "auto", "auto, off, or one sandbox: bubblewrap, landlock."
 )
 NETWORK = Setting("CHIMERA_SANDBOX_NETWORK", boolean, False, "Give every command the network.")
+WATCH = Setting(
+    "CHIMERA_SANDBOX_WATCH", boolean, True, "Learn what a command writes from its system calls."
+)
 WRITE = _list("CHIMERA_SANDBOX_WRITE", "More paths that commands may write.")
 READ = _list("CHIMERA_SANDBOX_READ", "Hidden paths and sockets that commands may use after all.")
 HIDE = _list("CHIMERA_SANDBOX_HIDE", "More paths that commands may not read.")
 ENV = _list("CHIMERA_SANDBOX_ENV", "Variables that commands get although they hold secrets.")
 
-ALL: tuple[Setting[object], ...] = (SANDBOX, NETWORK, WRITE, READ, HIDE, ENV)
+ALL: tuple[Setting[object], ...] = (SANDBOX, NETWORK, WATCH, WRITE, READ, HIDE, ENV)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import selectors
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,19 +64,26 @@ class Ended:
 
 
 def run(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float, limit: int
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    limit: int,
+    starter: Executor | None = None,
 ) -> Ended:
     """Run `argv` until it exits, time is up or the caller is interrupted, then kill its group."""
+    start = functools.partial(
+        subprocess.Popen,
+        ["/bin/sh", "-c", _LIFELINE, "chimera", *argv],
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        **posix.own_group(),
+    )
     try:
-        child = subprocess.Popen(
-            ["/bin/sh", "-c", _LIFELINE, "chimera", *argv],
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            **posix.own_group(),
-        )
+        child = starter.submit(start).result() if starter else start()
     except OSError as error:
         raise ChimeraError(f"Cannot start a shell: {error.strerror}.") from None
     output = Output(limit)

@@ -36,6 +36,10 @@ class Restored:
     """Changed by someone else since, and so left as they had it."""
     lost: list[str] = field(default_factory=list)
     """Past the size limits or not writable, and so not put back."""
+    uncertain: list[str] = field(default_factory=list)
+    """Changed during a step, perhaps by someone else, and so left alone."""
+    advice: str = ""
+    """For the person: the command that reverts the uncertain paths, or that undoes a `restore`."""
 
 
 def apply(workspace: Workspace, edits: Edits, *, dry_run: bool = False) -> Restored:
@@ -110,6 +114,12 @@ def _plan(reader: Reader, edits: Edits) -> tuple[Restored, Edits]:
             todo[path] = (now, goal)
         else:
             result.kept.append(path)
+    # A file that was moved stays where it is, if it cannot go back.
+    homeless = {goal.data for path in result.kept if (goal := edits[path][1]) and goal.kind == FILE}
+    for path, (now, goal) in list(todo.items()):
+        if now and not goal and now.data in homeless and reader.workspace.store.size(now.data):
+            result.kept.append(path)
+            del todo[path]
     return result, todo
 
 
@@ -146,6 +156,12 @@ def _place(reader: Reader, path: str, goal: State) -> None:
         reader.modes[path] = goal.mode
         return
     reader.modes.pop(path, None)
+    if goal.kind == FILE and _is_in_use(target):
+        with open(posix.open_unfollowed(target, os.O_WRONLY), "wb") as file:
+            reader.workspace.store.copy(goal.data, file)
+            file.truncate()
+        os.chmod(target, goal.mode)
+        return
     draft = _draft(reader, path)
     try:
         if goal.kind == LINK:
@@ -160,6 +176,17 @@ def _place(reader: Reader, path: str, goal: State) -> None:
     finally:
         with suppress(FileNotFoundError):
             os.unlink(draft)
+
+
+def _is_in_use(file: str) -> bool:
+    """Whether a program has a file open, and would not follow it if it were replaced.
+
+    A program that runs from the file, and the file's other hard links, need it to be replaced.
+    """
+    if not posix.is_open(file) or not os.access(file, os.W_OK):
+        return False
+    status = os.lstat(file)
+    return status.st_nlink == 1 and not status.st_mode & stat.S_IXUSR
 
 
 def _draft(reader: Reader, path: str) -> str:

@@ -1,85 +1,90 @@
-"""The record of what an agent changed, step by step.
-
-A journal is a file of JSON lines, only ever appended to. While a step runs, the states from
-before it lie in a locked `.open` file, from which the step is closed if its process dies.
-"""
+"""The record of what an agent changed, step by step: a file of JSON lines, only appended to."""
 
 from __future__ import annotations
 
-import json
-import os
 import secrets
-import threading
+import shlex
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from chimera import files
-from chimera._snapshots import diff, git, repositories
-from chimera._snapshots.apply import Restored, is_folder, retime, same
+from chimera._snapshots import diff, git, recording, repositories
+from chimera._snapshots.apply import Restored, retime
 from chimera._snapshots.diff import MAX_DIFF_CHARS, Change
-from chimera._snapshots.store import FORMAT, SnapshotError, flocked, key, read_json, write_json
-from chimera._snapshots.tree import (
-    FILE,
-    Edits,
-    State,
-    Times,
-    Tree,
-    Workspace,
-    ancestors,
-    compare,
-    compare_times,
-    scan,
-)
+from chimera._snapshots.net import Net, Recorded, choose
+from chimera._snapshots.store import FORMAT, SnapshotError, write_json
+from chimera._snapshots.tree import FILE, Edits, Times, Workspace
+from chimera._snapshots.witness import Log, Written
 from chimera.errors import ChimeraError
 
-_HEARTBEAT_SECONDS = 0.5
+_MOST_NAMES = 10
 
-
-def records(path: Path) -> list[dict[str, Any]]:
-    """A journal's header and records, without any line that a crash tore."""
-    found = []
-    with suppress(FileNotFoundError):
-        for line in path.read_bytes().splitlines():
-            with suppress(ValueError):
-                found.append(json.loads(line))
-    return found
-
-
-def index_path(workspace: Workspace) -> Path:
-    return workspace.store.indexes / f"{key(workspace.root)}.json"
+command_step: ContextVar[Step | None] = ContextVar("command_step", default=None)
+"""The step that a shell command which starts now belongs to."""
 
 
 class Step:
     """One tool call's changes, known once its `with` block has ended."""
 
-    def __init__(self, journal: Journal, name: str) -> None:
+    def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._name = name
-        self._edits: Edits = {}
+        self._parts: dict[str, Recorded] = {}
+        self._net = Net(journal._workspace, [])
         self.unprotected: list[str] = []
-        """Paths that the limits left out of the snapshot, known before the block runs."""
+        """Paths that the limits left out of a comparison, known before its block runs."""
 
     @property
     def changes(self) -> list[Change]:
-        return diff.changes(self._edits)
+        return diff.changes(self._net.edits)
 
     def diff(self, paths: Iterable[str] | None = None, limit: int = MAX_DIFF_CHARS) -> str:
         """A unified diff of `paths`, or of all changes but the incidental ones."""
-        return diff.unified(self._journal._workspace.store, self._edits, paths, limit)
+        return diff.unified(self._journal._workspace.store, self._net.edits, paths, limit)
 
-    def restore(self, paths: Iterable[str]) -> Restored:
+    def restore(self, paths: Iterable[str], *, only_certain: bool = False) -> Restored:
         """Put `paths` back as they were before the step, and drop them from the journal.
 
-        What this discards goes to a reverted journal of its own.
+        With `only_certain`, a change that may be someone else's stays. What this discards goes
+        to a reverted journal of its own.
         """
-        chosen = _choose(self._edits, paths)
+        paths, net = list(paths), self._net
+        chosen = choose(net.certain if only_certain else net.edits, paths)
         result = self._journal._discard(chosen)
-        self._edits = {path: edit for path, edit in self._edits.items() if path not in chosen}
-        self._journal._record(self._name, self._edits)
+        for name, part in list(self._parts.items()):
+            rest = {path: edit for path, edit in part.edits.items() if path not in chosen}
+            if rest != part.edits and (part.certain or not only_certain):
+                self._record(name, rest, part.certain)
+        if only_certain:
+            return self._journal._leaving(result, choose(net.uncertain, paths), by_name=True)
         return result
+
+    def _compare(
+        self, paths: Sequence[Path] | None, *, certain: bool
+    ) -> AbstractContextManager[list[str]]:
+        workspace, file = self._journal._workspace, self._journal._path
+        return recording.comparing(workspace, file, self._keep, paths, certain=certain)
+
+    def _watch(self) -> AbstractContextManager[Log]:
+        return recording.watching(self._journal._workspace, self._journal._path, self._keep)
+
+    def _keep(self, name: str, written: Written) -> None:
+        if written.times:
+            self._journal._append({"times": written.times})
+        # First, because a path that is in both was uncertain before it was certain.
+        if written.uncertain:
+            self._record(f"{name} uncertain", written.uncertain, certain=False)
+        if written.certain:
+            self._record(name, written.certain, certain=True)
+
+    def _record(self, name: str, edits: Edits, certain: bool) -> None:
+        self._journal._record(name, edits, certain=certain)
+        self._parts[name] = Recorded(edits, certain, None)
+        self._net = Net(self._journal._workspace, list(self._parts.values()))
 
 
 class Journal:
@@ -91,7 +96,7 @@ class Journal:
         self.id = id
         self.label = label
         self.created = created
-        self._folded: tuple[int, tuple[Edits, set[str]]] | None = None
+        self._folded: tuple[int, Net] | None = None
 
     @classmethod
     def _create(cls, workspace: Workspace, label: str) -> Journal:
@@ -102,37 +107,40 @@ class Journal:
         return journal
 
     @contextmanager
-    def step(self, paths: Sequence[Path] | None) -> Iterator[Step]:
-        """Record what the block changes among `paths`, or anywhere if they are None."""
-        workspace, step = self._workspace, Step(self, secrets.token_hex(4))
-        whole = paths is None
-        tops = (
-            [".", *git.outside_files(workspace.root)] if paths is None else workspace.named(paths)
-        )
-        pending = self._path.with_suffix(f".{step._name}.open")
-        with workspace.store.in_use():
-            index = read_json(index_path(workspace)) if whole else {}
-            before = scan(workspace, tops, Tree.load(index))
-            step.unprotected = before.unprotected()
-            write_json(pending, {"workspace": str(workspace.root), "tops": tops, **vars(before)})
-            with flocked(pending), _heartbeat(pending):
-                try:
-                    yield step
-                finally:
-                    after = scan(workspace, tops, before, after=True)
-                    step._edits = compare(before, after)
-                    if times := compare_times(before, after):
-                        self._append({"times": times})
-                    if step._edits:
-                        self._record(step._name, step._edits)
-                    if whole:
-                        pending.replace(index_path(workspace))
-                    pending.unlink(missing_ok=True)
+    def step(self, paths: Sequence[Path] | None, *, certain: bool = True) -> Iterator[Step]:
+        """Record what changes during the block among `paths`, or anywhere if they are None.
+
+        It reads them before and after, and cannot tell who wrote. Unless the caller is `certain`
+        that it was the block, `revert` keeps all changes but those of the block's own Python code.
+        """
+        step = Step(self)
+        with step._compare(paths, certain=certain) as step.unprotected:
+            yield step
+
+    @contextmanager
+    def commands(self) -> Iterator[Step]:
+        """Record what the block writes through `chimera.shell.run`. It does not block.
+
+        Where the sandbox cannot watch a command, the workspace is compared before and after it,
+        and the changes are uncertain.
+        """
+        step = Step(self)
+        token = command_step.set(step)
+        try:
+            yield step
+        finally:
+            command_step.reset(token)
 
     @property
     def changes(self) -> list[Change]:
         """The net effect of all steps. For a file that someone else also saved, those since."""
-        return diff.changes(self._net()[0])
+        return diff.changes(self._net().edits)
+
+    @property
+    def standing(self) -> list[str]:
+        """The paths that `restore` could put back: after `revert`, only the uncertain ones."""
+        net = self._net()
+        return sorted(net.uncertain if self.reverted else net.edits)
 
     @property
     def reverted(self) -> bool:
@@ -141,19 +149,19 @@ class Journal:
 
     def diff(self, paths: Iterable[str] | None = None, limit: int = MAX_DIFF_CHARS) -> str:
         """A unified diff of `paths`, or of all changes but the incidental ones."""
-        return diff.unified(self._workspace.store, self._net()[0], paths, limit)
+        return diff.unified(self._workspace.store, self._net().edits, paths, limit)
 
     def original(self, path: str) -> bytes | None:
         """What a changed file held before, or None if it was no saved regular file."""
-        state = self._net()[0].get(path, (None, None))[0]
+        state = self._net().edits.get(path, (None, None))[0]
         if state is None or state.kind != FILE:
             return None
         return self._workspace.store.read(state.data)
 
     def revert(self, *, dry_run: bool = False) -> Restored:
-        """Put back what the steps changed. A file changed since is kept and named."""
+        """Put back what the steps are known to have changed. The rest is kept and named."""
         try:
-            return self._revert(dry_run)
+            result = self._move(backwards=True, dry_run=dry_run)
         except OSError as error:
             if not files.is_full(error):
                 raise
@@ -161,32 +169,24 @@ class Journal:
                 f"{error.strerror}, so the workspace is not restored yet. Free some space: "
                 "the same undo, or the next solve, then puts it back."
             ) from None
+        net = self._net()
+        kept = sorted({*result.kept, *net.shared} - net.uncertain.keys())
+        return self._leaving(replace(result, kept=kept), net.uncertain)
 
-    def _revert(self, dry_run: bool) -> Restored:
-        edits, shared = self._net()
-        steps = self._noted_steps()
-        result = repositories.move(self._workspace, edits, steps, backwards=True, dry_run=dry_run)
-        shared = {path for path in shared if not git.repository_of(path)}
-        result.kept[:] = sorted({*result.kept, *shared})
-        if not dry_run:
-            times = {path: (new, old) for path, (old, new) in self._times().items()}
-            retime(self._workspace, times, edits, result)
-            self._append({"reverted": True})
-        return result
+    def redo(self, *, dry_run: bool = False, into: Journal | None = None) -> Restored:
+        """Bring back what `revert` discarded. A file changed since is kept and named.
 
-    def redo(self, *, dry_run: bool = False) -> Restored:
-        """Bring back what `revert` discarded. A file changed since is kept and named."""
-        edits = self._net()[0]
-        steps = self._noted_steps()
-        result = repositories.move(self._workspace, edits, steps, backwards=False, dry_run=dry_run)
-        if not dry_run:
-            retime(self._workspace, self._times(), edits, result)
-            self._append({"reverted": False})
-        return result
+        The steps are also added to the journal `into`, which can then go on from there.
+        """
+        if into and not dry_run:
+            for record in self._records():
+                if "step" in record or "times" in record:
+                    into._append(record)
+        return self._move(backwards=False, dry_run=dry_run)
 
     def export(self, folder: Path, paths: Iterable[str]) -> list[Path]:
         """Copy files, as the steps left them, into `folder`."""
-        edits, written = self._net()[0], []
+        edits, written = self._net().edits, []
         for path in paths:
             state = edits.get(path, (None, None))[1]
             if state and state.kind == FILE and not git.repository_of(path):
@@ -197,67 +197,89 @@ class Journal:
         return written
 
     def restore(self, paths: Iterable[str]) -> Restored:
-        """Revert only `paths`. What this discards goes to a reverted journal of its own."""
-        chosen = _choose(self._net()[0], paths)
+        """Revert only `paths`, whoever changed them during the steps.
+
+        What this discards goes to a reverted journal of its own.
+        """
+        net = self._net()
+        chosen = choose(net.edits, paths)
+        if self.reverted:
+            for path, (old, new) in net.certain.items():
+                if path in chosen and chosen[path][1] == new:  # That part is back already.
+                    chosen[path] = (chosen[path][0], old)
+            return self._discard(chosen)
         result = self._discard(chosen)
-        stayed = {*result.kept, *result.lost}
-        undone = {path: (new, old) for path, (old, new) in chosen.items() if path not in stayed}
-        self._record(secrets.token_hex(4), undone)
+        undone = Written()
+        for path in chosen.keys() - {*result.kept, *result.lost}:
+            part = undone.uncertain if path in net.uncertain else undone.certain
+            part[path] = (chosen[path][1], chosen[path][0])
+        Step(self)._keep(secrets.token_hex(4), undone)
         return result
+
+    def _move(self, *, backwards: bool, dry_run: bool) -> Restored:
+        workspace, net = self._workspace, self._net()
+        steps = [(step.edits, step.git) for step in net.steps if step.certain]
+        result = repositories.move(
+            workspace, net.certain, steps, backwards=backwards, dry_run=dry_run
+        )
+        if not dry_run:
+            times = self._times()
+            if backwards:
+                times = {path: (new, old) for path, (old, new) in times.items()}
+            retime(workspace, times, net.edits, result)
+            self._append({"reverted": backwards})
+        return result
+
+    def _leaving(self, result: Restored, uncertain: Edits, *, by_name: bool = False) -> Restored:
+        """Add the uncertain changes that stay to a result, with the command that reverts them."""
+        staying = repositories.move(
+            self._workspace, uncertain, [(uncertain, None)], backwards=True, dry_run=True
+        )
+        paths = sorted({*staying.paths, *staying.kept, *staying.lost})
+        names = sorted({name for path in paths if (name := _shown(path))})
+        if not names:
+            return result
+        listed = ", ".join(names[:_MOST_NAMES])
+        if len(names) > _MOST_NAMES:
+            listed += f" and {len(names) - _MOST_NAMES:,} more"
+        command = ["chimera", "revert", self.id, *(names[:_MOST_NAMES] if by_name else [])]
+        advice = (
+            f"Kept {listed}: Chimera cannot tell whether that is the agent's work or yours. "
+            f"To revert it: {shlex.join(command)}"
+        )
+        return replace(result, uncertain=names, advice=f"{result.advice}\n{advice}".strip())
 
     def _discard(self, edits: Edits) -> Restored:
         if not edits:
             return Restored()
         refused = Journal._create(self._workspace, f"refused in {self.label}")
         refused._record("refused", edits)
-        return refused.revert()
+        result = refused.revert()
+        if not result.paths:
+            return result
+        return replace(result, advice=f"To get it back: chimera solve --recover {refused.id}")
 
     def _append(self, record: dict[str, Any]) -> None:
         files.append_record(self._path, record)
 
-    def _record(self, step: str, edits: Edits) -> None:
+    def _record(self, step: str, edits: Edits, *, certain: bool = True) -> None:
         """Write a step's edits. A later record of the same step replaces this one."""
-        self._append(
-            {"step": step, "edits": edits, "git": repositories.note(self._workspace, edits)}
-        )
-
-    def _noted_steps(self) -> list[tuple[Edits, repositories.Note | None]]:
-        latest = {record["step"]: record for record in self._records() if "step" in record}
-        steps = []
-        for record in latest.values():
-            edits: Edits = {
-                path: (old and State(*old), new and State(*new))
-                for path, (old, new) in record["edits"].items()
-            }
-            steps.append((edits, record.get("git")))
-        return steps
+        note = repositories.note(self._workspace, edits)
+        self._append({"step": step, "edits": edits, "uncertain": not certain, "git": note})
 
     def _records(self) -> list[dict[str, Any]]:
-        found = records(self._path)
+        found = list(files.read_records(self._path))
         if not found or found[0].get("format") != FORMAT:
             raise SnapshotError(f"Snapshot {self.id} is missing, so nothing was changed.")
         return found
 
-    def _net(self) -> tuple[Edits, set[str]]:
-        """Each path's last unbroken run of edits, and the paths where someone else broke in."""
-        self._close_dead_steps()
+    def _net(self) -> Net:
+        recording.close_dead_steps(self._workspace, self._path, Step(self)._keep)
         size = self._path.stat().st_size if self._path.exists() else -1
         if self._folded is None or self._folded[0] != size:
-            self._folded = size, self._fold()
+            latest = {record["step"]: record for record in self._records() if "step" in record}
+            self._folded = size, Net(self._workspace, list(map(Recorded.load, latest.values())))
         return self._folded[1]
-
-    def _fold(self) -> tuple[Edits, set[str]]:
-        steps = {record["step"]: record["edits"] for record in self._records() if "step" in record}
-        net: Edits = {}
-        shared = set()
-        for path, pair in (item for edits in steps.values() for item in edits.items()):
-            old, new = (State(*state) if state else None for state in pair)
-            if path in net and same(self._workspace, path, net[path][1], old):
-                old = net[path][0]
-            elif path in net and net[path][0] != net[path][1]:
-                shared.add(path)
-            net[path] = (old, new)
-        return {path: edit for path, edit in net.items() if edit[0] != edit[1]}, shared
 
     def _times(self) -> Times:
         net: Times = {}
@@ -266,55 +288,9 @@ class Journal:
                 net[path] = (net[path][0] if path in net and net[path][1] == old else old, new)
         return net
 
-    def _close_dead_steps(self) -> None:
-        for pending in self._path.parent.glob(f"{self.id}.*.open"):
-            with (
-                suppress(BlockingIOError, FileNotFoundError),
-                self._workspace.store.in_use(),
-                flocked(pending, wait=False),
-            ):
-                self._close(pending)
 
-    def _close(self, pending: Path) -> None:
-        data, name = read_json(pending), pending.suffixes[0][1:]
-        before, died = Tree.load(data), pending.stat().st_mtime + 4 * _HEARTBEAT_SECONDS
-        for top in set(data.get("tops", [])) - {"."}:  # A write that was cut short left its draft.
-            for draft in (self._workspace.root / top).parent.glob(files._DRAFTS):
-                if draft.lstat().st_ctime <= died:
-                    draft.unlink()
-        edits = compare(before, scan(self._workspace, data.get("tops", []), before, after=True))
-        for path, (_, new) in list(edits.items()):
-            # What was saved after the last heartbeat is the person's work, not the dead step's.
-            if new and not is_folder(new) and os.lstat(self._workspace.root / path).st_ctime > died:
-                del edits[path]
-        self._record(name, edits)
-        pending.unlink()
-
-
-def _choose(edits: Edits, paths: Iterable[str]) -> Edits:
-    """The edits at and beneath `paths`, with the folders that came or went only for them."""
-    named = set(paths)
-    chosen = {path for path in edits if not named.isdisjoint([path, *ancestors(path)])}
-    parents = {folder for path in chosen for folder in ancestors(path)} & edits.keys()
-    staying = [path for path in edits.keys() - chosen - parents if edits[path][1]]
-    for folder in parents - {folder for path in staying for folder in ancestors(path)}:
-        if is_folder(edits[folder][0]) != is_folder(edits[folder][1]):
-            chosen.add(folder)
-    return {path: edits[path] for path in sorted(chosen)}
-
-
-@contextmanager
-def _heartbeat(path: Path) -> Iterator[None]:
-    """Keep a file's time current, so that it tells when this process died."""
-    ended = threading.Event()
-
-    def beat() -> None:
-        while not ended.wait(_HEARTBEAT_SECONDS):
-            with suppress(OSError):
-                os.utime(path)
-
-    threading.Thread(target=beat, name="snapshot-heartbeat", daemon=True).start()
-    try:
-        yield
-    finally:
-        ended.set()
+def _shown(path: str) -> str:
+    """Name a path for people: git's records by their folder, and a cache not at all."""
+    if Change(path, "modified").incidental:
+        return git.repository_of(path) or ""
+    return path

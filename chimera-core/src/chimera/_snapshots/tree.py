@@ -142,7 +142,7 @@ class Reader:
             raise
         except PermissionError:
             pass
-        return State(UNSAVED, mode, _identity(status))
+        return State(UNSAVED, mode, identity(status))
 
     def walk(self, top: str, found: dict[str, os.stat_result]) -> Iterator[str]:
         """Add everything beneath `top` to `found`, and yield the folders left unread."""
@@ -193,7 +193,7 @@ def scan(workspace: Workspace, tops: Iterable[str], known: Tree, *, after: bool 
         found, unread = _find(reader, tops)
         skipped = _still_unsaved(found, known) if after else _over_limits(found, workspace)
         for path, status in found.items():
-            stamp = f"{_identity(status)}:{status.st_ctime_ns}:{status.st_mode}"
+            stamp = f"{identity(status)}:{status.st_ctime_ns}:{status.st_mode}"
             state = known.states[path] if known.stamps.get(path) == stamp else None
             if state is None or path in skipped:
                 state = reader.state(path, status, save=path not in skipped)
@@ -205,6 +205,13 @@ def scan(workspace: Workspace, tops: Iterable[str], known: Tree, *, after: bool 
                 if _settled(status, now):
                     tree.stamps[path] = stamp
     return tree
+
+
+def unprotected(workspace: Workspace) -> list[str]:
+    """The files past the size limits, and the folders that cannot be read."""
+    with reading(workspace) as reader:
+        found, unread = _find(reader, ["."])
+    return sorted(unread | _over_limits(found, workspace))
 
 
 def _find(reader: Reader, tops: Iterable[str]) -> tuple[dict[str, os.stat_result], set[str]]:
@@ -219,7 +226,7 @@ def _find(reader: Reader, tops: Iterable[str]) -> tuple[dict[str, os.stat_result
     return found, unread
 
 
-def _identity(status: os.stat_result) -> str:
+def identity(status: os.stat_result) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
 
 
@@ -246,4 +253,4 @@ def _still_unsaved(found: dict[str, os.stat_result], before: Tree) -> set[str]:
     if not unsaved:
         return set()
     identities = set(unsaved.values())
-    return {path for path, s in found.items() if path in unsaved or _identity(s) in identities}
+    return {path for path, s in found.items() if path in unsaved or identity(s) in identities}

@@ -97,6 +97,7 @@ class WriteRegion(_Limit):
     """Declared paths are judged before the call, and whatever really changed after it."""
 
     name = "write-region"
+    spares_uncertain = True
 
     def judge(self, action: Action) -> Verdict | None:
         if not self._runtime.write_region:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from chimera.shell import Confinement, Sandbox
+from chimera.shell import Confinement, Sandbox, Witness
 from chimera_tools_builtin._sandboxes import mounts, probe
 
 _FLAGS = {"write": "--bind", "read": "--ro-bind", "null": "--dev-bind"}
@@ -36,6 +38,16 @@ class Bubblewrap(Sandbox):
             if not probe.failure(*self._base(), *layer, "--", "/bin/sh", "-c", ":"):
                 line += [*layer, "--setenv", "UV_CACHE_DIR", cache]
         return [*line, "--chdir", str(rules.cwd), "--", *argv]
+
+    def watch_problem(self) -> str | None:
+        from chimera_tools_builtin._sandboxes.watch import listener
+
+        return listener.problem(*self._base(), "--")
+
+    def watch(self, rules: Confinement, witness: Witness) -> AbstractContextManager[Executor]:
+        from chimera_tools_builtin._sandboxes.watch import tracker
+
+        return tracker.watching(rules, witness)
 
     def unprotected(self, rules: Confinement) -> Sequence[Path]:
         return mounts.unmountable(rules)

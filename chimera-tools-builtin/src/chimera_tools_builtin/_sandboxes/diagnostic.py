@@ -28,7 +28,7 @@ class SandboxDiagnostic(Diagnostic):
         if driver is None:
             detail = f"run on the host, with no sandbox ({passed_over or 'CHIMERA_SANDBOX=off'})"
             remedy = _INSTALL if passed_over else "Set CHIMERA_SANDBOX=auto."
-            return [Finding(_SUBJECT, detail, "warning", remedy)]
+            return [Finding(_SUBJECT, detail, "warning", remedy), _undo(runtime)]
         trial = shell.run(runtime, "true", timeout=60)
         if not trial.ok:
             detail = f"fail in {driver.name}: {trial.output.strip()}"
@@ -38,7 +38,18 @@ class SandboxDiagnostic(Diagnostic):
         found = [Finding(_SUBJECT, detail + _reach(runtime))]
         if limits := driver.limits():
             found.append(Finding("sandbox limits", " ".join(limits), "warning", _INSTALL))
-        return found
+        return [*found, _undo(runtime)]
+
+
+def _undo(runtime: Runtime) -> Finding:
+    problem = shell.watch_problem(runtime)
+    if problem is None:
+        return Finding("undo", "watches each command's writes (seccomp), and takes back only those")
+    detail = (
+        f"compares the workspace before and after each command, because {problem}. "
+        "A revert keeps those changes, and lists them"
+    )
+    return Finding("undo", detail, "warning", "Use a Linux sandbox, with CHIMERA_SANDBOX_WATCH=on.")
 
 
 def _reach(runtime: Runtime) -> str:

@@ -10,9 +10,11 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from chimera.shell import Confinement, Sandbox
+from chimera.shell import Confinement, Sandbox, Witness
 from chimera_tools_builtin._sandboxes import mounts, probe
 
 _LAUNCHER = str(Path(__file__).with_name("launcher"))
@@ -22,6 +24,7 @@ _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "
 
 class Landlock(Sandbox):
     name = "landlock"
+    _watched = False
 
     def problem(self) -> str | None:
         if sys.platform != "linux":
@@ -44,7 +47,20 @@ class Landlock(Sandbox):
             closed += rules.hidden
         read = [*_all_but(Path("/"), closed), *rules.read_only]
         connect = [*rules.read_only, *mounts.system_sockets(rules)]
-        return _launch(argv, plan, rules.network, rules.cwd, read, write, connect)
+        return _launch(argv, plan, rules.network, rules.cwd, read, write, connect, self._watched)
+
+    def watch_problem(self) -> str | None:
+        from chimera_tools_builtin._sandboxes.watch import listener
+
+        return listener.problem()
+
+    def watch(self, rules: Confinement, witness: Witness) -> AbstractContextManager[Executor]:
+        from chimera_tools_builtin._sandboxes.watch import tracker
+
+        self._watched = True
+        return tracker.watching(
+            rules, witness, sockets=not (rules.network or self.has_namespaces())
+        )
 
     def unprotected(self, rules: Confinement) -> Sequence[Path]:
         if self.has_namespaces():
@@ -105,10 +121,11 @@ def _launch(
     read: Sequence[Path],
     write: Sequence[Path],
     connect: Sequence[Path],
+    watched: bool = False,
 ) -> list[str]:
     grants = {"read": read, "write": write, "connect": connect}
     # One argument each, because a single one is limited to 128 KiB.
     paths = [f"{right}={path}" for right, granted in grants.items() for path in granted]
-    options = json.dumps({"mounts": plan, "network": network, "cwd": str(cwd)})
+    options = json.dumps({"mounts": plan, "network": network, "cwd": str(cwd), "watched": watched})
     python = os.path.realpath(sys.executable)
     return [python, "-I", "-S", _LAUNCHER, options, *paths, "--", *argv]

@@ -45,9 +45,14 @@ def landlock_version() -> int:
         return 0
 
 
+def forbid_new_privileges() -> None:
+    """Keep this thread, and all that it starts, from gaining rights by running a program."""
+    call("prctl", _NO_NEW_PRIVS, 1, 0, 0, 0)
+
+
 def drop_privileges() -> None:
     """Give up every capability but root's rights over files, and the means to regain any."""
-    call("prctl", _NO_NEW_PRIVS, 1, 0, 0, 0)
+    forbid_new_privileges()
     header, sets = struct.pack("Ii", 0x20080522, 0), ctypes.create_string_buffer(24)
     call("capget", header, ctypes.addressof(sets))
     kept = struct.unpack("6I", sets.raw)[1] & _CHOWN_DAC_OVERRIDE_FOWNER if os.getuid() == 0 else 0

@@ -16,22 +16,25 @@ def main(arguments: list[str]) -> int:
     split = arguments.index("--")
     options, argv = json.loads(arguments[0]), arguments[split + 1 :]
     grants = [(right, path) for right, _, path in (a.partition("=") for a in arguments[1:split])]
-    broker, ports = None, set[int]()
+    broker, add_filter, ports = None, None, set[int]()
     try:
         if options["mounts"] is not None:
             namespaces.enter(options["mounts"], options["network"])
         elif not options["network"]:
             from . import loopback
 
-            broker, ports = loopback.Broker(), loopback.listening_ports()
+            ports, add_filter = loopback.listening_ports(), loopback.submit_to_watcher
+            if not options["watched"]:
+                broker = loopback.Broker()
+                add_filter = broker.submit
         os.chdir(options["cwd"])
         kernel.call("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
         kernel.drop_privileges()
         command = os.fork()
         if command == 0:
             kernel.restrict(grants, ports)
-            if broker:
-                broker.submit()
+            if add_filter:
+                add_filter()
             for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these.
                 signal.signal(number, signal.SIG_DFL)
             os.execv(argv[0], argv)

@@ -1,0 +1,66 @@
+"""The net effect of a series of steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from chimera._snapshots import git
+from chimera._snapshots.apply import is_folder, same
+from chimera._snapshots.tree import Edits, State, Workspace, ancestors
+
+
+class Recorded(NamedTuple):
+    """One step, as a journal holds it."""
+
+    edits: Edits
+    certain: bool
+    git: dict[str, Any] | None
+
+    @classmethod
+    def load(cls, record: dict[str, Any]) -> Recorded:
+        edits = {path: (_state(old), _state(new)) for path, (old, new) in record["edits"].items()}
+        return cls(edits, not record.get("uncertain"), record.get("git"))
+
+
+class Net:
+    """Each path's last unbroken run of edits: of all, and of those certainly the agent's."""
+
+    def __init__(self, workspace: Workspace, steps: list[Recorded]) -> None:
+        self.steps = steps
+        self.edits, self.shared = _fold(workspace, steps)
+        """`shared` has the paths where someone else saved between two steps."""
+        self.certain = self.edits
+        if not all(step.certain for step in steps):
+            certain = _fold(workspace, [step for step in steps if step.certain])[0]
+            self.certain = {path: edit for path, edit in certain.items() if path in self.edits}
+        self.uncertain = {p: edit for p, edit in self.edits.items() if self.certain.get(p) != edit}
+
+
+def choose(edits: Edits, paths: Iterable[str]) -> Edits:
+    """The edits at and beneath `paths`, with the folders that came or went only for them."""
+    named = set(paths)
+    chosen = {path for path in edits if not named.isdisjoint([path, *ancestors(path)])}
+    parents = {folder for path in chosen for folder in ancestors(path)} & edits.keys()
+    staying = [path for path in edits.keys() - chosen - parents if edits[path][1]]
+    for folder in parents - {folder for path in staying for folder in ancestors(path)}:
+        if is_folder(edits[folder][0]) != is_folder(edits[folder][1]):
+            chosen.add(folder)
+    return {path: edits[path] for path in sorted(chosen)}
+
+
+def _fold(workspace: Workspace, steps: list[Recorded]) -> tuple[Edits, set[str]]:
+    net: Edits = {}
+    shared = set()
+    for step in steps:
+        for path, (old, new) in step.edits.items():
+            if path in net and same(workspace, path, net[path][1], old):
+                old = net[path][0]
+            elif path in net and net[path][0] != net[path][1] and not git.repository_of(path):
+                shared.add(path)
+            net[path] = (old, new)
+    return {path: edit for path, edit in net.items() if edit[0] != edit[1]}, shared
+
+
+def _state(saved: list[Any] | None) -> State | None:
+    return State(*saved) if saved else None

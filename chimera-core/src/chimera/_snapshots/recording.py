@@ -1,0 +1,110 @@
+"""The two ways to learn what a step changed: compare before and after, or watch its commands.
+
+While a step runs, the states from before it lie in a locked file beside the journal: `.open` for
+a comparison, `.writes` for a watched command. The step is closed from there if its process dies.
+"""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from chimera import files
+from chimera._snapshots import claims, git
+from chimera._snapshots.store import flocked, key, read_json, write_json
+from chimera._snapshots.tree import Tree, Workspace, compare, compare_times, scan
+from chimera._snapshots.witness import Log, Written
+
+Keep = Callable[[str, Written], None]
+"""Records what was written, under a name. A later record of that name replaces the earlier."""
+
+
+def _index_path(workspace: Workspace) -> Path:
+    return workspace.store.indexes / f"{key(workspace.root)}.json"
+
+
+@contextmanager
+def comparing(
+    workspace: Workspace, journal: Path, keep: Keep, paths: Sequence[Path] | None, *, certain: bool
+) -> Iterator[list[str]]:
+    """Record how `paths`, or all, differ after the block. Yield those too large to save."""
+    name = secrets.token_hex(4)
+    pending = journal.with_suffix(f".{name}.open")
+    with workspace.store.in_use():
+        if paths is None:
+            tops, index = (
+                [".", *git.outside_files(workspace.root)],
+                read_json(_index_path(workspace)),
+            )
+        else:
+            tops, index = workspace.named(paths), {}
+        before = scan(workspace, tops, Tree.load(index))
+        write_json(pending, {"workspace": str(workspace.root), "tops": tops, **vars(before)})
+        with flocked(pending):
+            claimed = claims.Claims()
+            try:
+                with nullcontext(claimed) if certain else claims.collected() as claimed:
+                    yield before.unprotected()
+            finally:
+                after = scan(workspace, tops, before, after=True)
+                written = Written(compare(before, after), times=compare_times(before, after))
+                if not certain and not _is_private(workspace):
+                    _doubt_unclaimed(workspace, written, claimed)
+                keep(name, written)
+                if paths is None:
+                    pending.replace(_index_path(workspace))
+                pending.unlink(missing_ok=True)
+
+
+@contextmanager
+def watching(workspace: Workspace, journal: Path, keep: Keep) -> Iterator[Log]:
+    """Yield a witness, and record what it is told."""
+    name = secrets.token_hex(4)
+    pending = journal.with_suffix(f".{name}.writes")
+    with workspace.store.in_use():
+        pending.touch(0o600)
+        with flocked(pending):
+            log = Log(workspace, pending)
+            try:
+                yield log
+            finally:
+                keep(name, log.written())
+                pending.unlink(missing_ok=True)
+
+
+def close_dead_steps(workspace: Workspace, journal: Path, keep: Keep) -> None:
+    for pending in sorted(journal.parent.glob(f"{journal.stem}.*.*")):
+        alive_or_closed = suppress(BlockingIOError, FileNotFoundError)
+        with alive_or_closed, workspace.store.in_use(), flocked(pending, wait=False):
+            if pending.suffix == ".writes":
+                log = Log(workspace, pending)
+                log.replay()
+                written = log.written()
+            else:
+                written = _compare_late(workspace, pending)
+            keep(pending.suffixes[0].removeprefix("."), written)
+            pending.unlink()
+
+
+def _compare_late(workspace: Workspace, pending: Path) -> Written:
+    """Anyone may have worked since the process died, so nothing found now is certain."""
+    data = read_json(pending)
+    before, tops = Tree.load(data), data.get("tops", [])
+    for top in set(tops) - {"."}:  # A write that was cut short left its draft.
+        for draft in (workspace.root / top).parent.glob(files._DRAFTS):
+            draft.unlink()
+    return Written(uncertain=compare(before, scan(workspace, tops, before, after=True)))
+
+
+def _doubt_unclaimed(workspace: Workspace, written: Written, claimed: claims.Claims) -> None:
+    for path in list(written.certain):
+        if not claimed.include(f"{workspace.root}/{path}"):
+            written.uncertain[path] = written.certain.pop(path)
+    written.times = {path: pair for path, pair in written.times.items() if path in written.certain}
+
+
+def _is_private(workspace: Workspace) -> bool:
+    """Nobody else works in an isolated copy."""
+    return any(folder.name.startswith("chimera-copy-") for folder in workspace.root.parents)

@@ -1,0 +1,147 @@
+"""The record of one command's writes, told by the sandbox that watches it.
+
+Each state is logged before the write that replaces it, so the log outlives a crash.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from chimera import files
+from chimera._snapshots import git
+from chimera._snapshots.tree import UNSAVED, Edits, State, Times, Workspace, identity, reading
+
+
+@dataclass
+class Written:
+    """What a step changed. An uncertain edit may be someone else's, in whole or in part."""
+
+    certain: Edits = field(default_factory=dict)
+    uncertain: Edits = field(default_factory=dict)
+    times: Times = field(default_factory=dict)
+
+
+@dataclass
+class _Entry:
+    old: State | None
+    old_time: int | None
+    old_stamp: str
+    stamp: str | None = None
+    """How the command left the path, or None while it is still at work there."""
+    doubted: bool = False
+
+
+class Log:
+    """A `chimera.shell.Witness` for one workspace."""
+
+    def __init__(self, workspace: Workspace, file: Path) -> None:
+        self._workspace = workspace
+        self._file = file
+        self._root = f"{workspace.root}/".replace("//", "/")
+        self._git_folders = tuple(f"{folder}/" for folder in git.outside_folders(workspace.root))
+        self._entries: dict[str, _Entry] = {}
+        self._overwritten: Edits = {}
+        self._room = workspace.max_total_bytes
+
+    def covers(self, path: str) -> bool:
+        if path.startswith(self._root):
+            return self._workspace.shows(self._name(path))
+        return path.startswith(self._git_folders)
+
+    def before(self, path: str) -> None:
+        name = self._name(path)
+        entry = self._entries.get(name)
+        if entry and entry.stamp in (None, _stamp(path)):
+            self._note({"path": name, "stamp": None})
+            return
+        with reading(self._workspace) as reader:
+            status = reader.lstat(name)
+            state = status and reader.state(name, status, save=self._fits(status))
+        first = [_modified(status), _stamp(path)]
+        self._note({"path": name, "first": first, "edits": {name: [state, None]}})
+
+    def after(self, path: str) -> None:
+        self._note({"path": self._name(path), "stamp": _stamp(path)})
+
+    def doubt(self, path: str) -> None:
+        self._note({"path": self._name(path), "doubted": True})
+
+    def doubts(self, path: str) -> bool:
+        return self._entries[self._name(path)].doubted
+
+    def replay(self) -> None:
+        """Learn what a process that died had logged."""
+        for record in files.read_records(self._file):
+            self._learn(record)
+
+    def written(self) -> Written:
+        """Save each path as it is now, and sort its edit by whether the command left it so."""
+        result = Written(uncertain=dict(self._overwritten))
+        unsaved = {e.old.data for e in self._entries.values() if e.old and e.old.kind == UNSAVED}
+        with reading(self._workspace) as reader:
+            for name, entry in sorted(self._entries.items()):
+                status = reader.lstat(name)
+                too_large = bool(entry.old and entry.old.kind == UNSAVED)
+                new = status and reader.state(
+                    name, status, save=not too_large and identity(status) not in unsaved
+                )
+                if entry.stamp == _stamp(self._root + name) and not entry.doubted:
+                    result.certain[name] = (entry.old, new)
+                    if entry.old_time != _modified(status):
+                        result.times[name] = (entry.old_time, _modified(status))
+                elif entry.stamp != entry.old_stamp:  # Otherwise the command changed nothing.
+                    earliest = result.uncertain.get(name, (entry.old,))[0]
+                    result.uncertain[name] = (earliest, new)
+        for edits in (result.certain, result.uncertain):
+            for name in [name for name, (old, new) in edits.items() if old == new]:
+                del edits[name]
+        return result
+
+    def _name(self, path: str) -> str:
+        if path.startswith(self._root):
+            return path.removeprefix(self._root)
+        return os.path.relpath(path, self._root)
+
+    def _fits(self, status: os.stat_result) -> bool:
+        if status.st_size > min(self._workspace.max_file_bytes, self._room):
+            return False
+        if stat.S_ISREG(status.st_mode):
+            self._room -= status.st_size
+        return True
+
+    def _note(self, record: dict[str, Any]) -> None:
+        files.append_record(self._file, record)
+        self._learn(record)
+
+    def _learn(self, record: dict[str, Any]) -> None:
+        name = record["path"]
+        entry = self._entries.get(name)
+        if "first" in record:
+            saved = record["edits"][name][0]
+            old = State(*saved) if saved else None
+            if entry and entry.stamp != entry.old_stamp:  # Someone wrote on the command's work.
+                self._overwritten[name] = (self._overwritten.get(name, (entry.old,))[0], old)
+            self._entries[name] = _Entry(old, *record["first"])
+        elif entry and "stamp" in record:
+            entry.stamp = record["stamp"]
+        elif entry:
+            entry.doubted = True
+
+
+def _stamp(path: str) -> str:
+    """Return what any write to a path changes. A folder's entries are paths of their own."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return ""
+    if stat.S_ISDIR(status.st_mode):
+        return str(status.st_mode)
+    return f"{identity(status)}:{status.st_mode}"
+
+
+def _modified(status: os.stat_result | None) -> int | None:
+    return status.st_mtime_ns if status and stat.S_ISREG(status.st_mode) else None
