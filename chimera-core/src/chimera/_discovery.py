@@ -88,6 +88,15 @@ def is_enabled(plugin: Plugin, settings: Settings) -> bool:
     return not allowed or plugin.guards or _is_among(plugin, allowed)
 
 
+def is_command_enabled(command: Plugin, settings: Settings) -> bool:
+    """A command goes with its distribution's plugins, which the lists may name instead."""
+    if not is_filtered(settings):
+        return True
+    plugins = [Plugin(entry.name, entry) for entry in entry_points("chimera.plugins")]
+    siblings = [plugin for plugin in plugins if plugin.distribution == command.distribution]
+    return any(is_enabled(plugin, settings) for plugin in siblings or [command])
+
+
 def switched_off(what: str, distribution: str) -> MissingError:
     return MissingError(
         f"{what} needs {distribution}, which CHIMERA_PLUGINS_ALLOW or CHIMERA_PLUGINS_DENY "

@@ -58,9 +58,10 @@ def command(
         guard: cli.Guard = False,
         taint: cli.Taint = False,
     ) -> None:
+        router = "fusion" if fuse else None
         options = Options(
             model=model,
-            router="cascade" if cascade else "fusion" if fuse else None,
+            router="cascade" if cascade else router,
             max_steps=max_steps,
             max_usd=max_usd,
             compact=compact,
@@ -76,8 +77,9 @@ def command(
                 runtime.one(Router, options.router)
             if cascade and fuse:
                 runtime.emit(Notice("The cascade wins over --fuse."))
-            resumes = session is None and not new and options.saved
-            thread = await newest_thread(runtime) if resumes else session
+            thread = session
+            if session is None and not new and options.saved:
+                thread = await newest_thread(runtime)
             conversation = await Conversation.open(runtime, thread, options)
             if new and conversation.turns:
                 raise UsageError(f"The thread {session} exists. Drop --new, or give another id.")

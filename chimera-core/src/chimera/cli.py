@@ -198,7 +198,10 @@ def _globs(text: str) -> list[str]:
     """Split at the commas that are not inside braces."""
     globs, depth = [""], 0
     for character in text:
-        depth += (character == "{") - (character == "}")
+        if character == "{":
+            depth += 1
+        elif character == "}":
+            depth -= 1
         if character == "," and depth <= 0:
             globs.append("")
         else:

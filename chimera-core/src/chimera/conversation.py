@@ -122,9 +122,12 @@ class Conversation:
 
     @property
     def budget_left(self) -> float | None:
-        limit = self.options.max_usd
-        own = None if limit is None else max(0.0, limit - self.cost.usd)
-        return min((x for x in (own, self._runtime.budget.left) if x is not None), default=None)
+        """What the thread's ceiling leaves, or the runtime's if that is less. None is no limit."""
+        outer = self._runtime.budget.left
+        if self.options.max_usd is None:
+            return outer
+        own = max(0.0, self.options.max_usd - self.cost.usd)
+        return own if outer is None else min(own, outer)
 
     def commands(self) -> dict[str, SlashCommand]:
         """Return the slash commands on offer, by name and by alias."""

@@ -256,8 +256,8 @@ class Display:
                 self._add("notice", text)
 
     def _attempt(self, data: Mapping[str, Any]) -> None:
-        last = self._last
-        if last and last.level == "failure" and data["reason"] and data["reason"] in last.text:
+        last, reason = self._last, data["reason"].rstrip(".")
+        if last and last.level == "failure" and reason and reason in last.text:
             self._last = self._change(last, data, type="attempt")  # It said only what this says.
         else:
             self._add("attempt", "", **data)

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from chimera import _catalogue, _discovery, _options
-from chimera._cli import drivers
 from chimera._gateway.accounts import CHEAP_MODELS, Accounts, variable
 from chimera.contracts import Diagnostic, Finding
 from chimera.errors import ChimeraError
@@ -126,7 +125,7 @@ class Inventory:
     def _add_commands(self) -> None:
         for point in _discovery.entry_points("chimera.commands"):
             claim = _discovery.Plugin(point.name, point)
-            if not drivers.is_enabled(claim, self._runtime.settings):
+            if not _discovery.is_command_enabled(claim, self._runtime.settings):
                 continue
             try:
                 point.load()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from contextlib import suppress
 from typing import Any
 
 from chimera import _catalogue, _discovery
@@ -22,7 +23,7 @@ def load_command(name: str) -> Any:
         assert claims[0].entry
         return claims[0].entry.load()
     settings = Settings()
-    enabled = [claim for claim in claims if is_enabled(claim, settings)]
+    enabled = [claim for claim in claims if _discovery.is_command_enabled(claim, settings)]
     if not enabled:
         raise _discovery.switched_off(f"`chimera {name}`", claims[0].distribution)
     if len(enabled) > 1:
@@ -40,26 +41,15 @@ def load_command(name: str) -> Any:
         ) from error
 
 
-def is_enabled(claim: _discovery.Plugin, settings: Settings) -> bool:
-    """A command goes with its distribution's plugins, which the lists may name instead."""
-    if not _discovery.is_filtered(settings):
-        return True
-    plugins = [
-        _discovery.Plugin(entry.name, entry) for entry in _discovery.entry_points("chimera.plugins")
-    ]
-    siblings = [plugin for plugin in plugins if plugin.distribution == claim.distribution]
-    return any(_discovery.is_enabled(plugin, settings) for plugin in siblings or [claim])
-
-
 def _drive(claim: _discovery.Plugin, *, alone: bool) -> Any:
     import stevedore
 
     assert claim.entry
     logging.getLogger("stevedore").setLevel(logging.CRITICAL)
-    try:
-        manager: Any = stevedore.DriverManager(_GROUP, claim.name) if alone else None
-    except (stevedore.exception.NoUniqueMatch, ModuleNotFoundError, AttributeError):
-        manager = None
+    if alone:
+        with suppress(stevedore.exception.NoUniqueMatch, ModuleNotFoundError, AttributeError):
+            manager: Any = stevedore.DriverManager(_GROUP, claim.name)
+            if manager.extensions[0].entry_point_target == claim.entry.value:
+                return manager.driver
     # stevedore's cache can be behind an install made seconds ago; the fresh scan is not.
-    fresh = manager and manager.extensions[0].entry_point_target == claim.entry.value
-    return manager.driver if fresh else claim.entry.load()
+    return claim.entry.load()

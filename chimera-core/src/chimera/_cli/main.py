@@ -18,6 +18,7 @@ from chimera.errors import ChimeraError, UsageError, did_you_mean
 
 _GROUP = "chimera.commands"
 _OWNERS = {name: dist for dist, commands in _catalogue.COMMANDS.items() for name in commands}
+_SUMMARIES = {name: _catalogue.COMMANDS[dist][name] for name, dist in _OWNERS.items()}
 
 
 class _Commands(typer.core.TyperGroup):
@@ -30,9 +31,10 @@ class _Commands(typer.core.TyperGroup):
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         """Return a placeholder that has the summary, which is all that a listing needs."""
-        owner = _OWNERS.get(cmd_name)
-        summary = _catalogue.COMMANDS[owner][cmd_name] if owner else _others().get(cmd_name)
-        return summary and typer.core.TyperCommand(cmd_name, help=summary, short_help=summary)
+        summary = _SUMMARIES.get(cmd_name) or _others().get(cmd_name)
+        if not summary:
+            return None
+        return typer.core.TyperCommand(cmd_name, help=summary, short_help=summary)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name = args[0]
@@ -101,7 +103,8 @@ def _report(error: Exception) -> int:
     message = str(error)
     if isinstance(error, OSError) and error.strerror:
         message = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
-        message += ". Free some space, then try again." * files.is_full(error)
+        if files.is_full(error):
+            message += ". Free some space, then try again."
     elif not isinstance(error, ChimeraError):
         message = f"{type(error).__name__}: {error}\nCHIMERA_LOG_LEVEL=DEBUG shows the traceback."
     try:
@@ -138,6 +141,7 @@ def _root(
 
 
 def parse(arguments: list[str]) -> None:
+    """Parse a command line down to its last subcommand, and run nothing."""
     command: Any = typer.main.get_command(app)
     context = None
     try:

@@ -14,7 +14,6 @@ from chimera.contracts import Outcome
 from chimera.errors import MissingError
 from chimera.events import Notice
 from chimera.governance import Answer, Approver, Question
-from chimera.threads import Confirmation
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -55,6 +54,8 @@ class TerminalApprover(Approver):
         self._one_at_a_time = asyncio.Lock()
 
     async def ask(self, question: Question) -> Answer:
+        from chimera.threads import Confirmation  # Most commands never ask.
+
         if not someone_there():
             return Answer.NOBODY
         choices, answers = "Allow? [y] once, [t] for this thread, [N] no", _ANSWERS

@@ -131,7 +131,8 @@ def simplified(event: Event) -> Event:
     """Reduce an event that holds a whole inner turn to the report that is shown and stored."""
     if isinstance(event, events.Attempt):
         names = ("number", "passed", "reason", "output", "diff")
-        return Report("attempt", data={name: getattr(event, name) for name in names})
+        data = {name: getattr(event, name) for name in names}
+        return Report("attempt", data={**data, "outcome": event.status})
     if isinstance(event, events.TurnFinished) and event.inner:
         # The job says for itself what a limit meant.
         return Report("summary", data={"lines": replace(event, note="").summary()})

@@ -55,13 +55,15 @@ const DRAW = {
     return [fold("tool", "call", heading, h("dl", rows)), live, drawFiles(call.files)];
   },
 
-  attempt({ number, passed, reason, output, files }) {
+  attempt({ number, passed, outcome, reason, output, files }) {
     const [tone, word, symbol] = {
       true: ["good", "Passed", "check"],
       false: ["bad", "Failed", "cross"],
       null: ["warn", "Not checked", "alert"],
     }[passed];
-    const heading = [h("strong", `Attempt ${number}`), badge(tone, word, symbol)];
+    const plain = !outcome || ["verified", "failed"].includes(outcome);
+    const mark = plain ? badge(tone, word, symbol) : badge("warn", capitalised(outcome), "alert");
+    const heading = [h("strong", `Attempt ${number}`), mark];
     return h(
       "section.card.attempt",
       { "aria-label": `Attempt ${number}` },
