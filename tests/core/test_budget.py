@@ -49,16 +49,19 @@ async def test_a_call_waits_for_money_that_another_only_holds(model, make_runtim
     assert [reply.text for reply in replies] == ["ok"] * 3
 
 
-async def test_a_cancelled_call_leaves_a_receipt_and_frees_its_hold(model, make_runtime):
+async def test_a_cancelled_call_counts_its_longest_reply_and_frees_its_hold(model, make_runtime):
     model.add(Reply("never", delay=60), "ok")
-    runtime = make_runtime(env={"CHIMERA_DAILY_USD_CAP": "0.001"})
+    runtime = make_runtime(env={"CHIMERA_DAILY_USD_CAP": "0.02"})
     task = asyncio.ensure_future(runtime.complete(HI))
     while not model.requests:
         await asyncio.sleep(0.01)
     task.cancel()
     await asyncio.wait([task])
     await runtime.complete(HI)
-    assert [receipt.outcome for receipt in runtime.spending.receipts()] == ["interrupted", "ok"]
+    cancelled, answered = runtime.spending.receipts()
+    assert (cancelled.outcome, cancelled.estimated, answered.outcome) == ("interrupted", True, "ok")
+    assert cancelled.output_tokens == model.requests[0].max_tokens
+    assert "of it estimated" in runtime.budget.total.cost
 
 
 async def test_a_ceiling_on_an_unpriced_model_says_how_to_price_it(model, make_runtime):

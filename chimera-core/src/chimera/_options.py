@@ -49,6 +49,9 @@ FALLBACK_MODELS: Setting[tuple[str, ...]] = Setting(
     "CHIMERA_FALLBACK_MODELS", items, (), "Models to try, in order, when a call fails."
 )
 API_BASE = Setting("CHIMERA_API_BASE", url, None, "The address of the default model's provider.")
+API_BASE_OWNERS: Setting[tuple[str, ...]] = Setting(
+    "CHIMERA_API_BASE_OWNERS", items, (), "Whose CHIMERA_API_BASE is at a host: PROVIDER@HOST,…"
+)
 EFFORT = Setting(
     "CHIMERA_EFFORT", _effort, None, f"How hard models reason: {', '.join(get_args(Effort))}."
 )

@@ -27,6 +27,8 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 _NO_CREDIT = re.compile(r"insufficient.(quota|credit|balance)|credit balance", re.IGNORECASE)
+_TIMED_OUT = (408, 504, 524)
+"""A proxy gave up waiting, and the model behind it may have worked on."""
 _BY_STATUS: dict[int, Failure] = {
     401: "key",
     402: "key",
@@ -125,12 +127,13 @@ class Connections:
                 yield response
         except (TimeoutError, httpx.TimeoutException):
             silence = f"{url} was silent for too long (CHIMERA_TIMEOUT is {timeout:g} s)"
-            raise ProviderError(silence, "transient") from None
+            raise ProviderError(silence, "transient", billed=True) from None
         except (OSError, httpcore.NetworkError, httpcore.ProtocolError, httpx.HTTPError) as error:
             cause = str(error) or type(error).__name__
             if isinstance(error, ConnectionRefusedError):
                 cause = "nothing is listening there"
-            raise ProviderError(f"no connection to {url} ({cause})", "transient") from None
+            problem = f"no connection to {url} ({cause})"
+            raise ProviderError(problem, "transient", billed=may_have_arrived(error)) from None
 
     async def close(self) -> None:
         for clients in self._clients.values():
@@ -195,7 +198,18 @@ class Connections:
         return await _sockets.connect(origin, _tls(True) if origin.scheme == b"https" else None)
 
 
-async def look_up(url: str, timeout: float = 2.0, *, post: Any = None) -> dict[str, Any]:
+def may_have_arrived(error: BaseException) -> bool:
+    """Say whether a request that ended in this network error may have reached the server."""
+    import httpcore
+    import httpx
+
+    broken = (httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError, httpx.DecodingError)
+    return isinstance(error, (*broken, httpcore.RemoteProtocolError, ConnectionResetError))
+
+
+async def look_up(
+    url: str, timeout: float = 2.0, *, post: Any = None, headers: Mapping[str, str] | None = None
+) -> dict[str, Any]:
     """Return the JSON object at `url`, or an empty one if anything is in the way.
 
     With `post`, the request is a POST of that JSON.
@@ -204,7 +218,8 @@ async def look_up(url: str, timeout: float = 2.0, *, post: Any = None) -> dict[s
 
     try:
         async with _new_client(url) as client:
-            reply = await client.request("POST" if post else "GET", url, json=post, timeout=timeout)
+            method = "POST" if post else "GET"
+            reply = await client.request(method, url, json=post, headers=headers, timeout=timeout)
             found = reply.raise_for_status().json()
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, UsageError):
         return {}
@@ -221,7 +236,8 @@ def failure(status: object, detail: object, headers: Mapping[str, str]) -> Provi
     elif (kind == "request" or not code) and _OVERFLOW.search(str(detail)):
         kind = "context"
     prefix = f"HTTP {code}: " if code else ""
-    return ProviderError(prefix + _text.one_line(text, 400), kind, retry_after=_wait(headers))
+    said = prefix + _text.one_line(text, 400)
+    return ProviderError(said, kind, retry_after=_wait(headers), billed=code in _TIMED_OUT)
 
 
 def _describe(detail: object) -> str:

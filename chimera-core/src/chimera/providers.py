@@ -12,7 +12,7 @@ from chimera.events import Progress, ReasoningDelta, TextDelta
 from chimera.hookspecs import Contribution
 from chimera.models import Completion, ModelInfo, Price, Request, Usage
 
-Chunk = TextDelta | ReasoningDelta | Progress | Completion
+Chunk = TextDelta | ReasoningDelta | Progress | Usage | Completion
 
 Failure = Literal["transient", "rate_limit", "key", "context", "model", "request"]
 
@@ -87,11 +87,19 @@ class Provider(Contribution, ABC):
 
     @abstractmethod
     def stream(self, request: Request, endpoint: Endpoint) -> AsyncIterator[Chunk]:
-        """Yield the reply as it comes and then one `Completion`, or raise `ProviderError`."""
+        """Yield the reply as it comes and then one `Completion`, or raise `ProviderError`.
+
+        A `Usage` on the way is a high estimate of the output so far, with what is not streamed.
+        It counts if the `Completion` has no usage, or never comes.
+        """
 
     async def info(self, model: str) -> ModelInfo:
         """Return what the provider knows; settings and the price table fill in the rest."""
         return ModelInfo()
+
+    async def info_at(self, model: str, endpoint: Endpoint) -> ModelInfo:
+        """Override this in place of `info` to ask the provider's server."""
+        return await self.info(model)
 
     def account(self, model: str) -> str | None:
         """Name whose keys the model takes, if its prefix does not: "x" means `X_API_KEY`."""

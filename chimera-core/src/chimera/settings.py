@@ -138,11 +138,20 @@ class Settings:
         return {name for layer in self._layers.values() for name in layer}
 
     def save(self, name: str, value: str | None) -> Path:
-        """Set or remove a variable in the user's own `.env`, and return that file."""
-        from dotenv.parser import parse_stream
+        """Set or remove a variable in the user's own `.env`, and return that file.
+
+        `CHIMERA_API_BASE` stays with its provider, whatever key or model is saved.
+        """
+        from chimera._gateway.accounts import Accounts
 
         if not (name.isascii() and name.isidentifier()):
             raise UsageError(f"{name!r} cannot be the name of a setting.")
+        with Accounts(self).keeping_the_address(name):
+            return self._write(name, value)
+
+    def _write(self, name: str, value: str | None) -> Path:
+        from dotenv.parser import parse_stream
+
         path = self.config_dir / ".env"
         with files.locked(path):
             text = formats.read_text(path) if path.exists() else ""

@@ -27,6 +27,8 @@ class Tally:
     cached_tokens: int = 0
     usd: float = 0.0
     unpriced_calls: int = 0
+    estimated_usd: float = 0.0
+    """The part of `usd` that is an upper estimate, because no usage was reported."""
 
     @classmethod
     def of(cls, receipts: Iterable[Receipt]) -> Tally:
@@ -43,13 +45,19 @@ class Tally:
         self.cached_tokens += receipt.cached_tokens
         self.usd = round(self.usd + (receipt.usd or 0), 12)
         self.unpriced_calls += used and receipt.usd is None
+        if receipt.estimated:
+            self.estimated_usd = round(self.estimated_usd + (receipt.usd or 0), 12)
 
     @property
     def cost(self) -> str:
         if self.unpriced_calls and self.unpriced_calls == self.calls:
             return "unavailable"
-        rest = f" and {self.unpriced_calls} unpriced" if self.unpriced_calls else ""
-        return dollars(self.usd) + rest
+        text = dollars(self.usd)
+        if self.estimated_usd:
+            text += f" ({dollars(self.estimated_usd)} of it estimated)"
+        if self.unpriced_calls:
+            text += f" and {self.unpriced_calls} unpriced"
+        return text
 
     def __str__(self) -> str:
         cached = f" ({self.cached_tokens:,} cached)" if self.cached_tokens else ""

@@ -11,16 +11,19 @@ from dataclasses import replace
 from typing import Any
 
 from chimera.events import ReasoningDelta, TextDelta
-from chimera.models import Completion, Message, Request
+from chimera.models import Completion, Message, ModelInfo, Price, Request, Usage
+from chimera.prices import account_of
 from chimera.providers import Chunk, Endpoint, Provider, ProviderError
 from chimera.settings import Settings
-from chimera_providers import _refusals, _text_calls
+from chimera_providers import _catalogue, _refusals, _settings, _text_calls
 from chimera_providers._dialect import Dialect
 from chimera_providers._errors import HttpError
 from chimera_providers._reader import Reader, well_formed
 from chimera_providers._thoughts import Sorter
 
 _MAX_ADAPTATIONS = 6
+_CHARACTERS_PER_TOKEN = 3
+_UNSEEN_REASONING = 8192
 
 
 class AdaptingProvider(Provider):
@@ -32,6 +35,7 @@ class AdaptingProvider(Provider):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._lessons = _refusals.Lessons(settings)
+        self._catalogue = _catalogue.Catalogue(settings)
 
     @abstractmethod
     def _body(self, request: Request, dialect: Dialect) -> bytes: ...
@@ -49,9 +53,26 @@ class AdaptingProvider(Provider):
         """Apply what no lesson and no refusal may change."""
         return dialect
 
+    async def info_at(self, model: str, endpoint: Endpoint) -> ModelInfo:
+        if entry := await self._listed(model, endpoint):
+            return _catalogue.info(model, entry)
+        return await self.info(model)
+
+    async def quote(self, model: str, endpoint: Endpoint) -> Price | None:
+        if account_of(model) != "openrouter":  # No other catalogue has prices.
+            return None
+        return _catalogue.info(model, await self._catalogue.entry(model, endpoint)).price
+
+    async def _listed(self, model: str, endpoint: Endpoint) -> _catalogue.Entry:
+        can_ask = endpoint.api_key or endpoint.api_base
+        if can_ask and self._settings[_settings.CATALOGUE]:
+            return await self._catalogue.entry(model, endpoint)
+        return {}
+
     async def stream(self, request: Request, endpoint: Endpoint) -> AsyncGenerator[Chunk]:
         model, address = request.model, endpoint.api_base
-        dialect = self._pinned(model, self._lessons.dialect(model, address))
+        listed = _catalogue.abilities(await self._listed(model, endpoint))
+        dialect = self._pinned(model, self._lessons.dialect(model, address, listed))
         if dialect.silence and not self._settings.origin("CHIMERA_TIMEOUT"):
             endpoint = replace(endpoint, timeout=max(endpoint.timeout, dialect.silence))
         changes: _refusals.Change = {}
@@ -71,6 +92,10 @@ class AdaptingProvider(Provider):
                 dialect, change = self._adapted(error, request, dialect, sent)
                 changes |= change
         completion = _billed_completion(reader)
+        # The usage may have been cut off, and with it all word of any hidden reasoning.
+        if not completion.usage and (dialect.reasons_unasked or not reader.saw_done):
+            unseen = request.max_tokens or _UNSEEN_REASONING
+            yield Usage(output_tokens=completion.message.tokens + unseen)
         for delta in _rest(sorter, completion.message):
             yield delta
         if sorter.found_lone_end:
@@ -116,6 +141,7 @@ async def _read(
                         yield shown
             if reader.size > size:
                 progressed, size = clock(), reader.size
+                yield Usage(output_tokens=size // _CHARACTERS_PER_TOKEN)
     except TimeoutError:
         if reader.ended:  # The reply is whole, and the server only failed to hang up.
             return

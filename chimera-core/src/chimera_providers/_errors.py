@@ -59,7 +59,7 @@ def failure(status: object, detail: Any, headers: Mapping[str, str] | None = Non
     wait = general.retry_after
     if wait is None:
         wait = _wait_in(whole)
-    error = HttpError(str(general), kind, retry_after=wait)
+    error = HttpError(str(general), kind, retry_after=wait, billed=general.billed)
     error.status, error.said = code, said[:2000]
     # llama.cpp reports what a model's template refuses as its own failure.
     error.is_refusal = kind == "request" or (code == 500 and isinstance(detail, dict))

@@ -9,7 +9,7 @@ from typing import Any
 
 from chimera import http
 from chimera.errors import MissingError
-from chimera.models import ModelInfo, Price, Request
+from chimera.models import ModelInfo, Request
 from chimera.prices import account_of
 from chimera.providers import Endpoint, Offer, ProviderError
 from chimera.settings import Settings
@@ -93,19 +93,6 @@ class CompatibleProvider(_NativeProvider):
 
     async def offers(self) -> Sequence[Offer]:
         return await self._local.in_lm_studio()
-
-    async def quote(self, model: str, endpoint: Endpoint) -> Price | None:
-        if account_of(model) != "openrouter":
-            return None
-        catalogue = await http.look_up(f"{endpoint.api_base or self._address(model)}/models", 15.0)
-        try:
-            rates = next(m["pricing"] for m in catalogue["data"] if m["id"] == bare(model))
-            price = Price(
-                input=float(rates["prompt"]) * 1e6, output=float(rates["completion"]) * 1e6
-            )
-        except (StopIteration, KeyError, TypeError, ValueError):
-            return None
-        return price if min(price.input, price.output) >= 0 else None  # A router's is -1.
 
     def _pinned(self, model: str, dialect: Dialect) -> Dialect:
         chosen: Any = self._settings[_settings.OPENAI_PROTOCOL]

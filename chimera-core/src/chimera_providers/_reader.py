@@ -29,12 +29,14 @@ class Reader(ABC):
     def __init__(self, model: str) -> None:
         self.model = model
         self.ended = False
+        self.saw_done = False
         self.size = 0
         """Roughly the characters that the model has written. A keep-alive adds none."""
 
     def add(self, event: Any) -> list[Delta]:
         """Take an event, and return what it has to show."""
         if event == "[DONE]":
+            self.saw_done = True
             self.ended |= self.ends_with_done
             return []
         try:

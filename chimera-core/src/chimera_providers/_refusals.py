@@ -118,9 +118,10 @@ class Lessons:
         self._settings = settings
         self._dialects: dict[tuple[str, str | None], Dialect] = {}
 
-    def dialect(self, model: str, address: str | None) -> Dialect:
+    def dialect(self, model: str, address: str | None, listed: Change | None = None) -> Dialect:
+        """A lesson outranks what the provider's catalogue has `listed`, and that our own data."""
         if (model, address) not in self._dialects:
-            known = known_dialect(model, address)
+            known = replace(known_dialect(model, address), **(listed or {}))
             self._dialects[model, address] = replace(known, **self._stored(model, address))
         return self._dialects[model, address]
 

@@ -16,5 +16,8 @@ OPENAI_PROTOCOL = Setting(
     "auto",
     "Which API the `openai/` models are called by: auto, chat or responses.",
 )
+CATALOGUE = Setting(
+    "CHIMERA_CATALOGUE", boolean, True, "Ask providers for their models' windows and prices."
+)
 CONTEXT_WINDOW = Setting("CHIMERA_CONTEXT_WINDOW", count, None, "", harmless=True)
 """The core lists this one. Ollama has to be told it."""

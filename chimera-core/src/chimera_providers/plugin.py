@@ -26,4 +26,9 @@ def chimera_providers(runtime: Runtime) -> list[Provider]:
 def chimera_settings() -> list[Setting[object]]:
     from chimera_providers import _settings
 
-    return [_settings.FORCE_LITELLM, _settings.LM_STUDIO_BASE_URL, _settings.OPENAI_PROTOCOL]
+    return [
+        _settings.CATALOGUE,
+        _settings.FORCE_LITELLM,
+        _settings.LM_STUDIO_BASE_URL,
+        _settings.OPENAI_PROTOCOL,
+    ]

@@ -6,10 +6,9 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from chimera import _options
-from chimera._gateway.reservation import Reservation, reserve
-from chimera.errors import ChimeraError, UsageError
-from chimera.events import ModelCalled, Progress, TextDelta
+from chimera._gateway.reservation import SHORTEST_REPLY, Reservation, blank_receipt
+from chimera.errors import ChimeraError
+from chimera.events import Progress, TextDelta
 from chimera.models import Completion, ModelInfo, Receipt, Request, Usage, estimate_tokens
 from chimera.providers import Endpoint, Provider, ProviderError
 
@@ -32,41 +31,34 @@ class Call:
     shown: bool = False
     """Some of this try's text has reached the user."""
     _received: list[str] = field(default_factory=list)
+    _written: int = 0
+    """The provider's own estimate of this try's output, with what it did not stream."""
 
     async def send(self, endpoint: Endpoint) -> Completion:
-        self.shown, self._received = False, []
-        held = await self._reserve(endpoint)
-        request = self.request
-        if held.max_tokens:
-            request = replace(request, max_tokens=held.max_tokens)
-        started, receipt = time.monotonic(), None
+        self.shown, self._received, self._written = False, [], 0
+        held, request, paid_for = Reservation(self.runtime), self.request, None
+        if held.needed:
+            price, _ = await self.gateway.price(request.model, request.tokens, ask=endpoint)
+            paid_for = await held.take(request.model, price, request.tokens, self._wanted())
+            request = replace(request, max_tokens=paid_for or request.max_tokens)
+        started, completion, billed = time.monotonic(), None, True
         try:
             completion = await self._consume(request, endpoint)
-            message = completion.message
-            receipt = await self._receipt("ok", completion.usage, message.tokens, started)
-        except BaseException as error:
-            # A refusal costs nothing; a stream that broke or was abandoned is still billed.
-            if self._received or not isinstance(error, ChimeraError):
-                written = estimate_tokens("".join(self._received))
-                receipt = await self._receipt("interrupted", None, written, started)
+        except ChimeraError as error:  # A refusal costs nothing.
+            billed = bool(self._received) or (isinstance(error, ProviderError) and error.billed)
             raise
         finally:
-            await self._settle(held, receipt)
-        if completion.finish == "length" and held.max_tokens and held.max_tokens < self._wanted():
+            await held.settle(await self._receipt(request, completion, started) if billed else None)
+        if completion.finish == "length" and paid_for and paid_for < self._wanted():
             completion = replace(completion, finish="budget")
         return replace(completion, model=request.model)
 
     async def note(self, outcome: str) -> None:
         """Leave the receipt of a call that used no tokens."""
-        receipt = self._blank(outcome)
+        receipt = blank_receipt(self.runtime, self.request.model, self.request.stage, outcome)
         if outcome == "cached":
             receipt = replace(receipt, usd=0.0, priced_by="cache")
-        await self._settle(Reservation(self.runtime.budget, self.gateway.store), receipt)
-
-    async def _settle(self, held: Reservation, receipt: Receipt | None) -> None:
-        await held.settle(receipt)
-        if receipt:
-            self.runtime.emit(ModelCalled(receipt))
+        await Reservation(self.runtime).settle(receipt)
 
     async def _consume(self, request: Request, endpoint: Endpoint) -> Completion:
         chunks, completion, size = self.provider.stream(request, endpoint), None, 0
@@ -74,12 +66,15 @@ class Call:
             async for chunk in chunks:
                 if isinstance(chunk, Completion):
                     completion = chunk
+                elif isinstance(chunk, Usage):
+                    self._written = chunk.output_tokens
                 elif isinstance(chunk, Progress):
                     self.runtime.emit(chunk)
-                elif (size := size + len(chunk.text)) > _MAX_REPLY_CHARACTERS:
-                    raise ProviderError(f"the reply passed {_MAX_REPLY_CHARACTERS:,} characters")
                 else:
                     self._received.append(chunk.text)
+                    size += len(chunk.text)
+                    if size > _MAX_REPLY_CHARACTERS:
+                        raise ProviderError(f"the reply passed {size:,} characters")
                     if self.stream and chunk.text:
                         self.shown |= isinstance(chunk, TextDelta)
                         self.runtime.emit(chunk)
@@ -87,7 +82,7 @@ class Call:
             if close := getattr(chunks, "aclose", None):
                 await close()
         if completion is None:
-            raise ProviderError("the stream ended before the reply did", "transient")
+            raise ProviderError("the stream ended before the reply did", "transient", billed=True)
         return completion
 
     def _wanted(self) -> int:
@@ -97,32 +92,36 @@ class Call:
             limits.append(max(256, self.info.context_window - self.request.tokens))
         return min(filter(None, limits))
 
-    async def _reserve(self, endpoint: Endpoint) -> Reservation:
-        budget, store, model = self.runtime.budget, self.gateway.store, self.request.model
-        cap = self.runtime.settings[_options.DAILY_USD_CAP]
-        if budget.left is None and cap is None:
-            return Reservation(budget, store)
-        prompt = self.request.tokens
-        price, _ = await self.gateway.price(model, prompt, ask=endpoint)
-        if price is None:
-            raise UsageError(
-                f"A spending ceiling cannot hold, because the price of {model} is unknown. "
-                f"Set CHIMERA_PRICES='{model}=INPUT/OUTPUT', in dollars per million tokens."
-            )
-        if not (price.input or price.output):
-            return Reservation(budget, store)
-        return await reserve(budget, store, cap, price, prompt, self._wanted())
+    def _most_output(self, sent: Request, completion: Completion | None) -> int:
+        """Return the most that a reply without reported usage may be billed for.
 
-    async def _receipt(
-        self, outcome: str, reported: Usage | None, written: int, started: float
-    ) -> Receipt:
-        usage = reported or Usage(input_tokens=self.request.tokens, output_tokens=written)
+        A model can reason unseen, and can write on after its stream has broken.
+        """
+        if completion and completion.finish != "length":
+            seen, unseen = completion.message.tokens, 0
+        else:
+            seen, unseen = estimate_tokens("".join(self._received)), self._wanted()
+        if self.info.price and not self.info.price.output:
+            return seen  # No money is at stake, so the likelier figure serves better.
+        seen = max(seen, self._written)
+        # No estimate errs by four times, so past that the provider has ignored the limit.
+        if sent.max_tokens and seen < 4 * sent.max_tokens:
+            return min(seen + unseen, max(sent.max_tokens, SHORTEST_REPLY))
+        return seen + unseen
+
+    async def _receipt(self, sent: Request, reply: Completion | None, started: float) -> Receipt:
+        reported = reply.usage if reply else None
+        usage = reported or Usage(
+            input_tokens=sent.tokens, output_tokens=self._most_output(sent, reply)
+        )
         usd, source = usage.usd, "provider"
         if usd is None:
-            price, source = await self.gateway.price(self.request.model, usage.input_tokens)
+            price, source = await self.gateway.price(sent.model, usage.input_tokens)
+            if price and not reported and (price.cache_write or 0) > price.input:
+                usage = replace(usage, cache_write_tokens=usage.input_tokens)
             usd = price.of(usage) if price else None
         return replace(
-            self._blank(outcome),
+            blank_receipt(self.runtime, sent.model, sent.stage, "ok" if reply else "interrupted"),
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
             cached_tokens=usage.cached_tokens,
@@ -130,13 +129,4 @@ class Call:
             priced_by=None if usd is None else source,
             estimated=reported is None,
             seconds=round(time.monotonic() - started, 3),
-        )
-
-    def _blank(self, outcome: str) -> Receipt:
-        return Receipt(
-            model=self.request.model,
-            outcome=outcome,
-            command=self.runtime.command,
-            stage=self.request.stage,
-            thread=self.runtime.thread,
         )

@@ -151,11 +151,15 @@ class Gateway:
         return completion
 
     async def _retry(self, call: Call, endpoints: list[Endpoint]) -> Completion:
-        retries, limited = 0, 0
+        """Send until there is a reply. Each try is reserved and counted by itself."""
+        retries, limited, cause = 0, 0, ""
         while True:
             try:
                 return await call.send(endpoints[0])
+            except BudgetError as error:
+                raise BudgetError(f"{cause} {error}".strip()) from None
             except ProviderError as error:
+                cause = self._settings.redact(f"{call.request.model}: {str(error).rstrip('.')}.")
                 if not _can_start_over(call):
                     raise
                 if error.kind == "key" and len(endpoints) > 1:
@@ -172,8 +176,7 @@ class Gateway:
                 if not passing or retries >= self._settings[_options.MAX_RETRIES]:
                     raise
                 retries += 1
-                why = self._settings.redact(str(error).rstrip("."))
-                call.runtime.emit(Notice(f"{call.request.model}: {why}. Retrying in {wait:.1f} s."))
+                call.runtime.emit(Notice(f"{cause} Retrying in {wait:.1f} s."))
                 await asyncio.sleep(wait)
 
     def _serving(self, model: str) -> Provider:
@@ -184,7 +187,10 @@ class Gateway:
 
     async def _own_info(self, model: str) -> ModelInfo:
         if model not in self._reported:
-            self._reported[model] = await self._serving(model).info(model)
+            provider = self._serving(model)
+            account = provider.account(model) or account_of(model)
+            endpoint = self.accounts.endpoints(account, rotate=False)[0]
+            self._reported[model] = await provider.info_at(model, endpoint)
         return self._reported[model]
 
     def _masked(self, request: Request) -> Request:

@@ -8,11 +8,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from chimera import _options, prices
-from chimera._gateway.reservation import Reservation, reserve
-from chimera.errors import MissingError, UsageError
-from chimera.events import ModelCalled
+from chimera._gateway.reservation import Reservation, blank_receipt
+from chimera.errors import MissingError
 from chimera.models import Price, Receipt, Usage, estimate_tokens
-from chimera.prices import account_of
 from chimera.providers import MediaRequest, ProviderError
 
 if TYPE_CHECKING:
@@ -39,34 +37,30 @@ async def generate(gateway: Gateway, runtime: Runtime, request: MediaRequest) ->
     provider = next((p for p in gateway.providers if p.generates(request)), None)
     if provider is None:
         raise MissingError(f"No provider makes {kind} with {model}.")
-    account = provider.account(model) or account_of(model)
+    account = provider.account(model) or prices.account_of(model)
     gateway.accounts.require(account, model)
     endpoint = gateway.accounts.endpoints(account)[0]
     quote = _quote(runtime, kind, request.prompt, model)
     await asyncio.to_thread(provider.warm_up)  # An interruption up to here costs nothing.
-    held = await _reserve(gateway, runtime, quote, model)
-    receipt = Receipt(
-        model=model,
-        usd=quote.most if quote else None,
-        priced_by=quote.source if quote else None,
-        estimated=bool(quote and quote.rates),
-        outcome="interrupted",
-        command=runtime.command,
-        stage=kind,
-        thread=runtime.thread,
-    )
+    held = Reservation(runtime)
+    if held.needed:
+        # As one prompt token at the whole price: all of it fits, or nothing is sent.
+        whole = Price(input=quote.most * 1e6, output=0) if quote else None
+        await held.take(model, whole, prompt=1, reply=1)
+    receipt = blank_receipt(runtime, model, kind, "interrupted")
+    if quote:
+        estimated = quote.rates is not None
+        receipt = replace(receipt, usd=quote.most, priced_by=quote.source, estimated=estimated)
     started = time.monotonic()
     try:
         media = await provider.generate(request, endpoint)
         receipt = _answered(receipt, quote, media.usage or Usage())
     except ProviderError as error:
         if not error.billed:
-            receipt = replace(receipt, usd=None, priced_by=None, estimated=False, outcome="failed")
+            receipt = blank_receipt(runtime, model, kind, "failed")
         raise gateway._explain(model, error) from None
     finally:
-        receipt = replace(receipt, seconds=round(time.monotonic() - started, 3))
-        await held.settle(receipt)
-        runtime.emit(ModelCalled(receipt))
+        await held.settle(replace(receipt, seconds=round(time.monotonic() - started, 3)))
     if not media.content:
         raise ProviderError(f"{model} returned no {kind}.")
     return media.content
@@ -87,21 +81,6 @@ def _quote(runtime: Runtime, kind: str, prompt: str, model: str) -> _Quote | Non
     else:
         flat = len(prompt) * (row.get("input_cost_per_character") or 0)
     return _Quote(round(flat + tokens * reading, 12), "table") if flat else None
-
-
-async def _reserve(
-    gateway: Gateway, runtime: Runtime, quote: _Quote | None, model: str
-) -> Reservation:
-    budget, cap = runtime.budget, runtime.settings[_options.DAILY_USD_CAP]
-    if (budget.left is None and cap is None) or (quote and not quote.most):
-        return Reservation(budget, gateway.store)
-    if quote is None:
-        raise UsageError(
-            f"A spending ceiling cannot hold, because the price of {model} is unknown. "
-            f"Set CHIMERA_PRICES='{model}=INPUT/OUTPUT', in dollars per million tokens."
-        )
-    # As one prompt token at the whole price: all of it fits, or nothing is sent.
-    return await reserve(budget, gateway.store, cap, Price(input=quote.most * 1e6, output=0), 1, 1)
 
 
 def _answered(receipt: Receipt, quote: _Quote | None, usage: Usage) -> Receipt:

@@ -1,4 +1,4 @@
-"""Setting money aside before a call is sent."""
+"""Setting money aside before a request is sent."""
 
 from __future__ import annotations
 
@@ -6,92 +6,123 @@ import asyncio
 import math
 import os
 import time
-from dataclasses import dataclass
 from datetime import date
+from typing import TYPE_CHECKING
 
-from chimera import blocking
+from chimera import _options, blocking
 from chimera._gateway.store import FileSpendStore
-from chimera.errors import BudgetError
+from chimera.errors import BudgetError, UsageError
+from chimera.events import ModelCalled
 from chimera.models import Price, Receipt
-from chimera.spending import Budget, SpendStore, dollars
+from chimera.spending import dollars
 
-_SHORTEST_REPLY = 16
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+SHORTEST_REPLY = 16
+"""Some providers take no lower limit, so this much is always held."""
 _FAIR_REPLY = 1024
 _PATIENCE_SECONDS = 120.0
 
 
-@dataclass
 class Reservation:
-    """Money held for one request. `max_tokens` is the reply that it pays for."""
+    """The money held for one request, which is none until `take`. Always `settle` it."""
 
-    budget: Budget
-    store: SpendStore
-    usd: float = 0.0
-    hold: str | None = None
-    max_tokens: int | None = None
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._budget, self._store = runtime.budget, runtime.spending
+        self._daily_cap = runtime.settings[_options.DAILY_USD_CAP]
+        self._usd = 0.0
+        self._hold: str | None = None
+
+    @property
+    def needed(self) -> bool:
+        return self._budget.left is not None or self._daily_cap is not None
+
+    async def take(self, model: str, price: Price | None, prompt: int, reply: int) -> int | None:
+        """Hold the cost of `prompt` tokens, and of as many of `reply` as the ceilings leave.
+
+        Return how many that is, or None for a free model. While requests in flight hold what
+        this one needs, it waits: they rarely use all they hold.
+        """
+        if price is None:
+            raise UsageError(
+                f"A spending ceiling cannot hold, because the price of {model} is unknown. "
+                f"Set CHIMERA_PRICES='{model}=INPUT/OUTPUT', in dollars per million tokens."
+            )
+        if not (price.input or price.output):
+            return None
+        prompt_usd = prompt * max(price.input, price.cache_write or 0) / 1e6
+        token_usd = price.output / 1e6
+        shortest = prompt_usd + SHORTEST_REPLY * token_usd
+        fair = prompt_usd + min(reply, _FAIR_REPLY) * token_usd
+        most = max(shortest, prompt_usd + reply * token_usd)
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            day = date.today().isoformat()
+            left, ceiling = await self._tightest_ceiling(day)
+            if left < shortest:
+                raise BudgetError(
+                    f"The call was not sent: it needs up to {dollars(shortest)}, and {ceiling} "
+                    f"leaves {dollars(max(left, 0))}. Raise the ceiling to go on."
+                )
+            if await self._try(day, max(shortest, min(fair, left * 0.999)), most):
+                break
+            if time.monotonic() > deadline:
+                raise BudgetError(f"The call was not sent: others hold what {ceiling} leaves.")
+            await asyncio.sleep(0.05)
+        if not token_usd:
+            return reply
+        return min(reply, int((self._usd - prompt_usd) / token_usd + 1e-6))
 
     async def settle(self, receipt: Receipt | None) -> None:
-        self.budget._hold(-self.usd)
-        self.usd = 0.0
+        """Count the receipt, if there is one, and release what was held."""
+        self._set_held(0.0)
         if receipt:
-            self.budget._add(receipt)
-        if not self.hold and isinstance(self.store, FileSpendStore):
-            self.store.settle(None, receipt)  # One appended line costs less than a thread.
-        elif receipt or self.hold:
-            # Shielded, so that an interrupted call still leaves its receipt.
-            await asyncio.shield(asyncio.to_thread(self.store.settle, self.hold, receipt))
+            self._budget._add(receipt)
+        try:
+            if not self._hold and isinstance(self._store, FileSpendStore):
+                self._store.settle(None, receipt)  # One appended line costs less than a thread.
+            elif receipt or self._hold:
+                # Shielded, so that a cancelled call still leaves its receipt.
+                await asyncio.shield(asyncio.to_thread(self._store.settle, self._hold, receipt))
+        finally:
+            if receipt:
+                self._runtime.emit(ModelCalled(receipt))
 
+    async def _tightest_ceiling(self, day: str) -> tuple[float, str]:
+        """Return what it leaves, and its name."""
+        left = self._budget.left
+        ceilings = [(math.inf if left is None else left, "--max-usd")]
+        if self._daily_cap is not None:
+            spent = await asyncio.to_thread(self._store.spent, day)
+            ceilings.append((self._daily_cap - spent, "CHIMERA_DAILY_USD_CAP"))
+        return min(ceilings)
 
-async def reserve(
-    budget: Budget, store: SpendStore, cap: float | None, price: Price, prompt: int, reply: int
-) -> Reservation:
-    """Hold the cost of the prompt and of as much of `reply` tokens as the ceilings leave.
-
-    While calls in flight hold what this one needs, it waits: they rarely use all they hold.
-    """
-    prompt_usd = prompt * max(price.input, price.cache_write or 0) / 1e6
-    shortest, fair, most = (
-        prompt_usd + min(tokens, reply) * price.output / 1e6
-        for tokens in (_SHORTEST_REPLY, _FAIR_REPLY, reply)
-    )
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while True:
-        day = date.today().isoformat()
-        own = math.inf if budget.left is None else budget.left
-        daily = math.inf if cap is None else cap - await asyncio.to_thread(store.spent, day)
-        ceiling = "CHIMERA_DAILY_USD_CAP" if daily < own else "--max-usd"
-        if (left := min(own, daily)) < shortest:
-            raise BudgetError(
-                f"The call was not sent: it needs up to {dollars(shortest)}, and {ceiling} "
-                f"leaves {dollars(max(left, 0))}. Raise the ceiling to go on."
+    async def _try(self, day: str, least: float, most: float) -> bool:
+        amount, cap = min(most, self._budget._free()), self._daily_cap
+        if amount < least:
+            return False
+        self._set_held(amount)
+        if cap is None:
+            return True
+        hold = self._hold = os.urandom(8).hex()
+        try:
+            granted = await blocking.in_thread(
+                lambda: self._store.reserve(hold, day, cap, least, amount), grace=None
             )
-        least = max(shortest, min(fair, left * 0.999))
-        held = Reservation(budget, store)
-        if await _take(held, day, cap, least, most):
-            room = (held.usd - prompt_usd) * 1e6 / price.output if price.output else reply
-            held.max_tokens = min(reply, int(room + 1e-6))
-            return held
-        if time.monotonic() > deadline:
-            raise BudgetError(f"The call was not sent: others hold what {ceiling} leaves.")
-        await asyncio.sleep(0.05)
+        except BaseException:
+            await self.settle(None)
+            raise
+        self._set_held(granted or 0.0)
+        return granted is not None
+
+    def _set_held(self, usd: float) -> None:
+        self._budget._hold(usd - self._usd)
+        self._usd = usd
 
 
-async def _take(held: Reservation, day: str, cap: float | None, least: float, most: float) -> bool:
-    amount = min(most, held.budget._free())
-    if amount < least:
-        return False
-    held.usd = amount
-    held.budget._hold(amount)
-    if cap is None:
-        return True
-    hold = held.hold = os.urandom(8).hex()
-    try:
-        granted = await blocking.in_thread(
-            lambda: held.store.reserve(hold, day, cap, least, amount), grace=None
-        )
-    except BaseException:
-        await held.settle(None)
-        raise
-    held.usd = granted or 0.0
-    held.budget._hold(held.usd - amount)
-    return granted is not None
+def blank_receipt(runtime: Runtime, model: str, stage: str, outcome: str) -> Receipt:
+    return Receipt(
+        model=model, outcome=outcome, command=runtime.command, stage=stage, thread=runtime.thread
+    )

@@ -41,6 +41,7 @@ def _clean_environment(
     # An address that cannot be dialled, so that no test finds a real Ollama or LM Studio.
     monkeypatch.setenv("OLLAMA_API_BASE", "http://")
     monkeypatch.setenv("CHIMERA_LM_STUDIO_BASE_URL", "http://")
+    monkeypatch.setenv("CHIMERA_CATALOGUE", "off")  # Nor asks a real provider about its models.
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.chdir(tmp_path_factory.mktemp("workspace"))
 

@@ -62,7 +62,8 @@ class _Poster(Provider):
             raise ProviderError(f"{url} is not a valid address ({error})") from None
         except httpx.HTTPError as error:
             cause = str(error) or type(error).__name__
-            raise ProviderError(f"no connection to {url} ({cause})", "transient") from None
+            problem = f"no connection to {url} ({cause})"
+            raise ProviderError(problem, "transient", billed=http.may_have_arrived(error)) from None
         try:
             reply = json.loads(data)
         except (ValueError, RecursionError):
@@ -70,7 +71,7 @@ class _Poster(Provider):
         if response.status_code >= 300:
             raise http.failure(response.status_code, reply, response.headers)
         if not isinstance(reply, dict):
-            raise ProviderError(f"{url} did not reply with a JSON object")
+            raise ProviderError(f"{url} did not reply with a JSON object", billed=True)
         if error_ := reply.get("error"):
             raise http.failure(isinstance(error_, dict) and error_.get("code"), reply, {})
         return reply
