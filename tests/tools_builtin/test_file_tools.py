@@ -67,13 +67,13 @@ PIECES = st.lists(st.sampled_from([b"a", b"b ", b"\n", b"\r\n", b"\xff", b"\xc3\
 
 
 def test_an_edit_changes_only_its_own_bytes(make_runtime, workspace):
-    edit, file = make_runtime().one(Tool, "edit_file"), workspace / "f"
+    runtime, file = make_runtime(), workspace / "f"
 
     @given(PIECES.map(b"".join), PIECES.map(b"".join))
     def check(before, after):
         # With no space, the O could be the second byte of a Japanese character.
         file.write_bytes(b"." + before + b" OLD" + after)
-        edit.run(path="f", old="OLD", new="NEW")
+        runtime.derive().one(Tool, "edit_file").run(path="f", old="OLD", new="NEW")
         assert file.read_bytes() == b"." + before + b" NEW" + after
 
     check()
@@ -111,8 +111,15 @@ def test_reading_in_parts(call, tree):
     )
     assert "go on with" in call("read_file", path="f")
     assert "only 20000 lines" in call("read_file", path="f", start_line=30_000)
-    assert len(call("read_file", path="wide")) < 31_000
+    assert call("read_file", path="wide").endswith("start_line=1, start_column=30001]")
+    assert call("read_file", path="wide", start_column=90_001) == "x" * 9999
     assert call("read_file", path="empty") == "(empty file)"
+
+
+def test_a_picture_is_shown(call, tree):
+    tree({"a.PNG": b"\x89PNG\r\n", "b.png": "text"})
+    assert call("read_file", path="a.PNG").images == ["data:image/png;base64,iVBORw0K"]
+    assert "not a PNG" in call("read_file", path="b.png")
 
 
 def test_what_cannot_be_read_says_why(call, tree, workspace):

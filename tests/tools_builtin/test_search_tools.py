@@ -1,4 +1,19 @@
+import os
+import shutil
+
 import pytest
+
+from chimera.contracts import Diagnostic
+from chimera_tools_builtin._workspace import ripgrep, text, walk
+
+
+@pytest.fixture(autouse=True, params=["ripgrep", "python"])
+def engine(request, monkeypatch):
+    if request.param == "ripgrep" and not shutil.which("rg"):
+        pytest.skip("ripgrep is not installed")
+    found = shutil.which("rg") if request.param == "ripgrep" else None
+    monkeypatch.setattr(ripgrep, "program", lambda runtime: found)
+    return request.param
 
 
 @pytest.fixture
@@ -35,6 +50,9 @@ def project(tree):
         ("util.py", "src/util.py"),
         ("debug.log", "debug.log"),
         ("src/[id]/page.ts", "src/[id]/page.ts"),
+        ("src/[id]/*.ts", "src/[id]/page.ts"),
+        ("**/[id]/*", "src/[id]/page.ts"),
+        ("[lm]ain.py", "main.py"),
         ("**/.git*", ".gitignore src/.gitignore"),
     ],
 )
@@ -62,9 +80,11 @@ def test_grep_matches_within_lines(call, tree):
 
 def test_long_results_are_cut_and_say_so(call, tree):
     tree({"many": "x\n" * 1000, "wide": "." * 9000 + "y" + "." * 9000})
-    assert call("grep", pattern="x").endswith("first 200 are shown; narrow the search]")
+    assert call("grep", pattern="x").endswith("many:200:x\n[there are more; go on with skip=200]")
+    assert call("grep", pattern="x", skip=999) == "many:1000:x"
     reply = call("grep", pattern="y")
-    assert ".y." in reply and len(reply) < 400
+    assert ".y." in reply and len(reply) < 400 and "start_column=8901" in reply
+    assert call("read_file", path="wide", start_column=8901)[100] == "y"
 
 
 @pytest.mark.parametrize(
@@ -72,7 +92,7 @@ def test_long_results_are_cut_and_say_so(call, tree):
     [("(a|aa)+$", "backtracks"), ("((a{999}){999}){999}", "repeats"), ("(", "Not a valid")],
 )
 def test_a_runaway_or_broken_pattern_is_refused(call, tree, pattern, cause):
-    tree({"f": "a" * 80 + "!"})
+    tree({"f": "a" * 80 + "!\na"})
     reply = call("grep", pattern=pattern)
     assert reply.startswith("error:") and cause in reply
 
@@ -99,3 +119,54 @@ def test_list_dir(call, tree, workspace):
 def test_a_runaway_ignore_rule_is_passed_over(call, tree):
     tree({".gitignore": "*a" * 30 + "b\n", "a" * 100: "needle"})
     assert call("grep", pattern="needle").endswith(":1:needle")
+
+
+def test_grep_reads_a_file_of_any_size(call, tree, monkeypatch):
+    monkeypatch.setattr(text, "MAX_BYTES", 1000)
+    monkeypatch.setattr("chimera_tools_builtin._workspace.search._BLOCK", 100)
+    tree({"app.log": "INFO ok\n" * 500 + "FATAL\n"})
+    assert call("grep", pattern="FATAL") == call("grep", pattern="^F", path="app.log")
+    assert call("grep", pattern="FATAL") == "app.log:501:FATAL"
+
+
+@pytest.mark.skipif(os.getuid() == 0, reason="root reads everything")
+def test_what_was_not_read_is_never_no_match(call, tree, workspace):
+    tree({"shut/a": "needle", "b": "needle", "blob": b"\0\1\2 other"})
+    assert call("grep", pattern="other") == "Only files that are not text match: blob"
+    for name in ("shut", "b"):
+        (workspace / name).chmod(0)
+    replies = call("grep", pattern="needle"), call("glob", pattern="**/a")
+    (workspace / "shut").chmod(0o700)
+    assert replies == (
+        "The search is incomplete: 2 could not be read: b, shut/.",
+        "The search is incomplete: 1 could not be read: shut/.",
+    )
+
+
+@pytest.mark.parametrize("pattern", ["café", "(?<=c)af", r"caf\xe9", "un caf"])
+def test_grep_finds_what_ripgrep_alone_would_not(call, tree, pattern):
+    tree({"old": "un café noir\n".encode("cp1252"), "wide": "un café\n".encode("utf-16-le")})
+    assert call("grep", pattern=pattern) == "old:1:un café noir\nwide:1:un café"
+
+
+def test_rules_from_above_apply_in_a_subfolder_and_links_are_listed(call, project, tree, workspace):
+    tree({"src/build/x.py": "needle", "src/x.log": "needle", "src/deep/env/pyvenv.cfg": "needle"})
+    (workspace / "src/link.md").symlink_to("notes.md")
+    assert call("grep", pattern="needle =|kept|^needle$", path="src", glob="*.{py,log,cfg}").split(
+        "\n"
+    ) == [
+        "src/keep.log:1:kept",
+        "src/util.py:2:needle = 2",
+    ]
+    assert call("glob", pattern="src/*.md").split() == ["src/link.md", "src/notes.md"]
+
+
+def test_ripgrep_does_the_walking_and_doctor_says_how_to_get_it(
+    call, project, engine, make_runtime, monkeypatch
+):
+    (finding,) = make_runtime().one(Diagnostic, "ripgrep").findings(make_runtime())
+    assert ("install ripgrep" in finding.remedy) == (engine == "python")
+    if engine == "ripgrep":
+        monkeypatch.delattr(walk.Walk, "files")
+    assert call("grep", pattern="import") == "main.py:1:import util"
+    assert call("glob", pattern="*.py") == "main.py"

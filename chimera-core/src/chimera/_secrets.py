@@ -13,6 +13,12 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+# A bare KEY may be a column to sort by, and TOKEN_TYPE or PASSWORD_FIELD only describes a secret.
+_SURELY_A_KEY = re.compile(
+    r"API|SECRET|TOKEN|PASS|CREDENTIAL|PRIVATE|ACCESS|AUTH|SIGN|CRYPT|MASTER|LICENSE|KEYS|PAT\b|DSN"
+)
+_DESCRIBES = ("_NAME", "_FIELD", "_COLUMN", "_TYPE", "_HEADER", "_PREFIX", "_MODE", "_MODEL")
+_WORDS = re.compile(r"[A-Za-z][a-z]{0,13}(?:(?:[-_./:]+[A-Za-z]|[A-Z][a-z])[a-z]{0,13}){0,3}\d?")
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -26,12 +32,19 @@ def _distinctive(value: str) -> bool:
     return len(value) >= 20 or (len(value) >= 8 and not value.isalpha() and not value.isdigit())
 
 
+def _ordinary(name: str, value: str) -> bool:
+    """Whether a variable holds a few plain words, under a name that need not mean a secret."""
+    doubtful = name.upper().endswith(_DESCRIBES) or not _SURELY_A_KEY.search(name.upper())
+    return doubtful and bool(_WORDS.fullmatch(value)) and not value.startswith(("sk-", "sk_"))
+
+
 class Masker:
     def __init__(self, variables: Iterable[tuple[str, str]]) -> None:
         names: dict[str, str] = {}
         for name, value in variables:
             parts = _URL_PASSWORD.findall(value)
-            if _SECRET_NAME.search(name) and not name.endswith(("_URL", "_FILE", "_PATH")):
+            named = _SECRET_NAME.search(name) and not name.endswith(("_URL", "_FILE", "_PATH"))
+            if named and not _ordinary(name, value.strip()):
                 parts += value.split(",") if name.endswith("_KEYS") else [value]
             names.update({part.strip(): name for part in parts if _distinctive(part.strip())})
         self._longest_first = sorted(names.items(), key=lambda pair: -len(pair[0]))

@@ -20,11 +20,11 @@ def chimera_tools(runtime: Runtime) -> list[Tool]:
     from chimera_tools_builtin._optional import slots
     from chimera_tools_builtin._run_shell import RunShell
     from chimera_tools_builtin._web.tool import HttpGet
-    from chimera_tools_builtin._workspace.files import EditFile, ReadFile, WriteFile
+    from chimera_tools_builtin._workspace import files
     from chimera_tools_builtin._workspace.search import Glob, Grep, ListDir
 
-    kinds = (ReadFile, WriteFile, EditFile, ListDir, Glob, Grep, RunShell, HttpGet, ReadDocument)
-    return [*(kind(runtime) for kind in kinds), *slots.tools(runtime)]
+    kinds = (ListDir, Glob, Grep, RunShell, HttpGet, ReadDocument)
+    return [*files.tools(runtime), *(kind(runtime) for kind in kinds), *slots.tools(runtime)]
 
 
 @hookimpl
@@ -69,8 +69,9 @@ def chimera_document_readers() -> list[DocumentReader]:
 def chimera_diagnostics() -> list[Diagnostic]:
     from chimera_tools_builtin._optional.slots import OptionalTools
     from chimera_tools_builtin._sandboxes.diagnostic import SandboxDiagnostic
+    from chimera_tools_builtin._workspace.ripgrep import RipgrepDiagnostic
 
-    return [SandboxDiagnostic(), OptionalTools()]
+    return [SandboxDiagnostic(), RipgrepDiagnostic(), OptionalTools()]
 
 
 @hookimpl

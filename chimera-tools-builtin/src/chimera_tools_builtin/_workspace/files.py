@@ -5,56 +5,120 @@ from __future__ import annotations
 import bisect
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from chimera import formats
 from chimera.errors import UsageError
-from chimera.tools.base import Effect
+from chimera.images import image_url
+from chimera.tools.base import Effect, ToolResult
 from chimera_tools_builtin._base import MAX_REPLY, BuiltinTool, schema
-from chimera_tools_builtin._workspace import nearest, text
+from chimera_tools_builtin._workspace import nearest, notebook, text
 from chimera_tools_builtin._workspace.paths import Workspace
+from chimera_tools_builtin._workspace.seen import Seen
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+# Providers refuse a larger one, and it would then fail every later request of the thread.
+_MAX_PICTURE_BYTES = 3_750_000
+
+
+def tools(runtime: Runtime) -> list[BuiltinTool]:
+    seen = Seen(runtime)
+    return [ReadFile(runtime, seen), WriteFile(runtime, seen), EditFile(runtime, seen)]
 
 
 def _load(path: Path, name: str) -> text.TextFile:
     if path.stat().st_size > text.MAX_BYTES:
-        raise UsageError(f"{name} is over {text.MAX_BYTES:,} bytes. Use run_shell on a part of it.")
+        raise UsageError(f"{name} is over {text.MAX_BYTES:,} bytes. Use grep or run_shell on it.")
     file = text.load(path)
     if file is None:
         raise UsageError(f"{name} is not a text file.")
     return file
 
 
-class ReadFile(BuiltinTool):
-    name = "read_file"
-    description = "Read a text file."
-    parameters = schema("path", start_line="integer", max_lines="integer")
+def _as_seen(path: Path, content: str, *, outputs: bool = False) -> str:
+    """A file's text as the model gets it. Running a notebook changes only its outputs."""
+    content = text.plain(content)
+    book = notebook.load(path, content)
+    return book.as_text(outputs=outputs) if book else content
 
-    def work(self, path: str, start_line: int = 1, max_lines: int = 0) -> str:
+
+class _FileTool(BuiltinTool):
+    def __init__(self, runtime: Runtime, seen: Seen) -> None:
+        super().__init__(runtime)
+        self.seen = seen
+
+
+class ReadFile(_FileTool):
+    name = "read_file"
+    description = "Read a text file, notebook or picture."
+    parameters = schema("path", start_line="integer", max_lines="integer", start_column="integer")
+
+    def work(
+        self, path: str, start_line: int = 1, max_lines: int = 0, start_column: int = 1
+    ) -> str | ToolResult:
         found = Workspace(self.runtime).file(path)
         if found.suffix.lower() in (".pdf", ".docx"):
             raise UsageError(f"{path} is not a text file. Use read_document.")
+        if found.suffix.lower() in _PICTURES:
+            return _picture(found, path)
+        content = _load(found, path).text
         # Masked before it is cut, because a part of a secret would not be recognised.
-        lines = text.lines(self.runtime.settings.redact(text.plain(_load(found, path).text)))
-        if not lines:
-            return "(empty file)"
-        first = max(int(start_line), 1)
-        if first > len(lines):
-            raise UsageError(f"{path} has only {len(lines)} lines.")
-        shown, room = list[str](), MAX_REPLY
-        for line in lines[first - 1 :][: int(max_lines) if max_lines > 0 else None]:
-            room -= len(line)
-            if room < 0 and shown:
-                break
-            shown.append(line if room >= 0 else f"{line[:MAX_REPLY]}[… the line goes on]\n")
-        body, last = "".join(shown), first + len(shown) - 1
-        if body.startswith("error:"):  # Or a log's first line would pass for this tool's failure.
-            body = f"[from line {first}]\n{body}"
-        if last < len(lines):
-            return f"{body}[lines {first}-{last} of {len(lines)}; go on with start_line={last + 1}]"
-        return body
+        whole = self.runtime.settings.redact(_as_seen(found, content, outputs=True))
+        shown = ""
+        if whole:
+            first, column = max(int(start_line), 1), max(int(start_column), 1)
+            shown = _part(path, text.lines(whole), first, column, int(max_lines))
+        # A part does not show what has changed elsewhere since an earlier read.
+        if shown == whole or not self.seen.knows(found):
+            self.seen.note(found, _as_seen(found, content))
+        if shown.startswith("error:"):  # Or a log's first line would pass for this tool's failure.
+            return f"[from line {max(int(start_line), 1)}]\n{shown}"
+        return shown or "(empty file)"
 
 
-class _Writer(BuiltinTool):
+def _part(name: str, lines: list[str], first: int, column: int, most: int) -> str:
+    """As many lines from a place as fit, and how to go on."""
+    if first > len(lines):
+        raise UsageError(f"{name} has only {len(lines)} lines.")
+    if column > len(lines[first - 1]):
+        raise UsageError(f"Line {first} has only {len(lines[first - 1])} characters.")
+    start = lines[first - 1][column - 1 :]
+    if len(start) > MAX_REPLY:
+        onward = f"start_line={first}, start_column={column + MAX_REPLY}"
+        return f"{start[:MAX_REPLY]}[… the line goes on; go on with {onward}]"
+    shown, room = [start], MAX_REPLY - len(start)
+    for line in lines[first:]:
+        room -= len(line)
+        if room < 0 or len(shown) == most:
+            last = first + len(shown) - 1
+            shown.append(
+                f"[lines {first}-{last} of {len(lines)}; go on with start_line={last + 1}]"
+            )
+            break
+        shown.append(line)
+    return "".join(shown)
+
+
+def _picture(path: Path, name: str) -> ToolResult:
+    if path.stat().st_size > _MAX_PICTURE_BYTES:
+        raise UsageError(f"{name} is over {_MAX_PICTURE_BYTES:,} bytes. Read a smaller copy of it.")
+    try:
+        url = image_url(formats.read_bytes(path, limit=_MAX_PICTURE_BYTES))
+    except UsageError:
+        raise UsageError(f"{name} is not a PNG, JPEG, GIF or WebP picture.") from None
+    return ToolResult(f"The picture {name}.", images=[url])
+
+
+class _Writer(_FileTool):
     effects = (Effect.WRITES,)
     path_arguments = ("path",)
+
+    def _save(self, path: Path, file: text.TextFile, content: str) -> None:
+        file.save(path, content)
+        self.seen.note(path, _as_seen(path, content))
 
 
 class WriteFile(_Writer):
@@ -67,18 +131,24 @@ class WriteFile(_Writer):
         target = workspace.locate(path)
         if path.endswith("/"):
             raise UsageError(f"{path} names a folder. Folders are made with the files in them.")
-        if not target.exists():
-            text.TextFile().save(target, text.legible(content))
+        exists, given = target.exists(), content
+        file = _load(workspace.file(path), path) if exists else text.TextFile()
+        if notebook.is_cells(target, content):
+            book = notebook.load(target, text.plain(file.text)) or notebook.Notebook()
+            content = book.with_text(text.plain(content))
+        if not exists:
+            self._save(target, file, text.legible(content))
             return f"Created {workspace.show(target)}."
-        file = _load(workspace.file(path), path)
         # A file without a single line end has no style to keep.
         ending = text.usual_ending(file.text if text.LINE_END.search(file.text) else content)
         new = text.conform(
             content.removeprefix("\ufeff") if file.mark else content, file.text, ending
         )
         if new == file.text:
+            self.seen.note(target, _as_seen(target, new))
             return f"{workspace.show(target)} already has this content: nothing changed."
-        file.save(target, new)
+        self.seen.check(target, path, _as_seen(target, file.text), given)
+        self._save(target, file, new)
         return f"Wrote {workspace.show(target)}."
 
 
@@ -95,8 +165,27 @@ class EditFile(_Writer):
             raise UsageError("old is empty. Give the text to replace, or use write_file.")
         if old == text.plain(new):
             raise UsageError("old and new are the same, so nothing would change.")
+        self.seen.check(target, path, _as_seen(target, file.text))
         content = text.plain(file.text)
-        places = _places(content, old)
+        book = notebook.load(target, content)
+        # A traceback repeats its cell's lines, so outputs count only for text that spans them.
+        cells = book.as_text(outputs=old not in book.as_text(outputs=False)) if book else ""
+        if book and (old in cells or old not in content):
+            places = self._places(path, cells, old, new, replace_all)
+            edited = book.with_text(_replace(cells, places, len(old), new))
+            if edited == content:
+                raise UsageError("Outputs cannot be edited, so nothing would change.")
+            self._save(target, file, text.conform(edited, file.text, text.usual_ending(file.text)))
+            return f"Edited {workspace.show(target)}. A cell that changed has lost its outputs."
+        places = self._places(path, content, old, new, replace_all)
+        self._save(target, file, _replace(file.text, places, len(old), new))
+        line = content.count("\n", 0, places[0]) + 1
+        where = f"at line {line}" if len(places) == 1 else f"in {len(places)} places"
+        return f"Edited {workspace.show(target)} {where}."
+
+    def _places(self, path: str, content: str, old: str, new: str, replace_all: bool) -> list[int]:
+        """Where `old` is, or an error if that is not what the model can have meant."""
+        places = _find_all(content, old)
         if not places:
             hint = nearest.describe(self.runtime.settings.redact(content), old)
             raise UsageError(f"old is not in {path}. {hint}")
@@ -108,13 +197,10 @@ class EditFile(_Writer):
             )
         if len(places) * len(new) > text.MAX_BYTES:
             raise UsageError(f"That is more than the limit of {text.MAX_BYTES:,} bytes for a file.")
-        file.save(target, _replace(file.text, places, len(old), new))
-        line = content.count("\n", 0, places[0]) + 1
-        where = f"at line {line}" if len(places) == 1 else f"in {len(places)} places"
-        return f"Edited {workspace.show(target)} {where}."
+        return places
 
 
-def _places(content: str, old: str) -> list[int]:
+def _find_all(content: str, old: str) -> list[int]:
     found, at = [], content.find(old)
     while at >= 0:
         found.append(at)

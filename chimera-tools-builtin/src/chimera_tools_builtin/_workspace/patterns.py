@@ -41,14 +41,18 @@ class Expression:
 
 
 def glob(pattern: str) -> Callable[[str], bool]:
-    """Return a test of relative paths, with `**`, `{a,b}` and hidden files."""
+    """Return a test of relative paths, with `**`, `{a,b}` and hidden files.
+
+    Brackets also stand for themselves, since web frameworks name folders `[slug]`.
+    """
     from wcmatch import glob as wcglob
 
     if len(pattern) > _MAX_LENGTH:
         raise UsageError(f"The pattern is longer than {_MAX_LENGTH} characters.")
     flags = wcglob.GLOBSTAR | wcglob.BRACE | wcglob.DOTGLOB
+    readings = [pattern, pattern.replace("[", r"\[").replace("]", r"\]")]
     try:
-        choices = [regex.compile(text) for text in wcglob.translate(pattern, flags=flags)[0]]
+        choices = [regex.compile(text) for text in wcglob.translate(readings, flags=flags)[0]]
     except Exception as error:  # wcmatch and bracex keep their errors private.
         raise UsageError(f"Not a valid glob: {error}.") from None
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from chimera import formats
 from chimera.errors import UsageError
+from chimera_tools_builtin._workspace import ripgrep
 from chimera_tools_builtin._workspace.paths import Workspace
 
 _NOISE = {".git", ".hg", ".svn", "node_modules", "__pycache__", ".mypy_cache", ".tox"}
@@ -20,40 +22,110 @@ _MAX_STARS = 4
 _Rules = tuple[tuple[str, GitIgnoreSpec], ...]
 
 
-def files(workspace: Workspace, start: Path) -> Iterator[str]:
-    """Yield the absolute paths of the files under `start`, in order.
+class Walk:
+    """The files under `start`, in order, as paths relative to the workspace.
 
     Dependencies and what git ignores are left out, unless `start` lies in them. Links to folders
     are not followed, and links to files only within the workspace.
     """
-    if not start.is_dir():
-        yield from [str(start)] if start.is_file() else []
-        return
-    rules: _Rules = ()
-    for parent in reversed(start.parents):
-        rules += _rules_in(str(parent)) if parent.is_relative_to(workspace.root) else ()
-    asked_for = _ignored(f"{start}/", rules)
-    hidden = set(map(str, workspace.hidden))
-    pending = [(str(start), rules)]
-    while pending:
-        folder, rules = pending.pop()
-        try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        except OSError:
-            continue
-        names = {entry.name for entry in entries}
-        if "pyvenv.cfg" in names and folder != str(start):
-            continue
-        rules = () if asked_for else rules + (_rules_in(folder) if ".gitignore" in names else ())
-        folders = []
-        for entry in entries:
-            if entry.name in _NOISE or entry.path in hidden:
+
+    def __init__(self, workspace: Workspace, start: Path) -> None:
+        self._workspace = workspace
+        self._start = start
+        self._prefix = len(os.path.join(workspace.root, ""))
+        self._hidden = set(map(str, workspace.hidden))
+        self.unread: list[str] = []
+        """What could not be read, so far."""
+
+    def files(self) -> Iterator[str]:
+        start = self._start
+        if not start.is_dir():
+            yield from [str(start)[self._prefix :]] if start.is_file() else []
+            return
+        pending = [(str(start), self._outer_rules)]
+        while pending:
+            folder, rules = pending.pop()
+            try:
+                entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            except OSError:
+                self.unread.append(f"{folder[self._prefix :] or '.'}/")
                 continue
-            if entry.is_dir(follow_symlinks=False):
-                folders += [] if _ignored(f"{entry.path}/", rules) else [(entry.path, rules)]
-            elif _usable(workspace, entry) and not _ignored(entry.path, rules):
-                yield entry.path
-        pending += reversed(folders)
+            names = {entry.name for entry in entries}
+            if "pyvenv.cfg" in names and folder != str(start):
+                continue
+            if self._is_asked_for:
+                rules = ()
+            elif ".gitignore" in names:
+                rules += _rules_in(folder)
+            folders = []
+            for entry in entries:
+                if entry.name in _NOISE or entry.path in self._hidden:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    if not _ignored(f"{entry.path}/", rules):
+                        folders.append((entry.path, rules))
+                elif _usable(self._workspace, entry) and not _ignored(entry.path, rules):
+                    yield entry.path[self._prefix :]
+            pending += reversed(folders)
+
+    def ripgrep(
+        self, program: str | None, arguments: Sequence[str] | None, deadline: float
+    ) -> Iterator[str] | None:
+        """Those of the files that ripgrep names, or None if it cannot say. It names no links."""
+        if not (program and arguments and self._start.is_dir()):
+            return None
+        skipped = [*_NOISE, *(f"/{p.parent.name}" for p in self._start.glob("*/pyvenv.cfg"))]
+        flags = [f"--glob=!{name}" for name in skipped]
+        if self._is_asked_for:
+            flags.append("--no-ignore")
+        names = ripgrep.run(program, self._start, [*flags, *arguments], deadline)
+        return None if names is None else self._allowed(sorted(names, key=order))
+
+    def links_beside(self, names: Iterable[str]) -> Iterator[str]:
+        """The links to files that lie in the folders of `names`."""
+        for folder in {name.rpartition("/")[0] for name in names}:
+            with contextlib.suppress(OSError), os.scandir(self._workspace.root / folder) as entries:
+                for entry in entries:
+                    if entry.is_symlink() and _usable(self._workspace, entry):
+                        yield entry.path[self._prefix :]
+
+    def _allowed(self, names: Iterable[str]) -> Iterator[str]:
+        """Apply what ripgrep does not know: hidden paths, environments, and rules from above."""
+        top = os.path.join(self._start, "")
+        rules = () if self._is_asked_for else self._outer_rules
+
+        @cache
+        def rules_in(folder: str) -> _Rules | None:
+            if folder and (
+                top + folder in self._hidden or os.path.exists(f"{top}{folder}/pyvenv.cfg")
+            ):
+                return None
+            above = rules_in(folder.rpartition("/")[0]) if folder else rules
+            if not above:
+                return above
+            if folder and _ignored(f"{top}{folder}/", above):
+                return None
+            return above + _rules_in(os.path.normpath(top + folder))
+
+        for name in names:
+            path, own = top + name, rules_in(name.rpartition("/")[0])
+            if own is not None and path not in self._hidden and not _ignored(path, own):
+                yield path[self._prefix :]
+
+    @cached_property
+    def _outer_rules(self) -> _Rules:
+        above = [p for p in reversed(self._start.parents) if p.is_relative_to(self._workspace.root)]
+        return tuple(rules for folder in above for rules in _rules_in(str(folder)))
+
+    @cached_property
+    def _is_asked_for(self) -> bool:
+        return _ignored(f"{self._start}/", self._outer_rules)
+
+
+def order(name: str) -> tuple[str, str]:
+    """Sorts as the walk goes: a folder's own files, then its folders."""
+    folder, _, file = name.rpartition("/")
+    return folder.replace("/", "\0"), file
 
 
 def _usable(workspace: Workspace, entry: os.DirEntry[str]) -> bool:

@@ -1,0 +1,25 @@
+import pytest
+
+from chimera.settings import Settings
+
+
+@pytest.mark.parametrize(
+    "name, value, masked",
+    [
+        ("SORT_KEY", "created_at", False),
+        ("CACHE_KEY", "user-profile-v2", False),
+        ("PARTITION_KEY", "customerAccountNumber", False),
+        ("S3_KEY", "data/input.csv", False),
+        ("TOKEN_TYPE", "access_token", False),
+        ("PASSWORD_FIELD", "user_password", False),
+        ("DB_PASSWORD", "correct-horse", True),
+        ("SECRET_KEY", "correct_horse", True),
+        ("SIGNING_KEY", "correct_horse", True),
+        ("MAPS_KEY", "AIzaSyD4x9Qw7Lm", True),
+        ("STRIPE_KEY", "sk_live_abcdef", True),
+        ("SORT_KEY", "9f86d081884c7d65", True),
+    ],
+)
+def test_secrets_are_masked_and_ordinary_words_are_not(tmp_path, name, value, masked):
+    settings = Settings({name: value, "XDG_CONFIG_HOME": str(tmp_path)}, tmp_path)
+    assert settings.redact(value) == (f"[secret:{name}]" if masked else value)
