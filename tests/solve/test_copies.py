@@ -11,7 +11,7 @@ from chimera.models import Completion, Message
 from chimera.snapshots import Snapshots
 from chimera.testing import Reply
 from snapshot_trees import git, picture, repository, write
-from solve_scripts import BUGGY, FIXED, TEST, WRONG, attempt, notices, prompt, writes
+from solve_scripts import BUGGY, FIXED, TEST, UNITTEST, WRONG, attempt, notices, prompt, writes
 
 ALONE = {"CHIMERA_PLUGINS_DENY": "chimera-fusion"}
 
@@ -134,3 +134,14 @@ async def test_auto_fuse_routes_the_plan_and_the_work(solve, make_runtime, model
 async def test_without_the_fusion_plugin_its_flags_say_so(solve, make_runtime, flag):
     with pytest.raises(MissingError, match="chimera-fusion"):
         await solve(make_runtime(env=ALONE), **{flag: True})
+
+
+async def test_work_that_fails_once_merged_is_taken_back(solve, model, project):
+    write(project, {"util.py": "def plus(a, b):\n    return a + b\n"})
+    work, _ = attempt("from util import plus as add\n")
+    model.add(work, lambda _: write(project, {"util.py": "renamed = 1\n"}) or "Done.")
+    outcome = await solve(verify=UNITTEST, isolate=True)
+    assert outcome.data["status"] == "failed" and "ImportError" in outcome.data["check_output"]
+    assert f"--recover {outcome.data['recover']}" in outcome.reason
+    assert (project / "calc.py").read_text() == BUGGY
+    assert (project / "util.py").read_text() == "renamed = 1\n"

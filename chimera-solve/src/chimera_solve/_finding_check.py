@@ -19,7 +19,7 @@ _RUNS_TESTS = re.compile(
     r"|(make|just|task) (test|tests|check)|\S*/(run[_-]?)?(tests?|check)\.sh)(\s|$)"
 )
 # An installation that names a test runner, or an example that the reader is to fill in.
-_NOT_A_CHECK = re.compile(r"\b(install|add)\b|<\w|\$\{\{|\.\.\.|path/to|::|--watch")
+_NOT_A_CHECK = re.compile(r"\b(install|add)\b|<\w|\$\{\{| \.\.\.|path/to|::|--watch")
 _CODE = re.compile(r"```[^\n]*\n(.*?)```|`([^`\n]+)`", re.S)
 _CI_FILES = (".github/workflows/*.y*ml", ".gitlab-ci.yml", ".circleci/config.yml", ".travis.yml")
 _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}

@@ -52,7 +52,7 @@ class Holdout:
             if not found:
                 raise UsageError(f"--holdout {given} matches no file in {workspace}.")
             self.paths += [path for path in found if path not in self.paths]
-        if self._repositories() and shell.sandbox(self._runtime) is None:
+        if _history_of(workspace) and shell.sandbox(self._runtime) is None:
             text = "With no sandbox, a command can still read held-out tests in git's history."
             self._runtime.emit(Notice(text, "warning"))
 
@@ -96,24 +96,25 @@ class Holdout:
     def _view(self) -> Runtime:
         """A view whose commands cannot read the other places that hold the same tests."""
         runtime = self._runtime
-        places = self._repositories()
+        places = _history_of(runtime.workspace)
         if source := runtime.shell_env.get("CHIMERA_ISOLATED_FROM"):
             below = runtime.workspace.relative_to(runtime.shell_env["CHIMERA_ISOLATED_IN"])
             places += [Path(source, below, path) for path in self.paths]
+            places += _history_of(Path(source))
         hidden = [*shell.hidden(runtime), *places]
         environ = {**runtime.settings.environ, "CHIMERA_SANDBOX_HIDE": ",".join(map(str, hidden))}
         return runtime.derive(settings=Settings(environ, runtime.settings.cwd))
 
-    def _repositories(self) -> list[Path]:
-        """Where git keeps the contents of the workspace's history."""
-        workspace = self._runtime.workspace
-        for folder in (workspace, *workspace.parents):
-            entry = folder / ".git"
-            if entry.is_dir():
-                return [entry / "objects"]
-            if entry.is_file():
-                own = folder / entry.read_text().removeprefix("gitdir:").strip()
-                if own.parent.name == "worktrees":
-                    return [own.parent.parent / "objects"]
-                return [own / "objects"]
-        return []
+
+def _history_of(workspace: Path) -> list[Path]:
+    """Where git keeps the contents of a workspace's history, if it has one."""
+    for folder in (workspace, *workspace.parents):
+        entry = folder / ".git"
+        if entry.is_dir():
+            return [entry / "objects"]
+        if entry.is_file():
+            own = folder / entry.read_text().removeprefix("gitdir:").strip()
+            if own.parent.name == "worktrees":
+                return [own.parent.parent / "objects"]
+            return [own / "objects"]
+    return []

@@ -185,7 +185,7 @@ async def _merge(runtime: Runtime, options: Options, place: Copy, result: Result
             reason = f"the work was done, but conflicts with changes made meanwhile to {names}"
             return result.taken_back(reason, merge.journal, merge={"conflicts": merge.conflicts})
         result = replace(result, journal=merge.journal)
-        if not options.verify:
+        if not options.verify or not merge.diverged:
             return result
         return await _check_again(runtime, options, result, merge.journal)
 
