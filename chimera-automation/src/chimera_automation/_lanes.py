@@ -72,7 +72,7 @@ async def _work(step: Step) -> Result:
 async def _isolated(step: Step) -> Result:
     """Work in a copy and merge it. The check must also pass on what the merge gives."""
     runtime, verify = step.runtime, step.job.run.spec["verify"]
-    snapshots = Snapshots(runtime.workspace, runtime.home)
+    snapshots = Snapshots.of(runtime)
 
     def locked(work: Callable[[], _T]) -> Awaitable[_T]:
         def run() -> _T:

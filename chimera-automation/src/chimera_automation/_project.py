@@ -149,7 +149,7 @@ async def _meet(item: Requirement, step: Step) -> Result:
     solved = cast(SolveData, result.data)
     if result.ok and (not spec.is_file() or digest(spec) != job.run.spec["digest"]):
         if solved["journal"]:
-            journal = Snapshots(runtime.workspace, runtime.home).open(solved["journal"])
+            journal = Snapshots.of(runtime).open(solved["journal"])
             await blocking.in_thread(journal.revert, grace=None)
         result = Result(False, reason="the card changed the spec, so it was undone")
     elif not result.ok and (broken := _broken(solved["check_output"], met)):

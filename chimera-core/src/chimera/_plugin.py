@@ -13,5 +13,6 @@ if TYPE_CHECKING:
 @hookimpl
 def chimera_settings() -> list[Setting[object]]:
     from chimera import shell
+    from chimera._snapshots import options
 
-    return list(shell.SETTINGS)
+    return [*shell.SETTINGS, *options.ALL]

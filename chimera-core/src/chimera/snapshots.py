@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chimera import files
-from chimera._snapshots import git, upkeep
+from chimera._snapshots import git, options, upkeep
 from chimera._snapshots.apply import Restored
 from chimera._snapshots.diff import Change
 from chimera._snapshots.isolate import Copy, Merge, throwaway
@@ -93,14 +93,20 @@ class Snapshots:
         self._workspace = Workspace(root, self._stores[0], hidden, max_file_bytes, max_total_bytes)
 
     @classmethod
-    def of(cls, runtime: Runtime) -> Snapshots:
-        """Those of a runtime's workspace, with the user's size limits."""
-        return cls(runtime.workspace, runtime.settings.home, **upkeep.limits(runtime.settings))
+    def of(cls, runtime: Runtime, workspace: Path | None = None) -> Snapshots:
+        """Those of a runtime's workspace, or of another, with the user's size limits."""
+        settings = runtime.settings
+        return cls(workspace or runtime.workspace, settings.home, **options.limits(settings))
 
     @property
     def folder(self) -> Path:
         """Where the snapshots are stored."""
         return self._workspace.store.folder
+
+    def usage(self) -> tuple[int, int]:
+        """The bytes that the store takes on disk, and its budget."""
+        store = self._workspace.store
+        return sum(upkeep.sizes(store).values()), store.budget
 
     def begin(self, label: str) -> Journal:
         """Start a journal. Nothing in the workspace is read until its first step."""

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from chimera import blocking
 from chimera.events import Notice
 from chimera.snapshots import Journal, Restored, SnapshotError, Snapshots
-from chimera_solve import _options
 from chimera_solve._prompts import some
 
 if TYPE_CHECKING:
@@ -18,12 +17,7 @@ if TYPE_CHECKING:
 
 
 def snapshots_of(runtime: Runtime) -> Snapshots:
-    return Snapshots(
-        runtime.workspace,
-        runtime.home,
-        max_file_bytes=runtime.settings[_options.MAX_FILE_MB] << 20,
-        max_total_bytes=runtime.settings[_options.MAX_TOTAL_MB] << 20,
-    )
+    return Snapshots.of(runtime)
 
 
 def own_changes(journal: Journal) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
-from chimera.settings import Setting, boolean, count, number
+from chimera.settings import Setting, boolean, number
 
 if TYPE_CHECKING:
     from chimera_solve._evidence import Check
@@ -14,15 +14,9 @@ if TYPE_CHECKING:
 VERIFY_TIMEOUT = Setting(
     "CHIMERA_VERIFY_TIMEOUT", number, 900.0, "Seconds that a check may run.", harmless=True
 )
-MAX_FILE_MB = Setting(
-    "CHIMERA_SNAPSHOT_FILE_MB", count, 512, "The largest file that solve can restore, in MiB."
-)
-MAX_TOTAL_MB = Setting(
-    "CHIMERA_SNAPSHOT_TOTAL_MB", count, 4096, "How much of a workspace solve can restore, in MiB."
-)
 # chimera-fusion lists this setting, and gives the router.
 AUTO_FUSE = Setting("CHIMERA_AUTO_FUSE", boolean, False, "")
-SETTINGS = (VERIFY_TIMEOUT, MAX_FILE_MB, MAX_TOTAL_MB)
+SETTINGS = (VERIFY_TIMEOUT,)
 
 
 @dataclass(frozen=True, kw_only=True)

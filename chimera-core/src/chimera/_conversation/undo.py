@@ -26,13 +26,13 @@ _Found = list[tuple[int, Journal]]
 
 def _journals(thread: Thread, runtime: Runtime, *, undone: bool) -> Iterator[tuple[int, Journal]]:
     """Yield the number and journal of each turn that changed something, newest first."""
-    listing = cache(lambda workspace: Snapshots(Path(workspace), runtime.home).journals())
+    listing = cache(lambda workspace: Snapshots.of(runtime, Path(workspace)).journals())
     for number, turn in reversed(list(enumerate(thread.turns))):
         if turn.undone != undone or not turn.known:
             continue
         journal = None
         if turn.journal:
-            journal = Snapshots(Path(turn.workspace), runtime.home).open(turn.journal)
+            journal = Snapshots.of(runtime, Path(turn.workspace)).open(turn.journal)
         elif turn.stop in ("unfinished", "interrupted", "failed"):
             # Such a turn never learnt its journal's id, but the journal bears the thread's.
             until = min((t.time for t in thread.turns[number + 1 : number + 2]), default=math.inf)
@@ -175,5 +175,5 @@ def delete_snapshots(thread: Thread, runtime: Runtime) -> None:
     solves = [report for turn in thread.turns for report in turn.reports if report.topic == "solve"]
     recorded += [id for report in solves for id in report.data.get("discarded", ())]
     for workspace in {turn.workspace for turn in thread.turns if turn.known}:
-        snapshots = Snapshots(Path(workspace), runtime.home)
+        snapshots = Snapshots.of(runtime, Path(workspace))
         snapshots.delete(*recorded, *(j.id for j in snapshots.journals() if j.label in labels))

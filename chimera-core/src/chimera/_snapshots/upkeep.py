@@ -1,4 +1,4 @@
-"""The workspace lock, the limits, and keeping the store within its age and its budget."""
+"""The workspace lock, and keeping the store within its age and its budget."""
 
 from __future__ import annotations
 
@@ -21,30 +21,9 @@ from chimera._snapshots.store import (
     state_folder,
 )
 from chimera._snapshots.tree import FILE
-from chimera.settings import Setting, Settings, count
 
 DAY = 86_400
 KEEP_DAYS = 30
-
-FILE_MB = Setting(
-    "CHIMERA_SNAPSHOT_FILE_MB", count, 512, "The largest file that can be restored, in MiB."
-)
-TOTAL_MB = Setting(
-    "CHIMERA_SNAPSHOT_TOTAL_MB", count, 4096, "How much of a workspace can be restored, in MiB."
-)
-STORE_MB = Setting(
-    "CHIMERA_SNAPSHOT_STORE_MB", count, 8192, "The room for snapshots, in MiB. The oldest go first."
-)
-SETTINGS = (FILE_MB, TOTAL_MB, STORE_MB)
-
-
-def limits(settings: Settings) -> dict[str, int]:
-    """The user's limits, as the keywords of `Snapshots`."""
-    return {
-        "max_file_bytes": settings[FILE_MB] << 20,
-        "max_total_bytes": settings[TOTAL_MB] << 20,
-        "max_store_bytes": settings[STORE_MB] << 20,
-    }
 
 
 @contextmanager
@@ -94,26 +73,33 @@ def collect(store: Store, keep_days: float) -> None:
             shutil.rmtree(marker.parent, ignore_errors=True)
 
 
+def sizes(store: Store) -> dict[str, int]:
+    """The room that each file takes: journals and indexes first, then contents."""
+    found = {}
+    for part in (store.journals, store.indexes, store.objects):
+        for folder, _, names in os.walk(part):
+            for name in names:
+                with suppress(FileNotFoundError):
+                    found[f"{folder}/{name}"] = on_disk(os.lstat(f"{folder}/{name}").st_size)
+    return found
+
+
 def _fit(store: Store) -> None:
     """Keep the newest journals that fit the budget, and only the contents that they need."""
-    sizes = {
-        str(file): on_disk(file.stat().st_size)
-        for file in [*_users(store), *Path(store.objects).rglob("*")]
-        if file.is_file()
-    }
-    needs = {file: _needs(store, file) & sizes.keys() for file in _users(store)}
+    size_of = sizes(store)
+    needs = {file: _needs(store, file) & size_of.keys() for file in _users(store)}
     room = store.budget
-    if sum(sizes[path] for path in set().union(*needs.values())) > room:
+    if sum(size_of[path] for path in set().union(*needs.values())) > room:
         room = room * 4 // 5  # Or the very next turn would have to collect again.
     kept = set().union(*(needs[file] for file in _spared(store, needs)))
-    used = sum(sizes[path] for path in kept)
+    used = sum(size_of[path] for path in kept)
     for paths in needs.values():
-        more = sum(sizes[path] for path in paths - kept)
+        more = sum(size_of[path] for path in paths - kept)
         if used + more > room and more:
             break
         kept |= paths
         used += more
-    for path in sizes:  # Journals come first, so that a kill leaves none without its contents.
+    for path in size_of:  # Journals come first, so that a kill leaves none without its contents.
         if path not in kept:
             os.unlink(path)
     store.tally.unlink(missing_ok=True)

@@ -68,7 +68,7 @@ async def smoke_test(runtime: Runtime, proposal: Proposal, model: str) -> bool:
             write_region=(),
             memory=False,
         )
-        snapshots = Snapshots(view.workspace, runtime.home)
+        snapshots = Snapshots.of(view)
         journal = snapshots.begin("smoke test of a skill")
         try:
             executor = await Executor.create(view, only=[_SHELL], journal=journal)
