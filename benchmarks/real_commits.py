@@ -18,7 +18,6 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -104,28 +103,26 @@ class Clone:
         return done.returncode == 0
 
 
-def usable_commits(clone: Clone, env: dict[str, str]) -> Iterator[Commit]:
-    """Newest first, each commit that changes source and tests, and whose tests pass here."""
-    repository = clone.repository
-    for id in clone.lines("rev-list", "--no-merges", "--min-parents=1", repository.newest):
-        changes = clone.changes(id)
-        tests = [path for path in changes if fnmatch(path, repository.tests)]
-        code = [path for path in changes if fnmatch(path, repository.source) and path not in tests]
-        modules = [path for path in tests if fnmatch(path, "*/test_*.py") and changes[path] != "D"]
-        if not code or not tests:
-            continue
-        check = repository.check.format(files=shlex.join(modules))
-        clone.go_to(id)
-        if not clone.passes(check, env):
-            continue
-        for path in tests:
-            if changes[path] == "A":
-                (clone.folder / path).unlink()
-            else:
-                clone.git("checkout", "--quiet", f"{id}^", "--", path)
-        old_modules = [path for path in modules if changes[path] != "A"]
-        old_check = repository.check.format(files=shlex.join(old_modules))
-        yield Commit(id, check, changes_behaviour=not clone.passes(old_check, env))
+def try_out(clone: Clone, id: str, env: dict[str, str]) -> Commit | None:
+    """Return the commit if it changes source and tests, and its tests pass on this machine."""
+    repository, changes = clone.repository, clone.changes(id)
+    tests = [path for path in changes if fnmatch(path, repository.tests)]
+    code = [path for path in changes if fnmatch(path, repository.source) and path not in tests]
+    if not code or not tests:
+        return None
+    modules = [path for path in tests if fnmatch(path, "*/test_*.py") and changes[path] != "D"]
+    check = repository.check.format(files=shlex.join(modules))
+    clone.go_to(id)
+    if not clone.passes(check, env):
+        return None
+    for path in tests:
+        if changes[path] == "A":
+            (clone.folder / path).unlink()
+        else:
+            clone.git("checkout", "--quiet", f"{id}^", "--", path)
+    old_modules = [path for path in modules if changes[path] != "A"]
+    old_check = repository.check.format(files=shlex.join(old_modules))
+    return Commit(id, check, changes_behaviour=not clone.passes(old_check, env))
 
 
 def edits(clone: Clone, commit: str) -> list[ToolCall]:
@@ -208,15 +205,18 @@ def toolchain(folder: Path) -> dict[str, str]:
 
 
 def chosen_commits(clone: Clone, tools: dict[str, str], file: Path, count: int) -> list[Commit]:
-    """The newest usable commits. Finding them runs their tests, so `file` remembers them."""
-    if file.exists() and len(known := json.loads(file.read_text())) >= count:
-        return [Commit(**commit) for commit in known[:count]]
+    """The newest usable commits. Finding them runs their tests, so `file` remembers each try."""
+    tried = json.loads(file.read_text()) if file.exists() else {}
     commits = []
-    for commit in usable_commits(clone, tools | {"HOME": str(clone.folder.parent)}):
-        commits.append(commit)
+    for id in clone.lines("rev-list", "--no-merges", "--min-parents=1", clone.repository.newest):
+        if id not in tried:
+            commit = try_out(clone, id, tools | {"HOME": str(clone.folder.parent)})
+            tried[id] = asdict(commit) if commit else None
+            file.write_text(json.dumps(tried))
+        if tried[id]:
+            commits.append(Commit(**tried[id]))
         if len(commits) == count:
             break
-    file.write_text(json.dumps([asdict(commit) for commit in commits]))
     return commits
 
 
@@ -238,7 +238,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clones", type=Path, required=True, help="a folder of clones, by name")
     parser.add_argument("--results", type=Path, required=True, help="a line for each commit")
-    parser.add_argument("--each", type=int, default=24, help="commits from each repository")
+    parser.add_argument("--each", type=int, default=32, help="commits from each repository")
     parser.add_argument("--only", action="append", help="a repository's name; may be repeated")
     parser.add_argument("--choose", action="store_true", help="find the commits, and stop")
     options = parser.parse_args()
