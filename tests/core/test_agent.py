@@ -132,6 +132,6 @@ async def test_untrusted_context_and_data_are_fenced_and_taint(model, make_runti
     runtime = make_runtime(context_sources=[Notes()])
     turn = await Agent(runtime).run("hi", data="a webhook's body")
     system, user = model.requests[0].messages
-    assert system.content.endswith("standing")
+    assert "\n\nstanding\n" in system.content
     assert user.content.count("<<external-data>>") == 2
     assert (turn.tainted, runtime.ledger.requests) == (True, ["hi"])

@@ -6,15 +6,13 @@ The conversation is saved as it grows, so a finished call is never made twice.
 from __future__ import annotations
 
 from chimera import events
-from chimera.agent import Agent
+from chimera.agent import MAX_STEPS, Agent
 from chimera.executor import Executor
 from chimera.governance import Ledger
 from chimera.models import Message, ToolCall
 from chimera.runtime import Runtime
-from chimera.settings import Setting, count
 from chimera_automation._step import Result, Step, call_line, reach_of
 
-_MAX_STEPS = Setting("CHIMERA_MAX_STEPS", count, 20, "")  # The core lists it.
 _GO_ON = "Go on with the task from here."
 _UNREPEATED = {
     "deny": "error: this call was interrupted, and the owner chose not to repeat it.",
@@ -38,7 +36,7 @@ async def run(
     ledger = Ledger.from_dict(memo["ledger"]) if "ledger" in memo else step.runtime.ledger
     step.runtime = step.runtime.derive(ledger=ledger)
     runtime = step.runtime.derive(sink=lambda event: _keep(step, event))
-    max_steps = max_steps or runtime.settings[_MAX_STEPS]
+    max_steps = max_steps or runtime.settings[MAX_STEPS]
     agent = Agent(runtime, model=model, max_steps=max_steps, stream=False)
     if not any(message["role"] == "assistant" for message in memo.get("messages", ())):
         memo["messages"] = []

@@ -9,6 +9,7 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from chimera import _options, _text
 from chimera.errors import UsageError
@@ -57,7 +58,8 @@ class Gate:
             refusal, outcome = f"blocked: {reason}.", "blocked"
         elif level is Level.REVIEW and not action.by_owner:
             asking = [verdict for verdict in verdicts.values() if verdict.level is level]
-            answer = await self._approve(action, call, asking, reason)
+            async with self._one_question_at_a_time():
+                answer = await self._approve(action, call, asking, reason)
             outcome = "approved" if answer.approves else "refused"
             refusal = "" if answer.approves else f"{_REFUSALS[answer]} ({reason})."
         elif level is Level.WARN:
@@ -140,6 +142,13 @@ class Gate:
         if not opinions:
             return verdicts
         return {name: v for name, v in verdicts.items() if name not in reviews} | opinions
+
+    def _one_question_at_a_time(self) -> asyncio.Lock:
+        """Return the lock of this thread's person, for calls and sub-agents that run at once."""
+        runtime = self._runtime
+        locks: WeakValueDictionary[tuple[int, int], asyncio.Lock]
+        locks = runtime.shared("question locks", WeakValueDictionary)
+        return locks.setdefault((id(runtime.ledger), id(runtime.approver)), asyncio.Lock())
 
     async def _approve(
         self, action: Action, call: ToolFinished, verdicts: Sequence[Verdict], reason: str

@@ -59,7 +59,10 @@ MAX_RETRIES = Setting(
     "CHIMERA_MAX_RETRIES", count, 3, "Further tries of a call that failed in passing."
 )
 MAX_STEPS = Setting(
-    "CHIMERA_MAX_STEPS", _steps, 20, "The most model calls in a turn, without `--max-steps`."
+    "CHIMERA_MAX_STEPS",
+    _steps,
+    20,
+    "The most model calls in a turn. Unset, `agent`, chat, the TUI and the app have 200.",
 )
 TIMEOUT = Setting("CHIMERA_TIMEOUT", number, 120.0, "Seconds of a model's silence to wait through.")
 CACHE = Setting("CHIMERA_CACHE", boolean, False, "Reuse replies to identical calls without tools.")

@@ -28,17 +28,20 @@ class Window:
     def __init__(self, info: ModelInfo) -> None:
         size = info.context_window or _UNKNOWN_WINDOW
         self.room = size - min(size // 8, _MOST_FOR_REPLY)
+        self.room_for_messages = self.room
+        """What the latest request's tools left of it."""
         self._sent = Transcript()
 
     def fit(self, runtime: Runtime, request: Request, messages: list[Message]) -> Request:
         """Return `request` with `messages`, which are first shrunk in place if they must be."""
+        self.room_for_messages = self.room - request.tokens
         if self._sent != tuple(messages[: len(self._sent)]):
             self._sent = Transcript()  # What it remembers was about other messages.
         self._sent = self._sent.extended(messages[len(self._sent) :])
         whole = replace(request, messages=self._sent)
         if whole.tokens <= self.room:
             return whole
-        fit(messages, self.room - request.tokens)
+        fit(messages, self.room_for_messages)
         runtime.emit(Notice("Tool results were shortened to fit the context window."))
         return replace(request, messages=tuple(messages))
 

@@ -69,7 +69,7 @@ Model = Annotated[
     str, typer.Option("--model", "-m", help="A model's slug, or `local`.", show_default=False)
 ]
 MaxSteps = Annotated[
-    int | None, typer.Option(min=1, help="The most model calls a turn (CHIMERA_MAX_STEPS, 20).")
+    int | None, typer.Option(min=1, help="The most model calls a turn (CHIMERA_MAX_STEPS).")
 ]
 MaxUsd = Annotated[
     float | None, typer.Option("--max-usd", parser=_usd, metavar="USD", help="The most to spend.")

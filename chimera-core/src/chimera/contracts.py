@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Literal
 from chimera.hookspecs import Contribution
 
 if TYPE_CHECKING:
-    from chimera.agent import Turn
     from chimera.events import Recorded, Stop, ToolFinished
     from chimera.models import Completion, Request, ToolSpec
     from chimera.runtime import Runtime
     from chimera.tools.base import Tool
+    from chimera.turn import Turn
 
 
 @dataclass(frozen=True)

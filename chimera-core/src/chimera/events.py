@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Literal
 
 from chimera.models import Message, Receipt
 
-Stop = Literal["done", "steps", "budget", "context", "length", "filtered"]
+Stop = Literal["done", "steps", "budget", "context", "length", "filtered", "stuck"]
 
 
 @dataclass(frozen=True)

@@ -122,9 +122,14 @@ class Executor:
         self._tools = {**self._tools, tool.name: tool}
         return True
 
+    def _is_concurrent(self, name: str) -> bool:
+        tool = self._tools.get(name)
+        if tool is None:
+            return False
+        return _only_reads(tool) if tool.concurrent is None else tool.concurrent
+
     def _spec(self, tool: Tool) -> ToolSpec:
-        only_reads = tool.effects is not None and set(tool.effects) <= {Effect.READS_OUTSIDE}
-        spec = ToolSpec(tool.name, tool.description, tool.parameters, read_only=only_reads)
+        spec = ToolSpec(tool.name, tool.description, tool.parameters, read_only=_only_reads(tool))
         # An equal one from an earlier turn already knows its size and its encoding.
         known: dict[str, ToolSpec] = self._runtime.shared("tool specs", dict)
         if known.get(tool.name) != spec:
@@ -285,6 +290,10 @@ def _recording(journal: Journal, action: Action) -> AbstractContextManager[Step]
 def _only_runs_commands(action: Action) -> bool:
     effects = action.effects
     return not action.paths and effects is not None and effects & _CHANGES_FILES == {Effect.RUNS}
+
+
+def _only_reads(tool: Tool) -> bool:
+    return tool.effects is not None and set(tool.effects) <= {Effect.READS_OUTSIDE}
 
 
 def _may_write(action: Action) -> bool:

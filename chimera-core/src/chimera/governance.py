@@ -184,6 +184,13 @@ class Answer(StrEnum):
 class Approver:
     """Puts questions to a person. This base class is the case where there is none."""
 
+    takes_inquiries = False
+    """It implements `inquire`, so the model is offered a way to ask."""
+
     async def ask(self, question: Question) -> Answer:
         """Return the answer. The call is cancelled when the question times out."""
         return Answer.NOBODY
+
+    async def inquire(self, question: str, choices: Sequence[str] = ()) -> str | None:
+        """Put the model's question to the person. Return their words, or None if they give none."""
+        return None

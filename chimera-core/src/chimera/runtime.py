@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import copy
 import logging
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -68,6 +69,8 @@ class Runtime:
         """Whose memory and history apply, such as one chat's. None is the owner's own."""
         self.memory = True
         """False when the user asked that nothing be recalled or remembered."""
+        self.steering: deque[str] = deque()
+        """What the person typed during a turn. The agent takes it before its next step."""
         self._sinks: Sequence[Sink] = ()
         self._host = Host(self.settings, plugins or {})
         self._contributions: dict[type, Any] = {}

@@ -13,9 +13,9 @@ from chimera.skills import base
 from chimera.tools.base import Effect, Tool
 
 if TYPE_CHECKING:
-    from chimera.agent import Turn
     from chimera.models import Message
     from chimera.runtime import Runtime
+    from chimera.turn import Turn
     from chimera_skills._folders import Folder
     from chimera_skills._library import Library
 

@@ -14,8 +14,8 @@ from chimera.settings import Setting, boolean, count
 from chimera.tools.base import Tool
 
 if TYPE_CHECKING:
-    from chimera.agent import Turn
     from chimera.runtime import Runtime
+    from chimera.turn import Turn
 
 COMPACT_SCHEMAS = Setting(
     "CHIMERA_COMPACT_SCHEMAS",

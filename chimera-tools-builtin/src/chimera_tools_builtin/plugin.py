@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from chimera import hookimpl
 
 if TYPE_CHECKING:
-    from chimera.contracts import Capability, Diagnostic, DocumentReader, ToolSource
+    from chimera.contracts import Capability, Diagnostic, DocumentReader, ToolSource, TurnHook
     from chimera.runtime import Runtime
     from chimera.settings import Setting
     from chimera.skills.base import Skill
@@ -49,6 +49,16 @@ def chimera_tool_sources(runtime: Runtime) -> list[ToolSource]:
 
         sources.append(OpenApiSource())
     return sources
+
+
+@hookimpl
+def chimera_turn_hooks() -> list[TurnHook]:
+    from chimera_tools_builtin._loop.repeats import Repeats
+    from chimera_tools_builtin._loop.summary import Summary
+    from chimera_tools_builtin._loop.surroundings import FolderRules, Surroundings
+    from chimera_tools_builtin._loop.tools import TurnTools
+
+    return [TurnTools(), Surroundings(), FolderRules(), Repeats(), Summary()]
 
 
 @hookimpl

@@ -148,8 +148,9 @@ async def fold(thread: Thread, runtime: Runtime, model: str, end: int) -> int:
         reply = await runtime.complete(
             replace(request, model=model, max_tokens=most, thinking=False, stage="compact")
         )
-        if not reply.text.strip() or reply.finish in ("budget", "filtered"):
-            raise ChimeraError(reply.shortfall or "The model wrote no note.")
+        if not reply.text.strip() or reply.finish != "stop":
+            why = reply.shortfall or "The model wrote no note."
+            raise ChimeraError(f"{why} The turns are kept as they were.")
         note = runtime.settings.redact(reply.text.strip())
         thread.add("compact", note=note, folded=thread.folded + len(batch))
     return len(turns)

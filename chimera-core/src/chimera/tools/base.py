@@ -75,6 +75,8 @@ class Tool(Contribution, ABC):
     """The argument that holds a shell command."""
     network_argument: str | None = None
     """The boolean argument by which that command asks for the network."""
+    concurrent: bool | None = None
+    """Whether its calls in one reply may run at once. None means only if it just reads."""
 
     @abstractmethod
     def run(self, *args: Any, **kwargs: Any) -> str | ToolResult | Awaitable[str | ToolResult]:

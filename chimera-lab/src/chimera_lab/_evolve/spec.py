@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chimera import cli, files, formats
+from chimera.agent import MAX_STEPS
 from chimera.contracts import Outcome, Router
 from chimera.events import Notice
 from chimera.settings import Setting, Settings, count
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 # The core and chimera-memory list these.
-_MAX_STEPS = Setting("CHIMERA_MAX_STEPS", count, 20, "")
 _MEMORY_K = Setting("CHIMERA_MEMORY_K", count, 5, "", harmless=True)
 _VERSION = 1
 
@@ -37,13 +37,13 @@ class Spec:
         settings, model = runtime.settings, model or await runtime.default_model()
         panel = runtime.one(Router, "fusion").roles(runtime)["panel"] or [model] if fuse else ()
         prompt = settings[_options.TUNED_PROMPT]
-        return cls(model, prompt, settings[_MAX_STEPS], tuple(panel), settings[_MEMORY_K])
+        return cls(model, prompt, settings[MAX_STEPS], tuple(panel), settings[_MEMORY_K])
 
     def settings(self) -> dict[str, str]:
         return {
             "CHIMERA_DEFAULT_MODEL": self.model,
             _options.TUNED_PROMPT.name: self.system_prompt,
-            _MAX_STEPS.name: str(self.max_steps),
+            MAX_STEPS.name: str(self.max_steps),
             "CHIMERA_FUSION_PANEL": ",".join(self.panel),
             _MEMORY_K.name: str(self.memory_depth),
         }

@@ -1,0 +1,130 @@
+"""Telling the model where and when it works, and the rules of each folder that it touches."""
+
+from __future__ import annotations
+
+import os
+import platform
+import subprocess
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chimera import blocking, prompts, shell
+from chimera.contracts import TurnHook
+from chimera.errors import MissingError, UsageError
+from chimera.text import one_line
+
+if TYPE_CHECKING:
+    from chimera.turn import Turn
+
+    from chimera.events import ToolFinished
+    from chimera.runtime import Runtime
+
+_GIT_SECONDS = 1
+_IN_GIT = "It is in a git repository."
+
+
+class Surroundings(TurnHook):
+    """Ends the system prompt with a few facts. They hold still, so that it stays cacheable."""
+
+    name = "surroundings"
+
+    async def before_step(self, turn: Turn) -> None:
+        if turn.steps or turn.model_info.small:
+            return
+        runtime = turn.runtime
+        facts = [f"Today is {datetime.now().astimezone():%A %Y-%m-%d (%Z)}."]
+        tools = {tool.name for tool in turn.executor.specs()}
+        if tools and runtime.scope is None:  # Other people need not learn about this machine.
+            facts.append(f"System: {platform.system()}. Workspace: {runtime.workspace}")
+            facts.append(await _git_state(runtime))
+        if "run_shell" in tools:
+            facts.append(_limits(runtime))
+        system = turn.messages[0]
+        told = "\n".join(filter(None, facts))
+        turn.messages[0] = replace(system, content=f"{system.content}\n\n{told}")
+
+
+def _limits(runtime: Runtime) -> str:
+    try:
+        if shell.sandbox(runtime) is None:
+            return "Commands run with no sandbox."
+    except MissingError:
+        return "Commands cannot run here."
+    limits = "Commands run in a sandbox: they write only to the workspace and $TMPDIR"
+    if shell.always_online(runtime):
+        return f"{limits}."
+    return f"{limits}, and have no network unless you ask."
+
+
+async def _git_state(runtime: Runtime) -> str:
+    """Describe the repository as it was at this process's first turn of the thread."""
+    if prompts.repository(runtime) is None:
+        return ""
+    known: dict[tuple[Path, str | None], str] = runtime.shared("builtin.git_state", dict)
+    key = (runtime.workspace, runtime.thread)
+    if key not in known:
+        known[key] = await blocking.in_thread(lambda: _ask_git(runtime.workspace))
+    return known[key]
+
+
+def _ask_git(folder: Path) -> str:
+    try:
+        # This is outside the sandbox, and `git status` would run a repository's own filters.
+        filters = _git(folder, "config", "--show-scope", "--get-regexp", r"^filter\.")
+        if any(line.startswith(("local", "worktree")) for line in filters):
+            return _IN_GIT
+        status = _git(folder, "status", "--porcelain", "--branch", "--ignore-submodules", "-uno")
+    except (OSError, subprocess.TimeoutExpired):
+        return _IN_GIT
+    if not status:
+        return _IN_GIT
+    branch = one_line(status[0].removeprefix("## "), 120)
+    return f"Git, when this session began: {branch}; tracked files changed: {len(status) - 1}."
+
+
+def _git(folder: Path, *arguments: str) -> list[str]:
+    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
+    done = subprocess.run(
+        command, cwd=folder, capture_output=True, timeout=_GIT_SECONDS, stdin=subprocess.DEVNULL
+    )
+    return done.stdout.decode(errors="replace").splitlines()
+
+
+class FolderRules(TurnHook):
+    """Shows a nested AGENTS.md after the first call that touches its folder."""
+
+    name = "folder rules"
+
+    async def after_tool(self, turn: Turn, result: ToolFinished) -> str | None:
+        runtime = turn.runtime
+        paths = list(result.changed)
+        if result.ok and isinstance(named := result.arguments.get("path"), str):
+            paths.append(named)
+        rules = []
+        for folder in _folders(runtime.workspace, paths):
+            try:
+                text = prompts.folder_instructions(runtime, folder, runtime.workspace)
+            except UsageError as error:
+                text = f"The instructions in this folder cannot be read: {error}"
+            # Asking the messages shows it again once a summary has taken it away.
+            if text and not any(text in message.content for message in turn.messages):
+                rules.append(text)
+        return "\n\n".join(rules)
+
+
+def _folders(workspace: Path, paths: list[str]) -> list[Path]:
+    """Return the folders below the workspace that are or hold these paths, outermost first.
+
+    What lies in a hidden folder or among dependencies is not the project's own.
+    """
+    found = set()
+    for path in paths:
+        folder = workspace
+        for name in Path(os.path.relpath(workspace / path, workspace)).parts:
+            if name.startswith(".") or name in ("node_modules", "site-packages"):
+                break
+            folder /= name
+            found.add(folder)
+    return sorted(found)
