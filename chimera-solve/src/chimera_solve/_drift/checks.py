@@ -38,7 +38,7 @@ async def drift(runtime: Runtime, path: Path, only: list[str], *, check: bool) -
     text = formats.read_text(path)
     parsed = spec.parse(text, path)
     files = _Files(runtime.workspace, runtime.settings.home, text)
-    rows: list[dict[str, Any]] = []
+    rows: list[Any] = []
     for item in parsed.select(only):
         met: bool | None = None
         detail = ""
