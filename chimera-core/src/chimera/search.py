@@ -47,16 +47,16 @@ class Index:
 
     def __init__(self, texts: Iterable[Sequence[str]]) -> None:
         self._lengths: list[int] = []
-        self._counts: dict[str, dict[int, int]] = defaultdict(dict)
+        self._places: dict[str, list[int]] = defaultdict(list)
         for position, text in enumerate(texts):
             self._lengths.append(len(text))
-            for term, count in Counter(text).items():
-                self._counts[term][position] = count
+            for term in text:
+                self._places[term].append(position)
         self._average = sum(self._lengths) / max(1, len(self._lengths))
 
     def scores(self, term: str, weight: float | None = None) -> dict[int, float]:
         """Score each text that has `term`. Its `weight` defaults to its `rarity` in these texts."""
-        counts = self._counts.get(term, {})
+        counts = Counter(self._places.get(term, ()))
         if weight is None:
             weight = rarity(len(counts), len(self._lengths))
         scores = {}
