@@ -7,6 +7,7 @@ from chimera.tools.base import Tool
 
 TEXTS = [
     ("cp1252", "café"),
+    ("cp1252", "un café à côté"),
     ("cp1252", "El niño comió mañana en España, ¿verdad?"),
     ("cp1252", "name,city\nJosé,São Paulo\nMüller,Köln"),
     ("cp1250", "Příliš žluťoučký kůň úpěl ďábelské ódy."),

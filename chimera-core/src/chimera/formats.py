@@ -33,7 +33,7 @@ _ABOUT_AS_COHERENT = 0.1
 
 
 def encoding_of(data: bytes) -> str:
-    """Name the encoding that `data` is most likely in, or UTF-8 if none fits.
+    """Name the encoding that `data` is most likely in. In doubt, that is Windows-1252.
 
     UTF-16 and UTF-32 come with their byte order, so a BOM decodes as U+FEFF and encodes back.
     """
@@ -45,7 +45,7 @@ def encoding_of(data: bytes) -> str:
     matches = from_bytes(data, cp_isolation=_WITH_NUL if b"\0" in data else _ENCODINGS)
     best = matches.best()
     if best is None:
-        return "utf-8"
+        return "utf-8" if b"\0" in data or data.startswith(codecs.BOM_UTF8) else "cp1252"
     if best.encoding in ("utf_16", "utf_32"):
         return best.encoding.replace("_", "-") + ("-le" if data[0] == 0xFF else "-be")
     # A few accents fit many encodings, and the library breaks the tie by name. This is commonest.
