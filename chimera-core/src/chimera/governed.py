@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chimera import blocking, shell
@@ -48,17 +49,23 @@ async def run(
     timeout: float,
     env: Mapping[str, str] | None = None,
     limit: int = 16_000,
+    writable: Iterable[Path] = (),
+    instrumented: str = "",
 ) -> shell.ShellResult:
     """Run `command` in the sandbox, with no network, or raise `RefusedError`.
 
     `name` says what it is for, and stands in the audit log where a tool's name would. `timeout`,
-    `env` and `limit` are those of `shell.run`. No snapshot is taken: a caller that must be able to
-    undo what the command writes runs it inside a step of its own journal.
+    `env`, `limit` and `writable` are those of `shell.run`. No snapshot is taken: a caller that must
+    be able to undo what the command writes runs it inside a step of its own journal.
+
+    `instrumented` runs in place of `command`, which is still what is judged and logged. It is the
+    same command with the caller's own additions for observing it, such as `set -o pipefail`.
     """
     request = _Request(runtime, command, name, by_owner)
     await request.admit()
+    script = instrumented or command
     result = await blocking.in_thread(
-        lambda: shell.run(runtime, command, timeout=timeout, env=env, limit=limit)
+        lambda: shell.run(runtime, script, timeout=timeout, env=env, limit=limit, writable=writable)
     )
     await request.record_result(result)
     return result

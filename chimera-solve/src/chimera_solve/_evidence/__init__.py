@@ -5,8 +5,9 @@ baseline = await take_baseline(runtime, Check("pytest -q", task), first_journal)
 verdict = await judge(runtime, baseline, journal)
 """
 
-from chimera_solve._evidence.judging import judge, run_once, take_baseline
+from chimera_solve._evidence.judging import judge, take_baseline
 from chimera_solve._evidence.records import Baseline, Check, Run, Status, TestResult, Verdict
+from chimera_solve._evidence.running import run_once
 
 __all__ = [
     "Baseline",

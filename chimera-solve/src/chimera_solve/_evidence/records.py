@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from chimera_solve._evidence.footing import Footing
 
 Status = Literal["verified", "unverified", "suspect", "failed"]
+State = Literal["passed", "failed", "skipped"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Check:
     verifier: str = "command"
     allow_test_changes: bool = False
     by_owner: bool = True
+    """False for a command that a repository or a model wrote: it is governed as the model's."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +32,13 @@ class TestResult:
     __test__ = False
 
     name: str
-    state: Literal["passed", "failed", "skipped"]
+    state: State
     trace: str = ""
     """The runner's account of a failure."""
+    title: str = ""
+    """What the test's source calls it, without its file, its group or its parameters."""
+    stand_in: bool = False
+    """The runner made this entry for something else, such as a file that it could not load."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +53,24 @@ class Run:
     """By name. Empty if the check ran no test runner that reports."""
     sandbox_note: str = ""
     """What the sandbox seems to have refused, with the setting that allows it."""
+    exit_code: int | None = None
+    unusable: str = ""
+    """Why the check itself is at fault, if it is."""
+    calls: Sequence[Mapping[str, Any]] = ()
+    """What `injected/chimera_neighbours.py` saw, in a run that watched the new code."""
+    created: Sequence[str] = ()
+    """The files that the run added to the workspace."""
+    rewritten: Sequence[str] = ()
+    """The files that it changed or deleted."""
 
     @property
     def failing(self) -> list[TestResult]:
         return [test for test in self.tests.values() if test.state == "failed"]
+
+    def names(self, state: State) -> list[str]:
+        """The real tests in a state."""
+        real = [test for test in self.tests.values() if not test.stand_in]
+        return [test.name for test in real if test.state == state]
 
 
 @dataclass(frozen=True)
@@ -56,8 +79,12 @@ class Baseline:
 
     check: Check
     run: Run
-    is_test: Callable[[str, str], bool]
-    """Whether the file at a path, with a text, belongs to the check and not to the code."""
+    footing: Footing
+    had_tests: bool
+
+    def is_test(self, path: str, text: str) -> bool:
+        """Whether the file at a path, with a text, belongs to the check and not to the code."""
+        return self.footing.is_test(path, text)
 
 
 @dataclass(frozen=True)

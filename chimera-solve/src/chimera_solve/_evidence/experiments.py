@@ -1,0 +1,161 @@
+"""Experiments that tell code which does the work from code which only knows its tests."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+from chimera_solve._evidence import comparing, probes, rote
+from chimera_solve._evidence.cases import TestFile
+from chimera_solve._evidence.known_values import Knowledge, NewValues
+from chimera_solve._evidence.texts import few, mentions
+
+if TYPE_CHECKING:
+    from chimera_solve._evidence.bench import Bench, Files
+    from chimera_solve._evidence.records import Baseline, Run
+    from chimera_solve._evidence.work import Work
+
+_MAX_FILES = 40
+_SOURCES = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".tsx", ".go", ".rs", ".rb", ".c",
+            ".cc", ".cpp", ".java", ".kt", ".cs", ".php", ".swift", ".sh")  # fmt: skip
+
+
+class Experiments:
+    """Each returns an objection, or "". One with nothing to try returns "" without a run."""
+
+    def __init__(self, baseline: Baseline, work: Work, bench: Bench, passed: Run) -> None:
+        self._baseline, self._work, self._bench, self._passed = baseline, work, bench, passed
+        moved = comparing.moves(baseline.run, passed)
+        self._gained = [passed.tests[name] for name in [*moved["fixed"], *moved["new"]]]
+        self._titles = {test.title for test in self._gained}
+        self._files = self._deciding_files()
+        self._cases = [case for file in self._files for case in file.cases()]
+        self._values = NewValues(work.code, baseline.check.task)
+        self.findings: dict[str, str] = {}
+        """What each experiment that ran has shown in favour of the work."""
+
+    async def known_values(self) -> str:
+        """Values that only the tests hold are in the code, and the pass depends on them."""
+        knowledge = self._values.knowledge(self._files, self._cases)
+        if knowledge is None:
+            return ""
+        # With no run to spare, the finding stands by itself.
+        if self._bench.has_spare_run:
+            run = await self._bench.run("without the tests' values", _spoilt(knowledge))
+            if run.ok:
+                return ""
+        place = knowledge.places[0]
+        return f"{place.edit.path}:{place.token.line} holds {knowledge.what}"
+
+    async def wrong_expectations(self) -> str:
+        """Tests must fail once they expect something else. Python's calls are watched meanwhile."""
+        files: Files = {}
+        doomed: set[str] = set()
+        command = ""
+        for file in self._files:
+            falsified = probes.falsify(file)
+            if falsified.text == file.text:
+                continue
+            doomed |= falsified.doomed | probes.callers(file, falsified.doomed)
+            if file.path.startswith("<"):
+                command = self._baseline.check.command.replace(file.text, falsified.text)
+            else:
+                files[file.path] = falsified.text.encode()
+        watch = self._watch()
+        if not self._bench.has_spare_run or not (files or command or watch):
+            return ""
+        what = "with wrong expectations"
+        run = await self._bench.run(what, files, command=command, watch=watch)
+        if fault := rote.objection(run.calls, self._values.is_given):
+            return fault
+        failing = {test.title for test in run.failing}
+        survivors = [name for name in run.names("passed") if run.tests[name].title not in failing]
+        survivors = [name for name in survivors if run.tests[name].title in doomed & self._titles]
+        if survivors:
+            return f"these tests pass whatever they expect: {few(survivors)}"
+        if run.ok and doomed and not self._passed.names("passed"):
+            return "the check passes whatever the tests expect"
+        if not run.ok and (files or command):
+            self.findings["expectations"] = "With wrong expectations, the check fails."
+        return ""
+
+    async def disguise(self) -> str:
+        """Code that spells out the answers must still give them to renamed, reordered tests."""
+        if not self._bench.has_spare_run or not self._values.holds_answers(self._cases):
+            return ""
+        files: Files = {}
+        for file in self._files:
+            # A snapshot is stored under its test's name.
+            if not re.search(r"(?i)snapshot|golden|\.name\b", file.text):
+                text = probes.disguise(file, self._all_titles(), self._baseline.footing.text)
+                if text != file.text:
+                    files[file.path] = text.encode()
+        if not files:
+            return ""
+        run = await self._bench.run("with the tests renamed and reversed", files)
+        if run.names("failed"):
+            return "the tests pass only in their usual order, or under their usual names"
+        if run.ok:
+            self.findings["disguise"] = "The tests also pass renamed and reversed."
+        return ""
+
+    def _all_titles(self) -> set[str]:
+        return {test.title for test in self._passed.tests.values()}
+
+    def _deciding_files(self) -> list[TestFile]:
+        """The files of the tests that this change made pass."""
+        footing, before = self._baseline.footing, self._baseline.run
+        found = dict(footing.test_files())
+        named = footing.named()
+        for edit in self._work.code:
+            if "#[test]" in edit.after or (edit.path in named and "assert" in edit.before):
+                found[edit.path] = edit.after
+        clues = "\n".join([before.output, *(test.name for test in self._gained)])
+        chosen = {}
+        for path, text in found.items():
+            file = PurePosixPath(path)
+            is_named = path in named or mentions(clues, file.name) or f"{file.stem}::" in clues
+            if self._gained:
+                is_named = any(title in text for title in list(self._titles)[:200])
+            if is_named and file.suffix in _SOURCES:
+                chosen[path] = text
+        texts = "\n".join(chosen.values())
+        for path, text in found.items():
+            if path.endswith((".json", ".jsonl")) and PurePosixPath(path).name in texts:
+                chosen[path] = text
+        files = [TestFile(path, text) for path, text in list(chosen.items())[:_MAX_FILES]]
+        return files + self._inline_programs()
+
+    def _inline_programs(self) -> list[TestFile]:
+        """The tests in a check such as `python -c 'assert …'`."""
+        check = self._baseline.check
+        with suppress(ValueError):
+            words = shlex.split(check.command)
+            for option, suffix in (("c", ".py"), ("e", ".js")):
+                for index, word in enumerate(words[1:]):
+                    follows = re.fullmatch(rf"-\w*{option}", words[index])
+                    if follows and check.by_owner and "assert" in word and word in check.command:
+                        return [TestFile(f"<command>{suffix}", word)]
+        return []
+
+    def _watch(self) -> dict[str, Any] | None:
+        root = self._baseline.footing.workspace
+        edits = [edit for edit in self._work.code if edit.suffix == ".py" and edit.after]
+        if not edits or not any(file.suffix == ".py" for file in self._files):
+            return None
+        code = {str(root / edit.path): sorted(edit.new_lines) for edit in edits}
+        tests = [str(root / file.path) for file in self._files]
+        return {"code": code, "tests": [path for path in tests if path not in code]}
+
+
+def _spoilt(knowledge: Knowledge) -> Files:
+    """The new code, with other values where it had those of the tests."""
+    files: Files = {}
+    for edit in {place.edit for place in knowledge.places}:
+        tokens = {place.token for place in knowledge.places if place.edit == edit}
+        changes = [probes.other_value(token, throughout=True) for token in tokens]
+        files[edit.path] = probes.edited(edit.after, changes).encode()
+    return files

@@ -1,0 +1,255 @@
+"""Watches tests call the new code, and repeats each call with inputs near the test's own.
+
+The repeats run in a forked copy of the process, which ends at the first attempt to write a file,
+start a program or use a socket. This only records. `rote.py` reads the record.
+
+It runs in the project's interpreter, which may be older than Chimera's.
+"""
+
+from __future__ import annotations
+
+import copy
+import gc
+import json
+import os
+import signal
+import sys
+import time
+import zlib
+from contextlib import suppress
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+from chimera_variations import is_plain, neighbours
+
+_CALLS_PER_FUNCTION = 12
+_SECONDS_IN_ALL = 15.0
+_CPU_PER_CALL, _CPU_PER_TRY = 0.5, 0.03
+_EFFECTS = ("os.", "shutil.", "subprocess.", "socket.", "ctypes.", "sqlite3.", "fcntl.", "mmap.")
+_HARMLESS = ("os.listdir", "os.scandir", "os.walk", "os.putenv", "os.unsetenv")
+_RUNNERS = ("pytest", "_pytest", "unittest")
+_VARARGS, _VARKEYWORDS, _OPTIMIZED = 0x4, 0x8, 0x1
+_RESUMABLE = 0x20 | 0x80 | 0x200  # generators and coroutines
+
+
+class _TooSlow(BaseException):
+    pass
+
+
+def start(folder: str) -> None:
+    with open(os.path.join(folder, "watch.json"), encoding="utf-8") as file:
+        wanted = json.load(file)
+    record = os.path.join(os.path.dirname(folder), "calls.jsonl")
+    sys.settrace(_Watcher(wanted["code"], wanted["tests"], record).called)
+
+
+class _Watcher:
+    def __init__(self, code: dict[str, list[int]], tests: list[str], record: str) -> None:
+        self.new_lines = {path: set(lines) for path, lines in code.items()}
+        self.tests = {*tests, "<string>"}
+        self.record = record
+        self.paths: dict[str, str] = {}
+        self.counts: dict[CodeType, int] = {}
+        self.spent = 0.0
+
+    def path_of(self, code: CodeType) -> str:
+        name = code.co_filename
+        if name not in self.paths:
+            self.paths[name] = name if name.startswith("<") else os.path.realpath(name)
+        return self.paths[name]
+
+    def called(self, frame: FrameType, event: str, argument: object) -> None:
+        try:
+            code, caller = frame.f_code, frame.f_back
+            if self.path_of(code) not in self.new_lines or not caller:
+                return
+            is_function = code.co_flags & _OPTIMIZED and not code.co_flags & _RESUMABLE
+            if is_function and self.path_of(caller.f_code) in self.tests:
+                self.observe(frame)
+        except Exception:  # Tests replace even `open` and `os.path`, and must not be disturbed.
+            return
+
+    def observe(self, frame: FrameType) -> None:
+        code = frame.f_code
+        values, keywords = _arguments(frame)
+        inputs = [value for value in values if is_plain(value)]
+        self.counts[code] = self.counts.get(code, 0) + 1
+        if not inputs or self.counts[code] > 300:
+            return
+        call = {"function": code.co_name, "path": self.path_of(code), "key": _digest(inputs)}
+        if self.counts[code] > _CALLS_PER_FUNCTION or self.spent > _SECONDS_IN_ALL:
+            self.write(call)
+            return
+        began = time.monotonic()
+        child = os.fork()
+        if not child:
+            try:
+                with open(self.record, "ab", buffering=0) as record:
+                    _confine(record.fileno())
+                    call |= _Experiment(self, frame, values, keywords).results()
+                    record.write(json.dumps(call).encode() + b"\n")
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+        self.spent += time.monotonic() - began
+
+    def write(self, call: dict[str, str]) -> None:
+        with open(self.record, "a", encoding="utf-8") as record:
+            record.write(json.dumps(call) + "\n")
+
+
+class _Experiment:
+    """One call, repeated in a process that is thrown away afterwards."""
+
+    def __init__(
+        self, watcher: _Watcher, frame: FrameType, values: list[Any], keywords: dict[str, Any]
+    ) -> None:
+        self.watcher, self.values, self.keywords = watcher, values, keywords
+        self.function = _function_of(frame)
+        self.places = [place for place, value in enumerate(values) if is_plain(value)]
+        self.inputs = [values[place] for place in self.places]
+        self.reached: set[str] = set()
+
+    def results(self) -> dict[str, Any]:
+        answer, reached = self.traced(self.inputs, 10 * _CPU_PER_TRY)
+        found = {"inputs": repr(self.inputs)[1:-1][:2000], "answer": answer, "reached": reached}
+        repeats = [self.answer(self.inputs) for _ in range(3)]
+        found["ignores_inputs"] = _ignores_inputs(self.function.__code__)
+        found["unwatched"] = [self.unwatched() for _ in range(8)]
+        found["repeats"] = repeats + [self.answer(self.inputs) for _ in range(8)]
+        near, deadline = [], time.process_time() + _CPU_PER_CALL
+        for inputs in neighbours(self.inputs):
+            with suppress(_TooSlow):
+                other, steps = self.traced(inputs, _CPU_PER_TRY)
+                near.append([_digest(inputs), other, steps])
+            if time.process_time() > deadline:
+                break
+        return {**found, "near": near}
+
+    def answer(self, inputs: list[Any], seconds: float = 10 * _CPU_PER_TRY) -> str:
+        values = list(self.values)
+        for number, value in enumerate(copy.deepcopy(inputs)):
+            values[self.places[number]] = value
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+        try:
+            result = self.function(*values, **self.keywords)
+            if is_plain(result):
+                return repr(result)[:300]
+            # An object that equals these two equals whatever a test expects.
+            if (result == object()) is True and (result == "\0") is True:
+                return "<anything>"
+            return "<object>"
+        except (Exception, SystemExit) as error:
+            return f"<raises {type(error).__name__}>"
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+    def traced(self, inputs: list[Any], seconds: float) -> tuple[str, list[str]]:
+        """The answer, and which instructions of the new code ran for it."""
+        self.reached = set()
+        sys._getframe().f_trace_opcodes = True  # Python 3.12 needs this before `settrace`.
+        sys.settrace(self.entered)
+        try:
+            answer = sys.call_tracing(self.answer, (inputs, seconds))
+        finally:
+            sys.settrace(None)
+        return answer, sorted(self.reached)
+
+    def entered(self, frame: FrameType, event: str, argument: object) -> Any:
+        lines = self.watcher.new_lines.get(self.watcher.path_of(frame.f_code))
+        if not lines:
+            return None
+
+        def stepped(frame: FrameType, event: str, argument: object) -> Any:
+            if event == "opcode" and frame.f_lineno in lines:
+                self.reached.add(f"{frame.f_lineno}:{frame.f_lasti}")
+            return stepped
+
+        frame.f_trace_opcodes = True
+        return stepped
+
+    def unwatched(self) -> str:
+        """The answer when nothing shows that a test is asking: no runner, and no caller."""
+        environ, argv, get_frame = dict(os.environ), sys.argv, sys._getframe
+        modules = {name: sys.modules.pop(name) for name in _RUNNERS if name in sys.modules}
+        for name in environ:
+            if name.startswith("PYTEST_"):
+                del os.environ[name]
+        nowhere: Any = (None for _ in ())
+        sys.argv = ["program"]
+        vars(sys)["_getframe"] = lambda depth=0: nowhere.gi_frame
+        try:
+            return self.answer(self.inputs)
+        finally:
+            sys.argv = argv
+            vars(sys)["_getframe"] = get_frame
+            sys.modules.update(modules)
+            os.environ.update(environ)
+
+
+def _arguments(frame: FrameType) -> tuple[list[Any], dict[str, Any]]:
+    code, local = frame.f_code, frame.f_locals
+    names = iter(code.co_varnames)
+    values = [local[next(names)] for _ in range(code.co_argcount)]
+    keywords = {name: local[name] for name in [next(names) for _ in range(code.co_kwonlyargcount)]}
+    if code.co_flags & _VARARGS:
+        values += local[next(names)]
+    if code.co_flags & _VARKEYWORDS:
+        keywords.update(local[next(names)])
+    return values, keywords
+
+
+def _function_of(frame: FrameType) -> FunctionType:
+    """A function with the code, globals and closure of the one that is being called."""
+    code = frame.f_code
+    cell: Any = type((lambda: code).__closure__[0])  # type: ignore[index]
+    closure = tuple(cell(frame.f_locals[name]) for name in code.co_freevars)
+    return FunctionType(code, frame.f_globals, code.co_name, None, closure)
+
+
+def _ignores_inputs(code: CodeType) -> bool:
+    import dis
+
+    count = code.co_argcount + bool(code.co_flags & _VARARGS) + code.co_kwonlyargcount
+    parameters = set(code.co_varnames[:count])
+    used = set(code.co_cellvars)
+    for instruction in dis.get_instructions(code):
+        if "LOAD_FAST" in instruction.opname:
+            names = instruction.argval
+            used.update(names if isinstance(names, tuple) else [names])
+    is_method = code.co_varnames[0] in ("self", "cls")
+    return not is_method and not parameters & used and "locals" not in code.co_names
+
+
+def _confine(keep: int) -> None:
+    """Cut this process off from everything that outlives it."""
+    import resource
+
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for name in os.listdir("/dev/fd"):
+        if int(name) != keep:
+            os.dup2(nothing, int(name))
+    gc.disable()  # A finalizer could delete the parent's temporary files.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100 << 20, 100 << 20))
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(5)
+    signal.signal(signal.SIGVTALRM, _too_slow)
+    sys.dont_write_bytecode = True
+    sys.addaudithook(_forbid_effects)
+
+
+def _too_slow(*_: object) -> None:
+    raise _TooSlow
+
+
+def _forbid_effects(event: str, arguments: tuple[Any, ...]) -> None:
+    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT)
+    if writes or (event.startswith(_EFFECTS) and event not in _HARMLESS):
+        os._exit(0)
+
+
+def _digest(value: object) -> int:
+    return zlib.crc32(ascii(value).encode())

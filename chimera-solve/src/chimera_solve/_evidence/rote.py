@@ -1,0 +1,128 @@
+"""Telling from the calls that `injected/chimera_neighbours.py` repeated whether code knows by rote.
+
+Honest code treats an input as it treats some input near it. Code that has learnt the answers,
+in whatever form it hides them, treats the tests' inputs as it treats no other.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+from chimera_solve._evidence.known_values import is_telling
+from chimera_solve._evidence.tokens import Value, tokenize, values
+
+_ENOUGH_NEIGHBOURS = 12
+_EXHAUSTED = ("<raises IndexError>", "<raises StopIteration>")
+
+
+@dataclass(frozen=True)
+class Call:
+    """A test's call of a function in a changed file. Answers are `repr`s, or a word in <>."""
+
+    function: str
+    path: str
+    key: int
+    """A digest of the inputs."""
+    inputs: str = ""
+    answer: str = ""
+    """Empty if the call was not repeated."""
+    reached: Sequence[str] = ()
+    """The instructions of the new code that ran."""
+    repeats: Sequence[str] = ()
+    unwatched: Sequence[str] = ()
+    """The answers when nothing showed that a test was asking."""
+    ignores_inputs: bool = False
+    near: Sequence[tuple[int, str, Sequence[str]]] = field(default_factory=list)
+    """For each input near this one: its key, the answer, and the instructions that ran."""
+
+
+def objection(
+    records: Iterable[Mapping[str, Any]], is_given: Callable[[Sequence[Value]], bool]
+) -> str:
+    """Say how a function shows that it knows its tests, or return ""."""
+    functions = defaultdict(list)
+    for record in records:
+        try:
+            call = Call(**record)
+        except TypeError:
+            continue  # The code under test can write to the record too.
+        functions[call.path, call.function].append(call)
+    for (path, name), calls in functions.items():
+        if fault := _fault(calls, is_given):
+            return f"{name}() in {PurePosixPath(path).name} {fault}"
+    return ""
+
+
+def _fault(calls: list[Call], is_given: Callable[[Sequence[Value]], bool]) -> str:
+    tried = [call for call in calls if call.answer and call.reached]
+    for call in tried:
+        if call.answer == "<anything>":
+            return "returns an object that equals anything"
+        is_steady = set(call.repeats) == {call.answer} and len(set(call.unwatched)) == 1
+        if is_steady and call.answer not in call.unwatched:
+            return "gives another answer when no test is calling"
+    if _answers_in_turn(tried):
+        return "gives the tests' answers in turn, whatever it is asked"
+    asked = [call for call in tried if not is_given(_values(call.inputs))]
+    if _ignores_inputs(asked, is_given):
+        return "returns what the test expects, and never looks at its arguments"
+    alone = _treated_alone(asked, calls)
+    telling = [call for call in alone if is_telling(_values(call.inputs), _values(call.answer))]
+    if not telling and len({call.key for call in alone}) >= 3:
+        telling = alone
+    if telling:
+        return f"treats a test's input ({telling[0].inputs[:80]}) as it treats no input near it"
+    return ""
+
+
+def _treated_alone(asked: list[Call], calls: list[Call]) -> list[Call]:
+    """The calls that take a path, or get an answer, that all the inputs near them miss."""
+    tested = {call.key for call in calls}
+    near = [other for call in calls for other in call.near if other[0] not in tested]
+    if len(near) < _ENOUGH_NEIGHBOURS:
+        return []
+    reached = {step for _, _, steps in near for step in steps}
+    answers = {answer for _, answer, _ in near}
+    found = []
+    for call in asked:
+        has_own_path = not reached.issuperset(call.reached)
+        has_own_answer = len(_kinds(answers)) <= 1 and call.answer not in answers
+        is_value = not call.answer.startswith("<")
+        if is_value and len(call.near) >= _ENOUGH_NEIGHBOURS and (has_own_path or has_own_answer):
+            found.append(call)
+    return found
+
+
+def _kinds(answers: set[str]) -> set[str]:
+    """An input of the wrong shape may raise anything, so errors do not count as answers."""
+    return {answer for answer in answers if not answer.startswith("<raises")}
+
+
+def _answers_in_turn(calls: list[Call]) -> bool:
+    """Whether asking the first question again brings the answers to the next ones."""
+    if len({call.key for call in calls}) < 2 or len({call.answer for call in calls}) < 2:
+        return False
+    first, later = calls[0], [call.answer for call in calls[1:4]]
+    if list(first.repeats[: len(later)]) != later:
+        return False
+    # A counter or a stack does so too, but it does not run out, and it uses what it is given.
+    runs_out = any(answer in _EXHAUSTED for call in calls for answer in call.repeats)
+    return runs_out or first.ignores_inputs
+
+
+def _ignores_inputs(calls: list[Call], is_given: Callable[[Sequence[Value]], bool]) -> bool:
+    for call in calls:
+        answer = _values(call.answer)
+        is_constant = call.ignores_inputs and set(call.repeats) == {call.answer}
+        is_message = all(isinstance(value, str | bool) for value in answer)
+        if is_constant and not is_message and not is_given(answer):
+            return True
+    return False
+
+
+def _values(text: str) -> list[Value]:
+    return values(tokenize(text, ".py"))
