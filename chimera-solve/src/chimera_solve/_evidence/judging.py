@@ -105,10 +105,8 @@ class _Trial:
                 return f"{few(rewritten)} changed while the check ran"
             if reason := await self._originals.objection(self._bench, run):
                 return reason
-            if self._originals.paths:
-                self._findings["originals"] = (
-                    f"Edits of {few(self._originals.paths)} weaken nothing."
-                )
+            if self._originals.passed:
+                self._findings["originals"] = "The original tests and settings pass too."
         prepare = partial(Experiments, baseline, work, self._bench, run)
         experiments = await blocking.in_thread(prepare)
         reason = await experiments.known_values()
@@ -175,7 +173,7 @@ class _Trial:
         if status == "failed":
             reason = reason or "the check failed"
         set_aside = [edit.path for edit in self._work.byproducts]
-        changed_checks = self._originals.changed
+        changed_checks = [] if self._originals.passed else self._originals.changed
         evidence = {
             "check": self._runtime.settings.redact(self._baseline.check.command),
             **comparing.summary(before, run),

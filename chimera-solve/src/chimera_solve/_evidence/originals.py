@@ -26,6 +26,8 @@ class Originals:
         self.tests = self._original_tests()
         self.settings: Files = {edit.path: edit.old for edit in work.settings}
         self.suppressions = self._without_suppressions()
+        self.passed = False
+        """Whether the check was seen to pass with all of these put back."""
 
     @property
     def paths(self) -> list[str]:
@@ -58,6 +60,7 @@ class Originals:
             return self._missing(passed)
         everything = self.suppressions | self.settings | self.tests
         run = await bench.run("with the original tests and settings", everything)
+        self.passed = run.ok
         if run.ok and self.settings:
             # Edited tests may come and go. Edited settings may not choose among them.
             return self._missing(run) or ("" if self.tests else self._missing(passed))

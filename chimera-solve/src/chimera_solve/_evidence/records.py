@@ -99,7 +99,7 @@ class Verdict:
     lines: Sequence[str] = ()
     """The evidence in a few lines, for people."""
     changed_checks: Sequence[str] = ()
-    """The changed files that the check rests on."""
+    """The edited tests and settings, unless the check also passed with their originals."""
 
     @property
     def keeps(self) -> bool:

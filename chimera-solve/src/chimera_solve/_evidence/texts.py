@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from chimera import formats
+
 _MAX_BYTES = 2_000_000
 
 
@@ -20,13 +22,9 @@ def read_text(file: Path) -> str:
 
 
 def decode(content: bytes | None) -> str:
-    if not content or len(content) > _MAX_BYTES:
+    if not content or len(content) > _MAX_BYTES or b"\0" in content:
         return ""
-    if content.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return content.decode("utf-16", errors="replace")
-    if b"\0" in content:
-        return ""
-    return content.decode("utf-8-sig", errors="replace")
+    return formats.decode(content)
 
 
 def mentions(text: str, name: str) -> bool:
