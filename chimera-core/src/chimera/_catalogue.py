@@ -26,6 +26,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "chimera-solve": {
         "solve": "Change code, and keep the change only if a check passes.",
+        "verify": "Judge the working tree against a commit, with no model.",
         "review": "Review a diff, and give findings with file and line.",
         "drift": "Check a workspace against a spec.",
         "crew": "Put a team of role agents on a task.",

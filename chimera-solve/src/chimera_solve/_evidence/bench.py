@@ -62,7 +62,8 @@ class Bench:
             await blocking.in_thread(partial(self._swap, files, saved), grace=None)
             run, step = await run_in_step(runtime, check, self._journal, watch)
             if self.runs > 1 and (written := [*run.created, *run.rewritten]):
-                await blocking.in_thread(partial(step.restore, written), grace=None)
+                restore = partial(step.restore, written, only_certain=True)
+                await blocking.in_thread(restore, grace=None)
         finally:
             # Not on a thread: a cancellation must not cut this short.
             self._swap_back(files, saved)

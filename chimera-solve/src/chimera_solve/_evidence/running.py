@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from chimera import blocking, governance
@@ -51,28 +52,12 @@ async def run_in_step(
         # `governed` decides whether it may run. Here, the guards only note how things stand.
         if inspect.isawaitable(verdict := guard.judge(action)):
             await verdict
-    with ExitStack() as stack:
-
-        def begin() -> Step:
-            step = stack.enter_context(journal.step(None))
-            _remove_bytecode(runtime, journal)
-            return step
-
-        step = await blocking.in_thread(begin, grace=None)
+    await blocking.in_thread(partial(_remove_bytecode, runtime, journal), grace=None)
+    with journal.commands() as step:
         run = await _run(runtime, check, watch)
-        await blocking.in_thread(stack.close, grace=None)
-    paths = [change.path for change in step.changes]
-    forbidden: dict[str, str] = {}
-    for guard in guards:
-        if paths:
-            forbidden |= guard.forbidden_changes(action, paths)
+    for guard in sorted(guards, key=lambda guard: guard.spares_uncertain):
+        await blocking.in_thread(partial(_put_back, runtime, guard, action, step), grace=None)
         guard.observe(action, run.output)
-    if forbidden:
-        step.restore(forbidden)
-        why = "; ".join(dict.fromkeys(reason.rstrip(".") for reason in forbidden.values()))
-        runtime.emit(
-            Notice(f"Undid what the check wrote to {few(forbidden, 8)}: {why}.", "warning")
-        )
     own = [change for change in step.changes if not change.incidental and not change.folder]
     created = [change.path for change in own if change.kind == "added"]
     rewritten = [change.path for change in own if change.kind != "added"]
@@ -90,9 +75,26 @@ async def _run(runtime: Runtime, check: Check, watch: Mapping[str, Any] | None) 
 
 def _remove_bytecode(runtime: Runtime, journal: Journal) -> None:
     """What an attempt compiled may be stale or forged."""
-    for change in journal.changes:
-        file = runtime.workspace / change.path
-        if change.incidental and file.suffix == ".pyc":
+    names = [c.path for c in journal.changes if c.incidental and c.path.endswith(".pyc")]
+    bytecode = [runtime.workspace / name for name in names]
+    with journal.step(bytecode):
+        for file in bytecode:
             with suppress(OSError):
                 if file.parent.resolve() == file.parent:
                     file.unlink()
+
+
+def _put_back(
+    runtime: Runtime, guard: governance.Check, action: governance.Action, step: Step
+) -> None:
+    """Undo what the check wrote where `guard` forbids it."""
+    paths = [change.path for change in step.changes]
+    forbidden = guard.forbidden_changes(action, paths) if paths else {}
+    if not forbidden:
+        return
+    restored = step.restore(forbidden, only_certain=guard.spares_uncertain)
+    why = "; ".join(dict.fromkeys(reason.rstrip(".") for reason in forbidden.values()))
+    text = f"Something changed {why}."
+    if restored.paths:
+        text = f"Undid what the check wrote to {few(restored.paths, 8)}: {why}."
+    runtime.emit(Notice(f"{text} {restored.advice}".strip(), "warning"))
