@@ -119,3 +119,11 @@ async def test_the_briefing_maps_a_large_repository_briefly(solve, model, projec
     for request in model.requests:
         assert "pkg/part59/ module0.py" in prompt(request) and len(prompt(request)) < 6000
         assert "Wallet: pkg/money.py:20001" in prompt(request)
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "off"])
+async def test_work_goes_on_whole_after_an_objection(solve, make_runtime, model, sandbox):
+    model.add(call("run_shell", command="sed -i.old s/-/+/ calc.py; rm calc.py.old"), "Done.")
+    model.add("REVISE: say so.", *writes({"NEWS": "fixed"}), "APPROVED")
+    outcome = await solve(make_runtime(env={"CHIMERA_SANDBOX": sandbox}), manager=True)
+    assert (outcome.data["status"], outcome.data["changed"]) == ("verified", ["NEWS", "calc.py"])

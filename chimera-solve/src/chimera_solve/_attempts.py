@@ -247,10 +247,10 @@ def _is_final(attempt: Attempt) -> bool:
 
 
 def _has_stalled(attempts: Sequence[Attempt], *, fuzzy: bool) -> bool:
-    """Whether the last attempt's conversation is full, or has ended as an earlier attempt did."""
+    """Whether the last attempt's conversation is full or stuck, or ended as an earlier attempt did."""
     last = attempts[-1]
     assert last.turn
-    if last.turn.stop == "context":
+    if last.turn.stop in ("context", "stuck"):
         return True
     if last.turn.stop == "steps" and all(last.diff != other.diff for other in attempts[:-1]):
         return False  # It was cut off at work.
