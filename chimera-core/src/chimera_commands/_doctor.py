@@ -7,6 +7,10 @@ import platform
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from datetime import date
+from functools import partial
+from typing import Annotated
+
+import typer
 
 from chimera import cli, inventory
 from chimera.contracts import Finding, Outcome
@@ -14,15 +18,20 @@ from chimera.errors import ChimeraError, MissingError
 from chimera.prompts import system_prompt
 from chimera.runtime import Runtime
 from chimera.spending import dollars
-from chimera_commands import _findings, _version
+from chimera_commands import _findings, _live, _version
 
 
-def command(as_json: cli.Json = False) -> None:
-    """Check the set-up, and say how to mend what is wrong. It calls no model."""
-    cli.execute(examine, as_json=as_json)
+_Live = Annotated[
+    bool, typer.Option("--live", help="Also make three tiny, paid calls to each configured model.")
+]
 
 
-async def examine(runtime: Runtime) -> Outcome:
+def command(as_json: cli.Json = False, live: _Live = False, max_usd: cli.MaxUsd = None) -> None:
+    """Check the set-up, and say how to mend what is wrong. Only `--live` calls a model."""
+    cli.execute(partial(examine, live=live), as_json=as_json, max_usd=max_usd)
+
+
+async def examine(runtime: Runtime, *, live: bool = False) -> Outcome:
     """Return the table as `output`, and its `findings` as data. It is ok if none is an error."""
     installed = inventory.Inventory(runtime)
     loaded = sum(not entry.error for entry in installed.plugins)
@@ -35,6 +44,8 @@ async def examine(runtime: Runtime) -> Outcome:
         *installed.findings,
         *_settings(runtime),
     ]
+    if live:
+        found += await _live.findings(runtime)
     findings: list[Finding] = []
     errors: set[str] = set()
     for finding in dict.fromkeys(found):

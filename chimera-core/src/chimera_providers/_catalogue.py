@@ -88,6 +88,8 @@ class Catalogue:
                 if is_stored:
                     self._save(url, listed)
             self._lists[url] = listed
+        if account in _OWN_SERVERS and len(listed["models"]) == 1:
+            name = next(iter(listed["models"]))  # llama.cpp answers to any name.
         return _find(listed["models"], name)
 
     def _load(self, url: str) -> dict[str, Any] | None:

@@ -40,6 +40,8 @@ def load() -> Any:
         if proxies.get("no") != "*":  # A proxy cannot reach a server on this machine.
             direct = [proxies.get("no"), "localhost", "127.0.0.1", "::1"]
             os.environ["no_proxy"] = ",".join(filter(None, direct))
+    # Without this, it sends OPENAI_API_KEY to any compatible provider that has no key of its own.
+    litellm.openai_key = "none"
     litellm.suppress_debug_info = True
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)  # Its logs can hold keys.
     return litellm
@@ -58,6 +60,9 @@ class LiteLLMProvider(AdaptingProvider):
 
     def serves(self, model: str) -> bool:
         return account_of(model) != "local"
+
+    def account(self, model: str) -> str | None:
+        return "openai" if account_of(model) == "text-completion-openai" else None
 
     async def stream(self, request: Request, endpoint: Endpoint) -> AsyncGenerator[Chunk]:
         if request.tools and request.model.startswith("ollama/"):
