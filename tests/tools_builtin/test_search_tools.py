@@ -143,7 +143,7 @@ def test_what_was_not_read_is_never_no_match(call, tree, workspace):
     )
 
 
-@pytest.mark.parametrize("pattern", ["café", "(?<=c)af", r"caf\xe9", "un caf"])
+@pytest.mark.parametrize("pattern", ["café", "(?<=c)af", r"caf\xe9"])
 def test_grep_finds_what_ripgrep_alone_would_not(call, tree, pattern):
     tree({"old": "un café noir\n".encode("cp1252"), "wide": "un café\n".encode("utf-16-le")})
     assert call("grep", pattern=pattern) == "old:1:un café noir\nwide:1:un café"

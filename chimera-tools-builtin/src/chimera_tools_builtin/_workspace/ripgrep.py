@@ -39,8 +39,6 @@ def containing(pattern: str, glob: str) -> list[str] | None:
     if not pattern.isascii() or any(escape in pattern for escape in (r"\<", r"\>", r"\x", r"\u")):
         return None  # It reads no legacy encoding, and reads these escapes differently.
     arguments = ["--files-with-matches", "--text", "--crlf", f"--regexp={pattern}"]
-    if pattern.replace("_", "").replace(" ", "").isalnum():  # As in UTF-16 without its mark.
-        arguments.append("--regexp=" + r"\x00".join(pattern))
     if glob.startswith("*.") and glob[2:].isalnum():
         arguments += [f"--type-add=wanted:{glob}", "--type=wanted"]
     return arguments
