@@ -20,7 +20,6 @@ from chimera.runtime import Runtime
 from chimera.spending import dollars
 from chimera_commands import _findings, _live, _version
 
-
 _Live = Annotated[
     bool, typer.Option("--live", help="Also make three tiny, paid calls to each configured model.")
 ]

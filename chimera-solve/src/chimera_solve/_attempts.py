@@ -247,7 +247,7 @@ def _is_final(attempt: Attempt) -> bool:
 
 
 def _has_stalled(attempts: Sequence[Attempt], *, fuzzy: bool) -> bool:
-    """Whether the last attempt's conversation is full or stuck, or ended as an earlier attempt did."""
+    """Whether the last attempt is out of context or stuck, or ended as an earlier one did."""
     last = attempts[-1]
     assert last.turn
     if last.turn.stop in ("context", "stuck"):

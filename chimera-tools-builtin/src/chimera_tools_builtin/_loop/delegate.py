@@ -18,10 +18,9 @@ from chimera.text import one_line
 from chimera.tools.base import Tool, ToolResult, progress
 
 if TYPE_CHECKING:
-    from chimera.turn import Turn
-
     from chimera.runtime import Runtime
     from chimera.snapshots import Copy
+    from chimera.turn import Turn
 
 _ROLE = "Another agent gave you this task. Your last message is all that it will see of your work."
 

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 from chimera.contracts import TurnHook
 
 if TYPE_CHECKING:
-    from chimera.turn import Turn
-
     from chimera.events import ToolFinished
+    from chimera.turn import Turn
 
 _POINT_OUT_AT = 3
 _GIVE_UP_AT = 6

@@ -16,10 +16,9 @@ from chimera.errors import MissingError, UsageError
 from chimera.text import one_line
 
 if TYPE_CHECKING:
-    from chimera.turn import Turn
-
     from chimera.events import ToolFinished
     from chimera.runtime import Runtime
+    from chimera.turn import Turn
 
 _GIT_SECONDS = 1
 _IN_GIT = "It is in a git repository."
