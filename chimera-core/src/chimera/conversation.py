@@ -15,6 +15,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -63,6 +64,8 @@ class Options:
     """The only slash commands to allow, by name. `/attach` and `/solve` reach this machine."""
     own_commands: Sequence[SlashCommand] = ()
     """Commands that only this surface has."""
+    shortcuts: bool = False
+    """`!command` runs a command and `@path` brings a file. Only for this machine's owner."""
 
 
 class Conversation:
@@ -74,7 +77,11 @@ class Conversation:
         """The user typed `/exit`."""
         self.attached: list[Path] = []
         """Files that go with the next message."""
+        self.excerpts: list[str] = []
+        """Text from the owner's files for the next message: not their words, but not untrusted."""
         self._runtime = runtime
+        self._steering: deque[str] = deque()
+        self._in_turn = False
         self._thread = Thread(runtime, thread_store(runtime) if options.saved else None, thread)
 
     @classmethod
@@ -100,6 +107,12 @@ class Conversation:
         await other.catch_up()
         self._thread, self.attached = other, []
         self._runtime.emit(Report("thread", data={"thread": other.id}))
+
+    async def fork(self) -> None:
+        """Go on in a copy of this thread. Its costs, approvals and undo stay with the original."""
+        from chimera._conversation import fork
+
+        await self.switch(await fork.copy(self._thread))
 
     @property
     def thread(self) -> str:
@@ -150,6 +163,10 @@ class Conversation:
         data: str = "",
     ) -> TurnFinished | str:
         """Take what a person typed: `send` a message, or run a command and return its output."""
+        if self._is_shell_command(text):
+            from chimera._conversation import shortcuts
+
+            return await shortcuts.run_command(self, text.strip())
         if not (typed := _COMMAND.fullmatch(text.strip())):
             return await self.send(text, images=images, documents=documents, data=data)
         name, commands = typed[1].lower(), self.commands()
@@ -161,6 +178,27 @@ class Conversation:
         if output := await commands[name].run(self, typed[2] or ""):
             self._runtime.emit(Report("command", output, {"command": commands[name].name}))
         return output
+
+    def steer(self, text: str) -> bool:
+        """Have the running turn's model read this at its next step, as the person's own words.
+
+        False means that no turn is running, or that it is a command: `handle` it afterwards.
+        """
+        if not self._in_turn or self._is_shell_command(text) or _COMMAND.fullmatch(text.strip()):
+            return False
+        if not text.strip() or len(text) > _MAX_CHARACTERS:
+            return False
+        self._steering.append(text)
+        return True
+
+    def take_unheard(self) -> list[str]:
+        """Take back what `steer` was given and no model read. Call it when a turn has ended."""
+        unheard = list(self._steering)
+        self._steering.clear()
+        return unheard
+
+    def _is_shell_command(self, text: str) -> bool:
+        return self.options.shortcuts and text.lstrip().startswith("!")
 
     async def send(
         self,
@@ -287,7 +325,11 @@ class Conversation:
             recorder = Recorder(thread, self._runtime)
             left = None if limit is None else limit - spent
             runtime = self._runtime.derive(
-                max_usd=left, sink=recorder, thread=thread.id, ledger=thread.ledger
+                max_usd=left,
+                sink=recorder,
+                thread=thread.id,
+                ledger=thread.ledger,
+                steering=self._steering,
             )
             try:
                 yield runtime, recorder
@@ -311,6 +353,7 @@ class Conversation:
             raise UsageError(f"A message holds up to {_MAX_CHARACTERS:,} characters. Use /attach.")
         async with self._spending() as (runtime, recorder):
             recorder.begin(kind, request, attached, verify)
+            self._in_turn = True
             try:
                 await self._thread.flush()
                 finished = await work(runtime, recorder)
@@ -320,6 +363,8 @@ class Conversation:
             except Exception as error:
                 recorder.end("failed", FAILED + explain(error), None, self.budget_left)
                 raise
+            finally:
+                self._in_turn = False
             recorder.end(finished.stop, finished.note, finished.journal, self.budget_left)
         return finished
 

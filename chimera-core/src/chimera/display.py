@@ -25,6 +25,7 @@ __all__ = ["Display", "Handled", "Item", "Typed", "describe"]
 _ATTEMPT_BEGINS = re.compile(r"Attempt \d+ of \d+")
 _LIVE_OUTPUT = 4000
 """How many of a running call's last characters are shown."""
+_TAIL_LINES = 12
 
 
 @dataclass(frozen=True)
@@ -216,7 +217,7 @@ class Display:
         if item := self._take_call(result.call_id):
             shown = ("output", "reason", "approved", "untrusted", "diff", "seconds")
             data = {name: getattr(result, name) for name in shown}
-            self._change(item, data, status=result.status)
+            self._change(item, {**data, "tail": _tail(result)}, status=result.status)
 
     def _ending(self) -> Item:
         if "ending" not in self._open:
@@ -233,12 +234,14 @@ class Display:
                 self._add("output", text)
             case "diff", {"turn": int(number)}:
                 self._add("diff", text, of_turn=number - 1)
-            case "diff" | "check", _:
+            case "diff" | "check" | "steering", _:
                 self._add(report.topic, text)
             case "summary", {"lines": list(lines)} if lines:
                 self._add("ending", "", lines=lines, receipt="")
             case "plan", {"plan": str(plan)}:
                 self._add("plan", text, plan=plan)
+            case "plan", {"steps": list(steps), "done": int(done)}:
+                self._add("steps", text, steps=steps, done=done)
             case "memory", {"facts": list(facts)}:
                 self._add("notice", text, facts=facts)
             case "verdict", {"verdict": str()}:
@@ -248,8 +251,6 @@ class Display:
             case "solve", {"verified": verified}:
                 kept = bool(data.get("journal"))
                 self._add("solved", "", verified=verified, kept=kept, outcome=data.get("status"))
-            case "fusion", {"event": "tier", "tier": str(tier)}:
-                self._add("tier", text, tier=tier)
             case "fusion", {"event": str()}:
                 self._fusion(report)
             case _ if text:
@@ -264,6 +265,8 @@ class Display:
 
     def _fusion(self, report: events.Report) -> None:
         match report.data:
+            case {"event": "tier", "tier": str(tier)}:
+                self._add("tier", report.text, tier=tier)
             case {"event": "start", "panel": [*panel]}:
                 seats = [{"model": model, "status": "skipped"} for model in panel]
                 self._add_open("fusion", "", "running", members=seats, stage="panel")
@@ -289,6 +292,17 @@ def describe(call: events.ToolStarted) -> str:
         label = "" if len(short) == 1 else f"{name}="
         words.append(label + one_line(text, 100))
     return one_line(" ".join(words), 160)
+
+
+def _tail(result: events.ToolFinished) -> str:
+    """Return the end of what a failed call printed, without the line that is its `reason`."""
+    if result.status != "error":
+        return ""
+    output = result.output
+    if result.untrusted:
+        output = output.partition("\n")[2].rpartition("\n")[0]  # Without the fence.
+    lines = output.rstrip().split("\n")[1:]
+    return "\n".join(line[:300] for line in lines[-_TAIL_LINES:]).strip("\n")
 
 
 def _spelt(value: object) -> str:

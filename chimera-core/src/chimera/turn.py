@@ -12,7 +12,7 @@ from chimera import _options
 from chimera._window import Window
 from chimera.contracts import TurnHook
 from chimera.errors import BudgetError, ChimeraError, ContextError
-from chimera.events import MessageAdded, Notice, Stop, ToolFinished
+from chimera.events import MessageAdded, Notice, Report, Stop, ToolFinished
 from chimera.executor import Executor
 from chimera.models import Completion, Message, ModelInfo, Request, ToolCall, ToolSpec
 
@@ -118,6 +118,7 @@ class Turn:
             typed = self.runtime.settings.redact(self.runtime.steering.popleft())
             self.runtime.ledger.requests.append(typed)
             self.add(Message("user", typed))
+            self.runtime.emit(Report("steering", typed))
         for hook in self._hooks:
             with self._reporting(hook):
                 await hook.before_step(self)

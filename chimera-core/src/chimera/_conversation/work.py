@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from chimera._conversation import context
+from chimera._conversation import context, shortcuts
 from chimera._conversation.recorder import Recorder
 from chimera.agent import Agent
 from chimera.capabilities import MEMORY_SUGGEST, SOLVE, SolveArguments
@@ -41,6 +41,7 @@ async def message(
     chat: Conversation, text: str, images: Sequence[str], documents: Sequence[Path], data: str
 ) -> TurnFinished:
     attached, chat.attached = chat.attached, []
+    attached += [p for p in shortcuts.mentioned(chat, text) if p.suffix.lower() in PICTURES]
     images = [*images, *(image_url(str(p)) for p in attached if p.suffix.lower() in PICTURES)]
     documents = [*documents, *(p for p in attached if p.suffix.lower() not in PICTURES)]
     if documents and (images or data):
@@ -70,6 +71,10 @@ async def agent(
         earlier = await context.history(
             chat._thread, runtime, options.model, text + data, compact=options.compact
         )
+        files = [p for p in shortcuts.mentioned(chat, text) if p.suffix.lower() not in PICTURES]
+        if brought := await shortcuts.bring(chat, runtime, files):
+            recorder.message(brought)
+            earlier = [*earlier, brought]
         recorder.following = True
         finished = await Agent(
             runtime,
