@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -15,6 +16,8 @@ PROJECTS = {
     for path in sorted(CHECKOUT.glob("chimera-*/pyproject.toml"))
 }
 PLUGINS = [folder for folder in PROJECTS if folder.name != "chimera-core"]
+PACKAGES = sorted(path.parent for path in CHECKOUT.glob("chimera-*/src/chimera_*/__init__.py"))
+"""Every plugin's package, those in the core's wheel too."""
 
 
 def imported_names(path):
@@ -25,15 +28,30 @@ def imported_names(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("folder", PLUGINS, ids=lambda folder: folder.name)
-def test_a_plugin_uses_only_the_cores_public_names(folder):
+@pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.name)
+def test_a_plugin_imports_only_the_cores_public_names(package):
     private = [
         f"{path.name}: {name}"
-        for path in (folder / "src").rglob("*.py")
+        for path in package.rglob("*.py")
         for name in imported_names(path)
         if name.startswith("chimera.") and "._" in name
     ]
     assert private == []
+
+
+def private_names(package):
+    """Return the private names that a package defines, and those that it takes from an object."""
+    source = "".join(path.read_text() for path in package.rglob("*.py"))
+    defined = re.findall(r"(?:def |self\.|^    )(_[a-z]\w*)", source, re.MULTILINE)
+    return set(defined), set(re.findall(r"[\w)\]]\.(_[a-z]\w*)(?![\w.]* import)", source))
+
+
+@pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.name)
+def test_a_plugin_reaches_into_none_of_the_cores_objects(package):
+    of_the_core, _ = private_names(CHECKOUT / "chimera-core/src/chimera")
+    defined, taken = private_names(package)
+    assert "_gateway" in of_the_core
+    assert (taken - defined) & of_the_core == set()
 
 
 @pytest.mark.parametrize("folder", PLUGINS, ids=lambda folder: folder.name)

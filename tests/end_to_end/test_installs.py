@@ -134,3 +134,19 @@ def test_a_scaffolded_pack_is_built_tested_and_used_in_a_slim_install(wheels, in
     sh(chimera, "agent", "Count them.")
     assert server.requests[1].body["messages"][-1]["content"] == "3"
     assert "my_pack_count_words" in sh(chimera, "audit").stdout
+
+
+def test_a_third_party_adds_a_hook_an_async_tool_and_a_doctor(wheels, install, server, tmp_path):
+    shutil.copytree(CHECKOUT / "examples/checkup-pack", tmp_path / "pack")
+    chimera = install("--find-links", wheels, tmp_path / "pack")
+    assert installed(chimera)["chimera-core"] == "1!0.1.0"
+
+    server.add(call("take_vitals"), "Healthy.")
+    sh(chimera, "agent", "How is this machine?")
+    assert "processors" in server.requests[1].body["messages"][-1]["content"]
+
+    doctor = json.loads(sh(chimera, "doctor", "--json", check=False).stdout)
+    checkup = sh(chimera, "checkup", check=False).stdout
+    assert doctor["findings"]
+    assert all(finding["subject"] in checkup for finding in doctor["findings"])
+    assert "processors" in checkup
