@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +27,8 @@ from chimera._snapshots.tree import (
     ancestors,
     reading,
 )
+
+_EMPTY = hashlib.sha256().hexdigest()
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,11 @@ def is_folder(state: State | None) -> bool:
     return state is not None and state.kind == FOLDER
 
 
+def contents(states: Iterable[State | None]) -> set[str]:
+    """The digests of the files among `states` that hold anything."""
+    return {state.data for state in states if state and state.kind == FILE} - {_EMPTY}
+
+
 def current(reader: Reader, path: str, *, save: bool = True) -> State | None:
     status = reader.lstat(path)
     return status and reader.state(path, status, save=save)
@@ -115,9 +124,9 @@ def _plan(reader: Reader, edits: Edits) -> tuple[Restored, Edits]:
         else:
             result.kept.append(path)
     # A file that was moved stays where it is, if it cannot go back.
-    homeless = {goal.data for path in result.kept if (goal := edits[path][1]) and goal.kind == FILE}
-    for path, (now, goal) in list(todo.items()):
-        if now and not goal and now.data in homeless and reader.workspace.store.size(now.data):
+    homeless = contents(edits[path][1] for path in result.kept)
+    for path, (now, _) in list(todo.items()):
+        if contents([now]) & homeless:
             result.kept.append(path)
             del todo[path]
     return result, todo

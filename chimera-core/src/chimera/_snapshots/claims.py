@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -21,7 +21,9 @@ _WHOLE_FOLDERS = ("os.rename", "shutil.rmtree")
 
 
 class Claims:
-    def __init__(self) -> None:
+    def __init__(self, announce: Callable[[str, str], None] | None = None) -> None:
+        self.announce = announce
+        """Hears beforehand of a path to be made or removed, and of what will move there."""
         self.paths: set[str] = set()
         self.folders: set[str] = set()
 
@@ -33,13 +35,13 @@ _current: ContextVar[Claims | None] = ContextVar("claims", default=None)
 
 
 @contextmanager
-def collected() -> Iterator[Claims]:
+def collecting(claims: Claims) -> Iterator[None]:
     """Collect the paths that the block itself writes. Other threads and programs are not heard."""
     _listen()
-    outer, claims = _current.get(), Claims()
+    outer = _current.get()
     _current.set(claims)
     try:
-        yield claims
+        yield
     finally:
         _current.set(outer)  # Not `reset`: the block may end on another thread.
 
@@ -62,3 +64,5 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
         claims.paths.add(os.path.realpath(path) if event == "open" else path)
         if event in _WHOLE_FOLDERS:
             claims.folders.add(f"{path}/")
+        if claims.announce and event in ("os.rename", "os.mkdir", "os.remove"):
+            claims.announce(path, os.fsdecode(arguments[0]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import secrets
 import shlex
 import time
@@ -31,8 +32,10 @@ command_step: ContextVar[Step | None] = ContextVar("command_step", default=None)
 class Step:
     """One tool call's changes, known once its `with` block has ended."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, name: str) -> None:
         self._journal = journal
+        self._name = name
+        self._numbers = itertools.count()
         self._parts: dict[str, Recorded] = {}
         self._net = Net(journal._workspace, [])
         self.unprotected: list[str] = []
@@ -66,11 +69,14 @@ class Step:
     def _compare(
         self, paths: Sequence[Path] | None, *, certain: bool
     ) -> AbstractContextManager[list[str]]:
-        workspace, file = self._journal._workspace, self._journal._path
-        return recording.comparing(workspace, file, self._keep, paths, certain=certain)
+        workspace, pending = self._journal._workspace, self._pending("open")
+        return recording.comparing(workspace, pending, self._keep, paths, certain=certain)
 
     def _watch(self) -> AbstractContextManager[Log]:
-        return recording.watching(self._journal._workspace, self._journal._path, self._keep)
+        return recording.watching(self._journal._workspace, self._pending("writes"), self._keep)
+
+    def _pending(self, kind: str) -> Path:
+        return self._journal._path.with_suffix(f".{self._name}-{next(self._numbers)}.{kind}")
 
     def _keep(self, name: str, written: Written) -> None:
         if written.times:
@@ -113,7 +119,7 @@ class Journal:
         It reads them before and after, and cannot tell who wrote. Unless the caller is `certain`
         that it was the block, `revert` keeps all changes but those of the block's own Python code.
         """
-        step = Step(self)
+        step = self._new_step()
         with step._compare(paths, certain=certain) as step.unprotected:
             yield step
 
@@ -124,7 +130,7 @@ class Journal:
         Where the sandbox cannot watch a command, the workspace is compared before and after it,
         and the changes are uncertain.
         """
-        step = Step(self)
+        step = self._new_step()
         token = command_step.set(step)
         try:
             yield step
@@ -213,8 +219,11 @@ class Journal:
         for path in chosen.keys() - {*result.kept, *result.lost}:
             part = undone.uncertain if path in net.uncertain else undone.certain
             part[path] = (chosen[path][1], chosen[path][0])
-        Step(self)._keep(secrets.token_hex(4), undone)
+        self._new_step()._keep(secrets.token_hex(4), undone)
         return result
+
+    def _new_step(self) -> Step:
+        return Step(self, secrets.token_hex(4))
 
     def _move(self, *, backwards: bool, dry_run: bool) -> Restored:
         workspace, net = self._workspace, self._net()
@@ -274,7 +283,7 @@ class Journal:
         return found
 
     def _net(self) -> Net:
-        recording.close_dead_steps(self._workspace, self._path, Step(self)._keep)
+        recording.close_dead_steps(self._workspace, self._path, self._new_step()._keep)
         size = self._path.stat().st_size if self._path.exists() else -1
         if self._folded is None or self._folded[0] != size:
             latest = {record["step"]: record for record in self._records() if "step" in record}

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from chimera._snapshots import git
-from chimera._snapshots.apply import is_folder, same
+from chimera._snapshots.apply import contents, is_folder, same
 from chimera._snapshots.tree import Edits, State, Workspace, ancestors
 
 
@@ -34,7 +34,13 @@ class Net:
         if not all(step.certain for step in steps):
             certain = _fold(workspace, [step for step in steps if step.certain])[0]
             self.certain = {path: edit for path, edit in certain.items() if path in self.edits}
-        self.uncertain = {p: edit for p, edit in self.edits.items() if self.certain.get(p) != edit}
+        unsure = {path for path, edit in self.edits.items() if self.certain.get(path) != edit}
+        blocked = unsure | self.shared
+        homeless = contents(step.edits[p][0] for step in steps for p in blocked & step.edits.keys())
+        moved = {p for p, (_, new) in self.certain.items() if contents([new]) & homeless} - blocked
+        self.certain = {path: edit for path, edit in self.certain.items() if path not in moved}
+        # A file that was moved stays where it is, if it cannot go back.
+        self.uncertain = {path: self.edits[path] for path in sorted(unsure | moved)}
 
 
 def choose(edits: Edits, paths: Iterable[str]) -> Edits:

@@ -6,15 +6,16 @@ a comparison, `.writes` for a watched command. The step is closed from there if 
 
 from __future__ import annotations
 
-import secrets
+import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from chimera import files
 from chimera._snapshots import claims, git
+from chimera._snapshots.apply import is_folder
 from chimera._snapshots.store import flocked, key, read_json, write_json
-from chimera._snapshots.tree import Tree, Workspace, compare, compare_times, scan
+from chimera._snapshots.tree import Tree, Workspace, compare, compare_times, identity, scan
 from chimera._snapshots.witness import Log, Written
 
 Keep = Callable[[str, Written], None]
@@ -27,11 +28,14 @@ def _index_path(workspace: Workspace) -> Path:
 
 @contextmanager
 def comparing(
-    workspace: Workspace, journal: Path, keep: Keep, paths: Sequence[Path] | None, *, certain: bool
+    workspace: Workspace, pending: Path, keep: Keep, paths: Sequence[Path] | None, *, certain: bool
 ) -> Iterator[list[str]]:
     """Record how `paths`, or all, differ after the block. Yield those too large to save."""
-    name = secrets.token_hex(4)
-    pending = journal.with_suffix(f".{name}.open")
+
+    def announce(path: str, source: str) -> None:
+        files.append_record(pending, {"claim": path, "identity": _identity(source)})
+
+    claimed = claims.Claims(None if paths is None else announce)
     with workspace.store.in_use():
         if paths is None:
             tops, index = (
@@ -43,26 +47,23 @@ def comparing(
         before = scan(workspace, tops, Tree.load(index))
         write_json(pending, {"workspace": str(workspace.root), "tops": tops, **vars(before)})
         with flocked(pending):
-            claimed = claims.Claims()
             try:
-                with nullcontext(claimed) if certain else claims.collected() as claimed:
+                with claims.collecting(claimed):
                     yield before.unprotected()
             finally:
                 after = scan(workspace, tops, before, after=True)
                 written = Written(compare(before, after), times=compare_times(before, after))
                 if not certain and not _is_private(workspace):
                     _doubt_unclaimed(workspace, written, claimed)
-                keep(name, written)
+                keep(_name(pending), written)
                 if paths is None:
                     pending.replace(_index_path(workspace))
                 pending.unlink(missing_ok=True)
 
 
 @contextmanager
-def watching(workspace: Workspace, journal: Path, keep: Keep) -> Iterator[Log]:
+def watching(workspace: Workspace, pending: Path, keep: Keep) -> Iterator[Log]:
     """Yield a witness, and record what it is told."""
-    name = secrets.token_hex(4)
-    pending = journal.with_suffix(f".{name}.writes")
     with workspace.store.in_use():
         pending.touch(0o600)
         with flocked(pending):
@@ -70,7 +71,7 @@ def watching(workspace: Workspace, journal: Path, keep: Keep) -> Iterator[Log]:
             try:
                 yield log
             finally:
-                keep(name, log.written())
+                keep(_name(pending), log.written())
                 pending.unlink(missing_ok=True)
 
 
@@ -84,18 +85,36 @@ def close_dead_steps(workspace: Workspace, journal: Path, keep: Keep) -> None:
                 written = log.written()
             else:
                 written = _compare_late(workspace, pending)
-            keep(pending.suffixes[0].removeprefix("."), written)
+            keep(_name(pending), written)
             pending.unlink()
 
 
+def _name(pending: Path) -> str:
+    return pending.suffixes[0].removeprefix(".")
+
+
 def _compare_late(workspace: Workspace, pending: Path) -> Written:
-    """Anyone may have worked since the process died, so nothing found now is certain."""
-    data = read_json(pending)
+    """Anyone may have worked since the process died. Only what it announced is certain."""
+    data, *announced = list(files.read_records(pending)) or [{}]
     before, tops = Tree.load(data), data.get("tops", [])
     for top in set(tops) - {"."}:  # A write that was cut short left its draft.
         for draft in (workspace.root / top).parent.glob(files._DRAFTS):
             draft.unlink()
-    return Written(uncertain=compare(before, scan(workspace, tops, before, after=True)))
+    written = Written(uncertain=compare(before, scan(workspace, tops, before, after=True)))
+    for record in announced:
+        path = os.path.relpath(record["claim"], workspace.root)
+        if path in written.uncertain:
+            new = written.uncertain[path][1]
+            if new is None or is_folder(new) or _identity(record["claim"]) == record["identity"]:
+                written.certain[path] = written.uncertain.pop(path)
+    return written
+
+
+def _identity(path: str) -> str:
+    try:
+        return identity(os.lstat(path))
+    except OSError:
+        return ""
 
 
 def _doubt_unclaimed(workspace: Workspace, written: Written, claimed: claims.Claims) -> None:
