@@ -26,10 +26,11 @@ def findings(runtime):
 
 
 def test_doctor_says_when_there_is_no_sandbox_and_why(make_runtime, monkeypatch):
-    (off,) = findings(make_runtime(env={"CHIMERA_SANDBOX": "off"}))
+    off, undo = findings(make_runtime(env={"CHIMERA_SANDBOX": "off"}))
     assert off.state == "warning" and "CHIMERA_SANDBOX=off" in off.detail
+    assert undo.state == "warning" and "compares the workspace" in undo.detail
     monkeypatch.setattr(Landlock, "problem", lambda self: "too old")
-    (none,) = findings(make_runtime(env={"PATH": "/nowhere"}))
+    none, _ = findings(make_runtime(env={"PATH": "/nowhere"}))
     assert "bwrap is not installed" in none.detail and "too old" in none.detail
     (named,) = findings(make_runtime(env={"CHIMERA_SANDBOX": "landlock"}))
     assert named.state == "error"
@@ -41,7 +42,8 @@ def test_landlock_takes_over_and_doctor_names_its_limits(make_runtime, monkeypat
     monkeypatch.setattr(Landlock, "has_namespaces", lambda self: False)
     if problem := Landlock(runtime).problem():
         pytest.skip(problem)
-    used, limits = findings(runtime)
+    used, limits, undo = findings(runtime)
+    assert "watches each command's writes" in undo.detail
     assert "run in landlock (bubblewrap: broken)" in used.detail and "network on" in used.detail
     assert "CHIMERA_HOME" in limits.detail
 

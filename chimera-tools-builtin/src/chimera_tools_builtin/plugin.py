@@ -79,9 +79,10 @@ def chimera_document_readers() -> list[DocumentReader]:
 def chimera_diagnostics() -> list[Diagnostic]:
     from chimera_tools_builtin._optional.slots import OptionalTools
     from chimera_tools_builtin._sandboxes.diagnostic import SandboxDiagnostic
+    from chimera_tools_builtin._snapshot_store import SnapshotStore
     from chimera_tools_builtin._workspace.ripgrep import RipgrepDiagnostic
 
-    return [SandboxDiagnostic(), RipgrepDiagnostic(), OptionalTools()]
+    return [SandboxDiagnostic(), SnapshotStore(), RipgrepDiagnostic(), OptionalTools()]
 
 
 @hookimpl
