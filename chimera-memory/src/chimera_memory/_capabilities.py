@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, cast
 from chimera import blocking, capabilities
 from chimera.contracts import Capability, Outcome
 from chimera_memory import _history, _upkeep
-from chimera_memory._facts import KINDS, SCHEMA, Fact, Facts
+from chimera_memory._facts import KINDS, Fact
 from chimera_memory._learning import cards
+from chimera_memory._memory import Memory
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -43,16 +44,16 @@ def memory_add(runtime: Runtime, text: str, kind: str = "fact") -> Outcome:
         return Outcome(False, reason="Memory is off, so nothing was remembered.")
     trusted = not runtime.ledger.tainted
     origin = "user" if trusted else "agent"
-    change = Facts(runtime).add(text, kind=kind, origin=origin, trusted=trusted)
+    change = Memory(runtime).add(text, kind=kind, origin=origin, trusted=trusted)
     output = f"{change.action} #{change.fact.id}"
     return Outcome(True, output, data={"action": change.action, "id": change.fact.id})
 
 
 def memory_search(runtime: Runtime, query: str = "", limit: int = 50) -> Outcome:
     """Find facts, or without a query list the newest."""
-    facts = Facts(runtime)
+    facts = Memory(runtime)
     found = facts.search(query, limit) if query.strip() else facts.newest(limit)
-    if found and not (runtime.settings.home_trusted and all(fact.trusted for fact in found)):
+    if not all(map(facts.trusts, found)):
         runtime.ledger.taint("memory")
     output = "\n".join(fact.text for fact in found)
     described = [_described(fact) for fact in found]
@@ -66,20 +67,20 @@ def _described(fact: Fact) -> capabilities.Fact:
 
 def memory_forget(runtime: Runtime, id: int) -> Outcome:
     """Erase a fact, and the older ones that it replaced."""
-    gone = Facts(runtime).forget([id])
+    gone = Memory(runtime).forget([id])
     return Outcome(True, f"Forgot #{id}.", data={"forgotten": [fact.id for fact in gone]})
 
 
 def memory_suggest(runtime: Runtime, text: str) -> Outcome:
     """Pick out of a person's message the facts worth remembering. Nothing is stored."""
-    found = _upkeep.suggestions(Facts(runtime), text) if runtime.memory else []
+    found = _upkeep.suggestions(Memory(runtime), text) if runtime.memory else []
     return Outcome(True, "\n".join(found), data=capabilities.MemorySuggestData(facts=found))
 
 
 def memory_consolidate(runtime: Runtime) -> Outcome:
     """Fold each fact into one that says the same and more."""
-    wanted = runtime.memory and SCHEMA.exists(runtime)
-    merged = _upkeep.consolidate(Facts(runtime)) if wanted else []
+    stores = Memory(runtime).stores() if runtime.memory else []
+    merged = [pair for store in stores for pair in _upkeep.consolidate(store)]
     lines = (f"Merged #{old.id} {old.text}\n  into #{new.id} {new.text}" for old, new in merged)
     return Outcome(True, "\n".join(lines), data={"merged": len(merged)})
 

@@ -13,7 +13,8 @@ from chimera.contracts import Outcome
 from chimera.events import Notice
 from chimera.runtime import Runtime
 from chimera_memory import _safety
-from chimera_memory._facts import Change, Fact, Facts
+from chimera_memory._facts import Change, Fact
+from chimera_memory._memory import Memory, Place
 
 Scope = Annotated[
     str,
@@ -35,9 +36,11 @@ def run(work: Callable[[Runtime], Outcome], as_json: bool = False, scope: str = 
     cli.execute(main, as_json=as_json)
 
 
-def add(runtime: Runtime, text: str, kind: str, key: str = "") -> Outcome:
+def add(
+    runtime: Runtime, text: str, kind: str, key: str = "", place: Place | None = None
+) -> Outcome:
     """Store what the user typed, and warn of what they might not expect."""
-    change = Facts(runtime).add(text, kind=kind, key=key)
+    change = Memory(runtime).add(text, kind=kind, key=key, place=place)
     if _safety.redact(runtime.settings, text) != text:
         runtime.emit(Notice("A credential in it was masked: memory holds no secrets.", "warning"))
     if _safety.is_injection(text):
@@ -66,6 +69,7 @@ def remarks(fact: Fact) -> str:
     notes = [
         fact.state == "replaced" and f"replaced by #{fact.replaced_by}",
         fact.state == "pruned" and "pruned",
+        fact.personal and fact.kind == "fact" and "personal",
         not fact.trusted and "untrusted",
         _safety.is_injection(fact.text) and "never recalled",
     ]

@@ -1,13 +1,13 @@
-"""The facts of one scope, in `<home>/memory.db`."""
+"""The facts of one scope, in one `memory.db`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from chimera import search
-from chimera.database import Sqlite
+from chimera.database import Row, Sqlite
 from chimera.errors import UsageError
 from chimera_memory import _index, _safety, _statements
 from chimera_memory._database import now, schema
@@ -15,6 +15,7 @@ from chimera_memory._statements import Triple
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
+    from chimera.settings import Settings
 
 MAX_CHARACTERS = 4000
 PROFILE_KINDS = ("name", "preference", "project", "context")
@@ -53,6 +54,20 @@ def project_of(runtime: Runtime) -> str:
     return str(runtime.workspace).encode(errors="backslashreplace").decode()
 
 
+def clean(settings: Settings, text: str) -> str:
+    """Return `text` as it would be stored, or raise `UsageError`."""
+    if len(text) > MAX_CHARACTERS:
+        raise UsageError(f"A fact holds at most {MAX_CHARACTERS:,} characters. Split it up.")
+    text = _safety.redact(settings, text).strip()
+    if not text:
+        raise UsageError("The fact is empty. Say what to remember.")
+    return text
+
+
+def no_such_fact(number: int) -> UsageError:
+    return UsageError(f"There is no fact #{number}. `chimera memory list --all` shows them.")
+
+
 @dataclass(frozen=True)
 class Fact:
     id: int
@@ -68,11 +83,8 @@ class Fact:
     touched: str
     """When it was last stated or recalled."""
     confirmations: int
-
-    @classmethod
-    def of(cls, row: Mapping[str, Any]) -> Fact:
-        values = {field.name: row[field.name] for field in fields(cls)}
-        return cls(**{**values, "trusted": bool(row["trusted"])})
+    personal: bool
+    """It is in the person's data folder, and follows them to every project."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +99,10 @@ class Change:
 
 
 class Facts:
-    def __init__(self, runtime: Runtime, database: Sqlite | None = None) -> None:
+    def __init__(
+        self, runtime: Runtime, database: Sqlite | None = None, *, personal: bool = False
+    ) -> None:
+        self.personal = personal
         self.database = database or SCHEMA.open(runtime)
         self._settings = runtime.settings
         self._scope = scope_of(runtime)
@@ -103,7 +118,7 @@ class Facts:
         key: str = "",
     ) -> Change:
         """Store a fact. An untrusted one never replaces a trusted one."""
-        text = self.clean(text)
+        text = clean(self._settings, text)
         slot = self._slot(text, kind, key)
         with self.database.writing():
             same = self._current("fingerprint = ?", _statements.fingerprint(text))
@@ -129,35 +144,36 @@ class Facts:
             self.retire(rivals, by=number)
             return Change("UPDATE" if rivals else "ADD", self.get(number), rivals)
 
-    def clean(self, text: str) -> str:
-        """Return `text` as it would be stored, or raise `UsageError`."""
-        if len(text) > MAX_CHARACTERS:
-            raise UsageError(f"A fact holds at most {MAX_CHARACTERS:,} characters. Split it up.")
-        text = _safety.redact(self._settings, text).strip()
-        if not text:
-            raise UsageError("The fact is empty. Say what to remember.")
-        return text
-
     def rivals(self, text: str, kind: str = "fact", key: str = "") -> list[Fact]:
         """Return the current facts that are about the same thing as `text`."""
         return self._rivals(text, self._slot(text, kind, key))
+
+    def related(self, text: str, kind: str, key: str) -> list[Fact]:
+        """Return the current facts that `text` would repeat or replace."""
+        same = self._current("fingerprint = ?", _statements.fingerprint(text))
+        return [*same, *self.rivals(text, kind, key)]
 
     def known(self, text: str) -> bool:
         """Say whether this very fact is stored, in any state."""
         return bool(self._select("fingerprint = ?", _statements.fingerprint(text)))
 
     def get(self, number: int) -> Fact:
-        found = self._select("id = ?", number) if 0 < number < 2**63 else []
-        if not found:
-            raise UsageError(f"There is no fact #{number}. `chimera memory list --all` shows them.")
-        return found[0]
+        if not self.holds(number):
+            raise no_such_fact(number)
+        return self._select("id = ?", number)[0]
+
+    def holds(self, number: int) -> bool:
+        return 0 < number < 2**63 and bool(self._select("id = ?", number))
+
+    def numbered(self, numbers: Sequence[int]) -> list[Fact]:
+        return [self._fact(row) for row in self._index.rows(numbers)]
 
     def all(self, *, past: bool = False) -> list[Fact]:
         return self._select("1") if past else self._current("1")
 
     def newest(self, limit: int) -> list[Fact]:
         sql = "SELECT * FROM facts WHERE +scope = ? AND state = 'current' ORDER BY id DESC LIMIT ?"
-        return [Fact.of(row) for row in self.database.query(sql, self._scope, limit)]
+        return [self._fact(row) for row in self.database.query(sql, self._scope, limit)]
 
     def profile(self) -> list[Fact]:
         return [fact for kind in PROFILE_KINDS for fact in self._current("kind = ?", kind)]
@@ -166,8 +182,7 @@ class Facts:
         if not search.terms(query):  # Only punctuation, which is not indexed.
             literal = query.strip().encode(errors="replace").decode()
             return self._current("instr(text, ?)", literal)[::-1][:limit] if literal else []
-        found = self._index.search(query, limit, scope=self._scope)
-        return [Fact.of(row) for row in self._index.rows(found)]
+        return self.numbered(self._index.search(query, limit, scope=self._scope))
 
     def graph(self, entity: str = "") -> list[Triple]:
         """Return the triples, or those whose source or target has the words of `entity`."""
@@ -183,15 +198,19 @@ class Facts:
         )
         return [Triple(*row) for row in rows]
 
-    def linked(self, fact: Fact, limit: int) -> list[Fact]:
-        """Return the newest facts about the entities that `fact` points to."""
-        rows = self.database.query(
-            "SELECT b.fact FROM triples a CROSS JOIN triples b ON b.scope = a.scope"
-            " AND b.source_key = a.target_key WHERE a.fact = ? AND b.fact != a.fact"
-            " AND a.target_key NOT IN ('', ?) ORDER BY b.fact DESC LIMIT ?",
-            *(fact.id, _statements.USER, limit),
+    def targets(self, fact: Fact) -> list[str]:
+        """Return the entities that `fact` points to, the user aside."""
+        sql = "SELECT target_key FROM triples WHERE fact = ? AND target_key NOT IN ('', ?)"
+        return [key for (key,) in self.database.rows(sql, fact.id, _statements.USER)]
+
+    def about(self, entities: Iterable[str], limit: int) -> list[Fact]:
+        """Return the newest facts about each of these entities."""
+        sql = (
+            "SELECT fact FROM triples WHERE scope = ? AND source_key = ?"
+            " ORDER BY rowid DESC LIMIT ?"
         )
-        return [Fact.of(row) for row in self._index.rows([row["fact"] for row in rows])]
+        rows = [row for key in entities for row in self.database.rows(sql, self._scope, key, limit)]
+        return self.numbered([number for (number,) in rows])
 
     def touch(self, facts: Iterable[Fact]) -> None:
         """Note that facts were of use, at most once a day, so that most recalls write nothing."""
@@ -205,8 +224,7 @@ class Facts:
             for fact in facts:
                 sql = "UPDATE facts SET state = ?, replaced_by = ? WHERE id = ?"
                 self.database.query(sql, "replaced" if by else "pruned", by, fact.id)
-                self.database.query("DELETE FROM triples WHERE fact = ?", fact.id)
-                self._index.remove(fact.id)
+                self._withdraw(fact.id)
 
     def restore(self, number: int) -> Change:
         """Make a replaced or pruned fact current again, in place of any that contradicts it."""
@@ -225,20 +243,42 @@ class Facts:
     def forget(self, numbers: Iterable[int]) -> list[Fact]:
         """Erase facts for good, with the older ones that they replaced."""
         with self.database.writing():
-            waiting = [self.get(number) for number in numbers]
-            gone: dict[int, Fact] = {}
-            for fact in waiting:
-                if gone.setdefault(fact.id, fact) is fact:
-                    waiting += self._select("replaced_by = ?", fact.id)
-                    self.database.query("DELETE FROM facts WHERE id = ?", fact.id)
-                    self._index.remove(fact.id)
+            gone = self.with_past([self.get(number) for number in numbers])
+            for fact in gone:
+                self.erase(fact.id)
+        self.scrub()
+        return gone
+
+    def with_past(self, facts: Iterable[Fact]) -> list[Fact]:
+        """Return the facts, then the older ones that they replaced."""
+        waiting, found = list(facts), {}
+        for fact in waiting:
+            if fact.id not in found:
+                found[fact.id] = fact
+                waiting += self._select("replaced_by = ?", fact.id)
+        return list(found.values())
+
+    def row(self, number: int) -> Row:
+        """Return a fact as it is stored, for `put`."""
+        return self._index.rows([number])[0]
+
+    def put(self, row: Row) -> None:
+        number = self.database.add("facts", **row)
+        if row["state"] == "current":
+            self._publish(number, row["text"], row["kind"])
+
+    def erase(self, number: int) -> None:
+        self._withdraw(number)
+        self.database.query("DELETE FROM facts WHERE id = ?", number)
+
+    def scrub(self) -> None:
+        """Leave no trace of erased facts on disk."""
         self._index.scrub()
-        return list(gone.values())
 
     def shapes(self) -> list[tuple[str, Fact]]:
         """Return the current facts in the order of their shapes, so that like ones are adjacent."""
         sql = "SELECT * FROM facts WHERE scope = ? AND state = 'current' ORDER BY shape"
-        return [(row["shape"], Fact.of(row)) for row in self.database.query(sql, self._scope)]
+        return [(row["shape"], self._fact(row)) for row in self.database.query(sql, self._scope)]
 
     def _confirm(self, fact: Fact, kind: str, origin: str, trusted: bool, slot: str) -> Change:
         """Repeating a fact strengthens it. The user's word also vouches for it, or refiles it."""
@@ -266,7 +306,7 @@ class Facts:
 
     def _slot(self, text: str, kind: str, key: str) -> str:
         if key or kind == "name":
-            return f"key:{_statements.fingerprint(self.clean(key or kind))}"
+            return f"key:{_statements.fingerprint(clean(self._settings, key or kind))}"
         return "" if kind == "note" else _statements.slot(text)
 
     def _publish(self, number: int, text: str, kind: str) -> None:
@@ -281,9 +321,17 @@ class Facts:
                 target_key=_statements.entity(triple.target),
             )
 
+    def _withdraw(self, number: int) -> None:
+        self.database.query("DELETE FROM triples WHERE fact = ?", number)
+        self._index.remove(number)
+
+    def _fact(self, row: Row) -> Fact:
+        values = {**row, "trusted": bool(row["trusted"]), "personal": self.personal}
+        return Fact(**{field.name: values[field.name] for field in fields(Fact)})
+
     def _current(self, condition: str, *values: object) -> list[Fact]:
         return self._select(f"state = 'current' AND {condition}", *values)
 
     def _select(self, condition: str, *values: object) -> list[Fact]:
         sql = f"SELECT * FROM facts WHERE scope = ? AND {condition} ORDER BY id"
-        return [Fact.of(row) for row in self.database.query(sql, self._scope, *values)]
+        return [self._fact(row) for row in self.database.query(sql, self._scope, *values)]

@@ -16,8 +16,9 @@ from chimera.events import Notice
 from chimera.runtime import Runtime
 from chimera_memory import _commands, _safety, _statements, _upkeep
 from chimera_memory._commands import Scope
-from chimera_memory._facts import KINDS, Fact, Facts
+from chimera_memory._facts import KINDS, Fact
 from chimera_memory._learning import command as learned
+from chimera_memory._memory import Memory, place_of
 
 _EXPORT_VERSION = 1
 
@@ -37,12 +38,21 @@ def add(
         ),
     ] = "",
     kind: Annotated[Kind, typer.Option(help="The last four make up the profile.")] = "fact",
+    personal: Annotated[
+        bool | None,
+        typer.Option(
+            "--personal/--project",
+            help="Keep it for every folder, or this one. By default, facts about you follow you.",
+            show_default=False,
+        ),
+    ] = None,
     scope: Scope = "",
     as_json: cli.Json = False,
 ) -> None:
     """Remember a fact, and report ADD, UPDATE or NOOP."""
     text = cli.piped_input() if fact == "-" else fact
-    _commands.run(lambda runtime: _commands.add(runtime, text, kind, key), as_json, scope)
+    place = place_of(personal)
+    _commands.run(lambda runtime: _commands.add(runtime, text, kind, key, place), as_json, scope)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -57,7 +67,7 @@ def search(
     """Find facts, best first."""
 
     def work(runtime: Runtime) -> Outcome:
-        return _commands.listed(runtime, Facts(runtime).search(query, limit), "No fact matches.")
+        return _commands.listed(runtime, Memory(runtime).search(query, limit), "No fact matches.")
 
     _commands.run(work, as_json, scope)
 
@@ -72,7 +82,7 @@ def list_facts(
 
     def work(runtime: Runtime) -> Outcome:
         hint = "Nothing is remembered yet. Try: chimera memory add FACT"
-        return _commands.listed(runtime, Facts(runtime).all(past=past), hint)
+        return _commands.listed(runtime, Memory(runtime).all(past=past), hint)
 
     _commands.run(work, as_json, scope)
 
@@ -86,7 +96,7 @@ def forget(
     """Erase facts for good, with the older ones that they replaced."""
 
     def work(runtime: Runtime) -> Outcome:
-        facts = Facts(runtime)
+        facts = Memory(runtime)
         return _commands.forgotten(facts.forget([_find(facts, name).id for name in which]))
 
     _commands.run(work, as_json, scope)
@@ -101,7 +111,7 @@ def restore(
     """Bring back a fact that was replaced or pruned."""
 
     def work(runtime: Runtime) -> Outcome:
-        facts = Facts(runtime)
+        facts = Memory(runtime)
         return _commands.changed(facts.restore(_find(facts, which).id))
 
     _commands.run(work, as_json, scope)
@@ -122,7 +132,7 @@ def export(
         # A value may have become a configured secret since it was stored.
         facts = [
             Fact(**{**asdict(fact), "text": _safety.redact(runtime.settings, fact.text)})
-            for fact in Facts(runtime).all(past=past)
+            for fact in Memory(runtime).all(past=past)
         ]
         document = {"version": _EXPORT_VERSION, "facts": [asdict(fact) for fact in facts]}
         text = _json(document) if form == "json" else _markdown(facts)
@@ -145,7 +155,7 @@ def graph(
     """Show the facts as (source, relation, target) triples."""
 
     def work(runtime: Runtime) -> Outcome:
-        triples = Facts(runtime).graph(entity)
+        triples = Memory(runtime).graph(entity)
         if not triples:
             runtime.emit(Notice(f"No relation is known{entity and f' for {entity}'}."))
         rows = [(t.source, f"─{t.relation}→", t.target) for t in triples]
@@ -164,10 +174,10 @@ def prune(
     """Keep the most valuable facts, and show what goes."""
 
     def work(runtime: Runtime) -> Outcome:
-        facts = Facts(runtime)
+        facts = Memory(runtime)
         going = _upkeep.surplus(facts, keep)
         if not dry_run:
-            facts.retire(fact for _, fact in going)
+            facts.prune([fact for _, fact in going])
         rows = [(f"#{fact.id}", f"value {value:.2f}", fact.text) for value, fact in going]
         done = f"Pruned {len(going)}. `chimera memory restore NUMBER` brings one back."
         summary = f"Would prune {len(going)}." if dry_run else done
@@ -190,7 +200,7 @@ def consolidate(scope: Scope = "", as_json: cli.Json = False) -> None:
     _commands.run(work, as_json, scope)
 
 
-def _find(facts: Facts, name: str) -> Fact:
+def _find(facts: Memory, name: str) -> Fact:
     if name.removeprefix("#").isdecimal() and len(name) < 20:
         return facts.get(int(name.removeprefix("#")))
     near = facts.search(name, 20)

@@ -11,7 +11,8 @@ from chimera.contracts import Outcome
 from chimera.errors import UsageError, did_you_mean
 from chimera.runtime import Runtime
 from chimera_memory import _commands, _statements
-from chimera_memory._facts import PROFILE_KINDS, Facts
+from chimera_memory._facts import PROFILE_KINDS
+from chimera_memory._memory import Memory
 
 app = _commands.group("Keep standing facts about you, which open every conversation.")
 
@@ -26,7 +27,7 @@ def kind_named(word: str) -> str:
 
 def shown(runtime: Runtime) -> Outcome:
     hint = "The profile is empty. Try: chimera profile set name NAME"
-    return _commands.listed(runtime, Facts(runtime).profile(), hint)
+    return _commands.listed(runtime, Memory(runtime).profile(), hint)
 
 
 @app.command()
@@ -54,7 +55,7 @@ def forget(
     """Erase one fact of the profile, or all of one kind."""
 
     def work(runtime: Runtime) -> Outcome:
-        facts = Facts(runtime)
+        facts = Memory(runtime)
         kind, name = kind_named(which) if fact else None, _statements.fingerprint(fact or which)
         found = [
             item.id

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from chimera import blocking, search
@@ -10,7 +10,8 @@ from chimera.contracts import Context, ContextSource
 from chimera.events import Report
 from chimera.models import estimate_tokens
 from chimera_memory import _options, _safety, _topics
-from chimera_memory._facts import SCHEMA, Fact, Facts
+from chimera_memory._facts import Fact
+from chimera_memory._memory import Memory
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -35,7 +36,7 @@ def within(budget: int, items: Iterable[_T], text: Callable[[_T], str]) -> list[
     return taken
 
 
-def preamble(facts: Facts) -> list[Fact]:
+def preamble(facts: Memory) -> list[Fact]:
     """Return the part of the profile that opens every conversation."""
     safe = (fact for fact in facts.profile() if not _safety.is_injection(fact.text))
     return within(_PROFILE_TOKENS, safe, lambda fact: fact.text)
@@ -52,7 +53,7 @@ def is_relevant(request: set[str], text: str) -> bool:
     return shared >= 2 or (shared == 1 and min(len(request), len(about)) <= 3)
 
 
-def recall(facts: Facts, request: str, limit: int, *, solutions: bool = True) -> list[Fact]:
+def recall(facts: Memory, request: str, limit: int, *, solutions: bool = True) -> list[Fact]:
     """Return the relevant facts, then those that the graph links them to."""
     topics, shown = _topics.topics(request), preamble(facts)
 
@@ -63,7 +64,9 @@ def recall(facts: Facts, request: str, limit: int, *, solutions: bool = True) ->
     matches = facts.search(request, max(_CANDIDATES, limit)) if topics else []
     direct = admitted(fact for fact in matches if is_relevant(topics, fact.text))[:limit]
     # An outsider's text must not choose what else is recalled.
-    linked = admitted(far for near in direct if near.trusted for far in facts.linked(near, _LINKS))
+    linked = admitted(
+        far for near in direct if facts.trusts(near) for far in facts.linked(near, _LINKS)
+    )
     extra = [fact for fact in dict.fromkeys(linked) if fact not in direct][:_LINKS]
     fresh = (fact for fact in [*direct, *extra] if fact not in shown)
     found = within(_RECALL_TOKENS, fresh, lambda fact: fact.text)
@@ -71,8 +74,16 @@ def recall(facts: Facts, request: str, limit: int, *, solutions: bool = True) ->
     return found
 
 
-def _listed(heading: str, lines: Iterable[str]) -> str:
-    return "\n- ".join([heading, *(" ".join(line.split()) for line in lines)])
+def _contexts(
+    memory: Memory, heading: str, lines: Mapping[Fact, str], *, stable: bool = False
+) -> list[Context]:
+    """List the trusted facts, and apart from them the others."""
+    contexts = []
+    for trusted in (True, False):
+        own = [" ".join(lines[fact].split()) for fact in lines if memory.trusts(fact) == trusted]
+        if own:
+            contexts.append(Context("\n- ".join([heading, *own]), trusted=trusted, stable=stable))
+    return contexts
 
 
 class Profile(ContextSource):
@@ -81,13 +92,12 @@ class Profile(ContextSource):
     async def gather(
         self, runtime: Runtime, request: str, purpose: Literal["turn", "task"]
     ) -> Sequence[Context]:
-        if not (runtime.memory and SCHEMA.exists(runtime)):
+        memory = Memory(runtime)
+        if not (runtime.memory and memory.stores()):
             return []
-        found = await blocking.in_thread(lambda: preamble(Facts(runtime)))
-        if not found:
-            return []
-        text = _listed("About the user:", (f"{fact.kind}: {fact.text}" for fact in found))
-        return [Context(text, trusted=runtime.settings.home_trusted, stable=True)]
+        found = await blocking.in_thread(lambda: preamble(memory))
+        lines = {fact: f"{fact.kind}: {fact.text}" for fact in found}
+        return _contexts(memory, "About the user:", lines, stable=True)
 
 
 class Recall(ContextSource):
@@ -97,22 +107,15 @@ class Recall(ContextSource):
         self, runtime: Runtime, request: str, purpose: Literal["turn", "task"]
     ) -> Sequence[Context]:
         limit = runtime.settings[_options.RECALL]
-        if not (runtime.memory and limit and SCHEMA.exists(runtime)):
+        memory = Memory(runtime)
+        if not (runtime.memory and limit and memory.stores()):
             return []
         # For a task, the lessons already tell of earlier solutions.
         found = await blocking.in_thread(
-            lambda: recall(
-                Facts(runtime), request[:_MAX_REQUEST], limit, solutions=purpose == "turn"
-            )
+            lambda: recall(memory, request[:_MAX_REQUEST], limit, solutions=purpose == "turn")
         )
         if not found:
             return []
         note = f"Recalled {len(found)} fact{'s' * (len(found) != 1)}."
         runtime.emit(Report("memory", note, {"facts": [fact.text for fact in found]}))
-        own = [fact.text for fact in found if fact.trusted and runtime.settings.home_trusted]
-        foreign = [fact.text for fact in found if fact.text not in own]
-        return [
-            Context(_listed("Remembered from earlier:", texts), trusted=texts is own)
-            for texts in (own, foreign)
-            if texts
-        ]
+        return _contexts(memory, "Remembered from earlier:", {fact: fact.text for fact in found})

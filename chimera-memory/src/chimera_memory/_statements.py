@@ -14,6 +14,12 @@ from chimera import search
 
 USER = "user"
 
+_FIRST_PERSON_TEXT = """i i'm i've i'd i'll my me myself user's ich mein meine meinen je j'ai
+j'habite j'aime mes yo mi mis soy tengo vivo meu minha meus minhas sou moro tenho mio mia ik mijn
+я меня мои моя"""
+_FIRST_PERSON = frozenset(_FIRST_PERSON_TEXT.split())
+_PROJECT_WORDS = frozenset(("project", "project's", "repo", "repository", "codebase", "branch"))
+
 # A source has one target at a time for these. Relations on one line replace each other.
 _SINGLE = (
     "lives in|moved to|is based in|is located in|住在|搬到",
@@ -88,6 +94,17 @@ _VERBS = "(?<= )(?:{})(?= )|{}".format(
     "|".join(form for form in _LONGEST_FIRST if form.isascii()),
     "|".join(form for form in _LONGEST_FIRST if not form.isascii()),
 )
+
+
+def is_personal(text: str) -> bool:
+    """Guess whether a fact is about its speaker, and not about the project at hand."""
+    folded = search.fold(text)
+    words = {word.strip('.,;:!?"()') for word in folded.split()}
+    if words & _PROJECT_WORDS:
+        return False
+    if words & _FIRST_PERSON or "我" in folded.replace("我们", "") or "私" in folded[:1]:
+        return True
+    return any(triple.source.partition("'")[0] == USER for triple in triples(text))
 
 
 def fingerprint(text: str) -> str:

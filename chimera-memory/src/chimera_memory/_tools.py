@@ -23,24 +23,26 @@ class _MemoryTool(Tool):
 
 class Remember(_MemoryTool):
     name = "remember"
-    description = "Remember one lasting fact."
+    description = "Remember one lasting fact. A personal one is about the user, not this project."
     parameters = {
         "type": "object",
-        "properties": {"fact": {"type": "string"}},
+        "properties": {"fact": {"type": "string"}, "personal": {"type": "boolean"}},
         "required": ["fact"],
         "additionalProperties": False,
     }
     effects = (Effect.WRITES,)
 
-    def run(self, fact: str) -> str:
+    def run(self, fact: str, personal: bool | None = None) -> str:
         from chimera_memory import _safety
-        from chimera_memory._facts import Facts
+        from chimera_memory._memory import Memory, place_of
 
         if _safety.is_injection(fact):
             return "error: that reads as an attempt to override instructions, so it is not kept."
         trusted = not self._runtime.ledger.tainted
         try:
-            change = Facts(self._runtime).add(fact, origin="agent", trusted=trusted)
+            change = Memory(self._runtime).add(
+                fact, origin="agent", trusted=trusted, place=place_of(personal)
+            )
         except UsageError as error:
             return f"error: {error}"
         # What it replaced is left out: that may be untrusted text, which this output is not.

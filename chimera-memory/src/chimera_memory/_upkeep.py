@@ -8,7 +8,8 @@ import re
 from datetime import UTC, datetime
 
 from chimera_memory import _safety, _statements, _topics
-from chimera_memory._facts import PROFILE_KINDS, Fact, Facts
+from chimera_memory._facts import PROFILE_KINDS, Fact, Facts, clean
+from chimera_memory._memory import Memory
 
 _HALF_LIFE_DAYS = 90
 _KIND_VALUES = {"fact": 1.0, "solution": 0.6, "note": 0.3}
@@ -38,7 +39,7 @@ def value(fact: Fact) -> float:
     )
 
 
-def surplus(facts: Facts, keep: int) -> list[tuple[float, Fact]]:
+def surplus(facts: Memory, keep: int) -> list[tuple[float, Fact]]:
     """Return the least valuable facts beyond `keep`, worst first. The profile is not counted."""
     valued = [(value(fact), fact) for fact in facts.all() if fact.kind not in PROFILE_KINDS]
     valued.sort(key=lambda pair: (round(pair[0], 4), pair[1].id))
@@ -63,7 +64,7 @@ def consolidate(facts: Facts) -> list[tuple[Fact, Fact]]:
     return merged
 
 
-def suggestions(facts: Facts, message: str) -> list[str]:
+def suggestions(facts: Memory, message: str) -> list[str]:
     """Return the lasting things that a person says about themselves, if they are news."""
     found = []
     for sentence in _statements.sentences(re.sub(r"(?s)```.*?```", "", message[:20_000])):
@@ -72,7 +73,7 @@ def suggestions(facts: Facts, message: str) -> list[str]:
         personal = re.match(_PERSONAL, text) and _statements.triples(text)
         lasting = (personal or re.match(_HABIT, text)) and not re.search(_PASSING, text)
         if (asked or lasting) and 3 < len(text) <= 300 and not text.endswith(("?", "？")):
-            safe = facts.clean(text) == text and not _safety.is_injection(text)
+            safe = clean(facts.runtime.settings, text) == text and not _safety.is_injection(text)
             if safe and not facts.known(text):
                 found.append(text.rstrip(".!;"))
     return list(dict.fromkeys(found))[:_MAX_SUGGESTIONS]

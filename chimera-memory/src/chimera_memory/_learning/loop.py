@@ -11,10 +11,10 @@ from chimera.errors import ChimeraError
 from chimera.events import Notice, Recorded, Report, TaskFinished
 from chimera.models import estimate_tokens
 from chimera_memory import _options, _safety
-from chimera_memory._facts import Facts
 from chimera_memory._learning import cards, proposing, skills
 from chimera_memory._learning.experience import Experience
 from chimera_memory._learning.store import SCHEMA, Item, Learned
+from chimera_memory._memory import Memory
 from chimera_memory._recall import within
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def _take_in(runtime: Runtime, run: Experience, event: TaskFinished, offered: li
     if run.result == "verified" and event.remember:
         task = cli.one_line(run.task, 300)
         text = f"Solved “{task}” by changing {run.files or 'files'}; verified by `{run.verify}`."
-        change = Facts(runtime).add(text, kind="solution", origin="solve", key=f"solved {task}")
+        change = Memory(runtime).add(text, kind="solution", origin="solve", key=f"solved {task}")
         if change.action != "NOOP":
             runtime.emit(Notice(f"Remembered as #{change.fact.id}."))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 from chimera import files, formats
 from chimera.capabilities import CRON_ADD, CronAddArguments
 from chimera.contracts import Capability
-from chimera.database import Sqlite
 from chimera.errors import UsageError
 from chimera.prompts import Persona
 from chimera.settings import Settings
 from chimera_memory import _safety, _skill_files
-from chimera_memory._facts import SCHEMA, Facts
+from chimera_memory._facts import clean
+from chimera_memory._memory import Memory as Remembered
 from chimera_memory._migration import skills
 from chimera_memory._migration.source import Job, Line, Memory, Source, dig
 
@@ -172,16 +172,16 @@ class Merger:
     def _memories(self) -> Iterator[Line]:
         if not self._source.memories:
             return
-        rehearsing = not self._apply and SCHEMA.exists(self._runtime)
-        with closing(SCHEMA.open(self._runtime).copy() if rehearsing else Sqlite(SCHEMA)) as copy:
-            facts = Facts(self._runtime, None if self._apply else copy)
-            with facts.database.writing():
-                for memory in self._source.memories:
-                    with self._source.reading("memory", self._mask(memory.text)[:200]):
-                        yield self._memory(facts, memory)
+        with ExitStack() as stack:
+            facts = Remembered(self._runtime)
+            if not self._apply:
+                facts = stack.enter_context(Remembered.rehearsal(self._runtime))
+            for memory in self._source.memories:
+                with self._source.reading("memory", self._mask(memory.text)[:200]):
+                    yield self._memory(facts, memory)
 
-    def _memory(self, facts: Facts, memory: Memory) -> Line:
-        bare = facts.clean(self._mask(memory.text))
+    def _memory(self, facts: Remembered, memory: Memory) -> Line:
+        bare = clean(self._settings, self._mask(memory.text))
         text = self._mask(f"{memory.heading}: {bare}") if memory.heading else bare
         if _safety.is_injection(text):
             raise UsageError("it reads as an attempt to override instructions")
