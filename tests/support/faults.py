@@ -112,7 +112,9 @@ def _child(root, mode, order, report):
 
     arguments, typed, fault, at, environ = order
     os.environ.clear()
-    os.environ.update(environ, **{f"XDG_{n}_HOME": f"{root}/{n}" for n in ("CONFIG", "STATE")})
+    os.environ.update(
+        environ, **{f"XDG_{n}_HOME": f"{root}/{n}" for n in ("CONFIG", "STATE", "DATA")}
+    )
     os.chdir(root / "work")
     with tempfile.TemporaryFile(buffering=0) as stdin:
         stdin.write(typed.encode())

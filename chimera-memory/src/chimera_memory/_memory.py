@@ -12,6 +12,8 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+import platformdirs
+
 from chimera.database import Sqlite
 from chimera_memory import _moving, _statements
 from chimera_memory._facts import PROFILE_KINDS, SCHEMA, Change, Fact, Facts, clean, no_such_fact
@@ -29,8 +31,9 @@ def personal_file(runtime: Runtime) -> Path | None:
     """Return where the person's own facts are kept, or None if all are in the home."""
     if runtime.scope is not None or runtime.settings.raw("CHIMERA_HOME"):
         return None
-    path = runtime.settings.data_dir / SCHEMA.file
-    return None if path.parent.resolve() == runtime.settings.home else path
+    base = runtime.settings.environ.get("XDG_DATA_HOME")
+    folder = Path(base, "chimera") if base else platformdirs.user_data_path("chimera")
+    return None if folder.resolve() == runtime.settings.home else folder / SCHEMA.file
 
 
 def place_of(personal: bool | None) -> Place | None:

@@ -79,6 +79,7 @@ def hidden(runtime: Runtime) -> list[Path]:
     settings = runtime.settings
     paths = [settings.home, settings.config_dir, *_credentials(settings, _user(settings))]
     paths.append(platformdirs.user_state_path("chimera"))  # Snapshots, of every workspace.
+    paths.append(platformdirs.user_data_path("chimera"))  # The person's profile and facts.
     if not settings.cwd.is_relative_to(runtime.workspace):
         paths += [path for path in [settings.cwd / ".env"] if not os.path.isdir(path)]
     opened = _listed(runtime, options.READ)

@@ -12,6 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import platformdirs
+
 from chimera import formats
 from chimera.governance import Action, Check, Level, Verdict
 from chimera.tools.base import Effect
@@ -137,7 +139,8 @@ class SelfProtection(Check):
     @cached_property
     def _rule_folders(self) -> tuple[str, ...]:
         settings = self._runtime.settings
-        folders = (settings.home, settings.config_dir.resolve())
+        profile = platformdirs.user_data_path("chimera")
+        folders = (settings.home, settings.config_dir.resolve(), profile.resolve())
         # An isolated copy may lie in the home, and is not made of rules.
         around_workspace = self._runtime.workspace.parents
         return tuple(_comparable(folder) for folder in folders if folder not in around_workspace)
