@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from chimera import _catalogue, _discovery, _options
-from chimera._gateway.accounts import CHEAP_MODELS, Accounts, variable
+from chimera._accounts import CHEAP_MODELS, variable
+from chimera._gateway.accounts import Accounts
 from chimera.contracts import Diagnostic, Finding
 from chimera.errors import ChimeraError
 from chimera.hookspecs import Contribution

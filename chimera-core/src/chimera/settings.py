@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 
 import platformdirs
 
-from chimera import _secrets, _trust, files, formats
+from chimera import _accounts, _secrets, _trust, files, formats
 from chimera.errors import UsageError, did_you_mean
 
 _T_co = TypeVar("_T_co", covariant=True)
@@ -142,12 +142,14 @@ class Settings:
 
         `CHIMERA_API_BASE` stays with its provider, whatever key or model is saved.
         """
-        from chimera._gateway.accounts import Accounts
-
         if not (name.isascii() and name.isidentifier()):
             raise UsageError(f"{name!r} cannot be the name of a setting.")
-        with Accounts(self).keeping_the_address(name):
-            return self._write(name, value)
+        owners = _accounts.possible_owners(self)
+        path = self._write(name, value)
+        changes_hands = len(owners) == 1 and _accounts.possible_owners(self) != owners
+        if changes_hands and name not in (_accounts.SHARED_ADDRESS, _accounts.TIES):
+            self._write(_accounts.TIES, _accounts.ties_with(self, owners[0]))
+        return path
 
     def _write(self, name: str, value: str | None) -> Path:
         from dotenv.parser import parse_stream

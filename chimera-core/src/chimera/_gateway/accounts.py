@@ -2,40 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from chimera import _options
+from chimera import _accounts, _options
+from chimera._accounts import CHEAP_MODELS, variable
 from chimera.errors import MissingError, UsageError
-from chimera.prices import account_of
 from chimera.providers import Endpoint
 from chimera.settings import Settings, items
-
-CHEAP_MODELS = {
-    "openrouter": "openrouter/deepseek/deepseek-chat-v3.1",
-    "openai": "openai/gpt-6-luna",
-    "anthropic": "anthropic/claude-haiku-5-5",
-    "gemini": "gemini/gemini-3.5-flash-lite",
-    "deepseek": "deepseek/deepseek-flash",
-    "mistral": "mistral/mistral-small-latest",
-    "groq": "groq/openai/gpt-oss-120b",
-    "xai": "xai/grok-4.20",
-    "together_ai": "together_ai/zai-org/GLM-5.3-Flash",
-    "fireworks_ai": "fireworks_ai/accounts/fireworks/models/glm-5p3-flash",
-    "cerebras": "cerebras/gpt-oss-120b",
-    "moonshot": "moonshot/kimi-k2.6",
-}
-_OTHER_KEY_NAMES = {
-    "gemini": ("GOOGLE_API_KEY",),
-    "together_ai": ("TOGETHER_API_KEY", "TOGETHERAI_API_KEY"),
-    "fireworks_ai": ("FIREWORKS_API_KEY",),
-}
-
-
-def variable(account: str) -> str:
-    return re.sub(r"\W", "_", account).upper()
 
 
 class Accounts:
@@ -44,15 +17,12 @@ class Accounts:
         self._turns: Counter[str] = Counter()
 
     def key_name(self, account: str) -> str | None:
-        """Name the variable that holds the account's keys. A pool replaces the single key."""
-        stem = variable(account)
-        names = (f"CHIMERA_{stem}_KEYS", f"{stem}_API_KEY", *_OTHER_KEY_NAMES.get(account, ()))
-        return next((name for name in names if self._settings.raw(name)), None)
+        return _accounts.key_name(self._settings, account)
 
     def keyed_models(self) -> list[str]:
         """Return the cheap model of each account with a key, the address's owner's first."""
-        tied = self._tied_owner()
-        accounts = sorted(self._keyed(), key=lambda account: account != tied)
+        tied = _accounts.tied_owner(self._settings)
+        accounts = sorted(_accounts.keyed(self._settings), key=lambda account: account != tied)
         return [CHEAP_MODELS[account] for account in accounts]
 
     def default_model(self) -> str | None:
@@ -61,7 +31,7 @@ class Accounts:
     def base(self, account: str) -> str | None:
         """Return the address that the user set for an account. Raise if that is in doubt."""
         shared = self._settings[_options.API_BASE]
-        owners = self._possible_owners()
+        owners = _accounts.possible_owners(self._settings)
         if account in owners and len(owners) > 1:
             keys = " and ".join(str(self.key_name(owner)) for owner in owners)
             own = " or ".join(f"{variable(owner)}_API_BASE" for owner in owners)
@@ -72,18 +42,7 @@ class Accounts:
         # An address that nobody owns serves only calls that carry no key.
         if shared and (account in owners or not (owners or self.key_name(account))):
             return shared
-        return self._own_base(account)
-
-    @contextmanager
-    def keeping_the_address(self, saved: str) -> Iterator[None]:
-        """Tie `CHIMERA_API_BASE` to its owner, if saving this setting would give it to another."""
-        before = self._possible_owners()
-        yield
-        if saved.startswith(_options.API_BASE.name) or len(before) != 1:
-            return
-        if self._possible_owners() != before:
-            ties = [*self._settings[_options.API_BASE_OWNERS], f"{before[0]}@{self._host()}"]
-            self._settings.save(_options.API_BASE_OWNERS.name, ",".join(ties))
+        return _accounts.own_address(self._settings, account)
 
     def require(self, account: str, model: str) -> None:
         if not (self.base(account) or self.key_name(account)) and account in CHEAP_MODELS:
@@ -104,38 +63,3 @@ class Accounts:
             Endpoint(api_key=key, api_base=base, timeout=timeout)
             for key in (*keys[start:], *keys[:start])
         ]
-
-    def _possible_owners(self) -> list[str]:
-        """Return the accounts that `CHIMERA_API_BASE` may be meant for."""
-        settings, default = self._settings, _options.DEFAULT_MODEL.name
-        source = settings.origin(_options.API_BASE)
-        if not source:
-            return []
-        if tied := self._tied_owner():
-            return [tied]
-        # A model that is named beside the address outranks one that is named elsewhere.
-        if model := settings._layers[source].get(default, "").strip() or settings.raw(default):
-            return [account_of(model)]
-        keyed = self._keyed()
-        return [account for account in keyed if not self._own_base(account)] or keyed
-
-    def _tied_owner(self) -> str | None:
-        for tie in self._settings[_options.API_BASE_OWNERS]:
-            account, _, host = tie.partition("@")
-            if host and host.lower() == self._host():
-                return account.lower()
-        return None
-
-    def _host(self) -> str:
-        """Return the host and port of `CHIMERA_API_BASE`, without any password."""
-        address = self._settings.raw(_options.API_BASE.name) or ""
-        return address.partition("//")[2].partition("/")[0].rpartition("@")[2].lower()
-
-    def _keyed(self) -> list[str]:
-        return [account for account in CHEAP_MODELS if self.key_name(account)]
-
-    def _own_base(self, account: str) -> str | None:
-        for ending in ("API_BASE", "BASE_URL"):
-            if address := self._settings.raw(f"{variable(account)}_{ending}"):
-                return address.rstrip("/")
-        return None
