@@ -61,18 +61,25 @@ class Offer:
 
 @dataclass(frozen=True)
 class MediaRequest:
-    kind: Literal["image", "speech"]
+    kind: Literal["image", "speech", "transcript"]
     prompt: str
+    """For a transcript, the recording's file name."""
     _: KW_ONLY
     model: str
     options: Mapping[str, Any] = field(default_factory=dict)
     """Further fields for the provider, such as a size or a voice."""
+    audio: bytes = b""
+    seconds: float | None = None
+    """The recording's length, as its sender gave it."""
 
 
 @dataclass(frozen=True)
 class Media:
     content: bytes
+    """A transcript is UTF-8."""
     usage: Usage | None = None
+    seconds: float | None = None
+    """How much of a recording the provider bills."""
 
 
 class Provider(Contribution, ABC):
@@ -114,11 +121,11 @@ class Provider(Contribution, ABC):
         return ()
 
     def generates(self, request: MediaRequest) -> bool:
-        """Say whether `generate` can make this picture or speech."""
+        """Say whether `generate` can make this picture, speech or transcript."""
         return False
 
     async def generate(self, request: MediaRequest, endpoint: Endpoint) -> Media:
-        """Make a picture or speech, or raise `ProviderError`."""
+        """Make a picture, speech or a transcript, or raise `ProviderError`."""
         raise ProviderError(f"{self.name} makes no {request.kind}", "model")
 
     def warm_up(self) -> None:

@@ -9,8 +9,10 @@ from __future__ import annotations
 import asyncio
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
 
 from chimera.errors import ChimeraError
 from chimera.hookspecs import Contribution
@@ -55,6 +57,29 @@ class Attachment:
     name: str = ""
     media_type: str = ""
     size: int | None = None
+    voice: bool = False
+    """A voice note, which stands for its author's words. Any other recording is only data."""
+    seconds: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quote:
+    """Another message, which this one answers or forwards."""
+
+    text: str = ""
+    attachments: Sequence[Attachment] = ()
+    by: Literal["sender", "bot", "other"] = "other"
+    """Who wrote it. Unless the platform vouches for that, it is "other"."""
+    author: str = ""
+    """Only for display."""
+    forwarded: bool = False
+
+
+@dataclass(frozen=True)
+class OutgoingFile:
+    name: str
+    media_type: str
+    content: bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +100,8 @@ class Incoming:
     """False in a group or channel."""
     mentioned: bool = False
     """It names the bot or replies to it. Without that, a stranger in a group is just ignored."""
+    quotes: Sequence[Quote] = ()
+    """What it answers or forwards. Nothing of those belongs in `text` or `attachments`."""
 
 
 @dataclass(frozen=True)
@@ -127,13 +154,15 @@ class Inbox(ABC):
 class Transport(Contribution, ABC):
     """One chat platform. Sending must work without `listen`, as in a cron job.
 
-    List `access_settings(name)` on the `chimera_settings` hook, with the transport's own.
+    List `access_settings(name)` and `me_setting(name)` on the `chimera_settings` hook.
     """
 
     hook = "transports"
     automatic: bool = False
     """It starts without a flag, whenever nothing is `missing`."""
     has_buttons: bool = False
+    writes_to_people: bool = False
+    """A person's id is also the id of the direct chat with them."""
     typing_seconds: float | None = None
     """How often `typing` must be repeated. None means that once is enough."""
     paths: Sequence[str] = ()
@@ -180,15 +209,15 @@ class Transport(Contribution, ABC):
         parts = await asyncio.to_thread(self.parts, text) if long else self.parts(text)
         for number, part in enumerate(parts, 1):
             last = buttons if number == len(parts) else ()
-            for tries_left in reversed(range(_TRIES)):
-                try:
-                    await self.post(chat_id, part, reply_to=reply_to, buttons=last)
-                    break
-                except TransportError as error:
-                    wait = error.retry_after
-                    if wait is None or wait > _LONGEST_WAIT or not tries_left:
-                        raise
-                await asyncio.sleep(wait)
+            await _patiently(partial(self.post, chat_id, part, reply_to=reply_to, buttons=last))
+
+    async def post_file(self, chat_id: str, file: OutgoingFile, *, reply_to: str = "") -> None:
+        """Send a file, shown as a picture if it is one, or raise `TransportError`."""
+        raise TransportError(f"{self.name} cannot send files.")
+
+    async def send_file(self, chat_id: str, file: OutgoingFile, *, reply_to: str = "") -> None:
+        """Post a file, waiting out the platform's rate limits."""
+        await _patiently(partial(self.post_file, chat_id, file, reply_to=reply_to))
 
     async def typing(self, message: Incoming) -> None:
         """Show that an answer to `message` is being written. A failure here is ignored."""
@@ -203,10 +232,32 @@ class Transport(Contribution, ABC):
 
 def access_settings(platform: str) -> tuple[Setting[tuple[str, ...]], Setting[tuple[str, ...]]]:
     """Return `CHIMERA_<PLATFORM>_ALLOW` and `CHIMERA_<PLATFORM>_OWNERS`, for the gateway."""
-    prefix = "CHIMERA_" + re.sub(r"\W", "_", platform).upper()
+    prefix = _prefix(platform)
     allow = f"Ids of the people and chats that may talk on {platform}, or * for everyone."
     owners = "Ids of the people who answer approvals. By default, all who are listed or paired."
     return (
         Setting(f"{prefix}_ALLOW", items, (), allow),
         Setting(f"{prefix}_OWNERS", items, (), owners),
     )
+
+
+def me_setting(platform: str) -> Setting[tuple[str, ...]]:
+    """Return `CHIMERA_<PLATFORM>_ME`, for the gateway."""
+    help = f"Your own ids on {platform}. Your direct chats there have the terminal's memory."
+    return Setting(f"{_prefix(platform)}_ME", items, (), help)
+
+
+def _prefix(platform: str) -> str:
+    return "CHIMERA_" + re.sub(r"\W", "_", platform).upper()
+
+
+async def _patiently(post: Callable[[], Awaitable[None]]) -> None:
+    for tries_left in reversed(range(_TRIES)):
+        try:
+            await post()
+            return
+        except TransportError as error:
+            wait = error.retry_after
+            if wait is None or wait > _LONGEST_WAIT or not tries_left:
+                raise
+        await asyncio.sleep(wait)

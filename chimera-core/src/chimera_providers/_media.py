@@ -1,4 +1,4 @@
-"""Pictures and speech, through LiteLLM."""
+"""Pictures, speech and transcripts, through LiteLLM."""
 
 from __future__ import annotations
 
@@ -25,6 +25,9 @@ async def generate(litellm: Any, request: MediaRequest, endpoint: Endpoint) -> M
     if request.kind == "speech":
         reply = await litellm.aspeech(**arguments | {"input": request.prompt})
         return Media(bytes(reply.content or b""), _usage(reply))
+    if request.kind == "transcript":
+        reply = await litellm.atranscription(**arguments, file=(request.prompt, request.audio))
+        return Media((reply.text or "").encode(), _usage(reply), _seconds(reply))
     arguments |= {"prompt": request.prompt, "drop_params": True}
     reply = await litellm.aimage_generation(**arguments)
     return Media(await _picture(reply, endpoint.timeout), _usage(reply))
@@ -36,6 +39,11 @@ def _usage(reply: Any) -> Usage:
         input_tokens=getattr(reported, "input_tokens", 0) or 0,
         output_tokens=getattr(reported, "output_tokens", 0) or 0,
     )
+
+
+def _seconds(reply: Any) -> float | None:
+    billed = getattr(getattr(reply, "usage", None), "seconds", None)
+    return float(billed or getattr(reply, "duration", None) or 0) or None
 
 
 async def _picture(reply: Any, timeout: float) -> bytes:

@@ -1,4 +1,4 @@
-"""Image and speech calls, from reservation to receipt."""
+"""Image, speech and transcription calls, from reservation to receipt."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from chimera import _options, prices
 from chimera._gateway.reservation import Reservation, blank_receipt
 from chimera.errors import MissingError
 from chimera.models import Price, Receipt, Usage, estimate_tokens
-from chimera.providers import MediaRequest, ProviderError
+from chimera.providers import Media, MediaRequest, ProviderError
 
 if TYPE_CHECKING:
     from chimera._gateway.gateway import Gateway
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 # What is held for a model that is priced by the token, whose reply cannot be capped.
 _IMAGE_TOKENS = 8192
 _AUDIO_TOKENS_PER_CHARACTER = 4
+_TOKENS_PER_SECOND = 25
+_LEAST_BYTES_PER_SECOND = 750  # Opus at its lowest rate, so no recording is longer than this says.
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class _Quote:
     source: str
     rates: Price | None = None
     """For a model that is priced by the token. Any other costs exactly `most`."""
+    per_second: float | None = None
+    """For a transcript, whose length is known only afterwards."""
 
 
 async def generate(gateway: Gateway, runtime: Runtime, request: MediaRequest) -> bytes:
@@ -40,7 +44,10 @@ async def generate(gateway: Gateway, runtime: Runtime, request: MediaRequest) ->
     account = provider.account(model) or prices.account_of(model)
     gateway.accounts.require(account, model)
     endpoint = gateway.accounts.endpoints(account)[0]
-    quote = _quote(runtime, kind, request.prompt, model)
+    if kind == "transcript":
+        quote = _quote_transcript(runtime, request)
+    else:
+        quote = _quote(runtime, kind, request.prompt, model)
     await asyncio.to_thread(provider.warm_up)  # An interruption up to here costs nothing.
     held = Reservation(runtime)
     if held.needed:
@@ -49,19 +56,19 @@ async def generate(gateway: Gateway, runtime: Runtime, request: MediaRequest) ->
         await held.take(model, whole, prompt=1, reply=1)
     receipt = blank_receipt(runtime, model, kind, "interrupted")
     if quote:
-        estimated = quote.rates is not None
+        estimated = bool(quote.rates or quote.per_second)
         receipt = replace(receipt, usd=quote.most, priced_by=quote.source, estimated=estimated)
     started = time.monotonic()
     try:
         media = await provider.generate(request, endpoint)
-        receipt = _answered(receipt, quote, media.usage or Usage())
+        receipt = _answered(receipt, quote, request, media)
     except ProviderError as error:
         if not error.billed:
             receipt = blank_receipt(runtime, model, kind, "failed")
         raise gateway._explain(model, error) from None
     finally:
         await held.settle(replace(receipt, seconds=round(time.monotonic() - started, 3)))
-    if not media.content:
+    if not media.content and kind != "transcript":  # A recording can be silent.
         raise ProviderError(f"{model} returned no {kind}.")
     return media.content
 
@@ -83,9 +90,30 @@ def _quote(runtime: Runtime, kind: str, prompt: str, model: str) -> _Quote | Non
     return _Quote(round(flat + tokens * reading, 12), "table") if flat else None
 
 
-def _answered(receipt: Receipt, quote: _Quote | None, usage: Usage) -> Receipt:
+def _quote_transcript(runtime: Runtime, request: MediaRequest) -> _Quote | None:
+    longest = max(1.0, len(request.audio) / _LEAST_BYTES_PER_SECOND, request.seconds or 0)
+    tokens = int(longest * _TOKENS_PER_SECOND)
+    bound = Usage(input_tokens=tokens, output_tokens=tokens)
+    if rates := (runtime.settings[_options.PRICES] or {}).get(request.model):
+        return _Quote(rates.of(bound), "settings", rates)
+    row = prices.entry(request.model)
+    if rate := row.get("input_cost_per_audio_token"):
+        rates = Price(input=rate * 1e6, output=row.get("output_cost_per_token", 0) * 1e6)
+        return _Quote(rates.of(bound), "table", rates)
+    if rate := row.get("input_cost_per_second"):
+        return _Quote(round(longest * rate, 12), "table", per_second=rate)
+    return None
+
+
+def _answered(
+    receipt: Receipt, quote: _Quote | None, request: MediaRequest, media: Media
+) -> Receipt:
+    usage = media.usage or Usage()
     read, written = usage.input_tokens, usage.output_tokens
     receipt = replace(receipt, outcome="ok", input_tokens=read, output_tokens=written)
+    if quote and quote.per_second and (seconds := media.seconds or request.seconds):
+        usd = round(seconds * quote.per_second, 12)
+        return replace(receipt, usd=usd, estimated=not media.seconds)
     if not (quote and quote.rates and written):
         return receipt
     return replace(receipt, usd=quote.rates.of(usage), estimated=False)
