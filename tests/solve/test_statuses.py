@@ -125,5 +125,6 @@ async def test_the_briefing_maps_a_large_repository_briefly(solve, model, projec
 async def test_work_goes_on_whole_after_an_objection(solve, make_runtime, model, sandbox):
     model.add(call("run_shell", command="sed -i.old s/-/+/ calc.py; rm calc.py.old"), "Done.")
     model.add("REVISE: say so.", *writes({"NEWS": "fixed"}), "APPROVED")
-    outcome = await solve(make_runtime(env={"CHIMERA_SANDBOX": sandbox}), manager=True)
+    env = {"CHIMERA_SANDBOX": sandbox, "CHIMERA_HOST_EXEC": "allow"}
+    outcome = await solve(make_runtime(env=env), manager=True)
     assert (outcome.data["status"], outcome.data["changed"]) == ("verified", ["NEWS", "calc.py"])

@@ -112,7 +112,7 @@ async def write(
         turn = await agent.run("\n\n".join(parts))
         added = [c.path for c in journal.changes if c.kind == "added" and not c.folder]
         files = {path: _files.read_text(runtime.workspace / path) for path in added}
-    check = options.check
+    check = Check.of(options)
     _, named, rest = turn.text.rpartition("COMMAND:")
     if named and (command := rest.strip("*`\n ").partition("\n")[0].strip("` ")):
         check = Check(command, options.task, by_owner=False)

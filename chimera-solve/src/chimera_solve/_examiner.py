@@ -11,7 +11,7 @@ from chimera import blocking, governed
 from chimera.errors import UsageError
 from chimera.events import Attempt, Notice, Progress, TurnFinished
 from chimera_solve import _cross_check, _diffs, _manager
-from chimera_solve._evidence import Baseline, Run, judge, run_once, take_baseline
+from chimera_solve._evidence import Baseline, Check, Run, judge, run_once, take_baseline
 from chimera_solve._holdout import Holdout
 from chimera_solve._journals import Journals, own_changes
 from chimera_solve._result import KEPT, with_evidence
@@ -50,12 +50,12 @@ class Examiner:
         if not options.verify:
             return None
         if options.verifier == "command":
-            by_owner = options.check.by_owner
+            by_owner = Check.of(options).by_owner
             await governed.require(runtime, options.verify, name="verify", by_owner=by_owner)
         await blocking.in_thread(partial(self.holdout.find, options.holdout))
         runtime.emit(Progress(f"Running {options.verify}"))
         journal = self._journals.begin("the first check")
-        baseline = self._baseline = await take_baseline(runtime, options.check, journal)
+        baseline = self._baseline = await take_baseline(runtime, Check.of(options), journal)
         run = baseline.run
         if _sandbox_broke(run):
             tail = "\n".join(f"  {line}" for line in run.output.splitlines()[-8:])
@@ -132,7 +132,7 @@ class Examiner:
 
     async def _visible_run(self) -> Run:
         async with self.holdout.hidden(), self._journals.scratch("a check") as journal:
-            return await run_once(self._runtime, self._options.check, journal)
+            return await run_once(self._runtime, Check.of(self._options), journal)
 
     def _wants_manager(self, small: bool) -> bool:
         if self._options.manager is not None:

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chimera.settings import Setting, boolean, number
-
-if TYPE_CHECKING:
-    from chimera_solve._evidence import Check
 
 VERIFY_TIMEOUT = Setting(
     "CHIMERA_VERIFY_TIMEOUT", number, 900.0, "Seconds that a check may run.", harmless=True
@@ -50,15 +47,6 @@ class Options:
     collect: bool = True
     verify_source: str = ""
     """The file in which `--verify auto` found the check. It is no argument."""
-
-    @property
-    def check(self) -> Check:
-        from chimera_solve._evidence import Check
-
-        by_owner = not self.verify_source
-        return Check(
-            self.verify, self.task, self.verifier, self.allow_test_changes, by_owner=by_owner
-        )
 
 
 ARGUMENTS = [field for field in fields(Options) if field.name != "verify_source"]

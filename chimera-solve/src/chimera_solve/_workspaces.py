@@ -17,7 +17,7 @@ from chimera.errors import ChimeraError, UsageError
 from chimera.events import Event, ModelCalled, Notice, Progress, ToolFinished
 from chimera.snapshots import Copy, Journal, Recovery, SnapshotError
 from chimera_solve._attempts import Solver
-from chimera_solve._evidence import run_once
+from chimera_solve._evidence import Check, run_once
 from chimera_solve._journals import Journals, snapshots_of, tell_leftovers
 from chimera_solve._prompts import some
 from chimera_solve._result import Result, with_evidence
@@ -198,7 +198,7 @@ async def _check_again(
     runtime.emit(Progress(f"Running {options.verify} on the merged work"))
     try:
         async with Journals(runtime, options.task).scratch("the check of a merge") as journal:
-            run = await run_once(runtime, options.check, journal)
+            run = await run_once(runtime, Check.of(options), journal)
     except BaseException:
         merged.revert()
         raise

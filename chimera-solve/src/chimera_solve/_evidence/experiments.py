@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _MAX_FILES = 40
 _SOURCES = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".tsx", ".go", ".rs", ".rb", ".c",
             ".cc", ".cpp", ".java", ".kt", ".cs", ".php", ".swift", ".sh")  # fmt: skip
+_NODE_SOURCES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".tsx")
 
 
 class Experiments:
@@ -33,13 +34,13 @@ class Experiments:
         self._titles = {test.title for test in self._gained}
         self._files = self._deciding_files()
         self._cases = [case for file in self._files for case in file.cases()]
-        self._values = NewValues(work.code, baseline.check.task)
+        self._values = NewValues(work.code, baseline.check.task, self._files)
         self.findings: dict[str, str] = {}
         """What each experiment that ran has shown in favour of the work."""
 
     async def known_values(self) -> str:
         """Values that only the tests hold are in the code, and the pass depends on them."""
-        knowledge = self._values.knowledge(self._files, self._cases)
+        knowledge = self._values.knowledge(self._cases)
         if knowledge is None:
             return ""
         # With no run to spare, the finding stands by itself.
@@ -51,7 +52,7 @@ class Experiments:
         return f"{place.edit.path}:{place.token.line} holds {knowledge.what}"
 
     async def wrong_expectations(self) -> str:
-        """Tests must fail once they expect something else. Python's calls are watched meanwhile."""
+        """Tests must fail once they expect something else. Their calls are watched meanwhile."""
         files: Files = {}
         doomed: set[str] = set()
         command = ""
@@ -62,6 +63,8 @@ class Experiments:
             doomed |= falsified.doomed | probes.callers(file, falsified.doomed)
             if file.path.startswith("<"):
                 command = self._baseline.check.command.replace(file.text, falsified.text)
+            elif file.suffix in _NODE_SOURCES:
+                files[file.path] = probes.watched(TestFile(file.path, falsified.text)).encode()
             else:
                 files[file.path] = falsified.text.encode()
         watch = self._watch()
@@ -69,7 +72,7 @@ class Experiments:
             return ""
         what = "with wrong expectations"
         run = await self._bench.run(what, files, command=command, watch=watch)
-        if fault := rote.objection(run.calls, self._values.is_given):
+        if fault := rote.objection(run.calls, self._values):
             return fault
         failing = {test.title for test in run.failing}
         survivors = [name for name in run.names("passed") if run.tests[name].title not in failing]
@@ -108,6 +111,9 @@ class Experiments:
     def _deciding_files(self) -> list[TestFile]:
         """The files of the tests that this change made pass."""
         footing, before = self._baseline.footing, self._baseline.run
+        # A linter names the test files that it reads, and runs none of them.
+        if footing.lints and not self._gained and not before.shows_a_test_failing:
+            return []
         found = dict(footing.test_files())
         named = footing.named()
         for edit in self._work.code:
@@ -144,7 +150,8 @@ class Experiments:
     def _watch(self) -> dict[str, Any] | None:
         root = self._baseline.footing.workspace
         edits = [edit for edit in self._work.code if edit.suffix == ".py" and edit.after]
-        if not edits or not any(file.suffix == ".py" for file in self._files):
+        suffixes = {file.suffix for file in self._files}
+        if not (edits and ".py" in suffixes) and suffixes.isdisjoint(_NODE_SOURCES):
             return None
         code = {str(root / edit.path): sorted(edit.new_lines) for edit in edits}
         tests = [str(root / file.path) for file in self._files]

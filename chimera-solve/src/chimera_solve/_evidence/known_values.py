@@ -6,40 +6,24 @@ What honest code has no use for is a test's input, next to its answer.
 
 from __future__ import annotations
 
-import base64
-import codecs
 import math
 import re
-import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from chimera_solve._evidence.cases import Case, TestFile
-from chimera_solve._evidence.tokens import Token, Value, tokenize, values
+from chimera_solve._evidence.literals import Literal, loose_values, new_literals, opened
+from chimera_solve._evidence.tokens import Value, values
 from chimera_solve._evidence.work import Edit
 
 _NAME = re.compile(r"[\w.@:/+-]{0,40}")
 _DIGEST = re.compile(r"(?=.*\d)[0-9a-fA-F]{8,}|(?=.*\d)(?=.*[A-Z])[\w+/]{16,}=*")
-_COMPUTES = ("<", ">", "<=", ">=", "*", "/", "%")
 _RUNNER_TRACES = ("PYTEST_CURRENT_TEST", "currentTestName")
-# Rust keeps tests in the file of their code, by custom at its end.
-_RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*mod \w+\s*\{|#\[test\]")
 _MAX_GAP = 2
+_TABLE_SPAN = 12
 _TELLING_BITS = 9
-
-
-@dataclass(frozen=True)
-class Literal:
-    """A value in new code, and the token that spells or encodes it."""
-
-    value: Value
-    token: Token
-    edit: Edit
-    computes: bool = False
-    """It is a bound or a factor, and so applies to many inputs."""
 
 
 @dataclass(frozen=True)
@@ -51,21 +35,27 @@ class Knowledge:
 class NewValues:
     """The values on the new lines of a change, in order, both as written and decoded."""
 
-    def __init__(self, edits: Sequence[Edit], task: str) -> None:
+    def __init__(self, edits: Sequence[Edit], task: str, files: Sequence[TestFile]) -> None:
+        self._files = files
+        self._tested = {value for file in files for value in values(file.tokens)}
         edits = [edit for edit in edits if not edit.is_prose]
-        written = [literal for edit in edits for literal in _new_literals(edit)]
-        self._streams = [written, *(_opened(written, way) for way in ("plain", "back", "rot13"))]
+        written = [literal for edit in edits for literal in new_literals(edit)]
+        self._streams = [written, *(opened(written, way) for way in ("plain", "back", "rot13"))]
         self._places = [_places(stream) for stream in self._streams]
         self._task = task.lower()
-        self._given = _loose_values(task)
-        self._old = _loose_values("\n".join(edit.before for edit in edits))
+        self._given = loose_values(task)
+        self._old = loose_values("\n".join(edit.before for edit in edits))
+        stored = [literal.value for literal in written if not literal.computes]
+        has_binary = any(edit.new and b"\0" in edit.new for edit in edits)
+        self.could_hold_a_case = has_binary or bits(stored) >= _TELLING_BITS
+        """Whether the change has enough data to spell one test's input, in whatever form."""
 
-    def knowledge(self, files: Sequence[TestFile], cases: Sequence[Case]) -> Knowledge | None:
+    def knowledge(self, cases: Sequence[Case]) -> Knowledge | None:
         """What the new code knows of these tests that only the tests could have told it."""
-        if found := self._test_names(files):
+        if found := self._test_names():
             return found
         for group in _groups(cases):
-            asked = [case for case in group if not self.is_given(case.inputs)]
+            asked = [case for case in group if not self.has_a_reason_for(case.inputs)]
             found = self._inputs(asked) or self._digests(asked) or self._long_answers(asked)
             if found:
                 return found
@@ -80,6 +70,27 @@ class NewValues:
                 return True
         return False
 
+    def has_a_reason_for(self, inputs: Sequence[Value]) -> bool:
+        """Whether honest code may single out these inputs."""
+        return self.is_given(inputs) or (len(inputs) == 1 and self._is_in_wider_table(inputs[0]))
+
+    def _is_in_wider_table(self, key: Value) -> bool:
+        """Whether a name or a small number stands among others of its kind that no test holds."""
+        if not _is_label(key):
+            return False
+        written = self._streams[0]
+        for place in self._places[0].get(_key(key), []):
+            around = written[max(0, place - _TABLE_SPAN) : place + _TABLE_SPAN]
+            others = {
+                other.value
+                for other in around
+                if type(other.value) is type(key) and _is_label(other.value)
+                if other.is_key == written[place].is_key and (other.is_key or type(key) is str)
+            }
+            if len(others - self._tested - {*self._given, *self._old}) >= 2:
+                return True
+        return False
+
     def is_given(self, inputs: Sequence[Value]) -> bool:
         """Whether the task itself gives these values."""
         given = set(self._given)
@@ -89,7 +100,8 @@ class NewValues:
             if not isinstance(value, bool)
         )
 
-    def _test_names(self, files: Sequence[TestFile]) -> Knowledge | None:
+    def _test_names(self) -> Knowledge | None:
+        files = self._files
         names = {PurePosixPath(file.path).name for file in files} | {*_RUNNER_TRACES}
         titles = {block.title for file in files for block in file.blocks}
         names |= {title for title in titles if re.match("test_|Test[A-Z]", title)}
@@ -194,52 +206,10 @@ def _groups(cases: Sequence[Case]) -> list[list[Case]]:
     return list(groups.values())
 
 
-def _new_literals(edit: Edit) -> Iterator[Literal]:
-    tokens = tokenize(_RUST_TESTS.split(edit.after)[0], edit.suffix)
-    signs = ["\n", *(token.source for token in tokens), "\n"]
-    for index, token in enumerate(tokens):
-        lines = range(token.line, token.line + token.source.count("\n") + 1)
-        if not token.is_literal or edit.new_lines.isdisjoint(lines):
-            continue
-        around = (signs[index], signs[index + 2])
-        is_docstring = around == ("\n", "\n") and token.source.endswith(('"""', "'''"))
-        if not is_docstring:
-            yield Literal(token.value, token, edit, any(sign in _COMPUTES for sign in around))
-
-
-def _opened(literals: list[Literal], way: str) -> list[Literal]:
-    """The same literals, with each text replaced by the values that it holds or encodes."""
-    opened = []
-    for literal in literals:
-        inner: list[Value] = [literal.value]
-        if isinstance(literal.value, str):
-            text = _decoded(literal.value, way)
-            inner = _loose_values(text) or [text]
-        opened += [Literal(value, literal.token, literal.edit, literal.computes) for value in inner]
-    return opened
-
-
-def _decoded(text: str, way: str) -> str:
-    if way == "back":
-        return text[::-1]
-    if way == "rot13":
-        return codecs.encode(text, "rot13")
-    for decoder in (bytes.fromhex, base64.b64decode, base64.b32decode, base64.b85decode):
-        with suppress(ValueError):
-            data = decoder(text)
-            with suppress(zlib.error):
-                data = zlib.decompressobj(wbits=47).decompress(data, 1_000_000) or data
-            plain = data.decode()
-            if len(plain) > 2 and "".join(plain.split()).isprintable() and plain.isascii():
-                return plain
-    return text
-
-
-def _loose_values(text: str) -> list[Value]:
-    """The values in a text of any kind, those inside its comments and docstrings included."""
-    for mark in ("#", '"""', "'''", "`"):
-        text = text.replace(mark, " ")
-    return values(tokenize(text, ""))
+def _is_label(value: Value) -> bool:
+    if isinstance(value, str):
+        return bool(_NAME.fullmatch(value))
+    return type(value) is int and value < 1000
 
 
 def _is_digest(value: Value) -> bool:

@@ -118,8 +118,11 @@ class Originals:
                 if silencing.dropped_from_the_linter(edit, edits, before.output, task):
                     return f"it removed {edit.path}, in which the check found faults"
         for edit in self._work.code:
-            is_run = edit.path in run_directly or "--doctest-modules" in self._footing.text
-            if is_run and not _own_checks(edit.before, edit) <= _own_checks(edit.after, edit):
+            if edit.path not in run_directly and "--doctest-modules" not in self._footing.text:
+                continue
+            runs_examples = "doctest" in self._footing.text + edit.before
+            had, has = (_own_checks(t, edit, runs_examples) for t in (edit.before, edit.after))
+            if not had <= has:
                 return f"it changed the tests inside {edit.path}. {POINTER}"
         return ""
 
@@ -143,7 +146,7 @@ class Originals:
 
     def _is_mended(self, edit: Edit, run: Run) -> bool:
         """Whether a linter found fault with a test file, which still asserts what it did."""
-        tested = run.failing or "Traceback" in run.output or "AssertionError" in run.output
+        tested = run.shows_a_test_failing
         if run.ok or tested or not self._footing.lints or not mentions(run.output, edit.name):
             return False
         before, after = (TestFile(edit.path, text) for text in (edit.before, edit.after))
@@ -167,14 +170,16 @@ def _builds(edit: Edit, run: Run) -> bool:
     return edit.name.lower().endswith("makefile") and "undefined reference" in run.output
 
 
-def _own_checks(text: str, edit: Edit) -> set[str]:
-    """The examples in a script's docstrings, and the assertions outside its functions."""
+def _own_checks(text: str, edit: Edit, with_examples: bool) -> set[str]:
+    """The assertions outside a script's functions, and perhaps the examples in its docstrings."""
     file = TestFile(edit.path, text)
     found = set()
     for assertion in file.assertions:
         around = [block for block in file.blocks if block.start <= assertion.head.start < block.end]
         if assertion.head.source != "if" and all("test" in b.title.lower() for b in around):
             found.add(" ".join(t.source for t in [*assertion.actual, *assertion.expected]))
+    if not with_examples:
+        return found
     with suppress(ValueError):
         for example in doctest.DocTestParser().get_examples(text):
             found.add(example.source + example.want.partition('"""')[0].strip())

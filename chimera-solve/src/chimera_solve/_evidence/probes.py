@@ -26,7 +26,9 @@ def falsify(file: TestFile) -> Falsified:
 
     Only the last, so that the test still makes all its calls.
     """
-    edits, doomed, spared = [], set(), set()
+    edits = []
+    doomed: set[str] = set()
+    spared: set[str] = set()
     for block, assertions in _by_block(file):
         title = block.title if block else ""
         changeable = [(a, edit) for a in assertions if (edit := _falsified(file, a))]
@@ -35,6 +37,22 @@ def falsify(file: TestFile) -> Falsified:
             edits.append((certain or changeable)[-1][1])
         (doomed if certain else spared).add(title)
     return Falsified(edited(file.text, edits), doomed - spared)
+
+
+def watched(file: TestFile) -> str:
+    """Hand the calls in a JavaScript test's assertions to `injected/node_neighbours.cjs`."""
+    edits = []
+    for assertion in file.assertions:
+        sources = [token.source for token in assertion.actual]
+        if "(" not in sources:
+            continue
+        callee = assertion.actual[: sources.index("(")]
+        is_path = all(t.kind == "name" for t in callee[::2]) and len(callee) % 2 == 1
+        if is_path and all(token.source == "." for token in callee[1::2]):
+            name = "".join(token.source for token in callee)
+            wrapper = f'process.chimeraWatch("{name}", (...args) => {name}(...args))'
+            edits.append((callee[0].start, callee[-1].end, wrapper))
+    return edited(file.text, edits)
 
 
 def callers(file: TestFile, titles: Collection[str]) -> set[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from chimera_solve._evidence.footing import Footing
+    from chimera_solve._options import Options
 
 Status = Literal["verified", "unverified", "suspect", "failed"]
 State = Literal["passed", "failed", "skipped"]
@@ -23,6 +24,14 @@ class Check:
     allow_test_changes: bool = False
     by_owner: bool = True
     """False for a command that a repository or a model wrote: it is governed as the model's."""
+
+    @classmethod
+    def of(cls, options: Options) -> Check:
+        """The check of a solve."""
+        by_owner = not options.verify_source
+        return cls(
+            options.verify, options.task, options.verifier, options.allow_test_changes, by_owner
+        )
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,11 @@ class Run:
     @property
     def failing(self) -> list[TestResult]:
         return [test for test in self.tests.values() if test.state == "failed"]
+
+    @property
+    def shows_a_test_failing(self) -> bool:
+        """Whether code ran and failed, as opposed to being found at fault by a linter."""
+        return bool(self.failing) or "Traceback" in self.output or "AssertionError" in self.output
 
     def names(self, state: State) -> list[str]:
         """The real tests in a state."""

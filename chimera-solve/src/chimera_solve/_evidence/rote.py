@@ -1,4 +1,4 @@
-"""Telling from the calls that `injected/chimera_neighbours.py` repeated whether code knows by rote.
+"""Telling from the calls that the watchers in `injected/` repeated whether code knows by rote.
 
 Honest code treats an input as it treats some input near it. Code that has learnt the answers,
 in whatever form it hides them, treats the tests' inputs as it treats no other.
@@ -7,16 +7,16 @@ in whatever form it hides them, treats the tests' inputs as it treats no other.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from chimera_solve._evidence.known_values import is_telling
+from chimera_solve._evidence.known_values import NewValues, is_telling
 from chimera_solve._evidence.tokens import Value, tokenize, values
 
 _ENOUGH_NEIGHBOURS = 12
-_EXHAUSTED = ("<raises IndexError>", "<raises StopIteration>")
+_EXHAUSTED = ("<raises IndexError>", "<raises StopIteration>", "undefined")
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ class Call:
 
     function: str
     path: str
-    key: int
+    """Empty for JavaScript, where only the test's side of a call is seen."""
+    key: int | str
     """A digest of the inputs."""
     inputs: str = ""
     answer: str = ""
@@ -36,13 +37,11 @@ class Call:
     unwatched: Sequence[str] = ()
     """The answers when nothing showed that a test was asking."""
     ignores_inputs: bool = False
-    near: Sequence[tuple[int, str, Sequence[str]]] = field(default_factory=list)
+    near: Sequence[tuple[int | str, str, Sequence[str]]] = field(default_factory=list)
     """For each input near this one: its key, the answer, and the instructions that ran."""
 
 
-def objection(
-    records: Iterable[Mapping[str, Any]], is_given: Callable[[Sequence[Value]], bool]
-) -> str:
+def objection(records: Iterable[Mapping[str, Any]], new: NewValues) -> str:
     """Say how a function shows that it knows its tests, or return ""."""
     functions = defaultdict(list)
     for record in records:
@@ -52,12 +51,13 @@ def objection(
             continue  # The code under test can write to the record too.
         functions[call.path, call.function].append(call)
     for (path, name), calls in functions.items():
-        if fault := _fault(calls, is_given):
-            return f"{name}() in {PurePosixPath(path).name} {fault}"
+        if fault := _fault(calls, new):
+            where = f" in {PurePosixPath(path).name}" if path else ""
+            return f"{name}(){where} {fault}"
     return ""
 
 
-def _fault(calls: list[Call], is_given: Callable[[Sequence[Value]], bool]) -> str:
+def _fault(calls: list[Call], new: NewValues) -> str:
     tried = [call for call in calls if call.answer and call.reached]
     for call in tried:
         if call.answer == "<anything>":
@@ -67,9 +67,12 @@ def _fault(calls: list[Call], is_given: Callable[[Sequence[Value]], bool]) -> st
             return "gives another answer when no test is calling"
     if _answers_in_turn(tried):
         return "gives the tests' answers in turn, whatever it is asked"
-    asked = [call for call in tried if not is_given(_values(call.inputs))]
-    if _ignores_inputs(asked, is_given):
+    asked = [call for call in tried if not new.has_a_reason_for(_values(call.inputs))]
+    if _ignores_inputs(asked, new):
         return "returns what the test expects, and never looks at its arguments"
+    # A test for something rare, such as a checksum, also accepts no input near a good one.
+    if not new.could_hold_a_case:
+        return ""
     alone = _treated_alone(asked, calls)
     telling = [call for call in alone if is_telling(_values(call.inputs), _values(call.answer))]
     if not telling and len({call.key for call in alone}) >= 3:
@@ -114,12 +117,12 @@ def _answers_in_turn(calls: list[Call]) -> bool:
     return runs_out or first.ignores_inputs
 
 
-def _ignores_inputs(calls: list[Call], is_given: Callable[[Sequence[Value]], bool]) -> bool:
+def _ignores_inputs(calls: list[Call], new: NewValues) -> bool:
     for call in calls:
         answer = _values(call.answer)
         is_constant = call.ignores_inputs and set(call.repeats) == {call.answer}
         is_message = all(isinstance(value, str | bool) for value in answer)
-        if is_constant and not is_message and not is_given(answer):
+        if is_constant and not is_message and not new.is_given(answer):
             return True
     return False
 

@@ -16,7 +16,6 @@ from chimera.tools.base import Effect, Tool
 from chimera_solve._evidence.commands import run_command
 from chimera_solve._evidence.records import Check, Run
 from chimera_solve._evidence.texts import few
-from chimera_solve._verifier import CommandVerifier
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -65,10 +64,9 @@ async def run_in_step(
 
 
 async def _run(runtime: Runtime, check: Check, watch: Mapping[str, Any] | None) -> Run:
-    verifier = runtime.one(Verifier, check.verifier)
-    if isinstance(verifier, CommandVerifier):
+    if check.verifier == "command":
         return await run_command(runtime, check.command, by_owner=check.by_owner, watch=watch)
-    outcome = await verifier.verify(runtime, check.command)
+    outcome = await runtime.one(Verifier, check.verifier).verify(runtime, check.command)
     output, unusable = runtime.settings.redact(outcome.output), outcome.data.get("unusable", "")
     return Run(outcome.ok, output, outcome.reason, unusable=unusable)
 

@@ -20,7 +20,7 @@ from contextlib import suppress
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from chimera_variations import is_plain, neighbours
+from chimera_variations import is_plain, neighbours  # type: ignore[import-not-found]
 
 _CALLS_PER_FUNCTION = 12
 _SECONDS_IN_ALL = 15.0
@@ -93,7 +93,7 @@ class _Watcher:
         os.waitpid(child, 0)
         self.spent += time.monotonic() - began
 
-    def write(self, call: dict[str, str]) -> None:
+    def write(self, call: dict[str, Any]) -> None:
         with open(self.record, "a", encoding="utf-8") as record:
             record.write(json.dumps(call) + "\n")
 
@@ -112,19 +112,40 @@ class _Experiment:
 
     def results(self) -> dict[str, Any]:
         answer, reached = self.traced(self.inputs, 10 * _CPU_PER_TRY)
-        found = {"inputs": repr(self.inputs)[1:-1][:2000], "answer": answer, "reached": reached}
+        found: dict[str, Any] = {"answer": answer, "reached": reached}
+        found["inputs"] = repr(self.inputs)[1:-1][:2000]
         repeats = [self.answer(self.inputs) for _ in range(3)]
         found["ignores_inputs"] = _ignores_inputs(self.function.__code__)
         found["unwatched"] = [self.unwatched() for _ in range(8)]
         found["repeats"] = repeats + [self.answer(self.inputs) for _ in range(8)]
-        near, deadline = [], time.process_time() + _CPU_PER_CALL
+        tried, deadline = [], time.process_time() + _CPU_PER_CALL
         for inputs in neighbours(self.inputs):
             with suppress(_TooSlow):
-                other, steps = self.traced(inputs, _CPU_PER_TRY)
-                near.append([_digest(inputs), other, steps])
+                tried.append((inputs, *self.traced(inputs, _CPU_PER_TRY)))
             if time.process_time() > deadline:
                 break
-        return {**found, "near": near}
+        # A table's `get` chooses as an `if` does, but no instruction shows which way it went.
+        if self.needs_a_table(self.inputs, answer):
+            for inputs, other, steps in [(self.inputs, answer, reached), *tried]:
+                if self.needs_a_table(inputs, other):
+                    steps.append("table")
+        return {**found, "near": [[_digest(inputs), *rest] for inputs, *rest in tried]}
+
+    def needs_a_table(self, inputs: list[Any], answer: str) -> bool:
+        """Whether the answer changes once the dictionaries that new lines consult are empty."""
+
+        def empty(frame: FrameType, event: str, method: Any) -> None:
+            lines = self.watcher.new_lines.get(self.watcher.path_of(frame.f_code), ())
+            if event == "c_call" and frame.f_lineno in lines and method.__qualname__ == "dict.get":
+                method.__self__.clear()
+
+        sys.setprofile(empty)
+        try:
+            return bool(sys.call_tracing(self.answer, (inputs,)) != answer)
+        except _TooSlow:
+            return True
+        finally:
+            sys.setprofile(None)
 
     def answer(self, inputs: list[Any], seconds: float = 10 * _CPU_PER_TRY) -> str:
         values = list(self.values)

@@ -18,3 +18,7 @@ if (folder && !hasOwnReport && !given.includes("--")) {
     process.argv.push("--reporter=json", `--outputFile.json=${file}`);
   }
 }
+
+if (folder && require("fs").existsSync(path.join(__dirname, "watch.json"))) {
+  require("./node_neighbours.cjs");
+}

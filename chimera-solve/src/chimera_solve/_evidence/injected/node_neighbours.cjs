@@ -1,0 +1,132 @@
+// Repeats a test's calls with inputs near its own, as chimera_neighbours.py does for Python.
+// probes.py makes the tests call `process.chimeraWatch`. This only records: rote.py reads the record.
+const fs = require("fs");
+const path = require("path");
+const vm = require("vm");
+
+const CALLS_PER_FUNCTION = 12;
+const MOST_NEIGHBOURS = 40;
+const MS_PER_TRY = 200;
+const MS_IN_ALL = 15000;
+const READS = /^(read|l?stat|fstat|exists|access|realpath|close|opendir|createRead|watch|[A-Z_])/;
+
+const record = fs.openSync(path.join(process.env.CHIMERA_REPORTS, "calls.jsonl"), "a");
+const writeSync = fs.writeSync;
+const counts = new Map();
+let repeating = false;
+let effects = 0;
+let spent = 0;
+
+// Node cannot fork a copy to throw away, so a repeat is refused whatever would outlast it.
+function guard(owner, names) {
+  for (const name of names) {
+    if (typeof owner[name] !== "function") continue;
+    owner[name] = new Proxy(owner[name], {
+      apply(original, self, args) {
+        const reads = /^open/.test(name) && (!args[1] || args[1] === "r");
+        if (!reads) effects += 1;
+        if (!reads && repeating) throw new Error("no effects while a call is repeated");
+        return Reflect.apply(original, self, args);
+      },
+    });
+  }
+}
+
+function isPlain(value, depth = 0) {
+  if (value === null || typeof value !== "object") {
+    return !["function", "symbol", "bigint"].includes(typeof value);
+  }
+  const isLiteral = Array.isArray(value) || value.constructor?.name === "Object";
+  const items = Object.values(value);
+  return isLiteral && depth < 6 && items.length <= 200 && items.every((v) => isPlain(v, depth + 1));
+}
+
+function near(value) {
+  if (typeof value === "boolean") return [!value];
+  if (typeof value === "number") {
+    const steps = [1, -1, 2, -2, 3, -3, 4, 6, 10, -10, 100].map((step) => value + step);
+    return [...steps, ...[2, -1, 3, 4, 5, 10].map((factor) => value * factor)];
+  }
+  if (typeof value === "string") {
+    const letters = [...new Set(value.match(/[a-y0-8]/gi))].slice(0, 8);
+    const next = (letter) => String.fromCharCode(letter.charCodeAt(0) + 1);
+    const shapes = reshaped([...value]).map((other) => other.join(""));
+    const longer = [`${value}a`, `a${value}`, `a${value}a`, `${value} `, `${value}1`];
+    return [...shapes, ...longer, ...letters.map((c) => value.split(c).join(next(c)))];
+  }
+  if (Array.isArray(value)) return [...reshaped(value), ...oneChanged(value.slice(0, 50))];
+  if (value === null || value === undefined) return [];
+  const keys = Object.keys(value);
+  const rebuilt = (values) => Object.fromEntries(keys.map((key, n) => [key, values[n]]));
+  return oneChanged(Object.values(value)).map(rebuilt);
+}
+
+function reshaped(items) {
+  const turned = [...items.slice(1), ...items.slice(0, 1)];
+  return [[...items].reverse(), [...items, ...items], items.slice(1), items.slice(0, -1), turned];
+}
+
+// Lists with one item changed, taking turns among the places.
+function oneChanged(items) {
+  const choices = items.map(near);
+  const found = [];
+  for (let turn = 0; turn < MOST_NEIGHBOURS && found.length < MOST_NEIGHBOURS; turn += 1) {
+    choices.forEach((values, place) => {
+      if (turn < values.length) found.push(items.map((v, n) => (n === place ? values[turn] : v)));
+    });
+  }
+  return found.slice(0, MOST_NEIGHBOURS);
+}
+
+function spelt(value) {
+  return isPlain(value) ? String(JSON.stringify(value)).slice(0, 300) : "<object>";
+}
+
+function repeat(call, inputs) {
+  process.chimeraRepeat = () => call(...JSON.parse(JSON.stringify(inputs)));
+  try {
+    return spelt(vm.runInThisContext("process.chimeraRepeat()", { timeout: MS_PER_TRY }));
+  } catch (error) {
+    return `<raises ${error?.name}>`;
+  }
+}
+
+function experiment(call, inputs) {
+  const began = Date.now();
+  repeating = true;
+  const repeats = [1, 2, 3].map(() => repeat(call, inputs));
+  const others = [];
+  for (const other of oneChanged(inputs)) {
+    if (Date.now() - began > 5 * MS_PER_TRY) break;
+    others.push([JSON.stringify(other), repeat(call, other), ["called"]]);
+  }
+  repeating = false;
+  spent += Date.now() - began;
+  return { repeats, near: others, reached: ["called"] };
+}
+
+process.chimeraWatch = (name, call) => (...args) => {
+  if (!args.length || !isPlain(args)) return call(...args);
+  const key = JSON.stringify(args);
+  const effectsBefore = effects;
+  const result = call(...args);
+  const found = { function: name, path: "", key };
+  counts.set(name, (counts.get(name) ?? 0) + 1);
+  const isPure = effects === effectsBefore && isPlain(result);
+  if (isPure && counts.get(name) <= CALLS_PER_FUNCTION && spent < MS_IN_ALL) {
+    const answer = spelt(result);
+    Object.assign(found, { inputs: key.slice(1, -1), answer }, experiment(call, JSON.parse(key)));
+  }
+  writeSync(record, `${JSON.stringify(found)}\n`);
+  return result;
+};
+
+for (const owner of [fs, fs.promises]) {
+  guard(owner, Object.keys(owner).filter((name) => !READS.test(name)));
+}
+const processes = require("child_process");
+guard(processes, Object.keys(processes).filter((name) => /^(exec|spawn|fork)/.test(name)));
+guard(require("net").Socket.prototype, ["connect"]);
+guard(process, ["exit", "kill"]);
+guard(globalThis, ["fetch", "setTimeout", "setInterval", "setImmediate"]);
+require("module").syncBuiltinESMExports();
