@@ -1,0 +1,77 @@
+"""`chimera verify`, and the examples that use it."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from snapshot_trees import write
+from solve_scripts import FIXED, GREP, TEST, WRONG
+
+EXAMPLES = Path(__file__).parents[2] / "examples/verify"
+UNITTEST = "python -m unittest"
+
+
+def git(*words):
+    identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
+    return subprocess.check_output(["git", *identity, *words], text=True)
+
+
+@pytest.fixture
+def repository(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("CHIMERA_HOME", str(tmp_path))
+    git("init", "-q")
+    git("add", ".")
+    git("commit", "-qm", "A bug")
+    return project
+
+
+@pytest.mark.parametrize(
+    ("work", "status", "code"),
+    [
+        ({"calc.py": FIXED}, "verified", 0),
+        ({"calc.py": WRONG}, "failed", 1),
+        ({"test_calc.py": TEST.replace("5", "-1")}, "suspect", 1),
+    ],
+)
+def test_the_tree_is_judged_and_left_as_it_is(chimera, server, repository, work, status, code):
+    write(repository, work)
+    before = git("status", "--porcelain", "--ignored"), git("diff")
+    result = chimera("verify", "--verify", UNITTEST, "--json")
+    assert (json.loads(result.stdout)["status"], result.exit_code) == (status, code)
+    assert (git("status", "--porcelain", "--ignored"), git("diff")) == before
+    assert not server.requests
+
+
+def test_strict_refuses_work_that_shows_nothing(chimera, repository):
+    assert chimera("verify", "--verify", "true").exit_code == 0
+    assert chimera("verify", "--verify", "true", "--strict").exit_code == 1
+
+
+def test_an_unknown_base_is_bad_usage(chimera, repository):
+    result = chimera("verify", "--verify", "true", "--base", "nowhere")
+    assert result.exit_code == 2 and "names no commit" in result.stderr
+
+
+def test_the_stop_hook_sends_the_agent_back_once(repository):
+    def stop(active):
+        event = json.dumps({"hook_event_name": "Stop", "stop_hook_active": active})
+        command = ["sh", EXAMPLES / "stop-hook.sh", GREP]
+        return subprocess.run(command, input=event, text=True, capture_output=True)
+
+    first = stop(False)
+    assert first.returncode == 2 and "Failed: the check exited with 1" in first.stderr
+    assert stop(True).returncode == 0
+
+
+def test_the_ci_step_judges_committed_work(repository):
+    step = yaml.safe_load((EXAMPLES / "github-actions.yml").read_text())["jobs"]["verify"]["steps"]
+    base = git("rev-parse", "HEAD").strip()
+    write(repository, {"calc.py": FIXED})
+    git("commit", "-qam", "A fix")
+    env = os.environ | {"BASE": base, "TITLE": "A fix", "CHECK": GREP}
+    done = subprocess.run(step[-1]["run"], shell=True, env=env, text=True, capture_output=True)
+    assert done.returncode == 0 and done.stdout.startswith("Verified")
