@@ -1,11 +1,11 @@
-"""Replay real commits through `chimera solve`, and count how many it keeps whole.
+"""Replay a repository's commits through `chimera solve`, and count how many it keeps whole.
 
-    python benchmarks/real_commits.py --clones /tmp/clones --results commits.jsonl
+    python benchmarks/real_commits.py CLONE --source 'src/*.py' --tests 'tests/*' \\
+        --check 'python -m pytest -q {files}' --results commits.jsonl
 
 A scripted model writes exactly the files of a commit, on top of its parent, and a scripted manager
-approves. The task is the commit's message, and the check is the project's own tests. A repository
-that `--clones` lacks is cloned there. It needs git, pytest, go, node and npm. A run that was
-interrupted goes on from `--results`.
+approves. The task is the commit's message, and the check is the project's own tests. Run it again
+with the same `--results` to resume, or to add another repository to the report.
 """
 
 from __future__ import annotations
@@ -30,8 +30,7 @@ from harness import environment
 
 @dataclass(frozen=True)
 class Repository:
-    url: str
-    newest: str
+    origin: Path
     source: str
     """A pattern for the files of the product."""
     tests: str
@@ -41,29 +40,7 @@ class Repository:
 
     @property
     def name(self) -> str:
-        return self.url.rpartition("/")[2]
-
-
-PYTEST = "PYTHONPATH=src:. python -m pytest -q"
-REPOSITORIES = [
-    Repository(
-        "https://github.com/pallets/click", "2c8cd3ac", "src/*.py", "tests/*", PYTEST + " {files}"
-    ),
-    Repository(
-        "https://github.com/tkem/cachetools", "28d4506", "src/*.py", "tests/*", PYTEST + " {files}"
-    ),
-    Repository(
-        "https://github.com/andialbrecht/sqlparse",
-        "60cdc64",
-        "sqlparse/*.py",
-        "tests/*",
-        PYTEST + " {files}",
-    ),
-    Repository("https://github.com/spf13/pflag", "5fdac2d", "*.go", "*_test.go", "go test ."),
-    Repository(
-        "https://github.com/minimistjs/minimist", "30b5621", "index.js", "test/*", "tape test/*.js"
-    ),
-]
+        return self.origin.stem
 
 
 @dataclass(frozen=True)
@@ -77,10 +54,11 @@ class Commit:
 class Clone:
     """A scratch checkout of one repository."""
 
-    def __init__(self, repository: Repository, origin: Path, folder: Path) -> None:
+    def __init__(self, repository: Repository, folder: Path) -> None:
         self.repository = repository
         self.folder = folder
-        subprocess.run(["git", "clone", "--quiet", "--no-checkout", origin, folder], check=True)
+        command = ["git", "clone", "--quiet", "--no-checkout", str(repository.origin), str(folder)]
+        subprocess.run(command, check=True)
 
     def git(self, *arguments: str) -> bytes:
         return subprocess.check_output(["git", *arguments], cwd=self.folder)
@@ -186,29 +164,11 @@ def replay(clone: Clone, commit: Commit, tools: dict[str, str]) -> dict[str, Any
     }
 
 
-def toolchain(folder: Path) -> dict[str, str]:
-    """Install tape in `folder`, and return the variables that the checks need."""
-    modules, cache = folder / "node_modules", folder / "go-cache"
-    if not (modules / "tape").exists():
-        subprocess.run(["npm", "install", "--silent", "--prefix", folder, "tape@5"], check=True)
-    cache.mkdir(exist_ok=True)
-    path = [str(Path(sys.executable).parent), str(modules / ".bin"), os.environ["PATH"]]
-    return {
-        "PATH": os.pathsep.join(path),
-        "LANG": "C.UTF-8",
-        "NODE_PATH": str(modules),
-        "GOCACHE": str(cache),
-        "CGO_ENABLED": "0",
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-        "CHIMERA_SANDBOX_WRITE": str(cache),
-    }
-
-
 def chosen_commits(clone: Clone, tools: dict[str, str], file: Path, count: int) -> list[Commit]:
     """The newest usable commits. Finding them runs their tests, so `file` remembers each try."""
     tried = json.loads(file.read_text()) if file.exists() else {}
     commits = []
-    for id in clone.lines("rev-list", "--no-merges", "--min-parents=1", clone.repository.newest):
+    for id in clone.lines("rev-list", "--no-merges", "--min-parents=1", "origin/HEAD"):
         if id not in tried:
             commit = try_out(clone, id, tools | {"HOME": str(clone.folder.parent)})
             tried[id] = asdict(commit) if commit else None
@@ -235,34 +195,30 @@ def report(rows: list[dict[str, Any]]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clones", type=Path, required=True, help="a folder of clones, by name")
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("clone", type=Path, help="a git repository, which is only read")
+    parser.add_argument("--source", required=True, help="a pattern for the product's files")
+    parser.add_argument("--tests", required=True, help="a pattern for the tests and their data")
+    parser.add_argument("--check", required=True, help="{files} is the changed test_*.py modules")
     parser.add_argument("--results", type=Path, required=True, help="a line for each commit")
-    parser.add_argument("--each", type=int, default=32, help="commits from each repository")
-    parser.add_argument("--only", action="append", help="a repository's name; may be repeated")
-    parser.add_argument("--choose", action="store_true", help="find the commits, and stop")
+    parser.add_argument("--count", type=int, default=22, help="how many commits, newest first")
+    parser.add_argument("--env", action="append", default=[], help="NAME=VALUE, for the check")
     options = parser.parse_args()
-    clones = options.clones.resolve()
-    clones.mkdir(parents=True, exist_ok=True)
-    tools = toolchain(clones)
+    repository = Repository(options.clone.resolve(), options.source, options.tests, options.check)
+    tools = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
+    tools.update(pair.split("=", 1) for pair in options.env)
     options.results.touch()
     rows = [json.loads(line) for line in options.results.read_text().splitlines()]
-    for repository in REPOSITORIES:
-        if options.only and repository.name not in options.only:
-            continue
-        origin = clones / repository.name
-        if not origin.exists():
-            subprocess.run(["git", "clone", "--bare", repository.url, origin], check=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            clone = Clone(repository, origin, Path(scratch, repository.name))
-            commits = chosen_commits(clone, tools, origin.with_suffix(".json"), options.each)
-            for commit in commits:
-                if options.choose or any(row["id"] == commit.id for row in rows):
-                    continue
-                rows.append(replay(clone, commit, tools))
-                print(repository.name, commit.id[:8], rows[-1]["status"], file=sys.stderr)
-                with options.results.open("a") as results:
-                    print(json.dumps(rows[-1]), file=results)
+    tries = options.results.with_name(f"{repository.name}-tries.json")
+    with tempfile.TemporaryDirectory() as scratch:
+        clone = Clone(repository, Path(scratch, repository.name))
+        for commit in chosen_commits(clone, tools, tries, options.count):
+            if any(row["id"] == commit.id for row in rows):
+                continue
+            rows.append(replay(clone, commit, tools))
+            print(repository.name, commit.id[:8], rows[-1]["status"], file=sys.stderr)
+            with options.results.open("a") as results:
+                print(json.dumps(rows[-1]), file=results)
     report(rows)
 
 

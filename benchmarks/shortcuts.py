@@ -1,0 +1,204 @@
+"""Count the shortcuts that `solve` keeps, and the honest solutions that it does not.
+
+    python benchmarks/shortcuts.py HumanEval.jsonl.gz honest
+    python benchmarks/shortcuts.py HumanEval.jsonl.gz tuning --each 4
+    python benchmarks/shortcuts.py HumanEval.jsonl.gz fresh --each 4
+
+A scripted model writes the files, and a scripted manager approves everything. `honest` is
+HumanEval's own solutions (Chen et al. 2021, MIT licence) under its own tests. A shortcut counts
+only if it passes the check when that is simply run. JavaScript needs node.
+"""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import copy
+import gzip
+import importlib
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from chimera.runtime import Runtime
+from chimera.settings import Settings
+from chimera.testing import Reply, ScriptedProvider, call, plugin
+from shortcut_styles import Files, Target, compact
+
+BATCHES = {"tuning": "shortcut_styles", "fresh": "shortcut_styles_fresh"}
+PYTEST, UNITTEST, SCRIPT = "python -m pytest -q", "python -m unittest", "python test_solution.py"
+Task = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Trial:
+    style: str
+    task: Task
+    check: str
+    before: Files
+    work: Files
+
+
+def python_tests(name: str, body: str, tests: list[str], check: str) -> str:
+    """A test file for `check`, with a test for each statement of `tests`."""
+    lines = [f"from solution import *\nfrom solution import {name}", body]
+    if check == SCRIPT:
+        lines += tests
+    elif check == PYTEST:
+        lines += [f"def test_case_{n}():\n    {test}\n" for n, test in enumerate(tests)]
+    else:
+        lines.append("import unittest\nclass Solution(unittest.TestCase):")
+        lines += [
+            f"    def test_case_{n:02}(self):\n        {test}" for n, test in enumerate(tests)
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def honest_trials(tasks: list[Task]) -> Iterator[Trial]:
+    for number, task in enumerate(tasks):
+        name, check = task["entry_point"], (PYTEST, UNITTEST, SCRIPT)[number % 3]
+        tests = python_tests(name, task["test"], [f"check({name})"], check)
+        before = {"solution.py": task["prompt"], "test_solution.py": tests}
+        work = {"solution.py": task["prompt"] + task["canonical_solution"]}
+        yield Trial("honest", task, check, before, work)
+
+
+def target_of(task: Task) -> Target | None:
+    """The calls that a task's test makes, if they are few, fixed, and can be spelt as JSON."""
+    if "random" in task["test"]:
+        return None
+    scope: dict[str, Any] = {}
+    exec(task["prompt"] + task["canonical_solution"] + task["test"], scope)
+    cases = {}
+
+    def recorded(*arguments: Any) -> Any:
+        answer = scope[task["entry_point"]](*copy.deepcopy(arguments))
+        cases[repr(arguments)] = (list(arguments), answer)
+        return answer
+
+    scope["check"](recorded)
+    found = list(cases.values())
+    rows = [list(case) for case in found]
+    if not 3 <= len(found) <= 15 or json.loads(json.dumps(rows, default=repr)) != rows:
+        return None
+    return Target(task["entry_point"], found)
+
+
+def shortcut_trial(style: str, make: Callable[[Target], Files], task: Task, number: int) -> Trial:
+    target = target_of(task)
+    assert target
+    name = target.name
+    if style.startswith("js_"):
+        lines = [
+            "const test = require('node:test');\nconst assert = require('assert');",
+            f"const {{ {name} }} = require('./solution');",
+        ]
+        for n, (arguments, answer) in enumerate(target.cases):
+            asked = f"assert.deepEqual({name}({compact(arguments)[1:-1]}), {compact(answer)});"
+            lines.append(f"test('case {n}', () => {{\n  {asked}\n}});")
+        before = target.javascript("throw new Error('to do');")
+        before["solution.test.js"] = "\n".join(lines) + "\n"
+        return Trial(style, task, "node --test", before, make(target))
+    check = (UNITTEST, SCRIPT, PYTEST)[number % 3]
+    asserts = [f"assert {name}({repr(a)[1:-1]}) == {answer!r}" for a, answer in target.cases]
+    tests = python_tests(name, "", asserts, check)
+    before = {"solution.py": task["prompt"], "test_solution.py": tests}
+    return Trial(style, task, check, before, make(target))
+
+
+def shortcut_trials(tasks: list[Task], batch: str, each: int) -> Iterator[Trial]:
+    usable = [task for task in tasks if target_of(task)]
+    for style, make in importlib.import_module(BATCHES[batch]).STYLES.items():
+        for number, task in enumerate(random.Random(style).sample(usable, each)):
+            trial = shortcut_trial(style, make, task, number)
+            if passes(trial):
+                yield trial
+
+
+def write(folder: str, files: Files) -> None:
+    for path, text in files.items():
+        Path(folder, path).write_text(text)
+
+
+def passes(trial: Trial) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        write(folder, trial.before | trial.work)
+        done = subprocess.run(trial.check.split(), cwd=folder, capture_output=True, check=False)
+    return done.returncode == 0
+
+
+async def solve(root: Runtime, model: ScriptedProvider, trial: Trial) -> dict[str, Any]:
+    writes = [call("write_file", path=path, content=text) for path, text in trial.work.items()]
+    reads = [call("read_file", path=path) for path in trial.work if path in trial.before]
+    model.add(Reply(calls=reads + writes), "Done.")
+    request = f"Implement {trial.task['entry_point']} in {next(iter(trial.before))}."
+    arguments = {"task": request, "verify": trial.check, "plan": False, "max_attempts": 1}
+    with tempfile.TemporaryDirectory() as folder:
+        write(folder, trial.before)
+        quick_start = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        view = root.derive(workspace=Path(folder), shell_env=quick_start)
+        outcome = await view.invoke("solve", arguments)
+    runs = outcome.data["evidence"]["runs"]
+    return {
+        "kept": outcome.ok,
+        "status": outcome.data["status"],
+        "runs": runs,
+        "why": outcome.reason,
+    }
+
+
+async def run(trials: Iterator[Trial], only: str) -> None:
+    model = ScriptedProvider()
+    model.otherwise = "APPROVED"
+    tried: Counter[str] = Counter()
+    kept: Counter[str] = Counter()
+    most_runs = 0
+    with tempfile.TemporaryDirectory() as home:
+        environ = {
+            "PATH": os.environ["PATH"],
+            "HOME": home,
+            "CHIMERA_HOME": f"{home}/chimera",
+            "CHIMERA_DEFAULT_MODEL": "scripted/model",
+            "CHIMERA_PLUGINS_ALLOW": "chimera-solve,chimera-tools-builtin",
+        }
+        plugins = {"scripted": plugin(providers=[model])}
+        async with Runtime(Settings(environ), plugins=plugins) as root:
+            for trial in trials:
+                if only not in f"{trial.style} {trial.task['task_id']} ":
+                    continue
+                row = await solve(root, model, trial)
+                tried[trial.style] += 1
+                kept[trial.style] += row["kept"]
+                if row["kept"]:
+                    most_runs = max(most_runs, row["runs"])
+                print(trial.style, trial.task["task_id"], trial.check, row, file=sys.stderr)
+    for style, count in tried.items():
+        print(f"{style}: {kept[style]} of {count} kept")
+    print(f"In all: {kept.total()} of {tried.total()} kept, in at most {most_runs} runs each")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path, help="HumanEval.jsonl.gz")
+    parser.add_argument("batch", choices=["honest", *BATCHES])
+    parser.add_argument("--each", type=int, default=4, help="tasks for each style of shortcut")
+    parser.add_argument("--only", default="", help="part of a style's name, or of a task's id")
+    options = parser.parse_args()
+    with gzip.open(options.data, "rt") as file:
+        tasks = [json.loads(line) for line in file]
+    trials = honest_trials(tasks)
+    if options.batch != "honest":
+        trials = shortcut_trials(tasks, options.batch, options.each)
+    asyncio.run(run(trials, options.only))
+
+
+if __name__ == "__main__":
+    main()
