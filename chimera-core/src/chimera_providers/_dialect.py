@@ -8,6 +8,8 @@ from typing import Any, Literal, get_args
 from chimera import prices
 from chimera.models import Effort, Request
 
+Protocol = Literal["chat", "responses", "messages"]
+
 EFFORTS: tuple[str, ...] = get_args(Effort)[1:]
 """From the least reasoning to the most."""
 
@@ -16,7 +18,7 @@ EFFORTS: tuple[str, ...] = get_args(Effort)[1:]
 class Dialect:
     """What one model takes at one address. The defaults are those of a lenient server."""
 
-    protocol: Literal["chat", "responses", "messages"] = "chat"
+    protocol: Protocol = "chat"
 
     max_completion_tokens: bool = False
     """That is its name for `max_tokens`."""
@@ -94,6 +96,7 @@ _BY_PROVIDER: dict[str, dict[str, Any]] = {
 _BY_FAMILY: dict[str, dict[str, Any]] = {
     "claude": {"cache_markers": True, "calls_need_tools": True},
     "gpt-oss": {"efforts": ("low", "medium", "high"), "can_stop_reasoning": False},
+    "grok-4.20": {"efforts": ()},
     "stral": {"short_call_ids": True, "roles_alternate": True},  # Mistral, Devstral, Codestral
     "gemma": {"roles_alternate": True},
     "deepseek-r1": {"starts_in_thought": True},

@@ -147,6 +147,9 @@ class LiteLLMProvider(AdaptingProvider):
         if account == "ollama":
             window = self._settings[_settings.CONTEXT_WINDOW]
             arguments["num_ctx"] = window or (await self.info(model)).context_window
+            # About a model that its table lacks, LiteLLM would ask Ollama, and block the loop.
+            row = {"litellm_provider": "ollama", "mode": "chat", "supports_function_calling": True}
+            load().model_cost.setdefault(model, row)
         return arguments
 
     def _export(self, account: str) -> None:

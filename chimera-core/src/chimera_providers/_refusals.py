@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from chimera import files
 from chimera.models import Request
 from chimera.settings import Settings
-from chimera_providers._dialect import EFFORTS, Dialect, known_dialect
+from chimera_providers._dialect import EFFORTS, Dialect, Protocol, known_dialect
 from chimera_providers._errors import HttpError
 
 Change = dict[str, Any]
@@ -159,5 +159,7 @@ def _checked(name: str, value: Any) -> Any:
     if type(value) is not type(getattr(Dialect(), name)):
         raise TypeError(name)
     if name == "efforts" and not set(value) <= set(EFFORTS):
+        raise ValueError(name)
+    if name == "protocol" and value not in get_args(Protocol):
         raise ValueError(name)
     return value

@@ -71,9 +71,12 @@ def _unfenced(text: str) -> str:
 def _last_block(text: str) -> str:
     """Return the code block, or else the paragraph, that ends the text."""
     text = text.strip()
-    if text.endswith("```"):
-        return _unfenced(text[text.rfind("```", 0, -3) :])
-    return text.rpartition("\n\n")[2]
+    if not text.endswith("```"):
+        return text.rpartition("\n\n")[2]
+    block = text[text.rfind("```", 0, -3) :]
+    if block.startswith("```python"):
+        return ""  # The user's own program may have a function with a tool's name.
+    return _unfenced(block)
 
 
 def _begins_like_a_call(text: str, tools: Tools) -> bool:
