@@ -2,7 +2,11 @@
 
 from hypothesis import HealthCheck, settings
 
+from chimera.testing import ScriptedServer
+
 pytest_plugins = ["chimera.testing.fixtures"]
+
+ScriptedServer.strict = True
 
 settings.register_profile(
     "seeded",

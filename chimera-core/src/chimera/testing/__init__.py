@@ -1,8 +1,8 @@
 """Deterministic models for tests, ours and plugin authors'."""
 
 from chimera.testing._provider import ScriptedApprover, ScriptedProvider, plugin
-from chimera.testing._script import Reply, call
-from chimera.testing._server import Received, ScriptedServer
+from chimera.testing._script import Received, Reply, call
+from chimera.testing._server import ScriptedServer, StrictServer
 
 __all__ = [
     "Received",
@@ -10,6 +10,7 @@ __all__ = [
     "ScriptedApprover",
     "ScriptedProvider",
     "ScriptedServer",
+    "StrictServer",
     "call",
     "plugin",
 ]

@@ -40,6 +40,25 @@ class Reply:
     """Server only: the exact events to stream, with no `[DONE]` added. A string is a raw line."""
 
 
+@dataclass(frozen=True)
+class Received:
+    """One request as it arrived. Header names are in lower case."""
+
+    path: str
+    headers: Mapping[str, str]
+    body: Mapping[str, Any]
+    size: int
+
+    @property
+    def text(self) -> str:
+        """The text of every message."""
+        texts = [self.body["system"]] if "system" in self.body else []
+        for name in ("messages", "input", "contents"):
+            for item in self.body.get(name, ()):
+                texts.append(item.get("content") or item.get("output") or item.get("parts") or "")
+        return "\n".join(map(str, texts))
+
+
 Line = Reply | ToolCall | str
 
 

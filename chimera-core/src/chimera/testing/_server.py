@@ -1,43 +1,48 @@
-"""An OpenAI-compatible server on loopback."""
+"""A model's server on loopback."""
 
 from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
-from chimera.testing._script import Reply, Script, pieces
+from chimera.testing._protocols import chat, gemini, messages, responses
+from chimera.testing._protocols.rules import Refused
+from chimera.testing._script import Received, Reply, Script
 
-
-@dataclass(frozen=True)
-class Received:
-    """One request as it arrived. Header names are in lower case."""
-
-    path: str
-    headers: Mapping[str, str]
-    body: Mapping[str, Any]
-    size: int
-
-    @property
-    def text(self) -> str:
-        """The text of every message."""
-        return "\n".join(str(m.get("content") or "") for m in self.body.get("messages", ()))
+_PROTOCOLS: dict[str, Any] = {
+    "/chat/completions": chat,
+    "/responses": responses,
+    "/messages": messages,
+    ":generateContent": gemini,
+    ":streamGenerateContent": gemini,
+}
 
 
 class ScriptedServer(Script[Received]):
     """Serves a script at `url` inside a `with` block.
 
-    Like the real ones, it rejects a conversation whose tool calls and results do not pair up.
+    It speaks Chat Completions, Responses, Anthropic's Messages and Gemini's generateContent, by
+    the request's path. Like the real ones, it rejects a chat whose tool calls and results do not
+    pair up.
     """
 
     pages: Mapping[str, Any] = {}
     """JSON bodies for GET requests, by path."""
 
+    strict = False
+    """See `StrictServer`."""
+    provider = ""
+    """Whose Chat Completions it is, such as "groq". That adds the provider's own rules."""
+
     def __enter__(self) -> Self:
+        self.refusals: list[str] = []
+        """Why it refused each request that never reached the script."""
+        if self.strict:
+            chat.request_type()  # Importing takes a second, which is not the first reply's delay.
         self._stopping = threading.Event()
         self._http = _Server(("127.0.0.1", 0), type("Handler", (_Handler,), {"script": self}))
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
@@ -61,6 +66,28 @@ class ScriptedServer(Script[Received]):
             "CHIMERA_PRICES": "openai/scripted=1/2/0.1",
             "OPENAI_API_KEY": "sk-scripted-0000",
         }
+
+    def _answer(self, request: Received, protocol: Any) -> Reply:
+        if protocol is None:
+            return Reply("not found", status=404)
+        try:
+            if self.strict:
+                protocol.check(request, self.provider)
+            if protocol is chat:
+                chat.check_pairs(request.body["messages"])
+        except Refused as refusal:
+            self.refusals.append(str(refusal))
+            return Reply(str(refusal), status=400)
+        return self._next(request)
+
+
+class StrictServer(ScriptedServer):
+    """Also refuses what the official SDK's types or the provider's published rules forbid.
+
+    It needs the package `openai`, and `anthropic` for Messages.
+    """
+
+    strict = True
 
 
 class _Server(ThreadingHTTPServer):
@@ -88,30 +115,18 @@ class _Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Received(self.path, headers, json.loads(raw), len(raw))
-        if not self.path.endswith("/chat/completions"):
-            reply = Reply("not found", status=404)
-        elif not _paired(request.body["messages"]):
-            reply = Reply("every tool call needs exactly one result, right after it", status=400)
-        else:
-            reply = self.script._next(request)
+        route = self.path.partition("?")[0]
+        protocol = next((found for end, found in _PROTOCOLS.items() if route.endswith(end)), None)
+        reply = self.script._answer(request, protocol)
         self.script._stopping.wait(reply.delay)
-        head: dict[str, Any] = {
-            "id": "chatcmpl-scripted",
-            "created": 0,
-            "model": request.body.get("model"),
-        }
-        if reply.status != 200:
-            self._send(reply.status, json.dumps({"error": {"message": reply.text}}), reply.headers)
-        elif not request.body.get("stream"):
-            self._send(200, json.dumps({**head, "object": "chat.completion", **_whole(reply)}))
+        if reply.status != 200 or not protocol:
+            error = {"type": "error", "error": {"message": reply.text}}
+            self._send(reply.status, json.dumps(error), reply.headers)
+        elif request.body.get("stream") or ":stream" in route:
+            events = protocol.events(reply, request, self.script.provider)
+            self._send(200, "".join(map(_framed, events)), {"Content-Type": "text/event-stream"})
         else:
-            head["object"] = "chat.completion.chunk"
-            lines = (
-                chunk if isinstance(chunk, str) else f"data: {json.dumps({**head, **chunk})}"
-                for chunk in (_chunks(reply) if reply.chunks is None else reply.chunks)
-            )
-            kind = {"Content-Type": "text/event-stream"}
-            self._send(200, "".join(f"{line}\n\n" for line in lines), kind)
+            self._send(200, json.dumps(protocol.whole(reply, request)))
 
     def _send(self, status: int, text: str, headers: Mapping[str, str] | None = None) -> None:
         body = text.encode()
@@ -123,66 +138,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-def _paired(messages: list[dict[str, Any]]) -> bool:
-    waiting: list[str] = []
-    for message in messages:
-        if message["role"] == "tool":
-            if message.get("tool_call_id") not in waiting:
-                return False
-            waiting.remove(message["tool_call_id"])
-        elif waiting:
-            return False
-        else:
-            waiting = [call["id"] for call in message.get("tool_calls") or ()]
-    return not waiting
-
-
-def _ending(reply: Reply) -> dict[str, Any]:
-    finish = "tool_calls" if reply.calls and reply.finish == "stop" else reply.finish
-    tokens: list[dict[str, Any]] = []
-    for candidates in reply.logprobs:
-        top = [{"token": t, "logprob": p, "bytes": None} for t, p in candidates.items()]
-        tokens.append({**top[0], "top_logprobs": top})
-    return {
-        "index": 0,
-        "finish_reason": finish,
-        "logprobs": {"content": tokens} if tokens else None,
-    }
-
-
-def _usage(reply: Reply) -> dict[str, Any] | None:
-    if not (usage := reply.usage):
-        return None
-    return {
-        "prompt_tokens": usage.input_tokens,
-        "completion_tokens": usage.output_tokens,
-        "total_tokens": usage.input_tokens + usage.output_tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-        **({} if usage.usd is None else {"cost": usage.usd}),
-    }
-
-
-def _whole(reply: Reply) -> dict[str, Any]:
-    calls = [
-        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
-        for c in reply.calls
-    ]
-    message = {"role": "assistant", "content": reply.text, "tool_calls": calls or None}
-    return {"choices": [{**_ending(reply), "message": message}], "usage": _usage(reply)}
-
-
-def _chunks(reply: Reply) -> Iterator[Mapping[str, Any] | str]:
-    deltas: list[dict[str, Any]] = [{"role": "assistant", "content": ""}]
-    deltas += [{"reasoning_content": piece} for piece in pieces(reply.reasoning)]
-    deltas += [{"content": piece} for piece in pieces(reply.text)]
-    for index, call in enumerate(reply.calls):
-        opening = {"id": call.id, "type": "function", "function": {"name": call.name}}
-        parts: list[dict[str, Any]] = [opening]
-        parts += [{"function": {"arguments": piece}} for piece in pieces(call.arguments)]
-        deltas += [{"tool_calls": [{"index": index, **part}]} for part in parts]
-    for delta in deltas:
-        yield {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
-    yield {"choices": [{**_ending(reply), "delta": {}}]}
-    if reply.usage:
-        yield {"choices": [], "usage": _usage(reply)}
-    yield "data: [DONE]"
+def _framed(event: Mapping[str, Any] | str) -> str:
+    if isinstance(event, str):
+        return f"{event}\n\n"
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"

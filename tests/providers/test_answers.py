@@ -1,0 +1,126 @@
+"""Neither reasoning nor a tool call passes for an answer, however the model writes it."""
+
+import json
+
+import pytest
+
+from chimera.agent import Agent
+from chimera.events import TextDelta
+from chimera.models import Message, Request, ToolSpec
+from chimera.testing import call
+from chimera_providers._text_calls import recovered
+from chimera_providers._thoughts import Sorter
+
+ARGUMENTS = {"path": {"type": "string"}, "lines": {"type": "integer"}}
+TOOLS = [ToolSpec("read_file", "", {"type": "object", "properties": ARGUMENTS})]
+JSON = '{"name": "read_file", "arguments": {"path": "7", "lines": 2}}'
+QUOTED = [
+    "Use the <think> tag.",
+    "```\n<think>\na\n</think>\n```\n",
+    "End with `</think>`\n",
+    "<th",
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("<think>\nsecret\n</think>\n\nFour.", "Four."),
+        ("\n<thinking>secret</thinking>Four.", "Four."),
+        ("[THINK]secret[/THINK]Four.", "Four."),
+        ("◁think▷secret◁/think▷ Four.", "Four."),
+        ("<|channel>thought\nsecret<channel|>Four.", "Four."),
+        ("<|channel|>analysis<|message|>secret<|end|><|channel|>final<|message|>Four.", "Four."),
+        ("<think>secret</think>\n<think>secret</think>Four.", "Four."),
+        ("Well,\n<think>secret</think>four.", "Well,\nfour."),
+        ("<think>secret, and cut sh", ""),
+        *((text, text) for text in [*QUOTED, "  indented\n\n\nand spaced\n\n", "a </think> tag"]),
+    ],
+)
+def test_marked_reasoning_is_taken_out_wherever_the_stream_is_cut(text, answer):
+    for size in (1, 2, 3, 7, len(text)):
+        sorter = Sorter()
+        deltas = [d for at in range(0, len(text), size) for d in sorter.feed(text[at : at + size])]
+        deltas += sorter.close(has_other_reasoning=False)
+        shown = "".join(delta.text for delta in deltas if isinstance(delta, TextDelta))
+        assert shown == sorter.answer == answer
+        assert ("secret" in sorter.reasoning) == ("secret" in text)
+
+
+async def test_a_thought_with_only_its_end_marked_is_held_back_once_seen(reach, server, events):
+    server.otherwise = "Two and two make four.\n</think>\n\nFour."
+    for _ in range(2):
+        events.clear()
+        reply = await reach("hosted_vllm/m").complete(Request.of("2+2"), stream=True)
+        assert (reply.text, reply.message.reasoning) == ("Four.", "Two and two make four.")
+    assert "".join(event.text for event in events if isinstance(event, TextDelta)) == "Four."
+
+
+async def test_a_thinking_model_that_does_not_think_still_answers(reach, server):
+    server.add("Four.")
+    assert (await reach("hosted_vllm/qwq").complete(Request.of("2+2"))).text == "Four."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        JSON,
+        f"```json\n{JSON}\n```",
+        f"I will look.\n<tool_call>\n{JSON}\n</tool_call>",
+        f"[TOOL_CALLS] [{JSON}]",
+        f"<|python_tag|>{JSON.replace('arguments', 'parameters')}",
+        '<function=read_file>{"path": "7", "lines": 2}</function>',
+        "<tool_call>\n<function=read_file>\n<parameter=path>\n7\n</parameter>\n"
+        "<parameter=lines>\n2\n</parameter>\n</function>\n</tool_call>",
+        '<invoke name="read_file"><parameter name="path">7</parameter>'
+        '<parameter name="lines">2</parameter></invoke>',
+    ],
+)
+def test_a_call_that_can_be_read_becomes_one(text):
+    message = recovered(Message("assistant", text), TOOLS)
+    (made,) = message.tool_calls
+    assert (made.name, json.loads(made.arguments)) == ("read_file", {"path": "7", "lines": 2})
+    assert "read_file" not in message.content
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"<tool_call>{JSON[:-5]}",
+        f"It would look like this:\n```json\n{JSON}\n```",
+        '[read_file(path="7")]',
+        "<tool_call>read_file\n<arg_key>path</arg_key><arg_value>7</arg_value></tool_call>",
+        '<|tool_call_begin|>functions.read_file:0<|tool_call_argument_begin|>{"path": "7"}',
+        "<function=read_file><parameter=path>7",
+    ],
+)
+def test_any_other_becomes_a_call_that_cannot_run(text):
+    (made,) = recovered(Message("assistant", text), TOOLS).tool_calls
+    assert made.name == "read_file" and made.arguments.startswith("(written as text)")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Qwen wraps each call in `<tool_call>` tags.",
+        f"Such as:\n```\n<tool_call>{JSON}</tool_call>\n```\nThat is the format.",
+        '{"name": "Ann", "arguments": {"for": 1}}',
+        '{"name": "read_file", "parameters": {"type": "object"}}',
+        "I used read_file (twice)",
+        'Fixed. Use it like this:\n```python\nread_file("notes.txt")\n```',
+    ],
+)
+def test_an_answer_about_calls_stays_an_answer(text):
+    assert recovered(Message("assistant", text), TOOLS) == Message("assistant", text)
+
+
+async def test_an_agent_runs_a_written_call_and_has_a_broken_one_repaired(reach, server, workspace):
+    (workspace / "a.txt").write_text("blue")
+    written = '<tool_call>{"name": "read_file", "arguments": {"path": "a.txt"}}</tool_call>'
+    server.add(written, written[:40], call("read_file", path="a.txt"), "It is blue.")
+    finished = await Agent(reach("hosted_vllm/m")).run("read a.txt")
+    assert ([done.ok for done in finished.calls], finished.text) == (
+        [True, False, True],
+        "It is blue.",
+    )
+    assert "wrote this call as text" in server.requests[2].text
