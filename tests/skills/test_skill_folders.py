@@ -80,7 +80,7 @@ async def test_a_body_is_read_only_on_use(make_runtime, model, put):
     ]
     model.add(call("use_skill", name="release-notes"), *files, "Done.")
     turn = await Agent(make_runtime()).run("Write the release notes")
-    asked = model.requests[0].messages[-1].content
+    asked = model.requests[0].messages[0].content
     assert "release-notes: Write release notes" in asked
     assert "Group them" not in asked
     body, form, outside = (result.output for result in turn.calls)
@@ -97,14 +97,37 @@ async def test_base_dir_becomes_the_skills_folder(make_runtime, model, put, work
     assert f"Run {workspace}/.chimera/skills/folder/go.sh" in turn.calls[0].output
 
 
-async def test_an_unrelated_request_is_the_same_with_skills_as_without(make_runtime, model, put):
+async def test_the_catalogue_is_there_whatever_the_request_says(make_runtime, model, put):
     model.otherwise = "ok"
     await Agent(make_runtime()).run("Fix the failing test in stats.py")
     put(NOTES)
     await Agent(make_runtime()).run("Fix the failing test in stats.py")
-    before, after = model.requests
-    assert (before.messages, before.tools) == (after.messages, after.tools)
-    assert "use_skill" not in tools(after)
+    await Agent(make_runtime()).run("Summarise what shipped")
+    without, first, second = model.requests
+    assert "use_skill" not in tools(without)
+    assert "- release-notes: Write release notes from the log." in first.messages[0].content
+    assert (first.messages[0], first.tools) == (second.messages[0], second.tools)
+
+
+async def test_skills_past_the_budget_are_searched_for(make_runtime, model, put):
+    for number in range(100):
+        put("Fill a form. " * 40, f"skills/form-{number}/SKILL.md")
+    put("Count the zebras of a herd.", "skills/zoo/SKILL.md")
+    model.add(call("use_skill", query="zebra"), "ok")
+    turn = await Agent(make_runtime()).run("How many striped animals are there?")
+    system = model.requests[0].messages[0].content
+    assert len(system) < 14_000
+    assert f"And {101 - system.count('- form-')} more" in system
+    assert "zoo" not in system
+    assert turn.calls[0].output == "- zoo: Count the zebras of a herd."
+
+
+async def test_the_users_own_folder_is_read_but_not_for_others(make_runtime, model, put, tmp_path):
+    put(NOTES, tmp_path / ".agents/skills/notes/SKILL.md")
+    model.otherwise = "ok"
+    await Agent(make_runtime(env={"HOME": str(tmp_path)})).run("hi")
+    await Agent(make_runtime(env={"HOME": str(tmp_path)}, scope="telegram:1")).run("hi")
+    assert ["release-notes" in str(r.messages) for r in model.requests] == [True, False]
 
 
 async def test_a_skill_kept_for_people_is_neither_offered_nor_given(make_runtime, model, put):
@@ -112,7 +135,7 @@ async def test_a_skill_kept_for_people_is_neither_offered_nor_given(make_runtime
     put("---\ndisable-model-invocation: true\n---\nShip it.", ".chimera/skills/deploy/SKILL.md")
     model.add(call("use_skill", name="deploy"), "ok")
     turn = await Agent(make_runtime()).run("release notes, then deploy")
-    assert "- deploy" not in model.requests[0].messages[-1].content
+    assert "- deploy" not in str(model.requests[0].messages)
     assert turn.calls[0].reason == "only the user can run deploy."
 
 
@@ -121,7 +144,7 @@ async def test_another_persons_chat_gets_none_of_the_homes_skills(make_runtime, 
     put("Shared release notes rules.", "skills/shared-notes/SKILL.md")
     model.add(call("use_skill", name="release-notes"), "ok")
     turn = await Agent(make_runtime(scope="telegram:1")).run("release notes")
-    assert "- release-notes" not in model.requests[0].messages[-1].content
+    assert "- release-notes" not in str(model.requests[0].messages)
     assert "no skill named" in turn.calls[0].reason
 
 

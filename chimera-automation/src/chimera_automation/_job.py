@@ -122,6 +122,7 @@ class Job:
                     "Put it there, or say where it is with CHIMERA_WORKSPACE_MAP."
                 )
             self.runtime = self.runtime.derive(workspace=workspace)
+            self.runtime.project = self.runtime.workspace
             result: Result = driver.drive(self)
         except (Parked, Paused):
             raise

@@ -16,7 +16,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "sessions": "List or delete threads.",
         "guard": "Judge an action without running it.",
         "audit": "Read the log of what governance decided.",
-        "trust": "Accept the .env and home that came with a repository.",
+        "trust": "Accept a project's MCP servers, hooks, .env and home.",
         "skills": "List, show and run skills.",
         "plugins": "Start a plugin of your own.",
         "models": "Show which models are in use.",
@@ -57,7 +57,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "app": "Open the desktop app in a browser.",
     },
     "chimera-tools-builtin": {
-        "mcp": "Add, list, test and remove MCP servers.",
+        "mcp": "Add, import, list, test and log in to MCP servers.",
         "revert": "Revert changes that were kept because their author is unknown.",
         "spotify": "Log in to Spotify, for playback.",
     },
@@ -90,7 +90,7 @@ _CONTRIBUTIONS = {
         "capabilities": "memory_add memory_search memory_forget memory_suggest memory_consolidate "
         "memory_forget_thread recurring_tasks skill_cards"
     },
-    "chimera-tools-builtin": {"tools": "run_shell", "capabilities": "openapi_tools"},
+    "chimera-tools-builtin": {"tools": "run_shell", "capabilities": "openapi_tools mcp_mount"},
     "chimera-server": {"tools": "send_message"},
     "chimera-provider-local": {"providers": "local"},
     **{

@@ -32,6 +32,11 @@ def is_trusted(path: Path, config_dir: Path) -> bool:
     return found is None or _load(config_dir).get(str(path)) == found
 
 
+def recorded(path: Path, config_dir: Path) -> str | None:
+    """Return the fingerprint with which `path` was accepted, if it was."""
+    return _load(config_dir).get(str(path))
+
+
 def record(path: Path, config_dir: Path, digest: str | None) -> None:
     """Trust `path` while it has this fingerprint; None takes the trust back."""
     store = config_dir / "trusted.json"

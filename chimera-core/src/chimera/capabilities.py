@@ -216,6 +216,16 @@ class OpenApiToolsData(TypedDict):
     skipped: Sequence[str]
 
 
+class McpMountArguments(TypedDict):
+    servers: Mapping[str, Mapping[str, Any]]
+    """Entries as in `mcp.json`, by name, for `runtime.thread`; with no thread, for every one."""
+
+
+class McpMountData(TypedDict):
+    mounted: Sequence[str]
+    problems: Sequence[str]
+
+
 SOLVE = Signature("solve", SolveArguments, SolveData)
 DRIFT = Signature("drift", DriftArguments, DriftData)
 SAVED_AGENT = Signature("saved_agent", Named, SavedAgent)
@@ -226,4 +236,5 @@ SKILL_CARDS = Signature("skill_cards", SkillCardsArguments, SkillCardsData)
 CRON_ADD = Signature("cron_add", CronAddArguments, CronAddData)
 WEBHOOK_HOOKS = Signature("webhook_hooks", HookArguments, HookData)
 WEBHOOK_DELIVER = Signature("webhook_deliver", DeliveryArguments, DeliveryData)
+MCP_MOUNT = Signature("mcp_mount", McpMountArguments, McpMountData)
 OPENAPI_TOOLS = Signature("openapi_tools", OpenApiToolsArguments, OpenApiToolsData)

@@ -39,7 +39,7 @@ __all__ = ["Conversation", "Options", "Turn", "delete_thread", "newest_thread"]
 
 _MAX_CHARACTERS = 1_000_000
 # A path such as /etc/hosts begins a message, not a command.
-_COMMAND = re.compile(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"/([A-Za-z][\w-]*(?::[\w-]+)*)(?:\s+(.*))?", re.DOTALL)
 
 
 @dataclass(kw_only=True)
@@ -152,6 +152,11 @@ class Conversation:
                 if (first := found.setdefault(name, command)) is not command:
                     rivals = " and ".join(type(c).__module__ for c in (first, command))
                     raise UsageError(f"{rivals} both give the command /{name}. Remove one.")
+        for finder in offered:
+            for command in finder.discover(self.runtime):
+                if allowed is None or command.name in allowed:
+                    for name in (command.name, *command.aliases):
+                        found.setdefault(name, command)
         return found
 
     async def handle(
@@ -170,6 +175,10 @@ class Conversation:
         if not (typed := _COMMAND.fullmatch(text.strip())):
             return await self.send(text, images=images, documents=documents, data=data)
         name, commands = typed[1].lower(), self.commands()
+        if name not in commands:
+            for finder in commands.values():
+                await finder.discover_all(self.runtime)
+            commands = self.commands()
         if name not in commands:
             hint = did_you_mean(f"/{name}", (f"/{known}" for known in commands))
             if not hint and "help" in commands:

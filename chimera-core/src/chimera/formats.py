@@ -30,6 +30,11 @@ _ENCODINGS = [
 ]
 _WITH_NUL = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 _ABOUT_AS_COHERENT = 0.1
+_STRING = r'(?P<string>"(?:[^"\\\n]|\\.)*+"?)'
+_COMMENT = _STRING + r"|//.*|/\*(?s:.*?)(?:\*/|\Z)"
+_TRAILING_COMMA = _STRING + r"|,(?=\s*+[\]}])"
+_FRONT_MATTER = r"(?sm)\s*(?:<!--.*?-->\s*)?---[ \t]*\n(.*?)^[ \t]*---[ \t]*$(.*)"
+_LOOSE_PAIR = r"(?m)^([\w-]+)[ \t]*:[ \t]*(?:[>|][-+]?$)?(.*(?:\n[ \t].*)*)"
 
 
 def encoding_of(data: bytes) -> str:
@@ -90,8 +95,14 @@ def read_text(path: Path, *, limit: int = _MAX_BYTES) -> str:
     return decode(read_bytes(path, limit=limit))
 
 
-def parse_json(text: str, source: object) -> Any:
-    """Parse JSON, refusing repeated keys and deep nesting."""
+def parse_json(text: str, source: object, *, comments: bool = False) -> Any:
+    """Parse JSON, refusing repeated keys and deep nesting.
+
+    With `comments`, it may have comments and trailing commas, as editors' settings do.
+    """
+    if comments:
+        # Blanks keep each error's line and column. JSON5 would read "C:\\Users" as "C:Users".
+        text = re.sub(_TRAILING_COMMA, _blanked, re.sub(_COMMENT, _blanked, text))
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
@@ -105,6 +116,8 @@ def parse_json(text: str, source: object) -> Any:
         data = json.loads(text, object_pairs_hook=unique)
     except json.JSONDecodeError as error:
         hint = "JSON has straight double quotes, no comments and no trailing commas."
+        if comments:
+            hint = "Check its straight double quotes, commas and brackets."
         if text.startswith("```", error.pos):
             hint = "Remove the Markdown fence."
         elif "escape" in error.msg:
@@ -117,6 +130,26 @@ def parse_json(text: str, source: object) -> Any:
         raise UsageError(f"{source} has too deep a nesting or too long a number.") from None
     _check_size(data, source, len(text))
     return data
+
+
+def _blanked(found: re.Match[str]) -> str:
+    return found["string"] or re.sub(r".", " ", found[0])
+
+
+def front_matter(text: str) -> tuple[dict[str, Any], str]:
+    """Split Markdown into its front matter, with the keys in lower case, and its body."""
+    if not (found := re.match(_FRONT_MATTER, text)):
+        return {}, text.strip()
+    try:
+        head = parse_yaml(found[1], "front matter")
+    except UsageError:
+        head = None
+    if not isinstance(head, dict):
+        # Other agents forgive an unquoted colon or bracket, so published files have them.
+        head = {}
+        for key, value in re.findall(_LOOSE_PAIR, found[1]):
+            head[key] = " ".join(re.sub(r"[ \t]#[ \t].*", "", value).split()).strip("\"'“”‘’")
+    return {str(key).lower(): value for key, value in head.items()}, found[2].strip()
 
 
 def parse_yaml(text: str, source: object, *, as_written: bool = False) -> Any:

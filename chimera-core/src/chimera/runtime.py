@@ -53,6 +53,8 @@ class Runtime:
     ) -> None:
         self.settings = settings or Settings()
         self.workspace = _folder(self.settings.cwd / Path(workspace).expanduser())
+        self.project = self.workspace
+        """The folder whose servers and hooks apply. A view that works in a copy keeps it."""
         self.budget = Budget()
         self.approver = Approver()
         self.ledger = Ledger()

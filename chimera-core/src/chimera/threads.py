@@ -96,6 +96,14 @@ class SlashCommand(Contribution, ABC):
     async def run(self, conversation: Conversation, argument: str) -> str:
         """Return plain text to show, or raise `ChimeraError`. See `conversation.runtime`."""
 
+    def discover(self, runtime: Runtime) -> Sequence[SlashCommand]:
+        """Return, quickly, more commands that this one finds, as in files. None displaces another."""
+        return ()
+
+    async def discover_all(self, runtime: Runtime) -> None:
+        """Do the slow work that lets `discover` find more. It runs when a name is unknown."""
+        return None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Confirmation(Question):

@@ -30,7 +30,7 @@ def _default(context: typer.Context) -> None:
 
 @command.command("list")
 def list_skills(workspace: cli.Workspace = Path(), as_json: cli.Json = False) -> None:
-    """List the skills of plugins, the home and the workspace."""
+    """List the skills of plugins, the home, the workspace and ~/.agents/skills."""
 
     async def main(runtime: Runtime) -> Outcome:
         library = Library(runtime)

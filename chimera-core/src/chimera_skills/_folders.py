@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from chimera import formats
 from chimera.errors import UsageError
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 _SPELLINGS = ("SKILL.md", "skill.md", "Skill.md", "SKILL.MD")
 _IN_WORKSPACE = (".agents/skills", ".claude/skills", "skills")
+_OF_USER = (".agents/skills", ".claude/skills")
 _MAX_BYTES = 200_000
 _MAX_DEPTH = 3
 _MAX_FOLDERS = 2000
 _MAX_LISTED = 50
 _LITTER = ("node_modules", "__pycache__")
 _NAME = re.compile(r"\w[\w .:-]{0,63}")
-_FRONT_MATTER = re.compile(r"(?sm)\s*(?:<!--.*?-->\s*)?---[ \t]*\n(.*?)^[ \t]*---[ \t]*$(.*)")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Folder:
     version: str
     file: Path
     origin: str
-    """Either "home" or "workspace"."""
+    """One of "home", "workspace" and "user"."""
     offered: bool
     """False if its author keeps it for people to run."""
 
@@ -45,7 +45,7 @@ class Folder:
         return self.file.parent
 
     def body(self) -> str:
-        return _split(self.read(self.file.name), self.file)[1]
+        return formats.front_matter(self.read(self.file.name))[1]
 
     def read(self, name: str) -> str:
         """Return a text file of the skill's own."""
@@ -62,11 +62,14 @@ class Folder:
 
 
 def find(runtime: Runtime, problems: list[str]) -> Iterator[Folder]:
-    """Yield the home's skills, then the workspace's. Each faulty one adds to `problems`."""
+    """Yield the home's skills, the workspace's, then the user's. Faulty ones add to `problems`."""
     settings, seen = runtime.settings, set()
     # The home's skills are the owner's, and some were learned from the owner's work.
     roots = [(settings.home / "skills", "home")] if runtime.scope is None else []
     roots += [(runtime.workspace / name, "workspace") for name in _IN_WORKSPACE]
+    if runtime.scope is None:
+        user = Path(settings.environ.get("HOME") or Path.home())
+        roots += [(user / name, "user") for name in _OF_USER]
     for root, origin in roots:
         for found in islice(_skill_files(root, _MAX_DEPTH), _MAX_FOLDERS):
             path, file = found.parent.resolve(), found.resolve()
@@ -76,8 +79,9 @@ def find(runtime: Runtime, problems: list[str]) -> Iterator[Folder]:
             # A link in a cloned repository must not pull an outside file into the prompt.
             within = runtime.workspace if origin == "workspace" else settings.cwd
             contained = file.is_relative_to(within) and path.is_relative_to(within)
+            is_own = origin == "user" or (origin == "home" and settings.home_trusted)
             try:
-                if not (contained or (origin == "home" and settings.home_trusted)):
+                if not (contained or is_own):
                     raise UsageError(f"{found.parent} links outside the workspace.")
                 status = file.stat()
                 yield _described(path / found.name, origin, (status.st_ctime_ns, status.st_size))
@@ -113,7 +117,7 @@ def _file_of(folder: Path) -> Path | None:
 @lru_cache(maxsize=4 * _MAX_FOLDERS)
 def _described(file: Path, origin: str, stamp: tuple[int, int]) -> Folder:
     """As in other agents, the folder can give the name, and the body the description."""
-    head, body = _split(formats.read_text(file, limit=_MAX_BYTES), file)
+    head, body = formats.front_matter(formats.read_text(file, limit=_MAX_BYTES))
     names = (str(head.get("name") or "").strip(), file.parent.name)
     if not (name := next(filter(_NAME.fullmatch, names), None)):
         raise UsageError(f"{file}: a name is up to 64 letters, digits and hyphens.")
@@ -132,21 +136,3 @@ def _described(file: Path, origin: str, stamp: tuple[int, int]) -> Folder:
         origin=origin,
         offered=str(head.get("disable-model-invocation")).lower() not in ("true", "yes", "on", "1"),
     )
-
-
-def _split(text: str, source: Path) -> tuple[dict[str, Any], str]:
-    if not (found := _FRONT_MATTER.match(text)):
-        return {}, text.strip()
-    try:
-        head = formats.parse_yaml(found[1], source)
-    except UsageError:
-        head = None
-    if not isinstance(head, dict):
-        # Other agents forgive an unquoted colon or bracket, so published skills have them.
-        pairs = re.findall(r"(?m)^([\w-]+)[ \t]*:[ \t]*(?:[>|][-+]?$)?(.*(?:\n[ \t].*)*)", found[1])
-        head = {key: _loose(value) for key, value in pairs}
-    return {str(key).lower(): value for key, value in head.items()}, found[2].strip()
-
-
-def _loose(value: str) -> str:
-    return " ".join(re.sub(r"[ \t]#[ \t].*", "", value).split()).strip("\"'“”‘’")

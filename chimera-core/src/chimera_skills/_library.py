@@ -12,24 +12,34 @@ from chimera.errors import UsageError, did_you_mean
 from chimera.events import Notice
 from chimera.skills.base import Skill
 from chimera.text import one_line
-from chimera_skills import _folders, _tool
+from chimera_skills import _folders
 from chimera_skills._folders import Folder
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
+HEADING = "Skills that may help, through use_skill:"
+
 _MAX_OFFERED = 3
+_CATALOGUE_CHARACTERS = 12_000
+_DESCRIPTION_LENGTHS = (1024, 600, 400, 250, 150)
 
 
 class Library:
-    """Of two skills with one name, a plugin's wins, then the home's."""
+    """Of two skills with one name, a plugin's wins, then the home's, then the workspace's."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.skills: dict[str, Skill | Folder] = dict(runtime.all(Skill))
         self.problems: list[str] = []
         for folder in _folders.find(runtime, self.problems):
-            if self.skills.setdefault(folder.name, folder) is not folder:
+            first = self.skills.setdefault(folder.name, folder)
+            # Installers put one skill into several agents' folders, and a project may override it.
+            if first is not folder and folder.origin != "user":
                 self.problems.append(f"{folder.path}: another skill is named {folder.name}.")
+
+    def offered(self) -> dict[str, Skill | Folder]:
+        """Return the skills that the model may use."""
+        return {n: s for n, s in self.skills.items() if isinstance(s, Skill) or s.offered}
 
     def one(self, name: str) -> Skill | Folder:
         if name not in self.skills:
@@ -41,6 +51,8 @@ class Library:
 
 
 class Offers(ContextSource):
+    """Gives the catalogue of skill folders, and any other skill that fits the request."""
+
     name = "skills"
 
     async def gather(
@@ -53,12 +65,37 @@ class Offers(ContextSource):
         for problem in (p for p in library.problems if p not in warned):
             warned.add(problem)
             runtime.emit(Notice(f"A skill is skipped. {problem}", "warning"))
-        skills = {n: s for n, s in library.skills.items() if isinstance(s, Skill) or s.offered}
-        lines = [
-            f"- {name}{signature(skills[name])}: {one_line(skills[name].description, 400)}"
-            for name in _relevant(request, skills)
-        ]
-        return [Context("\n".join([_tool.HEADING, *lines]))] if lines else []
+        skills = library.offered()
+        folders = {name: s for name, s in skills.items() if isinstance(s, Folder)}
+        catalogue = _catalogue(folders)
+        found = []
+        if catalogue:
+            lines = [HEADING, *catalogue.values()]
+            if left_out := len(folders) - len(catalogue):
+                lines.append(f"And {left_out} more: give use_skill a `query` to search them all.")
+            lines.append("If one fits the task, read it before you start.")
+            found.append(Context("\n".join(lines), stable=True))
+        others = {name: skill for name, skill in skills.items() if name not in catalogue}
+        if lines := [line(others[name]) for name in _relevant(request, others)]:
+            found.append(Context("\n".join([HEADING, *lines])))
+        return found
+
+
+def line(skill: Skill | Folder, length: int = 400) -> str:
+    """Describe a skill to the model, with at most `length` characters of its description."""
+    return f"- {skill.name}{signature(skill)}: {one_line(skill.description, length)}"
+
+
+def _catalogue(folders: Mapping[str, Folder]) -> dict[str, str]:
+    """Return a line for each skill. Past the budget, cut descriptions, and then the last skills."""
+    for length in _DESCRIPTION_LENGTHS:
+        lines = {name: line(folder, length) for name, folder in folders.items()}
+        size = sum(map(len, lines.values()))
+        if size <= _CATALOGUE_CHARACTERS:
+            break
+    while size > _CATALOGUE_CHARACTERS:
+        size -= len(lines.popitem()[1])
+    return lines
 
 
 def signature(skill: Skill | Folder) -> str:

@@ -11,15 +11,15 @@ from chimera.contracts import TurnHook
 from chimera.errors import ChimeraError
 from chimera.skills import base
 from chimera.tools.base import Effect, Tool
+from chimera_skills._library import HEADING, Library, line
 
 if TYPE_CHECKING:
     from chimera.models import Message
     from chimera.runtime import Runtime
     from chimera.turn import Turn
     from chimera_skills._folders import Folder
-    from chimera_skills._library import Library
 
-HEADING = "Skills that may help, through use_skill:"
+_MAX_FOUND = 10
 
 
 class SkillTool(TurnHook):
@@ -56,14 +56,16 @@ def _used(messages: Sequence[Message]) -> list[str]:
 def instructions(runtime: Runtime, skill: Folder) -> str:
     """Return a skill's body, and let shell commands read its folder."""
     _expose(runtime, skill)
-    body = skill.body().replace("{baseDir}", str(skill.path))
+    body = skill.body()
+    for placeholder in ("{baseDir}", "${CLAUDE_SKILL_DIR}"):
+        body = body.replace(placeholder, str(skill.path))
     if not (files := skill.files()):
         return body
     return f"{body}\n\nIts files, in {skill.path}: {', '.join(files)}"
 
 
 def _expose(runtime: Runtime, skill: Folder) -> None:
-    if skill.origin == "home" and skill.path not in runtime.shell_readable:
+    if skill.origin != "workspace" and skill.path not in runtime.shell_readable:
         runtime.shell_readable = [*runtime.shell_readable, skill.path]
 
 
@@ -76,8 +78,8 @@ class UseSkill(Tool):
             "name": {"type": "string"},
             "arguments": {"type": "object"},
             "file": {"type": "string"},
+            "query": {"type": "string", "description": "Keywords, to search the skills instead."},
         },
-        "required": ["name"],
         "additionalProperties": False,
     }
 
@@ -88,17 +90,21 @@ class UseSkill(Tool):
 
     @cached_property
     def library(self) -> Library:
-        from chimera_skills._library import Library
-
         return Library(self._runtime)
 
     def effects_of(self, arguments: Mapping[str, Any]) -> Collection[Effect] | None:
-        skill = self.library.skills.get(arguments["name"])
+        skill = self.library.skills.get(arguments.get("name", ""))
         return skill.effects if isinstance(skill, base.Skill) else ()
 
     async def run(
-        self, name: str, arguments: Mapping[str, Any] | None = None, file: str = ""
+        self,
+        name: str = "",
+        arguments: Mapping[str, Any] | None = None,
+        file: str = "",
+        query: str = "",
     ) -> str:
+        if not name:
+            return self._search(query)
         try:
             skill = self.library.one(name)
             if isinstance(skill, base.Skill):
@@ -108,6 +114,16 @@ class UseSkill(Tool):
             return skill.read(file) if file else instructions(self._runtime, skill)
         except ChimeraError as error:
             return f"error: {error}"
+
+    def _search(self, query: str) -> str:
+        from chimera_skills import _relevance
+
+        if not query.strip():
+            return "error: give a skill's `name`, or a `query` to search for one."
+        skills = self.library.offered()
+        matches = _relevance.rank(query, {name: s.description for name, s in skills.items()})
+        lines = [line(skills[match.name]) for match in matches[:_MAX_FOUND]]
+        return "\n".join(lines) or "No skill matches. Try other words."
 
     async def _run_skill(self, skill: base.Skill, arguments: Mapping[str, Any]) -> str:
         if self._limited and (skill.effects is None or skill.effects):

@@ -68,6 +68,7 @@ def status(name: _Name = "", as_json: cli.Json = False) -> None:
     async def main(runtime: Runtime) -> Outcome:
         run = _find(runtime, name)
         view = runtime.derive(workspace=local_path(runtime, run.workspace), quiet=True)
+        view.project = view.workspace
         found = await _project.requirements(view, local_path(runtime, run.spec["path"]))
         waiting = foreground.outcome_of(runtime, run)
         met = sum(bool(item["met"]) for item in found)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import subprocess
@@ -14,7 +15,8 @@ from typing import TYPE_CHECKING
 
 import platformdirs
 
-from chimera import formats
+from chimera import formats, trust
+from chimera.errors import UsageError
 from chimera.governance import Action, Check, Level, Verdict
 from chimera.tools.base import Effect
 
@@ -84,6 +86,7 @@ class SelfProtection(Check):
         self._before[id(action)] = before
         weakref.finalize(action, self._before.pop, id(action), None)
         _ = self._distrusted  # Cached now, before any call can change git's index.
+        _ = self._rule_files  # And before one can change a hook's script.
         return before
 
     def _objection(self, path: str, before: _Before) -> str:
@@ -133,8 +136,29 @@ class SelfProtection(Check):
         paths = list(self._env_files)
         for folder in (settings.home, settings.config_dir):
             paths += [folder / name for name in (".env", "policy.yaml", "mcp.json", "agent.json")]
+        for folder in {self._runtime.workspace, self._runtime.project}:
+            paths += [folder / name for name in (*trust.SERVER_FILES, *trust.HOOK_FILES)]
+        paths += self._hook_scripts()
         targets = [Path(os.path.realpath(path)) for path in paths]
         return {_comparable(path) for path in [*paths, *targets]}
+
+    def _hook_scripts(self) -> list[Path]:
+        """The scripts of approved hooks. Editing one would end the trust, and so stop the hook."""
+        runtime = self._runtime
+        found = []
+        for path in (runtime.project / name for name in trust.HOOK_FILES):
+            if not os.path.isfile(path):
+                continue
+            try:
+                text = formats.read_text(path)
+                hooks = formats.parse_json(text, path, comments=True)["hooks"]
+            except (UsageError, LookupError, TypeError):
+                continue
+            if trust.is_approved(runtime, path, text):
+                found += trust.scripts(runtime, json.dumps(hooks, ensure_ascii=False))
+        # A change in an isolated copy would be merged into the project.
+        inside = [path for path in found if path.is_relative_to(runtime.project)]
+        return found + [runtime.workspace / path.relative_to(runtime.project) for path in inside]
 
     @cached_property
     def _rule_folders(self) -> tuple[str, ...]:
