@@ -97,12 +97,12 @@ class SlashCommand(Contribution, ABC):
         """Return plain text to show, or raise `ChimeraError`. See `conversation.runtime`."""
 
     def discover(self, runtime: Runtime) -> Sequence[SlashCommand]:
-        """Return, quickly, more commands that this one finds, as in files. None displaces another."""
+        """Return, quickly, more commands that this one finds. They displace no other."""
         return ()
 
     async def discover_all(self, runtime: Runtime) -> None:
         """Do the slow work that lets `discover` find more. It runs when a name is unknown."""
-        return None
+        return
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,12 +7,15 @@ tracks them or not. For a `.env` or a home that git tracks, see `Settings.trusts
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chimera import _trust, formats
+from chimera.errors import UsageError
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -40,6 +43,9 @@ def is_approved(runtime: Runtime, path: Path, text: str) -> bool:
 def scripts(runtime: Runtime, text: str) -> list[Path]:
     """Return the project's scripts and programs that the text of such a file names."""
     project = runtime.project
+    # Claude Code's settings also name scripts in their permissions, which start nothing here.
+    with suppress(UsageError, LookupError, TypeError):
+        text = json.dumps(formats.parse_json(text, "", comments=True)["hooks"], ensure_ascii=False)
     found = set()
     for word in set(_WORD.findall(text.replace(str(project), ""))):
         # A path often follows a variable that stands for one of these folders.

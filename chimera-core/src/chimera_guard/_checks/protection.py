@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import subprocess
@@ -16,7 +15,6 @@ from typing import TYPE_CHECKING
 import platformdirs
 
 from chimera import formats, trust
-from chimera.errors import UsageError
 from chimera.governance import Action, Check, Level, Verdict
 from chimera.tools.base import Effect
 
@@ -147,15 +145,9 @@ class SelfProtection(Check):
         runtime = self._runtime
         found = []
         for path in (runtime.project / name for name in trust.HOOK_FILES):
-            if not os.path.isfile(path):
-                continue
-            try:
-                text = formats.read_text(path)
-                hooks = formats.parse_json(text, path, comments=True)["hooks"]
-            except (UsageError, LookupError, TypeError):
-                continue
-            if trust.is_approved(runtime, path, text):
-                found += trust.scripts(runtime, json.dumps(hooks, ensure_ascii=False))
+            text = formats.decode(_content(path))
+            if text and trust.is_approved(runtime, path, text):
+                found += trust.scripts(runtime, text)
         # A change in an isolated copy would be merged into the project.
         inside = [path for path in found if path.is_relative_to(runtime.project)]
         return found + [runtime.workspace / path.relative_to(runtime.project) for path in inside]
