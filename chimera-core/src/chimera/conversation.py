@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from chimera import _options
+from chimera._conversation import asides
 from chimera._conversation.recorder import Recorder
 from chimera._conversation.thread import Thread
 from chimera._conversation.turn import FAILED, Turn, explain, receipt
@@ -79,7 +80,7 @@ class Conversation:
         """Files that go with the next message."""
         self.excerpts: list[str] = []
         """Text from the owner's files for the next message: not their words, but not untrusted."""
-        self._runtime = runtime
+        self._runtime = runtime.derive(sink=asides.collect)
         self._steering: deque[str] = deque()
         self._in_turn = False
         self._thread = Thread(runtime, thread_store(runtime) if options.saved else None, thread)
@@ -91,6 +92,7 @@ class Conversation:
         """Continue the thread with this id, or begin one. Nothing is stored until a turn is."""
         conversation = cls(runtime, thread, replace(options) if options else Options())
         await conversation._thread.catch_up()
+        conversation._thread.news = None
         return conversation
 
     async def reopen(self, runtime: Runtime, options: Options) -> Self:
@@ -101,9 +103,19 @@ class Conversation:
         await self._thread.catch_up()
         return conversation
 
+    async def refresh(self) -> int | None:
+        """Take in what other processes did to the thread. Call it only between this one's lines.
+
+        A turn that was killed is ended, with the changes that it left. Return the number of the
+        turn to draw again from, or None if nothing is new.
+        """
+        from chimera._conversation import endings
+
+        return await endings.refresh(self._thread, self._runtime)
+
     async def switch(self, thread: str | None = None) -> None:
         """Go to another thread, or to a fresh one. The present one stays in the store."""
-        other = Thread(self._runtime, self._thread.store, thread)
+        other = Thread(self._thread.runtime, self._thread.store, thread)
         await other.catch_up()
         self._thread, self.attached = other, []
         self._runtime.emit(Report("thread", data={"thread": other.id}))
@@ -127,6 +139,11 @@ class Conversation:
     def turns(self) -> Sequence[Turn]:
         """Every turn, the folded ones too."""
         return self._thread.turns
+
+    @property
+    def running_elsewhere(self) -> bool:
+        """At the last `refresh`, another process was taking a turn in this thread."""
+        return bool(self.turns) and self.turns[-1]._running
 
     @property
     def cost(self) -> Tally:
@@ -168,6 +185,16 @@ class Conversation:
         data: str = "",
     ) -> TurnFinished | str:
         """Take what a person typed: `send` a message, or run a command and return its output."""
+        typed = _COMMAND.fullmatch(text.strip())
+        own = {name for c in self.options.own_commands for name in (c.name, *c.aliases)}
+        if typed and typed[1].lower() in own:  # It is about this screen, not the thread.
+            return await self._handle(text, images, documents, data)
+        async with asides.kept(self, text):
+            return await self._handle(text, images, documents, data)
+
+    async def _handle(
+        self, text: str, images: Sequence[str], documents: Sequence[Path], data: str
+    ) -> TurnFinished | str:
         if self._is_shell_command(text):
             from chimera._conversation import shortcuts
 
@@ -230,7 +257,8 @@ class Conversation:
         """Run the `solve` capability as a turn, under the thread's ceiling."""
         from chimera._conversation import work
 
-        return await work.solve(self, task, verify)
+        async with asides.kept(self, task):
+            return await work.solve(self, task, verify)
 
     async def invoke(
         self, capability: str, arguments: Mapping[str, Any], *, request: str
@@ -268,13 +296,19 @@ class Conversation:
         """Emit the diffs that `undo` would take back. With none, return a line that says so."""
         from chimera._conversation import undo
 
-        return await undo.diff(self, str(turns or ""))
+        return await undo.diff(self, turns)
 
     async def undo(self, turns: int | None = None) -> str:
         """Put back the last turn's changes, or ask about the last `turns`. Say what was done."""
         from chimera._conversation import undo
 
-        return await undo.undo(self, str(turns or ""))
+        return await undo.undo(self, turns)
+
+    async def can_undo(self) -> bool:
+        """Say whether any turn has changes left to put back."""
+        from chimera._conversation import undo
+
+        return await undo.can_undo(self)
 
     async def redo(self) -> str:
         """Reverse the latest `undo`. Say what was done."""
@@ -321,10 +355,20 @@ class Conversation:
         return answer.approves
 
     @asynccontextmanager
+    async def _held(self) -> AsyncIterator[None]:
+        """Have the thread alone, with no turn left open in it."""
+        async with self._thread.held():
+            if self._thread.has_open_turn:
+                from chimera._conversation import endings
+
+                await endings.end_killed(self._thread, self._runtime)
+            yield
+
+    @asynccontextmanager
     async def _spending(self) -> AsyncIterator[tuple[Runtime, Recorder]]:
         """Hold the thread, and give a view whose calls are charged to it."""
         thread = self._thread
-        async with thread.held():
+        async with self._held():
             limit, spent = self.options.max_usd, thread.total.usd
             if limit is not None and spent and spent >= limit:
                 raise BudgetError(
@@ -360,22 +404,33 @@ class Conversation:
             raise UsageError("The message is empty. Say what to do.")
         if len(request) > _MAX_CHARACTERS:
             raise UsageError(f"A message holds up to {_MAX_CHARACTERS:,} characters. Use /attach.")
-        async with self._spending() as (runtime, recorder):
+        async with asides.turn(), self._spending() as (runtime, recorder):
             recorder.begin(kind, request, attached, verify)
             self._in_turn = True
             try:
                 await self._thread.flush()
                 finished = await work(runtime, recorder)
             except asyncio.CancelledError:
-                recorder.end("interrupted", "Stopped by the user.", None, self.budget_left)
+                await self._break_off(runtime, recorder, "interrupted", "Stopped by the user.")
                 raise
             except Exception as error:
-                recorder.end("failed", FAILED + explain(error), None, self.budget_left)
+                await self._break_off(runtime, recorder, "failed", FAILED + explain(error))
                 raise
             finally:
                 self._in_turn = False
             recorder.end(finished.stop, finished.note, finished.journal, self.budget_left)
         return finished
+
+    async def _break_off(self, runtime: Runtime, recorder: Recorder, stop: str, note: str) -> None:
+        from chimera._conversation import endings
+
+        found: dict[str, Any] = {}
+        try:
+            found, report = await endings.leftovers(self._thread, runtime, killed=False)
+            if report:
+                runtime.emit(report)
+        finally:
+            recorder.end(stop, note, budget_left=self.budget_left, **found)
 
 
 async def newest_thread(runtime: Runtime) -> str | None:
@@ -389,7 +444,7 @@ async def newest_thread(runtime: Runtime) -> str | None:
 async def delete_thread(runtime: Runtime, thread: str) -> None:
     """Remove a thread, with its snapshots and its rows in the history."""
     from chimera import blocking
-    from chimera._conversation import undo
+    from chimera._conversation import changes
     from chimera.contracts import Capability
 
     store = thread_store(runtime)
@@ -400,5 +455,5 @@ async def delete_thread(runtime: Runtime, thread: str) -> None:
             raise ChimeraError(f"There is no thread {thread}.{hint or ' See `chimera sessions`.'}")
         if "memory_forget_thread" in runtime.all(Capability):
             await runtime.invoke("memory_forget_thread", {"thread": thread})
-        await blocking.in_thread(lambda: undo.delete_snapshots(loaded, runtime))
+        await blocking.in_thread(lambda: changes.delete_snapshots(loaded, runtime))
         await store.delete(thread)

@@ -10,19 +10,24 @@ A surface only draws items. It adds `Typed` before it handles a line, and `Handl
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from chimera import events
-from chimera._conversation.turn import FAILED, Turn, TurnStarted, explain, simplified
+from chimera._conversation.turn import (
+    FAILED,
+    Handled,
+    Turn,
+    TurnStarted,
+    Typed,
+    receipt,
+    simplified,
+)
 from chimera._text import one_line, printable
-from chimera.settings import Settings
 
 __all__ = ["Display", "Handled", "Item", "Typed", "describe"]
 
-_ATTEMPT_BEGINS = re.compile(r"Attempt \d+ of \d+")
 _LIVE_OUTPUT = 4000
 """How many of a running call's last characters are shown."""
 _TAIL_LINES = 12
@@ -46,25 +51,6 @@ class Item:
     data: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Typed(events.Event):
-    """The person sent a message or a command."""
-
-    text: str
-
-
-@dataclass(frozen=True)
-class Handled(events.Event):
-    """What was typed is over: done, `stopped` by the person, or failed with `error`."""
-
-    stopped: bool = False
-    error: str = ""
-
-    @classmethod
-    def failing(cls, error: Exception, settings: Settings) -> Handled:
-        return cls(error=settings.redact(explain(error)))
-
-
 class Display:
     """A sink, for one thread at a time. It keeps only the items that may still change.
 
@@ -77,22 +63,31 @@ class Display:
         self._draw = draw
         self._count = 0
         self._turn = -1
-        self._last: Item | None = None
         self._open: dict[str, Item] = {}
-        """The request, reply, fusion and ending that later events add to."""
+        """By type, the items that later events add to."""
         self._calls: list[tuple[str, Item]] = []
         self._used_tools = False
+        self._solving = False
+        """A solve takes back its own changes when it is stopped."""
 
     def replay(self, turns: Sequence[Turn], start: int = 0) -> None:
-        """Draw a thread's turns from number `start` on, as they were drawn when they ran."""
+        """Draw a thread from turn number `start` on, as it was drawn when it happened."""
         for number, turn in enumerate(turns[start:], start):
+            for event in turn._before:
+                self(event)
             self(TurnStarted(number, turn.typed, turn.attached, turn.verify))
-            broke_off = turn.stop in ("interrupted", "failed")
-            for event in turn.replay():
-                if not (broke_off and isinstance(event, events.TurnFinished)):
+            has_ending = not (turn._running or turn.stop in ("interrupted", "failed"))
+            for event in turn._events():
+                if has_ending or not isinstance(event, events.TurnFinished):
                     self(event)
+            if turn._running:
+                continue
+            if turn.cost.calls:
+                self(receipt(turn.cost, turn._budget_left))
             error = turn.note.removeprefix(FAILED) if turn.stop == "failed" else ""
             self(Handled(turn.stop == "interrupted", error))
+            for event in turn._after:
+                self(event)
 
     def __call__(self, event: events.Event) -> None:
         match simplified(event):
@@ -113,25 +108,26 @@ class Display:
                 self._add_output(call_id, text)
             case events.ToolFinished() as result:
                 self._finish_call(result)
-            case events.Notice(text, level):
-                self._add("heading" if _ATTEMPT_BEGINS.fullmatch(text) else "notice", text, level)
+            case events.Notice() as notice:
+                self._notice(notice)
             case events.Progress(_, done, total) as progress:
                 self.progress = None if total and done >= total else progress
             case events.Report() as report:
                 self._report(report)
             case events.TurnFinished() as finished:
                 self._change(self._ending(), data={"lines": finished.summary()})
+                self._used_tools = False
             case Handled() as handled:
                 self._end(handled)
 
     def _add(
         self, type: str, text: str, level: str = "info", status: str = "done", /, **data: Any
     ) -> Item:
-        self._last = Item(self._count, self._turn, type, text, level, status, data)
+        item = Item(self._count, self._turn, type, text, level, status, data)
         self._count += 1
         self.progress = None
-        self._draw(self._last, None)
-        return self._last
+        self._draw(item, None)
+        return item
 
     def _add_open(self, type: str, text: str, status: str = "done", /, **data: Any) -> None:
         self._open[type] = self._add(type, text, "info", status, **data)
@@ -148,7 +144,7 @@ class Display:
         """Show the request as the thread stores it, in place of the line that was typed."""
         typed = self._open.pop("request", None)
         self._close()
-        self._turn = started.number
+        self._turn, self._solving = started.number, started.verify is not None
         data = {"attached": list(started.attached), "verify": started.verify}
         if typed:
             self._change(typed, data, text=started.typed, turn=started.number)
@@ -156,7 +152,7 @@ class Display:
             self._add("request", started.typed, **data)
 
     def _end(self, handled: Handled) -> None:
-        hint = " /undo puts back any changes." if self._used_tools else ""
+        hint = " /undo puts back any changes." if self._used_tools and not self._solving else ""
         self._close()
         if handled.stopped:
             self._add("notice", f"Stopped.{hint}", "warning", "stopped")
@@ -186,6 +182,8 @@ class Display:
                 self._change(streamed, status="done")
             return
         data = {"reasoning": message.reasoning, "narrates": bool(message.tool_calls)}
+        if (solved := self._open.get("solved")) and message.content == solved.data["summary"]:
+            data["repeats"] = True
         if streamed:
             self._change(streamed, data, text=message.content, status="done")
         elif message.content.strip() or message.reasoning.strip():
@@ -232,36 +230,64 @@ class Display:
                 self._change(self._ending(), {"receipt": text})
             case "command", _:
                 self._add("output", text)
-            case "diff", {"turn": int(number)}:
-                self._add("diff", text, of_turn=number - 1)
-            case "diff" | "check" | "steering", _:
+            case "diff", _:
+                self._diff(report)
+            case "check" | "steering", _:
                 self._add(report.topic, text)
             case "summary", {"lines": list(lines)} if lines:
                 self._add("ending", "", lines=lines, receipt="")
             case "plan", {"plan": str(plan)}:
                 self._add("plan", text, plan=plan)
             case "plan", {"steps": list(steps), "done": int(done)}:
-                self._add("steps", text, steps=steps, done=done)
+                self._steps(text, steps, done)
             case "memory", {"facts": list(facts)}:
                 self._add("notice", text, facts=facts)
             case "verdict", {"verdict": str()}:
                 self._add("verdict", text, **data)
             case "attempt", {"number": int(), "reason": str(), "diff": str()}:
                 self._attempt(data)
-            case "solve", {"verified": verified}:
-                kept = bool(data.get("journal"))
-                self._add("solved", "", verified=verified, kept=kept, outcome=data.get("status"))
+            case "solve", {"verified": _}:
+                self._solved(data)
             case "fusion", {"event": str()}:
                 self._fusion(report)
             case _ if text:
                 self._add("notice", text)
 
+    def _notice(self, notice: events.Notice) -> None:
+        item = self._add(
+            "heading" if notice.about == "attempt" else "notice", notice.text, notice.level
+        )
+        if notice.about == "attempt_failed":
+            self._open["notice"] = item
+
+    def _diff(self, report: events.Report) -> None:
+        if report.data.get("left"):
+            self._add("notice", "This turn left these changes:")
+        if isinstance(number := report.data.get("turn"), int):
+            self._add("diff", report.text, of_turn=number - 1)
+        else:
+            self._add("diff", report.text)
+
+    def _steps(self, text: str, steps: list[str], done: int) -> None:
+        if earlier := self._open.get("steps"):
+            self._change(earlier, {"replaced": True})
+        self._add_open("steps", text, steps=steps, done=done, replaced=False)
+
     def _attempt(self, data: Mapping[str, Any]) -> None:
-        last, reason = self._last, data["reason"].rstrip(".")
-        if last and last.level == "failure" and reason and reason in last.text:
-            self._last = self._change(last, data, type="attempt")  # It said only what this says.
+        if failure := self._open.pop("notice", None):
+            self._change(failure, data, type="attempt")  # It said only what this says.
         else:
             self._add("attempt", "", **data)
+
+    def _solved(self, data: Mapping[str, Any]) -> None:
+        self._add_open(
+            "solved",
+            "",
+            verified=data["verified"],
+            kept=bool(data.get("journal")),
+            outcome=data.get("status"),
+            summary=data.get("summary", ""),
+        )
 
     def _fusion(self, report: events.Report) -> None:
         match report.data:

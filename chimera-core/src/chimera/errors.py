@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class ChimeraError(Exception):
@@ -15,6 +16,14 @@ class UsageError(ChimeraError):
     """Bad usage, input or settings."""
 
     exit_code = 2
+
+
+class UnreadableError(UsageError):
+    """One of several files cannot be used. The others may be good."""
+
+    def __init__(self, message: str, path: Path) -> None:
+        super().__init__(message)
+        self.path = path
 
 
 class MissingError(ChimeraError):

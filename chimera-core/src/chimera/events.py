@@ -48,6 +48,8 @@ class ReplyDiscarded(Event):
 class Notice(Event):
     text: str
     level: Literal["info", "success", "warning", "failure"] = "info"
+    about: str = field(default="", compare=False)
+    """For a surface that draws it specially: "attempt" as one begins, or "attempt_failed"."""
 
 
 @dataclass(frozen=True)

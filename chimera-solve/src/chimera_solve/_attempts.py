@@ -169,7 +169,7 @@ class Solver:
             self.runtime.emit(Report("check", tail, {"output": attempt.output}))
         if attempt.reason:
             text = f"✗ Attempt {attempt.number}, {attempt.status}: {attempt.reason.rstrip('.')}."
-            self.runtime.emit(Notice(text, "failure"))
+            self.runtime.emit(Notice(text, "failure", about="attempt_failed"))
         await self.runtime.record(attempt)
 
     def _wants_plan(self) -> bool:
@@ -201,7 +201,9 @@ class Solver:
 
     async def _attempt(self, work: _Work) -> Attempt:
         number = len(self.result.attempts) + 1
-        self.runtime.emit(Notice(f"Attempt {number} of {self._options.max_attempts}"))
+        self.runtime.emit(
+            Notice(f"Attempt {number} of {self._options.max_attempts}", about="attempt")
+        )
         async with self._examiner.holdout.hidden(work.journal) as view:
             agent = self._agent(view, number, work.journal)
             turn = await agent.run(work.prompt, history=work.history)

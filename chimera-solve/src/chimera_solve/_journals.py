@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from chimera import blocking
-from chimera.events import Notice
+from chimera.events import Notice, Report
 from chimera.snapshots import Journal, Restored, SnapshotError, Snapshots
 from chimera_solve._prompts import some
 
@@ -49,6 +49,8 @@ class Journals:
     def begin(self, what: str) -> Journal:
         journal = self.snapshots.attempt(f"{what} of solve: {self._task}")
         self._open.append(journal)
+        if thread := self._runtime.thread:  # So that it can show and undo what a kill leaves.
+            self._runtime.emit(Report("journal", data={"id": journal.id, "thread": thread}))
         return journal
 
     @asynccontextmanager

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from chimera import events
+from chimera._conversation import asides
 from chimera._conversation.thread import Thread
 from chimera._conversation.turn import TurnStarted, simplified
 from chimera.models import Message
@@ -64,11 +65,18 @@ class Recorder:
         self._begun = True
         asked = self._masked({"request": request, "attached": list(attached), "verify": verify})
         workspace = str(self._runtime.workspace)
+        asides.hand_over(self._thread)
+        if self._thread.asides:
+            asked["before"] = self._thread.take_asides()
         self._thread.add(
             "turn", kind=kind, time=time.time(), workspace=workspace, ordered=True, **asked
         )
         number, turn = len(self._thread.turns) - 1, self._thread.turns[-1]
         self._runtime.emit(TurnStarted(number, turn.typed, turn.attached, turn.verify))
+        if number and (last := self._thread.turns[-2].workspace) not in ("", workspace):
+            moved = events.Notice(f"This turn works in {workspace}, the last in {last}.", "warning")
+            self._runtime.emit(moved)
+            self(moved)
 
     def message(self, message: Message, **more: Any) -> None:
         """Add a message for the model to get again. It is not replayed unless it is `shown`."""
@@ -79,7 +87,12 @@ class Recorder:
         self._thread.add("message", message=masked.to_dict(), **more)
 
     def end(
-        self, stop: str, note: str, journal: str | None = None, budget_left: float | None = None
+        self,
+        stop: str,
+        note: str,
+        journal: str | None = None,
+        budget_left: float | None = None,
+        **more: Any,
     ) -> None:
         """Store how the turn ended, with whatever it was in the middle of."""
         self._begun = False
@@ -95,7 +108,9 @@ class Recorder:
         if self.following and not self._running and partial.strip():
             self.message(Message("assistant", partial.strip()))
         note = self._masked(note)
-        self._thread.add("end", stop=stop, note=note, journal=journal, budget_left=budget_left)
+        self._thread.add(
+            "end", stop=stop, note=note, journal=journal, budget_left=budget_left, **more
+        )
 
     def _follow(self, event: events.Event) -> None:
         match event:

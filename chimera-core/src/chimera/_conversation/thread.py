@@ -3,6 +3,7 @@
 Every record has `version` and `type`, and `ledger` for what the ledger gained since the last one.
 Memory changes only by applying a record, so a resumed thread equals one that never stopped.
 A "message" is for the model. A "shown" record is an event that is kept only to be drawn again.
+An "aside" holds such events from outside any turn.
 """
 
 from __future__ import annotations
@@ -11,16 +12,17 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from chimera import events, files
+from chimera._conversation import decoding
 from chimera._conversation.turn import Turn
 from chimera.errors import UsageError
 from chimera.events import Notice, Report
 from chimera.governance import Ledger
-from chimera.models import Message, Receipt, ToolCall
+from chimera.models import Receipt
 from chimera.spending import Tally
 from chimera.threads import Record, ThreadStore
 
@@ -30,20 +32,8 @@ if TYPE_CHECKING:
 VERSION = 1
 UNKNOWN_SOURCE = "turns with no recorded provenance"
 _LONGEST_ID = 200
+_SECONDS_FOR_A_FREE_THREAD = 0.25
 _RECEIPT_FIELDS = {field.name for field in fields(Receipt)}
-_SHOWN: dict[str, type[events.Event]] = {
-    event.kind: event
-    for event in (
-        events.Notice,
-        events.ReasoningDelta,
-        events.ReplyDiscarded,
-        events.TextDelta,
-        events.ToolFinished,
-        events.ToolProgress,
-        events.ToolStarted,
-        events.TurnFinished,
-    )
-}
 
 
 class Thread:
@@ -57,9 +47,13 @@ class Thread:
         self.runtime = runtime
         self._queue: list[Record] = []
         self._writer: asyncio.Task[None] | None = None
+        self.asides: list[events.Event] = []
+        """Shown outside any turn, and waiting to be stored: for the thread, or for a first turn."""
         self._reset()
 
     def _reset(self) -> None:
+        self.news: int | None = 0
+        """The first turn whose showing other processes have changed, since this was last None."""
         self.turns: list[Turn] = []
         self.ledger = Ledger(sources=list(self.runtime.ledger.sources))
         self.total = Tally()
@@ -81,6 +75,8 @@ class Thread:
         if cursor < self._cursor:  # It was deleted meanwhile.
             self._reset()
             records, cursor = await self.store.read(self.id)
+        if records:
+            self.mark_news()
         for record in records:
             files.check_version(record.get("version"), VERSION, f"The thread {self.id}")
             try:
@@ -89,24 +85,66 @@ class Thread:
                 self.ledger.taint("a damaged record")  # It may have been the one that said so.
         self._cursor = cursor
         if records:
-            self._open = None
             self._gained()
+
+    def mark_news(self) -> None:
+        if self.news is None:
+            self.news = max(0, len(self.turns) - 1)
+
+    @property
+    def has_open_turn(self) -> bool:
+        """The last turn has no stored end, so it is running or was killed."""
+        return self._open is not None
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
         """Have the thread alone and up to date. What was added is stored by the end."""
         waiting = Notice("Waiting for the turn that is running in this thread.")
-        timer = asyncio.get_running_loop().call_later(1, self.runtime.emit, waiting)
-        try:
-            async with self.store.hold(self.id) if self.store else nullcontext():
+        async with AsyncExitStack() as stack:
+            timer = asyncio.get_running_loop().call_later(1, self.runtime.emit, waiting)
+            try:
+                if self.store:
+                    await stack.enter_async_context(self.store.hold(self.id))
+            finally:
                 timer.cancel()
-                await self.catch_up()
-                try:
-                    yield
-                finally:
-                    await self.flush()
-        finally:
-            timer.cancel()
+            await self._begin_holding(stack)
+            yield
+
+    @asynccontextmanager
+    async def held_if_free(self) -> AsyncIterator[bool]:
+        """Like `held`, but give False at once if someone else has the thread."""
+        async with AsyncExitStack() as stack:
+            is_free = True
+            try:
+                async with asyncio.timeout(_SECONDS_FOR_A_FREE_THREAD):
+                    if self.store:
+                        await stack.enter_async_context(self.store.hold(self.id))
+            except TimeoutError:
+                is_free = False
+            if is_free:
+                await self._begin_holding(stack)
+            yield is_free
+
+    async def _begin_holding(self, stack: AsyncExitStack) -> None:
+        known = len(self.turns)
+        await self.catch_up()
+        for turn in self.turns[known:]:
+            turn._unseen = True
+        stack.push_async_callback(self.flush)
+
+    def take_asides(self) -> list[Record]:
+        """Return the waiting asides as they are stored."""
+        stored = [{"kind": event.kind, "fields": vars(event)} for event in self.asides]
+        self.asides = []
+        masked: list[Record] = self.runtime.settings.redact_all(stored)
+        return masked
+
+    async def store_asides(self) -> None:
+        """Store the waiting asides, unless that would begin a thread or mean waiting for a turn."""
+        if self.turns and self.asides:
+            async with self.held_if_free() as is_free:
+                if is_free and self.turns:
+                    self.add("aside", events=self.take_asides())
 
     def add(self, type: str, **content: Any) -> None:
         """Apply a record at once, and store it as soon as the event loop is free."""
@@ -167,20 +205,29 @@ class Thread:
     def _apply(self, record: Record) -> None:
         match record["type"]:
             case "turn":
-                self._open = _new_turn(record)
+                if self._open:
+                    self._open._running = False
+                self._open = decoding.new_turn(record)
                 self.turns.append(self._open)
             case "message":
-                _add_message(self.turns[-1], record)
+                decoding.add_message(self.turns[-1], record)
             case "report":
                 report = Report(**record["report"])
                 self.turns[-1].reports.append(report)
-                _add_shown(self.turns[-1], report)
+                decoding.add_shown(self.turns[-1], report)
             case "shown":
-                _add_shown(self.turns[-1], _event_of(record["kind"], record["fields"]))
+                decoding.add_shown(
+                    self.turns[-1], decoding.event_of(record["kind"], record["fields"])
+                )
             case "end":
                 turn, self._open = self.turns[-1], None
                 turn.stop, turn.note = record["stop"], record.get("note", "")
                 turn.journal, turn._budget_left = record.get("journal"), record.get("budget_left")
+                turn._older_journals = record.get("older_journals", ())
+                turn._searched, turn._running = "older_journals" in record, False
+            case "aside":
+                turn = self.turns[-1]
+                turn._after = [*turn._after, *decoding.events_of(record["events"])]
             case "receipt":
                 receipt = Receipt(**{k: v for k, v in record.items() if k in _RECEIPT_FIELDS})
                 self.total.add(receipt)
@@ -189,52 +236,23 @@ class Thread:
                     self._open.cost.add(receipt)
             case "compact":
                 self.note, self.folded = str(record["note"]), int(record["folded"])
-            case "undo" | "redo" as type:
-                for number in record["turns"]:
-                    self.turns[number].undone = type == "undo"
-                if type == "undo":
-                    self.undos.append(list(record["turns"]))
-                else:
-                    self.undos.remove(record["turns"])
+            case "undo" | "redo":
+                self._apply_move(record)
 
-
-def _new_turn(record: Record) -> Turn:
-    names = ("kind", "time", "workspace", "attached", "verify")
-    turn = Turn(request=str(record["request"]), **{k: record[k] for k in names if k in record})
-    if turn.kind == "solve" and turn.verify is None:
-        turn.verify = ""
-    if record.get("ordered"):
-        turn._shown = []
-    return turn
-
-
-def _add_message(turn: Turn, record: Record) -> None:
-    message = Message.from_dict(record["message"])
-    if "call" in record:
-        call = events.ToolFinished(**record["call"], arguments={}, output=message.content)
-        turn.calls[len(turn.messages)] = call
-        _add_shown(turn, call)
-    elif record.get("shown"):
-        _add_shown(turn, events.MessageAdded(message))
-    elif turn.kind == "documents" and not turn.attached and not turn.messages:
-        # A thread whose turn does not list the files names them in its first message.
-        turn.attached = [message.content.rpartition("[Attached: ")[2].removesuffix("]")]
-    turn.messages.append(message)
-
-
-def _add_shown(turn: Turn, event: events.Event | None) -> None:
-    if event and turn._shown is not None:
-        turn._shown.append(event)
-
-
-def _event_of(kind: str, stored: Record) -> events.Event | None:
-    """Return the event that the recorder stored, or None for a kind that a later release added."""
-    if kind == "message_added":
-        calls = tuple(ToolCall("", name, "{}") for name in stored.get("calls", ()))
-        text, reasoning = stored["content"], stored["reasoning"]
-        return events.MessageAdded(
-            Message("assistant", text, reasoning=reasoning, tool_calls=calls)
-        )
-    if kind in _SHOWN:
-        return _SHOWN[kind](**stored)
-    return None
+    def _apply_move(self, record: Record) -> None:
+        """Apply an undo or a redo. `partly` has the files put back in turns left midway."""
+        numbers, is_undo = list(record["turns"]), record["type"] == "undo"
+        for number in numbers:
+            turn = self.turns[number]
+            turn.put_back = record.get("partly", {}).get(str(number), ())
+            turn.undone = is_undo and not turn.put_back
+        leaving = {number for number in numbers if is_undo or not self.turns[number].put_back}
+        rest = ([number for number in undo if number not in leaving] for undo in self.undos)
+        self.undos = [undo for undo in rest if undo]
+        if is_undo:
+            self.undos.append(numbers)
+        if "partly" not in record:  # Such a thread does not hold the command and its output.
+            last = self.turns[-1]
+            for number in numbers:
+                text = f"The changes of turn {number + 1} were {record['type']}ne."
+                last._after = [*last._after, Notice(text)]

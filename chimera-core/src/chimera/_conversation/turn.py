@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chimera import events
 from chimera.errors import ChimeraError
@@ -13,8 +13,30 @@ from chimera.events import Event, Report, ToolFinished
 from chimera.models import Message, ToolCall
 from chimera.spending import Tally, dollars
 
+if TYPE_CHECKING:
+    from chimera.settings import Settings
+
 FAILED = "This turn failed: "
 _BEFORE_THE_ANSWER = ("memory", "learning", "plan", "attempt", "fusion", "diff")
+
+
+@dataclass(frozen=True)
+class Typed(Event):
+    """The person sent a message or a command."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Handled(Event):
+    """What was typed is over: done, `stopped` by the person, or failed with `error`."""
+
+    stopped: bool = False
+    error: str = ""
+
+    @classmethod
+    def failing(cls, error: Exception, settings: Settings) -> Handled:
+        return cls(error=settings.redact(explain(error)))
 
 
 @dataclass(frozen=True)
@@ -53,9 +75,22 @@ class Turn:
     undone: bool = False
     known: bool = True
     """False when the thread does not record where this turn's text came from."""
+    put_back: Sequence[str] = ()
+    """The files whose change is taken back, while the turn is undone only in part."""
     _shown: list[Event] | None = field(default=None, init=False, repr=False)
     """What was shown, in order. None if the thread holds only the messages and reports."""
+    _before: Sequence[Event] = field(default=(), init=False, repr=False)
+    _after: Sequence[Event] = field(default=(), init=False, repr=False)
+    """What was shown on either side of the turn, such as slash commands."""
     _budget_left: float | None = field(default=None, init=False, repr=False)
+    _older_journals: Sequence[str] = field(default=(), init=False, repr=False)
+    """Beneath `journal`, newest first. A solve that was killed may leave several."""
+    _searched: bool = field(default=False, init=False, repr=False)
+    """It broke off, and `journal` is what a search then found."""
+    _running: bool = field(default=False, init=False, repr=False, compare=False)
+    """Another process is taking it."""
+    _unseen: bool = field(default=False, init=False, repr=False, compare=False)
+    """Another process took it, and this one's surface has not been told."""
 
     @property
     def typed(self) -> str:
@@ -70,6 +105,13 @@ class Turn:
 
     def replay(self) -> Iterator[Event]:
         """Yield the events that draw this turn again, after `typed`."""
+        yield from self._events()
+        if self.undone:
+            yield events.Notice("Its changes were undone.")
+        if self.cost.calls:
+            yield receipt(self.cost, self._budget_left)
+
+    def _events(self) -> Iterator[Event]:
         shown = self._rebuilt() if self._shown is None else self._shown
         if not any(isinstance(event, events.TurnFinished) for event in shown):
             shown = [*shown, events.TurnFinished(request="", text="")]
@@ -89,10 +131,6 @@ class Turn:
                 yield replace(event, request=self.request, text=self.reply, note=note, calls=calls)
             else:
                 yield event
-        if self.undone:
-            yield events.Notice("Its changes were undone.")
-        if self.cost.calls:
-            yield receipt(self.cost, self._budget_left)
 
     def _rebuilt(self) -> list[Event]:
         """Work out what was shown from the messages and reports, whose order is not stored."""
@@ -132,7 +170,8 @@ def simplified(event: Event) -> Event:
     if isinstance(event, events.Attempt):
         names = ("number", "passed", "reason", "output", "diff")
         data = {name: getattr(event, name) for name in names}
-        return Report("attempt", data={**data, "outcome": event.status})
+        data |= {"outcome": event.status, "evidence": list(event.evidence.get("lines", ()))}
+        return Report("attempt", data=data)
     if isinstance(event, events.TurnFinished) and event.inner:
         # The job says for itself what a limit meant.
         return Report("summary", data={"lines": replace(event, note="").summary()})

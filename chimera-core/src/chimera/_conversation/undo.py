@@ -1,157 +1,243 @@
-"""`/undo`, `/redo` and `/diff`, over the journals that a thread's turns left."""
+"""`/undo`, `/redo` and `/diff`, over the journals that a thread's turns left.
+
+A file that someone has changed since stays as it is. Its turn is then undone in part or not at
+all, and the same command can finish the job later.
+"""
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterator
-from functools import cache
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from chimera import _text, blocking
+from chimera._conversation.changes import MISSING, journals_of, notable, paths_of
 from chimera._conversation.context import counted
 from chimera._conversation.thread import Thread
 from chimera.errors import UsageError
 from chimera.events import Report
-from chimera.snapshots import Change, Journal, Restored, SnapshotError, Snapshots
+from chimera.snapshots import Journal, Restored, SnapshotError, Snapshots
 
 if TYPE_CHECKING:
     from chimera.conversation import Conversation
     from chimera.runtime import Runtime
 
 _MOST_NAMES = 20
-_Found = list[tuple[int, Journal]]
+_Found = dict[int, list[Journal]]
+"""Journals by the number of their turn, all in the order in which they are to be moved."""
+_Verb = Literal["undo", "redo"]
 
 
-def _journals(thread: Thread, runtime: Runtime, *, undone: bool) -> Iterator[tuple[int, Journal]]:
-    """Yield the number and journal of each turn that changed something, newest first."""
-    listing = cache(lambda workspace: Snapshots.of(runtime, Path(workspace)).journals())
-    for number, turn in reversed(list(enumerate(thread.turns))):
-        if turn.undone != undone or not turn.known:
-            continue
-        journal = None
-        if turn.journal:
-            journal = Snapshots.of(runtime, Path(turn.workspace)).open(turn.journal)
-        elif turn.stop in ("unfinished", "interrupted", "failed"):
-            # Such a turn never learnt its journal's id, but the journal bears the thread's.
-            until = min((t.time for t in thread.turns[number + 1 : number + 2]), default=math.inf)
-            ours = (j for j in listing(turn.workspace) if j.label == thread.id)
-            journal = next((j for j in ours if turn.time <= j.created < until), None)
-            if not journal and any(call.changed for call in turn.calls.values()):
-                raise SnapshotError("That turn's snapshot is missing, so nothing was changed.")
-        if journal and any(
-            not c.incidental or ".git" in c.path.split("/") for c in journal.changes
-        ):
-            yield number, journal
+def _standing(thread: Thread, runtime: Runtime) -> Iterator[tuple[int, list[Journal]]]:
+    """Yield each turn that has changes left to put back, with its journals, newest first."""
+    for number in reversed(range(len(thread.turns))):
+        if not thread.turns[number].undone and (journals := journals_of(thread, runtime, number)):
+            yield number, journals
 
 
-async def _last(chat: Conversation, argument: str) -> _Found:
-    if argument and not (argument.isdecimal() and len(argument) < 10 and int(argument)):
+async def _last(chat: Conversation, turns: int | None) -> _Found:
+    if turns is not None and turns < 0:
         raise UsageError("Give a number of turns, such as 2, or nothing for the last one.")
-    found = _journals(chat._thread, chat.runtime, undone=False)
-    wanted = range(int(argument or 1))
-    return await blocking.in_thread(lambda: [pair for _, pair in zip(wanted, found, strict=False)])
+    standing = _standing(chat._thread, chat.runtime)
+    return await blocking.in_thread(lambda: dict(islice(standing, turns or 1)))
 
 
-async def undo(chat: Conversation, argument: str) -> str:
+async def can_undo(chat: Conversation) -> bool:
+    try:
+        return bool(await _last(chat, None))
+    except SnapshotError:
+        return True  # Trying it says what is wrong.
+
+
+async def undo(chat: Conversation, turns: int | None) -> str:
     thread = chat._thread
-    async with thread.held():
-        if not (found := await _last(chat, argument)):
+    async with chat._held():
+        if not (found := await _last(chat, turns)):
             return "Nothing to undo: no turn has changes left to put back."
-        older = any(not turn.undone for turn in thread.turns[found[0][0] + 1 :])
-        if argument or older:
+        reasons = _surprises(chat, found)
+        if turns:
+            reasons.append("it changes the files listed")
+        elif any(not turn.undone for turn in thread.turns[max(found) + 1 :]):
+            reasons.append("the last turn changed no file")
+        if reasons:
             preview = await blocking.in_thread(lambda: _preview(thread, found))
             chat.runtime.emit(Report("command", preview, {"command": "undo"}))
-            reason = "it changes the files listed" if argument else "the last turn changed no file"
-            action = f"Undo the changes of {_turns([number for number, _ in found])}"
-            if not await chat.confirm(action, reason):
+            if not await _confirm(chat, "undo", found, reasons):
                 return "Nothing was changed."
-        return await _carry_out(thread, "undo", found)
+        return await _carry_out(chat, "undo", found)
 
 
 async def redo(chat: Conversation) -> str:
     thread, runtime = chat._thread, chat.runtime
-    async with thread.held():
+    async with chat._held():
         if not thread.undos:
             return "Nothing to redo."
-        wanted = thread.undos[-1]
-
-        def find() -> _Found:
-            undone = _journals(thread, runtime, undone=True)
-            found: _Found = []
-            while len(found) < len(wanted) and (pair := next(undone, None)):
-                found += [pair] * (pair[0] in wanted)
-            return found[::-1]
-
-        if not (found := await blocking.in_thread(find)):
-            raise SnapshotError("That turn's snapshot is missing, so nothing was changed.")
-        return await _carry_out(thread, "redo", found)
-
-
-async def diff(chat: Conversation, argument: str) -> str:
-    async with chat._thread.held():
-        found = await _last(chat, argument)
-    runtime = chat.runtime
-    for number, journal in reversed(found):
-        text = runtime.settings.redact(await blocking.in_thread(journal.diff))
-        runtime.emit(Report("command", _heading(chat._thread, number), {"command": "diff"}))
-        runtime.emit(
-            Report("diff", text or "Only git's own records changed.", {"turn": number + 1})
+        numbers = sorted(thread.undos[-1])
+        found = await blocking.in_thread(
+            lambda: {number: journals_of(thread, runtime, number)[::-1] for number in numbers}
         )
+        if not all(found.values()):
+            raise SnapshotError(MISSING)
+        reasons = _surprises(chat, found)
+        if reasons and not await _confirm(chat, "redo", found, reasons):
+            return "Nothing was changed."
+        return await _carry_out(chat, "redo", found)
+
+
+async def diff(chat: Conversation, turns: int | None) -> str:
+    async with chat._held():
+        found = await _last(chat, turns)
+    runtime = chat.runtime
+    for number, journals in reversed(found.items()):
+        parts = [await blocking.in_thread(journal.diff) for journal in reversed(journals)]
+        text = runtime.settings.redact("".join(parts)) or "Only git's own records changed."
+        runtime.emit(Report("command", _heading(chat._thread, number), {"command": "diff"}))
+        runtime.emit(Report("diff", text, {"turn": number + 1}))
     return "" if found else "No turn has changes to show."
 
 
-async def _carry_out(thread: Thread, verb: str, found: _Found) -> str:
-    steps = [journal.revert if verb == "undo" else journal.redo for _, journal in found]
-    results: list[Restored] = []
+def _surprises(chat: Conversation, found: _Found) -> list[str]:
+    """Say why the person may not expect these turns to be the ones that move."""
+    reasons = []
+    if _other_workspaces(chat, found):
+        reasons.append(f"that is not the present workspace, {chat.runtime.workspace}")
+    if any(chat.turns[number]._unseen for number in found):
+        reasons.append("it was taken in another window, and is not shown here")
+    return reasons
+
+
+def _other_workspaces(chat: Conversation, found: _Found) -> list[str]:
+    places = {chat.turns[number].workspace for number in found}
+    return sorted(places - {str(chat.runtime.workspace)})
+
+
+async def _confirm(chat: Conversation, verb: _Verb, found: _Found, reasons: list[str]) -> bool:
+    action = f"{verb.capitalize()} the changes of {_turns([*found])}"
+    if others := _other_workspaces(chat, found):
+        action += f" in {' and '.join(others)}"
+    return await chat.confirm(action, "; ".join(reasons))
+
+
+async def _carry_out(chat: Conversation, verb: _Verb, found: _Found) -> str:
+    thread = chat._thread
+    results: dict[int, list[Restored]] = {}
+    moved: dict[int, set[str] | None] = {}
 
     def run() -> None:
-        for step in steps:  # A missing content raises here, before anything has changed.
-            step(dry_run=True)
-        results.extend(step() for step in steps)
+        for journals in found.values():
+            for journal in journals:  # A missing content raises here, before anything has changed.
+                _move(journal, verb, dry_run=True)
+        for number, journals in found.items():
+            turn = thread.turns[number]
+            results[number] = [_move_if_any(journal, verb) for journal in journals]
+            # Else the next solve would take a killed attempt back, also after a redo.
+            Snapshots.of(chat.runtime, Path(turn.workspace)).settle(*journals)
+            paths = {path for journal in journals for path in paths_of(journal)}
+            before = paths if turn.undone else set(turn.put_back)
+            after = _put_back_after(verb, paths, before, results[number])
+            if after != before:
+                moved[number] = None if after == paths else after
 
     try:
         await blocking.in_thread(run, grace=None)
     finally:
-        if numbers := sorted(number for number, _ in found[: len(results)]):
-            thread.add(verb, turns=numbers if verb == "undo" else thread.undos[-1])
-    moved, kept, lost = (
-        [path for result in results for path in getattr(result, kind)]
-        for kind in ("paths", "kept", "lost")
-    )
-    places = [Path(thread.turns[number].workspace) for number in numbers]
-    gone = {path for path in moved if not any(os.path.lexists(p / path) for p in places)}
-    fates = {"restored": _names([p for p in moved if p not in gone]), "removed": _names([*gone])}
+        if moved:
+            partly = {str(number): sorted(back) for number, back in moved.items() if back}
+            thread.add(verb, turns=sorted(moved), partly=partly)
+    return _account(thread, verb, results, [*moved])
+
+
+def _move(journal: Journal, verb: _Verb, *, dry_run: bool = False) -> Restored:
+    if verb == "undo":
+        return journal.revert(dry_run=dry_run)
+    return journal.redo(dry_run=dry_run)
+
+
+def _move_if_any(journal: Journal, verb: _Verb) -> Restored:
+    """Leave a journal alone, with its caches too, when all that matters in it has to stay."""
+    trial = _move(journal, verb, dry_run=True)
+    if _stuck([trial]) and not notable(trial.paths):
+        return replace(trial, paths=[])
+    return _move(journal, verb)
+
+
+def _stuck(results: list[Restored]) -> set[str]:
+    stuck: set[str] = set()
+    for result in results:
+        stuck |= notable([*result.kept, *result.lost, *result.uncertain]) - notable(result.paths)
+    return stuck
+
+
+def _put_back_after(
+    verb: _Verb, paths: set[str], before: set[str], results: list[Restored]
+) -> set[str]:
+    """Return those of a turn's `paths` whose change is now taken back."""
+    if verb == "undo":
+        return before | (paths - _stuck(results))
+    return before & _stuck(results)
+
+
+def _account(
+    thread: Thread, verb: _Verb, results: dict[int, list[Restored]], moved: list[int]
+) -> str:
+    restored, removed, kept, lost, advice = [], [], [], [], []
+    for number, of_turn in results.items():
+        for result in of_turn:
+            for path in result.paths:
+                if os.path.lexists(Path(thread.turns[number].workspace, path)):
+                    restored.append(path)
+                else:
+                    removed.append(path)
+            kept += result.kept
+            lost += result.lost
+            advice.append(result.advice)
+    fates = {"restored": _names(restored), "removed": _names(removed)}
     what = "; ".join(f"{fate} {names}" for fate, names in fates.items() if names)
-    lines = [
-        f"{'Undid' if verb == 'undo' else 'Redid'} {_turns(numbers)}: {what or 'nothing changed'}.",
-        f"Kept, because changed since: {_names(kept)}." if kept else "",
-        f"Not restored (too large, or not writable): {_names(lost)}." if lost else "",
-        *(result.advice for result in results),
-    ]
-    return "\n".join(filter(None, lines))
+    if moved:
+        did = {"undo": "Undid", "redo": "Redid"}[verb]
+        lines = [f"{did} {_turns(moved)}: {what or 'nothing changed'}."]
+    else:
+        lines = [f"Could not {verb} {_turns([*results])}, so nothing was changed."]
+    if _names(kept):
+        lines.append(f"Kept, because changed since: {_names(kept)}.")
+    if _names(lost):
+        lines.append(f"Not restored (too large, or not writable): {_names(lost)}.")
+    if not moved:
+        lines.append(f"/{verb} works again once those files are as they were.")
+    if not moved and verb == "undo" and min(results) > 0:
+        lines.append(f"/undo {len(results) + 1} reaches further back.")
+    return "\n".join(filter(None, [*lines, *advice]))
 
 
 def _preview(thread: Thread, found: _Found) -> str:
     lines, later = [], set[str]()
-    for number, journal in found:
-        # A later turn's change to the same file is undone first, so it is no obstacle.
-        trial = journal.revert(dry_run=True)
-        kept = set(trial.kept) - later
-        changes = [change for change in journal.changes if not change.incidental]
+    for number, journals in found.items():
         lines.append(_heading(thread, number))
-        for change in changes[:_MOST_NAMES]:
-            fate = "remove" if change.kind == "added" else "restore"
-            if change.path in trial.uncertain:
-                fate = "keep (author unknown)"
-            elif change.path in kept:
-                fate = "keep (changed since)"
-            lines.append(f"  {fate} {change.path}")
-        if len(changes) > _MOST_NAMES:
-            lines.append(f"  and {counted(len(changes) - _MOST_NAMES, 'more file')}")
-        later |= {change.path for change in changes} - kept
+        for journal in journals:
+            lines += _fates(journal, later)
     return "\n".join(lines)
+
+
+def _fates(journal: Journal, later: set[str]) -> list[str]:
+    """List what an undo would do. `later` gathers the files that will have been put back."""
+    trial = journal.revert(dry_run=True)
+    kept = set(trial.kept) - later
+    changes = [change for change in journal.changes if not change.incidental]
+    lines = []
+    for change in changes[:_MOST_NAMES]:
+        fate = "remove" if change.kind == "added" else "restore"
+        if change.path in trial.uncertain:
+            fate = "keep (author unknown)"
+        elif change.path in kept:
+            fate = "keep (changed since)"
+        lines.append(f"  {fate} {change.path}")
+    if len(changes) > _MOST_NAMES:
+        lines.append(f"  and {counted(len(changes) - _MOST_NAMES, 'more file')}")
+    later |= {change.path for change in changes} - kept
+    return lines
 
 
 def _heading(thread: Thread, number: int) -> str:
@@ -159,21 +245,13 @@ def _heading(thread: Thread, number: int) -> str:
 
 
 def _turns(numbers: list[int]) -> str:
-    return f"turn{'s' * (len(numbers) > 1)} {', '.join(str(n + 1) for n in sorted(numbers))}"
+    noun = "turn" if len(numbers) == 1 else "turns"
+    return f"{noun} {', '.join(str(number + 1) for number in sorted(numbers))}"
 
 
 def _names(paths: list[str]) -> str:
-    shown = [path for path in paths if not Change(path, "modified").incidental]
-    names = sorted({*shown, *(".git" for path in paths if ".git" in path.split("/"))})
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
-
-
-def delete_snapshots(thread: Thread, runtime: Runtime) -> None:
-    labels = (thread.id, f"refused in {thread.id}")
-    recorded = [turn.journal for turn in thread.turns if turn.journal]
-    solves = [report for turn in thread.turns for report in turn.reports if report.topic == "solve"]
-    recorded += [id for report in solves for id in report.data.get("discarded", ())]
-    for workspace in {turn.workspace for turn in thread.turns if turn.known}:
-        snapshots = Snapshots.of(runtime, Path(workspace))
-        snapshots.delete(*recorded, *(j.id for j in snapshots.journals() if j.label in labels))
+    names = sorted(notable(paths))
+    listed = ", ".join(names[:_MOST_NAMES])
+    if len(names) > _MOST_NAMES:
+        listed += f" and {len(names) - _MOST_NAMES:,} more"
+    return listed

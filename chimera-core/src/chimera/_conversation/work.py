@@ -11,7 +11,7 @@ from chimera._conversation.recorder import Recorder
 from chimera.agent import Agent
 from chimera.capabilities import MEMORY_SUGGEST, SOLVE, SolveArguments
 from chimera.contracts import Capability, Router
-from chimera.errors import BudgetError, ChimeraError, UsageError
+from chimera.errors import BudgetError, ChimeraError, UnreadableError, UsageError
 from chimera.events import MessageAdded, Notice, Report, TurnFinished
 from chimera.executor import Executor
 from chimera.images import image_url
@@ -49,7 +49,11 @@ async def message(
             "An answer from documents is verified against them alone. Send the rest apart."
         )
     if documents:
-        return await _from_documents(chat, text, documents)
+        try:
+            return await _from_documents(chat, text, documents)
+        except UnreadableError as error:
+            chat.attached += [path for path in attached if path.absolute() != error.path]
+            raise
     return await agent(chat, "chat", text, images, data, [path.name for path in attached])
 
 
@@ -124,7 +128,11 @@ async def _from_documents(chat: Conversation, text: str, paths: Sequence[Path]) 
             "model": chat.options.model,
             "history": [message.to_dict() for message in earlier],
         }
-        outcome = await runtime.invoke("answer_from_documents", arguments)
+        try:
+            outcome = await runtime.invoke("answer_from_documents", arguments)
+        except UnreadableError as error:
+            by_name = str(error).replace(str(error.path), error.path.name)
+            raise UnreadableError(by_name, error.path) from None
         return await _answered(runtime, recorder, text, outcome.output, outcome.reason)
 
     return await chat._turn("documents", text, work, attached=[path.name for path in paths])

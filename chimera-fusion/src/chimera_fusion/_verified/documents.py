@@ -10,7 +10,7 @@ from pathlib import Path
 
 from chimera import formats
 from chimera.contracts import DocumentReader
-from chimera.errors import MissingError, UsageError
+from chimera.errors import MissingError, UnreadableError, UsageError
 from chimera.models import estimate_tokens
 from chimera.runtime import Runtime
 from chimera.search import Index, keywords, terms
@@ -50,9 +50,12 @@ def read(runtime: Runtime, paths: Sequence[Path]) -> list[Passage]:
     passages: list[Passage] = []
     size = 0
     for path in paths:
-        pages, plain = _pages(runtime, path)
+        try:
+            pages, plain = _pages(runtime, path)
+        except UsageError as error:
+            raise UnreadableError(str(error), path) from None
         if not any(page.strip() for page in pages):
-            raise UsageError(f"{path} has no text. A scan needs text recognition first.")
+            raise UnreadableError(f"{path} has no text. A scan needs text recognition first.", path)
         if (size := size + sum(map(len, pages))) > _MAX_CHARACTERS:
             raise UsageError(f"The documents pass the limit of {_MAX_CHARACTERS:,} characters.")
         name = str(path) if sum(other.name == path.name for other in paths) > 1 else path.name
