@@ -8,7 +8,7 @@ from typing import Any
 from chimera.cli import printable
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
-_CUT = re.compile(r"\[(.*) \w+: \+(\d+) -(\d+) lines in all\]")
+_CUT = re.compile(r"\[(.*) (\w+): \+(\d+) -(\d+) lines in all\]")
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
 
 File = dict[str, Any]
@@ -50,11 +50,14 @@ def files_of(diff: str) -> list[File]:
 
 def _add_remark(files: list[File], line: str) -> None:
     cut = _CUT.fullmatch(line)
-    if cut and files and files[-1]["path"] == cut[1]:
-        files[-1]["totals"] = {"added": int(cut[2]), "removed": int(cut[3])}
-        files[-1]["lines"].append(["gap", None, None, "The rest is not shown."])
-    else:
+    if not cut:
         files.append({"path": line, "change": "remark", "lines": []})
+        return
+    path, change, added, removed = cut.groups()
+    if not files or files[-1]["path"] != path:
+        files.append({"path": path, "change": change, "lines": []})
+    files[-1]["totals"] = {"added": int(added), "removed": int(removed)}
+    files[-1]["lines"].append(["gap", None, None, "The rest is not shown."])
 
 
 def _file(before: str, after: str) -> File:

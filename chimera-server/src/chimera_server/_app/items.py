@@ -5,7 +5,7 @@ The server keeps them, so a page that arrives in mid-turn gets the same as one t
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from chimera.conversation import Turn
@@ -15,7 +15,7 @@ from chimera.text import one_line, printable
 from chimera_server._app.diffs import files_of
 from chimera_server._app.markdown import to_html
 
-_SUBJECTS = ("command", "pattern", "path", "url")
+_SUBJECTS = ("command", "pattern", "path", "url", "task", "question")
 
 
 class Items:
@@ -23,14 +23,30 @@ class Items:
 
     def __init__(self, turns: Sequence[Turn] = ()) -> None:
         self.revision = 0
+        self.shrunk = 0
+        """The last revision at which items went away."""
         self._kept: dict[int, tuple[int, Item]] = {}
-        self.display = Display(self._keep)
+        self._draw: Callable[[Item], None] = self._keep
+        self.redraw(turns)
+
+    def redraw(self, turns: Sequence[Turn]) -> None:
+        """Draw the stored thread again. Only an item that differs counts as changed."""
+        drawn: dict[int, Item] = {}
+        self._draw = lambda item: drawn.update({item.id: item})
+        self.display = Display(lambda item, before: self._draw(item))
         self.display.replay(turns)
+        self._draw = self._keep
+        if len(drawn) < len(self._kept):
+            self.revision += 1
+            self.shrunk, self._kept = self.revision, {}
+        for id, item in drawn.items():
+            if id not in self._kept or self._kept[id][1] != item:
+                self._keep(item)
 
     def since(self, revision: int) -> list[Item]:
         return [item for changed, item in self._kept.values() if changed > revision]
 
-    def _keep(self, item: Item, before: Item | None) -> None:
+    def _keep(self, item: Item) -> None:
         self.revision += 1
         self._kept[item.id] = self.revision, item
 

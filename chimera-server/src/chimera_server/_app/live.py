@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import Any
 
 from starlette.responses import Response
@@ -16,6 +17,7 @@ from chimera_server._app.sessions import Sessions
 from chimera_server._web import Feed
 
 _FRAME_SECONDS = 0.05
+_POLL_SECONDS = 0.5
 
 
 def stream(sessions: Sessions, session: Session) -> Response:
@@ -26,15 +28,15 @@ def stream(sessions: Sessions, session: Session) -> Response:
 
 async def _pump(sessions: Sessions, session: Session, feed: Feed) -> None:
     settings = sessions.runtime.settings
-    shown, revision = None, 0
+    revision = -1
     last: dict[str, Any] = {}
     try:
         with sessions.watching(session) as changed:
             while not sessions.closed:
                 changed.clear()
-                whole = session.items is not shown
+                whole = revision < session.items.shrunk
                 items = session.items.since(0 if whole else revision)
-                shown, revision = session.items, session.items.revision
+                revision = session.items.revision
                 now = {"state": session.state(), "activity": sessions.activity()}
                 started = time.monotonic()
                 if whole or items or now != last:
@@ -42,9 +44,17 @@ async def _pump(sessions: Sessions, session: Session, feed: Feed) -> None:
                     feed.put({"whole": whole, "items": drawn, **settings.redact_all(last := now)})
                 # A growing reply is rendered whole each time, so a long one is sent less often.
                 await asyncio.sleep(min(1.0, max(_FRAME_SECONDS, 3 * (time.monotonic() - started))))
-                await changed.wait()
+                await _next_change(session, changed)
     finally:
         feed.end()
+
+
+async def _next_change(session: Session, changed: asyncio.Event) -> None:
+    """Wait for a change, or for a while. No other process says when it adds to the thread."""
+    with suppress(TimeoutError):
+        await asyncio.wait_for(changed.wait(), _POLL_SECONDS)
+    # A page that leaves must not cut the reading short for the others.
+    await asyncio.shield(session.catch_up())
 
 
 def _drawn(items: list[Item], settings: Settings) -> list[dict[str, Any]]:

@@ -9,7 +9,6 @@ from pydantic import Field
 from starlette.requests import Request
 
 from chimera import chat
-from chimera.governance import Answer
 from chimera_server._app import live
 from chimera_server._app.routing import Body, Routes
 from chimera_server._app.session import Session
@@ -29,6 +28,14 @@ class _Message(Body):
 class _Answer(Body):
     question: str
     answer: Literal["no", "once", "thread"]
+
+
+class _Words(Body):
+    text: str = Field(max_length=1_000_000)
+
+
+class _Reply(_Words):
+    question: str
 
 
 class _Place(Body):
@@ -74,12 +81,21 @@ class _Threads:
         return {}
 
     async def stop(self, request: Request) -> object:
-        await (await self._session(request)).stop()
-        return {}
+        return {"unheard": await (await self._session(request)).stop()}
+
+    async def steer(self, request: Request) -> object:
+        words = await _Words.of(request)
+        return {"steered": (await self._session(request)).steer(words.text)}
 
     async def answer(self, request: Request) -> object:
         given = await _Answer.of(request)
-        (await self._session(request)).answer(given.question, Answer(given.answer))
+        questions = (await self._session(request)).questions
+        questions.answer(given.question, given.answer, in_words=False)
+        return {}
+
+    async def reply(self, request: Request) -> object:
+        given = await _Reply.of(request)
+        (await self._session(request)).questions.answer(given.question, given.text, in_words=True)
         return {}
 
     async def attach(self, request: Request) -> object:
@@ -109,6 +125,8 @@ def routes(sessions: Sessions) -> Routes:
         "POST /api/thread/send": threads.send,
         "POST /api/thread/stop": threads.stop,
         "POST /api/thread/answer": threads.answer,
+        "POST /api/thread/reply": threads.reply,
+        "POST /api/thread/steer": threads.steer,
         "POST /api/thread/attach": threads.attach,
         "POST /api/thread/detach": threads.detach,
         "POST /api/thread/delete": threads.delete,

@@ -3,6 +3,7 @@
 import { fill, h } from "../dom.js";
 import { icon } from "../icons.js";
 import { button, reporting } from "../widgets.js";
+import { inquiry } from "./inquiry.js";
 
 // A click that was meant for whatever was here a moment ago must not approve.
 const GUARD_MILLISECONDS = 500;
@@ -12,14 +13,20 @@ export function approval(act, composer) {
   let [shown, ticking] = [];
 
   function show(question) {
-    if (question?.id === shown) return;
+    if (question?.id === shown?.id) return;
     const hadFocus = element.contains(document.activeElement);
-    shown = question?.id;
+    shown = question;
     clearInterval(ticking);
-    fill(element, question && card(question));
-    if (question && !composer.isTyping()) element.querySelector("button").focus();
+    fill(element, question && (question.choices ? inquiry(question, reply) : card(question)));
+    const first = element.querySelector("input") ?? element.querySelector("button");
+    if (question && !composer.isTyping()) first.focus();
     else if (hadFocus) composer.focus();
   }
+
+  const reply = (text) => act("reply", { question: shown.id, text });
+  const refuse = reporting(() =>
+    shown.choices ? reply("") : act("answer", { question: shown.id, answer: "no" }),
+  );
 
   function card({ id, action, reason, deadline, plain }) {
     const answering = (answer) => reporting(() => act("answer", { question: id, answer }));
@@ -39,10 +46,9 @@ export function approval(act, composer) {
     ticking = setInterval(tick, 500);
 
     const title = plain ? "Go ahead?" : "Allow this?";
-    const onkeydown = (event) => event.key === "Escape" && answering("no")();
     return h(
       "section.approval",
-      { role: "alertdialog", "aria-label": title, "aria-describedby": "asked", onkeydown },
+      { role: "alertdialog", "aria-label": title, "aria-describedby": "asked" },
       h("header", icon("shield"), h("h2", title), countdown),
       h("pre", { id: "asked" }, action),
       h("p.muted", `Asking because: ${reason}`),
@@ -50,5 +56,5 @@ export function approval(act, composer) {
     );
   }
 
-  return { element, show };
+  return { element, show, refuse };
 }

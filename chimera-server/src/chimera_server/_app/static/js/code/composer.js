@@ -1,30 +1,36 @@
 // Where a message is written, and sent as a chat turn or as a verified solve.
 
-import { fill, h } from "../dom.js";
+import { fill, h, once } from "../dom.js";
 import { icon } from "../icons.js";
-import { absent, button, iconButton, reporting, select, toast } from "../widgets.js";
+import { button, iconButton, reporting, select, toast } from "../widgets.js";
+import { checkRow } from "./check.js";
 import { commandMenu } from "./commands.js";
+import { uploads } from "./uploads.js";
 
 const ROUTERS = [
   ["", "One model"],
   ["fusion", "Fusion"],
   ["cascade", "Cascade"],
 ];
-const MAX_FILE_BYTES = 20_000_000;
+const ASK = "Ask, or type / for commands";
+const COMMAND = /^\/[a-z][\w-]*(\s|$)/i;
+const IDLE = { running: false, attached: [] };
+const draftOf = (thread) => `chimera.draft.${thread}`;
 
 export function composer({ status, act, fresh }) {
-  let [draft, lastSent, state] = ["", "", { running: false, attached: [] }];
+  let [thread, lastSent, shownChips, state] = ["", "", "", IDLE];
+  const files = uploads(showChips);
 
   const text = h("textarea", {
     rows: 1,
     "aria-label": "Message",
-    placeholder: "Ask, or type / for commands",
+    placeholder: ASK,
     oninput: () => write(text.value),
     onkeydown,
     onpaste(event) {
       // Cells or paragraphs from an office program come with a picture of themselves.
-      const { files, types } = event.clipboardData;
-      if (files.length && !types.includes("text/plain")) upload(event, { files });
+      const pasted = event.clipboardData;
+      if (pasted.files.length && !pasted.types.includes("text/plain")) attach(event, pasted);
     },
   });
   const menu = commandMenu(text, write);
@@ -40,10 +46,11 @@ export function composer({ status, act, fresh }) {
 
   function write(value) {
     if (text.value !== value) text.value = value;
-    sessionStorage.setItem(draft, value);
+    sessionStorage.setItem(draftOf(thread), value);
     text.style.height = "auto";
     text.style.height = `${text.scrollHeight}px`;
     menu.update();
+    showButtons();
   }
 
   function routed() {
@@ -54,56 +61,75 @@ export function composer({ status, act, fresh }) {
 
   function onkeydown(event) {
     if (event.isComposing || menu.takes(event)) return;
-    if (event.key === "Escape" && state.running) stop();
-    else if (event.key === "ArrowUp" && !text.value) write(lastSent);
+    if (event.key === "ArrowUp" && !text.value) write(lastSent);
     else if (event.key === "Enter" && !event.shiftKey) {
       event.preventDefault();
-      if (event.ctrlKey || event.metaKey) solve();
-      else send(false);
+      if (state.running) send(false);
+      else if (event.ctrlKey || event.metaKey) solve();
+      else send(check.isOn() && !COMMAND.test(text.value));
     }
   }
 
+  /** Put words back in a thread's box, before whatever has been typed there since. */
+  function giveBack(to, words) {
+    const whole = [words, sessionStorage.getItem(draftOf(to))].filter(Boolean).join("\n");
+    if (to === thread) write(whole);
+    else sessionStorage.setItem(draftOf(to), whole);
+  }
+
   const send = reporting(async (solving) => {
-    const typed = text.value;
+    const [typed, to] = [text.value, thread];
     if (!typed.trim()) return text.focus();
     if (/^\/(new|reset)$/.test(typed.trim())) {
       write("");
       return fresh();
     }
-    const verify = solving ? check.take() : null;
+    const message = { text: typed, verify: solving ? check.read() : null, router: router.value };
+    if (message.verify === "") return;
     write("");
     text.focus();
     try {
-      await act("send", { text: typed, verify, router: router.value });
-      lastSent = typed;
+      if (await deliver(to, message)) lastSent = typed;
+      else giveBack(to, typed);
     } catch (error) {
-      write(typed + text.value);
+      giveBack(to, typed);
       throw error;
     }
   });
+
+  /** Send a message once its files are there, or steer with it. False if a file was refused. */
+  async function deliver(to, message) {
+    const query = { thread: to };
+    if (state.running && message.verify === null) {
+      if ((await act("steer", { text: message.text }, query)).steered) return true;
+    }
+    if (!(await files.arrived(to))) return false;
+    await act("send", message, query);
+    if (message.verify) check.close();
+    return true;
+  }
+
   const command = reporting(async (typed) => {
     text.focus();
     await act("send", { text: typed, router: router.value });
   });
   const stop = reporting(async () => {
+    const to = thread;
     text.focus();
-    await act("stop");
+    const { unheard } = await act("stop");
+    if (unheard.length) giveBack(to, unheard.join("\n"));
   });
-  const solve = () => (check.isOpen() && !status.absent.solve ? send(true) : check.open());
+  const solve = () => (check.isOn() ? send(true) : check.open());
 
-  const upload = reporting(async (event, { files }) => {
+  function attach(event, source) {
     event.preventDefault();
-    const chosen = [...files];
+    files.add(thread, [...source.files]);
     picker.value = "";
-    for (const file of chosen) {
-      if (file.size > MAX_FILE_BYTES) throw new Error(`${file.name} is larger than 20 MB.`);
-      await act("attach", file, { name: file.name });
-    }
-  });
-  picker.addEventListener("change", (event) => upload(event, picker));
+  }
+  picker.addEventListener("change", (event) => attach(event, picker));
 
   const clip = iconButton("clip", "Attach documents", () => picker.click());
-  const solving = button("", "Solve", solve, {
+  const solving = button("", "Solve", once(solve), {
     symbol: "shield",
     "data-sends": "solve",
     title: "Keep the change only if a check passes (Ctrl+Enter)",
@@ -112,7 +138,8 @@ export function composer({ status, act, fresh }) {
     symbol: "send",
     "data-sends": "chat",
   });
-  const stopping = button("primary", "Stop", stop, { symbol: "stop", hidden: true });
+  const steering = button("", "Steer", () => send(false), { symbol: "send", hidden: true });
+  const stopping = button("primary", "Stop", once(stop), { symbol: "stop", hidden: true });
 
   function chip(name, place) {
     const detach = reporting(() => act("detach", { place }));
@@ -124,24 +151,38 @@ export function composer({ status, act, fresh }) {
     );
   }
 
+  function showChips() {
+    const coming = files.names(thread);
+    const now = JSON.stringify([state.attached, coming]);
+    const pending = (name) => h("li.chip", h("span.spinner"), h("span", name));
+    if (now !== shownChips) fill(chips, state.attached.map(chip), coming.map(pending));
+    shownChips = now;
+  }
+
   function show(now) {
-    if (`${now.attached}` !== `${state.attached}`) fill(chips, now.attached.map(chip));
     if (now.title && !state.title) router.value = now.router;
     state = now;
+    showChips();
     model.textContent = state.model || status.model || "No model";
+    text.placeholder = state.running ? "Steer the turn: it reads this at its next step" : ASK;
+    showButtons();
+  }
+
+  function showButtons() {
     sending.hidden = state.running;
+    steering.hidden = !(state.running && text.value.trim());
     stopping.hidden = !state.running;
     stopping.disabled = state.stopping;
-    solving.disabled = state.running;
+    solving.hidden = state.running;
     clip.disabled = state.running;
   }
 
-  function open(thread) {
-    const own = `chimera.draft.${thread}`;
-    if (own !== draft) state = { ...state, title: "" }; // So that `show` takes its router.
-    draft = own;
+  function open(opened) {
+    if (opened !== thread) state = IDLE; // With no title, so that `show` takes its router.
+    thread = opened;
     element.hidden = false;
-    write(sessionStorage.getItem(draft) ?? "");
+    write(sessionStorage.getItem(draftOf(thread)) ?? "");
+    showChips();
     text.focus();
   }
 
@@ -153,52 +194,22 @@ export function composer({ status, act, fresh }) {
 
   const element = h(
     ".composer",
-    {
-      hidden: true,
-      ondragover: (event) => event.preventDefault(),
-      ondrop: (event) => event.dataTransfer.files.length && upload(event, event.dataTransfer),
-    },
+    { hidden: true },
     [menu.element, chips, text, check.element],
-    h(".composer-bar", clip, picker, router, model, solving, sending, stopping),
+    h(".composer-bar", clip, picker, router, model, solving, sending, steering, stopping),
   );
   const isTyping = () => document.activeElement === text && text.value !== "";
   const focus = () => text.focus();
-  return { element, show, open, suggest, command, isTyping, focus, offer: menu.offer };
-}
-
-/** The command that decides a solve. It is always shown before it runs. */
-function checkRow(status, submit, leave) {
-  const stored = `chimera.check.${status.workspace}`;
-  const input = h("input", {
-    placeholder: "pytest -q",
-    spellcheck: "false",
-    value: localStorage.getItem(stored),
-    onkeydown(event) {
-      if (event.key === "Escape") close();
-      if (event.key !== "Enter") return;
-      event.preventDefault();
-      submit();
-    },
-  });
-  const close = () => {
-    element.hidden = true;
-    leave();
-  };
-  const content = status.absent.solve
-    ? absent("Solve is not installed", status.absent.solve)
-    : h("label", h("span", "Keep it only if this passes"), input);
-  const element = h(".check", { hidden: true }, content, iconButton("cross", "Close", close));
   return {
     element,
-    isOpen: () => !element.hidden,
-    open() {
-      element.hidden = false;
-      input.focus();
-    },
-    take() {
-      localStorage.setItem(stored, input.value);
-      element.hidden = true;
-      return input.value.trim();
-    },
+    show,
+    open,
+    suggest,
+    command,
+    stop,
+    attach,
+    isTyping,
+    focus,
+    offer: menu.offer,
   };
 }

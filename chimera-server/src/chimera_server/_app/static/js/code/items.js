@@ -1,22 +1,15 @@
 // How each type of item in a transcript is drawn.
 
 import { h, prose, withCode } from "../dom.js";
-import { capitalised } from "../format.js";
 import { icon } from "../icons.js";
-import { badge, callout, fold, iconButton, reporting, toast } from "../widgets.js";
+import { callout, fold, iconButton, reporting, toast } from "../widgets.js";
+import { drawCall, drawSteps } from "./calls.js";
 import { drawFiles } from "./diff.js";
 import { drawFusion } from "./fusion.js";
+import { drawAttempt, drawSolved } from "./solve.js";
 import { drawVerdict } from "./verdict.js";
 
 const TONES = { warning: "warn", failure: "bad" };
-const STATUSES = {
-  running: () => h("span.spinner", { role: "img", "aria-label": "Running" }),
-  ok: () => h("span.ok", { role: "img", "aria-label": "Done" }, icon("check")),
-  error: () => badge("bad", "Failed"),
-  invalid: () => badge("bad", "Invalid"),
-  refused: () => badge("warn", "Refused"),
-  stopped: () => badge("warn", "Stopped"),
-};
 
 const DRAW = {
   request({ text, attached, verify }) {
@@ -26,7 +19,8 @@ const DRAW = {
     return h(".request", solve, h("p", text), h("ul.chips", files));
   },
 
-  reply({ html, text, reasoning, status }) {
+  reply({ html, text, reasoning, status, repeats }) {
+    if (repeats) return null; // The solve's verdict says the same.
     const copy = reporting(async () => {
       await navigator.clipboard.writeText(text);
       toast("Copied.");
@@ -39,47 +33,9 @@ const DRAW = {
     );
   },
 
-  tool(call) {
-    const heading = [
-      h("strong", call.tool),
-      h("span.summary", call.summary),
-      call.approved && badge("plain", "Approved"),
-      call.untrusted && badge("plain", "Untrusted"),
-      STATUSES[call.status](),
-    ];
-    const unfinished = ["running", "stopped"].includes(call.status);
-    const result = call.output && !unfinished ? [["result", call.output]] : [];
-    const live = unfinished && call.output && h(".live-output", h("pre", call.output));
-    const detail = [...call.arguments, ...result];
-    const rows = detail.map(([name, value]) => [h("dt", name), h("dd", h("pre", value))]);
-    return [fold("tool", "call", heading, h("dl", rows)), live, drawFiles(call.files)];
-  },
-
-  attempt({ number, passed, outcome, reason, output, files }) {
-    const [tone, word, symbol] = {
-      true: ["good", "Passed", "check"],
-      false: ["bad", "Failed", "cross"],
-      null: ["warn", "Not checked", "alert"],
-    }[passed];
-    const plain = !outcome || ["verified", "failed"].includes(outcome);
-    const mark = plain ? badge(tone, word, symbol) : badge("warn", capitalised(outcome), "alert");
-    const heading = [h("strong", `Attempt ${number}`), mark];
-    return h(
-      "section.card.attempt",
-      { "aria-label": `Attempt ${number}` },
-      h("header", heading, h("span.muted", withCode(capitalised(reason)))),
-      output && fold("part", "output", "Verifier's output", h(".tail", h("pre", output)), true),
-      files.length > 0 && fold("part", "changes", "What it changed", drawFiles(files)),
-    );
-  },
-
-  solved({ verified, kept, outcome }) {
-    if (verified) return badge("good", "Verified and kept", "shield");
-    if (outcome) {
-      const fate = kept ? "the change was kept" : "nothing was kept";
-      return badge(kept ? "warn" : "bad", `${capitalised(outcome)}: ${fate}`);
-    }
-    return kept ? badge("warn", "Kept without a check") : badge("bad", "Nothing was kept");
+  steering({ text, waits }) {
+    const label = waits ? "Waiting for the next step" : "Said during the turn";
+    return h(".request.steering", h("small.muted", label), h("p", text));
   },
 
   notice({ text, level }) {
@@ -98,6 +54,10 @@ const DRAW = {
   plan: ({ html }) => fold("aside", "plan", "Plan", prose(html), true),
   output: ({ text }) => (text.includes("\n") ? h("pre.output", text) : callout("plain", text)),
   diff: ({ files }) => drawFiles(files),
+  tool: drawCall,
+  steps: drawSteps,
+  attempt: drawAttempt,
+  solved: drawSolved,
   fusion: drawFusion,
   verdict: drawVerdict,
   tier: (item) => item.text && DRAW.notice(item),

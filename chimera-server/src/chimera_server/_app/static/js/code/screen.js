@@ -1,7 +1,7 @@
 // The Code screen: one thread, followed live.
 
 import { follow, get, post } from "../api.js";
-import { fill, h } from "../dom.js";
+import { fill, h, once } from "../dom.js";
 import { dollars } from "../format.js";
 import { button, callout, iconButton, reporting } from "../widgets.js";
 import { approval } from "./approval.js";
@@ -13,6 +13,7 @@ export function codeScreen(status, onActivity) {
   let thread = "";
   let following = new AbortController();
   let busy = false;
+  let shown = {};
   const act = (verb, data, query) => post(`thread/${verb}`, data, { thread, ...query });
   const fresh = reporting(async () => {
     location.hash = threadAddress((await post("threads")).thread);
@@ -24,12 +25,15 @@ export function codeScreen(status, onActivity) {
   const question = approval(act, box);
   const head = header(threads.toggle, box.command);
   const trouble = h(".trouble", { role: "alert" });
-  const dock = h(".dock", trouble, question.element, box.element);
+  const moved = h(".trouble");
+  const dock = h(".dock", trouble, moved, question.element, box.element);
   const element = h(".code", threads.element, h("section.thread", head.element, log.element, dock));
 
   function onFrame({ whole, items, state, activity }) {
     busy = Object.keys(activity).length > 0;
     fill(trouble);
+    if (state.last_workspace !== shown.last_workspace) showWorkspace(state.last_workspace);
+    shown = state;
     head.show(state);
     box.show(state);
     question.show(state.question);
@@ -37,6 +41,29 @@ export function codeScreen(status, onActivity) {
     threads.show(thread, activity, state.title);
     onActivity(activity);
   }
+
+  function showWorkspace(last) {
+    const text = `This thread last worked in \`${last}\`. A turn here works in \`${status.workspace}\`.`;
+    fill(moved, last && last !== status.workspace && callout("warn", text));
+  }
+
+  // Escape answers the open question, and only with none does it stop the turn.
+  document.addEventListener("keydown", (event) => {
+    const taken = event.defaultPrevented || event.isComposing || event.repeat;
+    if (event.key !== "Escape" || taken || element.hidden) return;
+    if (event.target.closest("dialog, [type=search]")) return;
+    if (shown.question) question.refuse();
+    else if (shown.running) box.stop();
+  });
+
+  // Wherever a file is dropped, the browser must not leave the app to show it.
+  const bringsFiles = (event) => event.dataTransfer.types.includes("Files");
+  addEventListener("dragover", (event) => bringsFiles(event) && event.preventDefault());
+  addEventListener("drop", (event) => {
+    if (!bringsFiles(event)) return;
+    event.preventDefault();
+    if (!element.hidden) box.attach(event, event.dataTransfer);
+  });
 
   function connect() {
     following.abort();
@@ -56,7 +83,11 @@ export function codeScreen(status, onActivity) {
     if (element.hidden) return;
     history.replaceState(null, "", threadAddress(id));
     threads.toggle(false);
-    if (id !== thread) log.clear();
+    if (id !== thread) {
+      log.clear();
+      question.show(null);
+      shown = {};
+    }
     thread = id;
     box.open(thread);
     connect();
@@ -71,7 +102,12 @@ function header(toggleThreads, command) {
   const title = h("h1");
   const cost = h("span.muted.spent");
   const tool = (label, symbol, typed) =>
-    button("quiet", label, () => command(typed), { symbol, "aria-label": label });
+    button(
+      "quiet",
+      label,
+      once(() => command(typed)),
+      { symbol, "aria-label": label },
+    );
   const changes = tool("Changes", "diff", "/diff");
   const undo = tool("Undo", "undo", "/undo");
   const redo = tool("Redo", "redo", "/redo");
@@ -83,9 +119,10 @@ function header(toggleThreads, command) {
     const spent = state.cost === "unavailable" ? "cost unknown" : state.cost;
     title.textContent = state.title || "New thread";
     cost.textContent = [spent, left].filter(Boolean).join(" · ");
-    changes.disabled = state.running || !state.can_undo;
+    const busy = state.running || state.elsewhere;
+    changes.disabled = busy || !state.can_undo;
     undo.disabled = changes.disabled;
-    redo.disabled = state.running || !state.undone.length;
+    redo.disabled = busy || !(state.undone.length || Object.keys(state.put_back).length);
   }
 
   return { element: h("header.thread-head", menu, title, cost, changes, undo, redo), show };

@@ -68,7 +68,11 @@ export function threadList({ workspace, fresh }) {
     {
       "aria-label": "Threads",
       onclick: (event) => event.target === element && toggle(false),
-      onkeydown: (event) => event.key === "Escape" && toggle(false),
+      onkeydown(event) {
+        if (event.key !== "Escape" || !element.classList.contains("open")) return;
+        event.preventDefault();
+        toggle(false);
+      },
     },
     h(".threads-body", place, create, search, list),
   );

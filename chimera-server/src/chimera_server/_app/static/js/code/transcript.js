@@ -13,11 +13,12 @@ const STARTERS = [
 ];
 
 export function transcript(status, suggest) {
-  let [follows, working] = [true, ""];
+  let [follows, working, undone, unheard] = [true, "", "", ""];
   const list = h(".items", { role: "log", "aria-label": "Conversation" });
   const progress = h(".working");
+  const waiting = h(".unheard");
   const blank = blankPage(status.workspace, suggest);
-  const column = h(".column", blank, list, progress);
+  const column = h(".column", blank, list, waiting, progress);
   const element = h(".log", { tabindex: 0, onscroll }, column);
   let lastTop = 0;
 
@@ -39,20 +40,29 @@ export function transcript(status, suggest) {
       const slot = list.children[item.id] ?? list.appendChild(h(".item"));
       slot.dataset.turn = item.turn;
       keepingPlace(slot, () => fill(slot, drawItem(item)));
+      markUndone(slot, state);
     }
     while (whole && list.children.length > items.length) list.lastChild.remove();
-    for (const slot of list.children) {
-      slot.classList.toggle("undone", state.undone.includes(Number(slot.dataset.turn)));
-    }
+    const nowUndone = JSON.stringify([state.undone, state.put_back]);
+    if (nowUndone !== undone) for (const slot of list.children) markUndone(slot, state);
+    undone = nowUndone;
+    showUnheard(state.unheard);
     list.ariaBusy = `${state.running && !state.question}`;
     blank.hidden = list.children.length > 0;
     showProgress(state);
     if (items.length || state.running) keepUp();
   }
 
-  function showProgress({ running, stopping, question, progress: given }) {
-    const shown = stopping ? { label: "Stopping" } : (given ?? { label: "Working" });
-    const now = running && !question ? JSON.stringify(shown) : "";
+  function showUnheard(texts) {
+    const draw = (text) => h(".item", drawItem({ type: "steering", text, waits: true }));
+    if (JSON.stringify(texts) !== unheard) fill(waiting, texts.map(draw));
+    unheard = JSON.stringify(texts);
+  }
+
+  function showProgress({ running, elsewhere, stopping, question, progress: given }) {
+    let shown = given ?? { label: elsewhere ? "Working in another window" : "Working" };
+    if (stopping) shown = { label: "Stopping" };
+    const now = (running || elsewhere) && !question ? JSON.stringify(shown) : "";
     if (now !== working) fill(progress, now && progressBar(shown));
     working = now;
   }
@@ -63,6 +73,15 @@ export function transcript(status, suggest) {
   }
 
   return { element, show, clear };
+}
+
+/** Mark the files whose change in this item's turn has been taken back. */
+function markUndone(slot, { undone, put_back }) {
+  const turn = Number(slot.dataset.turn);
+  for (const file of slot.querySelectorAll(".diff")) {
+    const isBack = undone.includes(turn) || put_back[turn]?.includes(file.dataset.path);
+    file.classList.toggle("undone", Boolean(isBack));
+  }
 }
 
 function blankPage(workspace, suggest) {
