@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,7 +24,7 @@ from chimera.tools.base import Effect, Tool
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
-__all__ = ["RefusedError", "require", "run"]
+__all__ = ["RefusedError", "put_back", "require", "run"]
 
 
 class RefusedError(UsageError):
@@ -71,6 +71,27 @@ async def run(
     return result
 
 
+async def put_back(
+    runtime: Runtime, command: str, process: shell.Process, paths: Sequence[str]
+) -> str:
+    """If a background process had no right to change `paths`, stop it and undo that. Say what.
+
+    `paths` come from `Process.touched`, every so often and once after the process has ended.
+    """
+    request, gate = _Request(runtime, command, "run_shell", by_owner=False), Gate(runtime)
+    checks = runtime.all(Check).values()
+
+    def undo() -> tuple[dict[str, tuple[str, str]], str]:
+        if process.step and any(c.forbidden_changes(request.action, paths) for c in checks):
+            process.stop()
+            return gate.put_back(request.action, process.step)
+        return {}, ""
+
+    restored, advice = await blocking.in_thread(undo, grace=None)
+    reason = await gate.report_restored(restored, request.call) if restored else ""
+    return ". ".join(filter(None, (reason, advice)))
+
+
 class _Shell(Tool):
     """Describes a command to the checks, which judge tool calls."""
 
@@ -93,14 +114,14 @@ class _Request:
                 runtime.emit(event)
 
         self._runtime = runtime.derive(quiet=True, sink=show)
-        self._action = Action(
+        self.action = Action(
             tool=_Shell(),
             arguments={"command": command},
             effects=frozenset(_Shell.effects),
             by_owner=by_owner,
         )
         self._command = runtime.settings.redact(command)
-        self._call = ToolFinished(
+        self.call = ToolFinished(
             call_id=f"call_{os.urandom(6).hex()}",
             tool=name,
             arguments={"command": self._command},
@@ -116,25 +137,25 @@ class _Request:
                 raise self._refused(f"blocked: {reason.rstrip('.')}.")
 
     async def admit(self) -> None:
-        if self._action.by_owner:
+        if self.action.by_owner:
             await self.stop_if_blocked()
             await self._record_decision(Level.ALLOW, "allowed", "", "")
             return
-        refusal, _ = await Gate(self._runtime).admit(self._action, self._call)
+        refusal, _ = await Gate(self._runtime).admit(self.action, self.call)
         if refusal:
             raise self._refused(refusal)
 
     async def record_result(self, result: shell.ShellResult) -> None:
-        call = replace(self._call, output=result.output, seconds=round(result.seconds, 3))
+        call = replace(self.call, output=result.output, seconds=round(result.seconds, 3))
         if not result.ok:
             call = replace(call, status="error", reason=f"exit code {result.exit_code}")
         await self._runtime.record(call)
 
     async def _objection(self, check: Check) -> str:
         """Why `check` would never let the command run, or ""."""
-        if self._action.by_owner:
-            return check.denies(self._action)
-        verdict = check.judge(self._action)
+        if self.action.by_owner:
+            return check.denies(self.action)
+        verdict = check.judge(self.action)
         if inspect.isawaitable(verdict):
             verdict = await verdict
         if verdict is None or verdict.level < Level.BLOCK:
@@ -143,9 +164,9 @@ class _Request:
 
     async def _record_decision(self, level: Level, outcome: Any, check: str, reason: str) -> None:
         decision = Judged(
-            call_id=self._call.call_id,
-            tool=self._call.tool,
-            arguments=self._call.arguments,
+            call_id=self.call.call_id,
+            tool=self.call.tool,
+            arguments=self.call.arguments,
             level=level.name,
             reason=reason,
             check=check,
@@ -154,4 +175,4 @@ class _Request:
         await self._runtime.record(decision)
 
     def _refused(self, why: str) -> RefusedError:
-        return RefusedError(f"The {self._call.tool} command `{self._command}` did not run, {why}")
+        return RefusedError(f"The {self.call.tool} command `{self._command}` did not run, {why}")

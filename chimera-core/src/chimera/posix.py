@@ -116,6 +116,17 @@ def signal_self(name: Signal, *, fatal: bool = False) -> None:
     os.kill(os.getpid(), signal.Signals[name])
 
 
+def open_terminal() -> tuple[int, int]:
+    """Return our end and a program's end of a new terminal, which is wide and does not echo."""
+    termios = _module("termios")
+    ours, theirs = os.openpty()
+    modes = termios.tcgetattr(theirs)
+    modes[3] &= ~termios.ECHO
+    termios.tcsetattr(theirs, termios.TCSANOW, modes)
+    termios.tcsetwinsize(theirs, (50, 200))
+    return ours, theirs
+
+
 def discard_typed(terminal: int) -> None:
     """Drop what was typed and not yet read."""
     termios = _module("termios")

@@ -5,14 +5,16 @@ from __future__ import annotations
 import shutil
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from chimera._shell import confinement, drivers, environment, hints, options, process, restore
+from chimera._shell.background import Process
 from chimera._shell.confinement import Confinement
+from chimera._shell.output import Live, Output
 from chimera.errors import MissingError, UsageError
 
 if TYPE_CHECKING:
@@ -23,7 +25,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "SETTINGS",
+    "Bridge",
     "Confinement",
+    "Process",
     "Sandbox",
     "ShellResult",
     "Witness",
@@ -31,7 +35,9 @@ __all__ = [
     "hidden",
     "run",
     "sandbox",
+    "start",
     "status",
+    "temp",
     "watch_problem",
 ]
 
@@ -40,6 +46,7 @@ SETTINGS: Sequence[Setting[object]] = options.ALL
 _AUTOMATIC = ("bubblewrap", "landlock")
 # Linux refuses a single argument of 128 KiB.
 _MAX_COMMAND_BYTES = 120_000
+_HINTED = 32_000
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,17 @@ class ShellResult:
     @property
     def ok(self) -> bool:
         return self.exit_code == 0
+
+
+@dataclass(frozen=True)
+class Bridge:
+    """A way from an offline command to the servers of background processes."""
+
+    launcher: Sequence[str]
+    """A program that runs inside the sandbox, with the command's own line as further arguments."""
+    descriptor: int
+    """An open file that it inherits."""
+    ports: Sequence[int]
 
 
 class Witness(Protocol):
@@ -171,6 +189,11 @@ def hidden(runtime: Runtime) -> Sequence[Path]:
     return confinement.hidden(runtime)
 
 
+def temp(runtime: Runtime) -> Path:
+    """Return a folder that commands can read and write under that name, until Chimera exits."""
+    return confinement.temp_for(runtime.workspace)
+
+
 def run(
     runtime: Runtime,
     command: str,
@@ -182,6 +205,8 @@ def run(
     readable: Iterable[Path] = (),
     writable: Iterable[Path] = (),
     limit: int = 16_000,
+    show: Callable[[str], None] | None = None,
+    bridge: Bridge | None = None,
 ) -> ShellResult:
     """Run `command` in bash, with no input, and end whatever it left running.
 
@@ -190,59 +215,129 @@ def run(
     `runtime.workspace`, `writable` and `$TMPDIR`, and read `readable` even inside a hidden folder.
     `env` is added to the environment as it is, and `limit` bounds the output in characters.
     `runtime.shell_env` and `runtime.shell_readable` apply too. Inside `Journal.commands`, what
-    the command writes is recorded.
+    the command writes is recorded. `show` gets the output in whole lines while it runs.
     """
-    if "\0" in command or len(command.encode(errors="replace")) > _MAX_COMMAND_BYTES:
-        raise UsageError(
-            f"A command holds no NUL and at most {_MAX_COMMAND_BYTES:,} bytes. Put it in a script."
+    output, live = Output(limit), Live(show, runtime.settings.redact)
+
+    def take(data: bytes) -> None:
+        output.add(data)
+        live.add(data)
+
+    command_line = _Command(runtime, command, network, bridge, cwd, env or {}, readable, writable)
+    result = command_line.run(process.Job(take, timeout))
+    text = output.text(runtime.settings.redact)
+    notes = (result.note, command_line.hint(text, result.exit_code))
+    return replace(result, output=text, note="\n".join(filter(None, notes)))
+
+
+def start(
+    runtime: Runtime,
+    command: str,
+    *,
+    network: bool = False,
+    limit: int = 16_000,
+    bridge: Bridge | None = None,
+) -> Process:
+    """Start `command` as `run` would, but on a terminal, and return while it runs.
+
+    It ends when it is stopped or Chimera ends. Inside `Journal.commands`, all that it writes goes
+    to that journal, and reverting the journal stops it first.
+    """
+    from chimera._snapshots.step import command_step
+
+    started = Process(limit, runtime.settings.redact)
+    if step := command_step.get():
+        started.step = step._outlasting(started.stop)
+    command_line = _Command(runtime, command, network, bridge, None, {}, (), ())
+    token = command_step.set(started.step)
+    try:
+        started._start(command_line.run)
+    finally:
+        command_step.reset(token)
+    return started
+
+
+class _Command:
+    """A command, with the sandbox and the environment that it gets."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        command: str,
+        network: bool,
+        bridge: Bridge | None,
+        cwd: Path | None,
+        env: Mapping[str, str],
+        readable: Iterable[Path],
+        writable: Iterable[Path],
+    ) -> None:
+        if "\0" in command or len(command.encode(errors="replace")) > _MAX_COMMAND_BYTES:
+            raise UsageError(
+                f"A command holds no NUL and at most {_MAX_COMMAND_BYTES:,} bytes. "
+                "Put it in a script."
+            )
+        self._runtime, self._command, self._bridge = runtime, command, bridge
+        self._driver, self._rules = sandbox(runtime), None
+        self._folder = folder = (runtime.workspace / (cwd or ".")).resolve()
+        if not folder.is_dir():
+            raise UsageError(f"Cannot run a command in {folder}: it is not a folder.")
+        self._variables = environment.without_keys(runtime.settings)
+        if self._driver:
+            runtime.home  # noqa: B018 - it has to exist to be covered.
+            readable = [*readable, *runtime.shell_readable]
+            rules = confinement.build(runtime, command, folder, network, readable, writable)
+            self._rules = replace(rules, ports=bridge.ports if bridge else ())
+            self._variables |= environment.for_sandbox(rules)
+        self._variables |= {**runtime.shell_env, **env}
+
+    def run(self, job: process.Job) -> ShellResult:
+        """Run it to its end. The output goes to `job`."""
+        driver, rules, bridge = self._driver, self._rules, self._bridge
+        bash = shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh"
+        argv: Sequence[str] = [*(bridge.launcher if bridge else ()), bash, "-c", self._command]
+        inherited = [bridge.descriptor] if bridge else []
+        started, watch = time.monotonic(), None
+        with ExitStack() as recording:
+            try:
+                starter, exposed = self._record(recording, lasting=bool(job.on_terminal))
+                if driver and rules:
+                    watch = restore.Watch(self._runtime, rules, exposed)
+                    argv = driver.wrap(argv, rules)
+                code = process.run(argv, self._folder, self._variables, job, starter, inherited)
+            finally:
+                undone = watch.put_back() if watch else ""
+        return ShellResult(
+            code or (1 if undone else 0),
+            "",
+            timed_out=job.cut_short and code == process.TIMED_OUT,
+            interrupted=job.cut_short and code == process.INTERRUPTED,
+            seconds=time.monotonic() - started,
+            sandbox=driver.name if driver else None,
+            note=undone,
         )
-    driver = sandbox(runtime)
-    folder = (runtime.workspace / (cwd or ".")).resolve()
-    if not folder.is_dir():
-        raise UsageError(f"Cannot run a command in {folder}: it is not a folder.")
-    argv: Sequence[str] = [shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh", "-c", command]
-    variables = environment.without_keys(runtime.settings)
-    rules, watch = None, None
-    if driver:
-        runtime.home  # noqa: B018 - it has to exist to be covered.
-        readable = [*readable, *runtime.shell_readable]
-        rules = confinement.build(runtime, command, folder, network, readable, writable)
-        variables |= environment.for_sandbox(rules)
-        watch = restore.Watch(runtime, rules, driver.unprotected(rules))
-    variables |= {**runtime.shell_env, **(env or {})}
-    started = time.monotonic()
-    with ExitStack() as recording:
-        try:
-            starter = _record(runtime, driver, rules, recording)
-            if driver and rules:
-                argv = driver.wrap(argv, rules)
-            ended = process.run(argv, folder, variables, timeout, limit, starter)
-        finally:
-            undone = watch.put_back() if watch else ""
-    output = ended.output.text(runtime.settings.redact)
-    withheld = runtime.settings.environ.keys() - variables.keys()
-    hint = hints.explain(command, output, ended.code, rules, withheld) if rules else ""
-    return ShellResult(
-        ended.code or (1 if undone else 0),
-        output,
-        timed_out=ended.timed_out,
-        interrupted=ended.interrupted,
-        seconds=time.monotonic() - started,
-        sandbox=driver.name if driver else None,
-        note="\n".join(filter(None, (undone, hint))),
-    )
 
+    def hint(self, output: str, code: int) -> str:
+        if self._rules is None:
+            return ""
+        withheld = self._runtime.settings.environ.keys() - self._variables.keys()
+        return hints.explain(self._command, output[-_HINTED:], code, self._rules, withheld)
 
-def _record(
-    runtime: Runtime, driver: Sandbox | None, rules: Confinement | None, until: ExitStack
-) -> Executor | None:
-    """Record a command's writes in the current step, if any. Return what must start it."""
-    from chimera._snapshots.journal import command_step
+    def _record(self, until: ExitStack, *, lasting: bool) -> tuple[Executor | None, Sequence[Path]]:
+        """Record the writes in the current step, if any.
 
-    step = command_step.get()
-    if step is None:
-        return None
-    if driver and rules and watch_problem(runtime) is None:
-        return until.enter_context(driver.watch(rules, until.enter_context(step._watch())))
-    until.enter_context(step._compare(None, certain=False))
-    return None
+        Return what must start the command, and the protected paths to compare afterwards.
+        """
+        from chimera._snapshots.step import command_step
+
+        step, driver, rules = command_step.get(), self._driver, self._rules
+        exposed = driver.unprotected(rules) if driver and rules else ()
+        if step is None:
+            return None, exposed
+        if not (driver and rules and watch_problem(self._runtime) is None):
+            until.enter_context(step._compare(None, certain=False))
+            return None, exposed
+        log = until.enter_context(step._watch())
+        if lasting:  # Comparing after hours would take back what the person saved meanwhile.
+            log.refuse(lambda path: rules.access(Path(path)) != "write", exposed)
+            exposed = ()
+        return until.enter_context(driver.watch(rules, log)), exposed

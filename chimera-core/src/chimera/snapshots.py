@@ -25,7 +25,8 @@ from chimera._snapshots import git, options, upkeep
 from chimera._snapshots.apply import Restored
 from chimera._snapshots.diff import Change
 from chimera._snapshots.isolate import Copy, Merge, throwaway
-from chimera._snapshots.journal import Journal, Step
+from chimera._snapshots.journal import Journal
+from chimera._snapshots.step import Step
 from chimera._snapshots.store import (
     FORMAT,
     SnapshotError,

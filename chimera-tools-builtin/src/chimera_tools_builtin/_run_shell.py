@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Collection, Mapping
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
-from chimera.tools.base import Effect
+from chimera.tools.base import Effect, progress
 from chimera_tools_builtin import _options
 from chimera_tools_builtin._base import BuiltinTool, schema
 
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
 _MAX_SECONDS = 3600
+_STARTING_SECONDS = 5
+_HEAD, _TAIL = 5000, 10_500
+_SHOWN = 16_000
+_SAVED_OUTPUTS = 20
 
 
 class RunShell(BuiltinTool):
     name = "run_shell"
     description = (
-        "Run bash in the workspace. Background jobs end with it. timeout is in seconds. "
-        "Offline unless network is true."
+        "Run bash in the workspace. timeout is in seconds. Offline unless network is true. "
+        "To keep a server running, use background, not &."
     )
-    parameters = schema("command", timeout="number", network="boolean")
+    parameters = schema("command", timeout="number", network="boolean", background="boolean")
     effects = (Effect.RUNS,)
     command_argument = "command"
     network_argument = "network"
@@ -28,23 +37,73 @@ class RunShell(BuiltinTool):
             return (Effect.RUNS, Effect.READS_OUTSIDE, Effect.SENDS)
         return self.effects
 
-    def work(self, command: str, timeout: float = 0, network: bool = False) -> str:
-        from chimera import shell
+    def work(
+        self, command: str, timeout: float = 0, network: bool = False, background: bool = False
+    ) -> str:
+        from chimera import blocking, shell
+        from chimera_tools_builtin._background import controls, processes
 
-        usual = self.runtime.settings[_options.SHELL_TIMEOUT] or _options.SHELL_TIMEOUT.default
+        runtime, running = self.runtime, processes.Processes.of(self.runtime)
+        if background:
+            entry = running.start(runtime, command, network)
+            processes.wait_for_news(entry, _STARTING_SECONDS)
+            if blocking.interrupted():
+                entry.stop()
+            return controls.report(entry)
+        usual = runtime.settings[_options.SHELL_TIMEOUT] or _options.SHELL_TIMEOUT.default
         seconds = min(timeout, max(usual, _MAX_SECONDS)) if timeout > 0 else usual
-        result = shell.run(self.runtime, command, timeout=seconds, network=network)
+        with running.reachable(runtime, network) as bridge:
+            result = shell.run(
+                runtime,
+                command,
+                timeout=seconds,
+                network=network,
+                limit=processes.OUTPUT_LIMIT,
+                show=progress,
+                bridge=bridge,
+            )
+        output = fitted(runtime, result.output)
         if result.timed_out:
             status = (
-                f"error: stopped after {seconds:g} s. Pass a larger timeout if it needs longer."
+                f"error: stopped after {seconds:g} s. "
+                "Pass a larger timeout if it needs longer, or background if it never ends."
             )
         elif result.interrupted:
             status = "error: interrupted."
         else:
             status = "" if result.ok else f"error: exit code {result.exit_code}"
-        if not status and result.output.startswith("error:"):
-            return f"exit code 0\n{result.output.rstrip()}\n{result.note}".rstrip()
+        if not status and output.startswith("error:"):
+            return f"exit code 0\n{output.rstrip()}\n{result.note}".rstrip()
         # The first line of an error is what the user sees, and they are the one with the settings.
         heading = f"{status.rstrip('.')}. {result.note}" if status and result.note else status
-        parts = (heading, result.output.rstrip("\n"), "" if status else result.note)
+        parts = (heading, output.rstrip("\n"), "" if status else result.note)
         return "\n".join(filter(None, parts)) or "(no output)"
+
+
+def fitted(runtime: Runtime, output: str) -> str:
+    """Cut the middle out of long output, and say how to read it."""
+    if len(output) <= _SHOWN:
+        return output
+    head, tail = output[:_HEAD], output[-_TAIL:]
+    first, last = head.count("\n") + 1, output.count("\n", 0, -_TAIL) + 1
+    gap = f"{len(output) - _HEAD - _TAIL:,} characters are left out, in lines {first} to {last}"
+    try:
+        file = _save(runtime, output)
+    except OSError as error:
+        return f"{head}\n[… {gap}, and could not be saved: {error.strerror} …]\n{tail}"
+    onward = f"tail -c +{len(head.encode()) + 1} {file} | head -c {_HEAD + _TAIL}"
+    return f"{head}\n[… {gap}. In the shell, grep this file or read on: {onward} …]\n{tail}"
+
+
+def _save(runtime: Runtime, output: str) -> str:
+    from chimera import shell
+
+    folder = shell.temp(runtime)
+    with suppress(OSError):
+        earlier = sorted(folder.glob("chimera-output-*"), key=lambda file: file.lstat().st_mtime)
+        for file in earlier[: 1 - _SAVED_OUTPUTS]:
+            file.unlink()
+    descriptor, name = tempfile.mkstemp(prefix="chimera-output-", dir=folder)
+    with open(descriptor, "wb") as saved:
+        saved.write(output.encode())
+    return name

@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
     from chimera.settings import Setting
     from chimera.skills.base import Skill
+    from chimera.threads import SlashCommand
     from chimera.tools.base import Tool
 
 
 @hookimpl
 def chimera_tools(runtime: Runtime) -> list[Tool]:
+    from chimera_tools_builtin._background.controls import ShellProcess
     from chimera_tools_builtin._documents.tool import ReadDocument
     from chimera_tools_builtin._optional import slots
     from chimera_tools_builtin._run_shell import RunShell
@@ -23,7 +25,7 @@ def chimera_tools(runtime: Runtime) -> list[Tool]:
     from chimera_tools_builtin._workspace import files
     from chimera_tools_builtin._workspace.search import Glob, Grep, ListDir
 
-    kinds = (ListDir, Glob, Grep, RunShell, HttpGet, ReadDocument)
+    kinds = (ListDir, Glob, Grep, RunShell, ShellProcess, HttpGet, ReadDocument)
     return [*files.tools(runtime), *(kind(runtime) for kind in kinds), *slots.tools(runtime)]
 
 
@@ -53,19 +55,28 @@ def chimera_tool_sources(runtime: Runtime) -> list[ToolSource]:
 
 @hookimpl
 def chimera_turn_hooks() -> list[TurnHook]:
+    from chimera_tools_builtin._background.controls import ProcessNews
     from chimera_tools_builtin._loop.repeats import Repeats
     from chimera_tools_builtin._loop.summary import Summary
     from chimera_tools_builtin._loop.surroundings import FolderRules, Surroundings
     from chimera_tools_builtin._loop.tools import TurnTools
 
-    return [TurnTools(), Surroundings(), FolderRules(), Repeats(), Summary()]
+    return [TurnTools(), Surroundings(), FolderRules(), ProcessNews(), Repeats(), Summary()]
 
 
 @hookimpl
 def chimera_capabilities() -> list[Capability]:
+    from chimera_tools_builtin._background.controls import ListProcesses
     from chimera_tools_builtin._openapi.source import OpenApiTools
 
-    return [OpenApiTools()]
+    return [OpenApiTools(), ListProcesses()]
+
+
+@hookimpl
+def chimera_slash_commands() -> list[SlashCommand]:
+    from chimera_tools_builtin._background.slash import ProcessesCommand
+
+    return [ProcessesCommand()]
 
 
 @hookimpl

@@ -62,6 +62,8 @@ class Confinement:
     hidden: Sequence[Path]
     network: bool
     """Without it, a command reaches only the servers that it starts itself."""
+    ports: Sequence[int] = ()
+    """The loopback ports of background processes, which it may reach all the same."""
 
     def access(self, path: Path) -> Literal["write", "read", "none"]:
         """Say what the command may do at a resolved path."""
@@ -95,7 +97,7 @@ def build(
     writable: Iterable[Path],
 ) -> Confinement:
     settings, workspace, user = runtime.settings, runtime.workspace, _user(runtime.settings)
-    temp = _temp_for(workspace)
+    temp = temp_for(workspace)
     git = _outside_git(workspace, user) if re.search(r"\bgit\b", command) else []
     downloads = _downloads(user) if network else []
     write = _resolved([workspace, temp, *writable, *git, *downloads])
@@ -188,7 +190,7 @@ def _outside_git(workspace: Path, user: Path) -> list[Path]:
 
     # A command can rewrite the .git file, so believe it only if the repository points back.
     own = follow(root / ".git")
-    if _beneath(own, (workspace, _temp_for(workspace))):
+    if _beneath(own, (workspace, temp_for(workspace))):
         return []
     if own.parent.name == "worktrees":
         common = own.parent.parent
@@ -198,7 +200,7 @@ def _outside_git(workspace: Path, user: Path) -> list[Path]:
     return [own] if submodule and (own / os.fsdecode(submodule[1])).resolve() == root else []
 
 
-def _temp_for(workspace: Path) -> Path:
+def temp_for(workspace: Path) -> Path:
     with _temps_lock:
         for gone in [known for known in _temps if not known.exists()]:
             shutil.rmtree(_temps.pop(gone), ignore_errors=True)

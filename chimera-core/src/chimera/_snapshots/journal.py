@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import secrets
 import shlex
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,79 +16,13 @@ from chimera._snapshots import diff, git, recording, repositories
 from chimera._snapshots.apply import Restored, retime
 from chimera._snapshots.diff import MAX_DIFF_CHARS, Change
 from chimera._snapshots.net import Net, Recorded, choose
+from chimera._snapshots.step import Step, background, catch_up, command_step
 from chimera._snapshots.store import FORMAT, SnapshotError, write_json
 from chimera._snapshots.tree import FILE, Edits, Times, Workspace
-from chimera._snapshots.witness import Log, Written
+from chimera._snapshots.witness import Written
 from chimera.errors import ChimeraError
 
 _MOST_NAMES = 10
-
-command_step: ContextVar[Step | None] = ContextVar("command_step", default=None)
-"""The step that a shell command which starts now belongs to."""
-
-
-class Step:
-    """One tool call's changes, known once its `with` block has ended."""
-
-    def __init__(self, journal: Journal, name: str) -> None:
-        self._journal = journal
-        self._name = name
-        self._numbers = itertools.count()
-        self._parts: dict[str, Recorded] = {}
-        self._net = Net(journal._workspace, [])
-        self.unprotected: list[str] = []
-        """Paths that the limits left out of a comparison, known before its block runs."""
-
-    @property
-    def changes(self) -> list[Change]:
-        return diff.changes(self._net.edits)
-
-    def diff(self, paths: Iterable[str] | None = None, limit: int = MAX_DIFF_CHARS) -> str:
-        """A unified diff of `paths`, or of all changes but the incidental ones."""
-        return diff.unified(self._journal._workspace.store, self._net.edits, paths, limit)
-
-    def restore(self, paths: Iterable[str], *, only_certain: bool = False) -> Restored:
-        """Put `paths` back as they were before the step, and drop them from the journal.
-
-        With `only_certain`, a change that may be someone else's stays. What this discards goes
-        to a reverted journal of its own.
-        """
-        paths, net = list(paths), self._net
-        chosen = choose(net.certain if only_certain else net.edits, paths)
-        result = self._journal._discard(chosen)
-        for name, part in list(self._parts.items()):
-            rest = {path: edit for path, edit in part.edits.items() if path not in chosen}
-            if rest != part.edits and (part.certain or not only_certain):
-                self._record(name, rest, part.certain)
-        if only_certain:
-            return self._journal._leaving(result, choose(net.uncertain, paths), by_name=True)
-        return result
-
-    def _compare(
-        self, paths: Sequence[Path] | None, *, certain: bool
-    ) -> AbstractContextManager[list[str]]:
-        workspace, pending = self._journal._workspace, self._pending("open")
-        return recording.comparing(workspace, pending, self._keep, paths, certain=certain)
-
-    def _watch(self) -> AbstractContextManager[Log]:
-        return recording.watching(self._journal._workspace, self._pending("writes"), self._keep)
-
-    def _pending(self, kind: str) -> Path:
-        return self._journal._path.with_suffix(f".{self._name}-{next(self._numbers)}.{kind}")
-
-    def _keep(self, name: str, written: Written) -> None:
-        if written.times:
-            self._journal._append({"times": written.times})
-        # First, because a path that is in both was uncertain before it was certain.
-        if written.uncertain:
-            self._record(f"{name} uncertain", written.uncertain, certain=False)
-        if written.certain:
-            self._record(name, written.certain, certain=True)
-
-    def _record(self, name: str, edits: Edits, certain: bool) -> None:
-        self._journal._record(name, edits, certain=certain)
-        self._parts[name] = Recorded(edits, certain, None)
-        self._net = Net(self._journal._workspace, list(self._parts.values()))
 
 
 class Journal:
@@ -165,7 +97,13 @@ class Journal:
         return self._workspace.store.read(state.data)
 
     def revert(self, *, dry_run: bool = False) -> Restored:
-        """Put back what the steps are known to have changed. The rest is kept and named."""
+        """Put back what the steps are known to have changed. The rest is kept and named.
+
+        Background processes that the steps started are stopped first.
+        """
+        for step, stop in list(background.items()):
+            if step._journal._path == self._path and not dry_run:
+                stop()
         try:
             result = self._move(backwards=True, dry_run=dry_run)
         except OSError as error:
@@ -283,6 +221,7 @@ class Journal:
         return found
 
     def _net(self) -> Net:
+        catch_up()
         recording.close_dead_steps(self._workspace, self._path, self._new_step()._keep)
         size = self._path.stat().st_size if self._path.exists() else -1
         if self._folded is None or self._folded[0] != size:

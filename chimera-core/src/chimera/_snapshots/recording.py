@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from chimera import files
@@ -71,7 +72,7 @@ def watching(workspace: Workspace, pending: Path, keep: Keep) -> Iterator[Log]:
             try:
                 yield log
             finally:
-                keep(_name(pending), log.written())
+                log.hand_over(partial(keep, _name(pending)))
                 pending.unlink(missing_ok=True)
 
 
@@ -82,10 +83,9 @@ def close_dead_steps(workspace: Workspace, journal: Path, keep: Keep) -> None:
             if pending.suffix == ".writes":
                 log = Log(workspace, pending)
                 log.replay()
-                written = log.written()
+                log.hand_over(partial(keep, _name(pending)))
             else:
-                written = _compare_late(workspace, pending)
-            keep(_name(pending), written)
+                keep(_name(pending), _compare_late(workspace, pending))
             pending.unlink()
 
 

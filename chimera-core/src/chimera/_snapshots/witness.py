@@ -5,8 +5,11 @@ Each state is logged before the write that replaces it, so the log outlives a cr
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
+import threading
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,23 +49,37 @@ class Log:
         self._entries: dict[str, _Entry] = {}
         self._overwritten: Edits = {}
         self._room = workspace.max_total_bytes
+        self._lock = threading.RLock()
+        self._recent: dict[str, str] = {}  # By path, its stamp before the command came to it.
+        self._protected: tuple[str, ...] = ()
+        self._forbids: Callable[[str], bool] = lambda path: False
+
+    def refuse(self, forbids: Callable[[str], bool], places: Iterable[Path]) -> None:
+        """Fail each write at or beneath `places` that `forbids`."""
+        self._forbids, self._protected = forbids, tuple(f"{place}/" for place in places)
 
     def covers(self, path: str) -> bool:
+        if self._refuses(path):
+            return True
         if path.startswith(self._root):
             return self._workspace.shows(self._name(path))
         return path.startswith(self._git_folders)
 
     def before(self, path: str) -> None:
+        if self._refuses(path):
+            raise PermissionError(errno.EACCES, "commands may not change this")
         name = self._name(path)
-        entry = self._entries.get(name)
-        if entry and entry.stamp in (None, _stamp(path)):
-            self._note({"path": name, "stamp": None})
-            return
-        with reading(self._workspace) as reader:
-            status = reader.lstat(name)
-            state = status and reader.state(name, status, save=self._fits(status))
-        first = [_modified(status), _stamp(path)]
-        self._note({"path": name, "first": first, "edits": {name: [state, None]}})
+        with self._lock:
+            entry, stamp = self._entries.get(name), _stamp(path)
+            self._recent.setdefault(name, stamp)
+            if entry and entry.stamp in (None, stamp):
+                self._note({"path": name, "stamp": None})
+                return
+            with reading(self._workspace) as reader:
+                status = reader.lstat(name)
+                state = status and reader.state(name, status, save=self._fits(status))
+            first = [_modified(status), _stamp(path)]
+            self._note({"path": name, "first": first, "edits": {name: [state, None]}})
 
     def after(self, path: str) -> None:
         self._note({"path": self._name(path), "stamp": _stamp(path)})
@@ -78,13 +95,36 @@ class Log:
         for record in files.read_records(self._file):
             self._learn(record)
 
-    def written(self) -> Written:
+    def touched(self) -> list[str]:
+        """Name the paths that the command changed since the last call, or is still changing."""
+        with self._lock:
+            recent = self._recent
+            busy = (n for n in recent if n in self._entries and self._entries[n].stamp is None)
+            self._recent = {name: recent[name] for name in busy}
+        return [name for name, stamp in recent.items() if _stamp(self._root + name) != stamp]
+
+    def hand_over(self, keep: Callable[[Written], None], *, finished_only: bool = False) -> None:
+        """Give `keep` the edits so far, and forget them. A path that is in use can stay behind."""
+        with self._lock:
+            names = list(self._entries)
+            if finished_only:
+                names = [name for name in names if self._entries[name].stamp is not None]
+            if names:
+                keep(self._written(names))
+                self._note({"handed_over": names})
+                self._room = self._workspace.max_total_bytes
+
+    def _refuses(self, path: str) -> bool:
+        return f"{path}/".startswith(self._protected) and self._forbids(path)
+
+    def _written(self, names: list[str]) -> Written:
         """Save each path as it is now, and sort its edit by whether the command left it so."""
-        result = Written(uncertain=dict(self._overwritten))
+        overwritten = self._overwritten
+        result = Written(uncertain={n: overwritten[n] for n in names if n in overwritten})
         unsaved = {e.old.data for e in self._entries.values() if e.old and e.old.kind == UNSAVED}
         with reading(self._workspace) as reader:
-            for name, entry in sorted(self._entries.items()):
-                status = reader.lstat(name)
+            for name in sorted(names):
+                entry, status = self._entries[name], reader.lstat(name)
                 too_large = bool(entry.old and entry.old.kind == UNSAVED)
                 new = status and reader.state(
                     name, status, save=not too_large and identity(status) not in unsaved
@@ -114,10 +154,16 @@ class Log:
         return True
 
     def _note(self, record: dict[str, Any]) -> None:
-        files.append_record(self._file, record)
-        self._learn(record)
+        with self._lock:
+            files.append_record(self._file, record)
+            self._learn(record)
 
     def _learn(self, record: dict[str, Any]) -> None:
+        if "handed_over" in record:
+            for name in record["handed_over"]:
+                self._entries.pop(name, None)
+                self._overwritten.pop(name, None)
+            return
         name = record["path"]
         entry = self._entries.get(name)
         if "first" in record:

@@ -14,13 +14,13 @@ from chimera import posix
 from chimera.errors import ChimeraError
 from chimera.events import Notice
 from chimera_tools_builtin import _options
+from chimera_tools_builtin._background import processes
 from chimera_tools_builtin._browser.gate import Gate
 from chimera_tools_builtin._browser.tab import Tab
 from chimera_tools_builtin._optional import slots
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
-    from chimera.settings import Settings
 
 _MAX_TABS = 8
 # Neither QUIC nor WebRTC's UDP would pass through the gate.
@@ -33,9 +33,11 @@ _INHERITED = re.compile(r"PATH|HOME|LANG|TZ|TMPDIR|LD_LIBRARY_PATH|(LC|XDG|FONTC
 
 
 class Chromium:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._gate = Gate(settings[_options.HTTP_ALLOW])
+    def __init__(self, runtime: Runtime) -> None:
+        self._settings = runtime.settings
+        allowed = runtime.settings[_options.HTTP_ALLOW]
+        # All tabs share the gate, so it opens only the owner's own processes.
+        self._gate = Gate(lambda: [*allowed, *processes.addresses(runtime, scope=None)])
         self._driver: playwright.Playwright | None = None
         self._browser: playwright.Browser | None = None
         self._tabs: dict[Hashable, Tab] = {}

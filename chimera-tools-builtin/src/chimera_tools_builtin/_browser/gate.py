@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ipaddress import ip_address
 
 from chimera.errors import ChimeraError
@@ -22,7 +22,7 @@ _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class Gate:
-    def __init__(self, allowed: Sequence[str]) -> None:
+    def __init__(self, allowed: Callable[[], Sequence[str]]) -> None:
         self.failures: dict[tuple[str, int], ChimeraError] = {}
         """Why the last connection to a host and port was not made."""
         self._allowed = allowed
@@ -60,7 +60,7 @@ class Gate:
             await asyncio.gather(_pump(reader, far_writer), _pump(far_reader, writer))
 
     async def _connect(self, host: str, port: int) -> _Streams:
-        for address in await addresses.permitted(host, port, self._allowed):
+        for address in await addresses.permitted(host, port, self._allowed()):
             with contextlib.suppress(OSError):
                 async with asyncio.timeout(_CONNECT_SECONDS):
                     return await asyncio.open_connection(address, port)

@@ -85,7 +85,5 @@ class Browser(WaitingTool):
         from chimera_tools_builtin._browser.chromium import Chromium
 
         runtime = self.runtime
-        chromium = runtime.shared(
-            "builtin.browser", lambda: Chromium(runtime.settings), Chromium.close
-        )
+        chromium = runtime.shared("builtin.browser", lambda: Chromium(runtime), Chromium.close)
         return chromium.tab(runtime)

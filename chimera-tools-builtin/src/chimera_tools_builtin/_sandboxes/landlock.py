@@ -47,7 +47,9 @@ class Landlock(Sandbox):
             closed += rules.hidden
         read = [*_all_but(Path("/"), closed), *rules.read_only]
         connect = [*rules.read_only, *mounts.system_sockets(rules)]
-        return _launch(argv, plan, rules.network, rules.cwd, read, write, connect, self._watched)
+        return _launch(
+            argv, plan, rules.network, rules.cwd, read, write, connect, self._watched, rules.ports
+        )
 
     def watch_problem(self) -> str | None:
         from chimera_tools_builtin._sandboxes.watch import listener
@@ -122,10 +124,20 @@ def _launch(
     write: Sequence[Path],
     connect: Sequence[Path],
     watched: bool = False,
+    ports: Sequence[int] = (),
 ) -> list[str]:
     grants = {"read": read, "write": write, "connect": connect}
     # One argument each, because a single one is limited to 128 KiB.
     paths = [f"{right}={path}" for right, granted in grants.items() for path in granted]
-    options = json.dumps({"mounts": plan, "network": network, "cwd": str(cwd), "watched": watched})
+    options = {"mounts": plan, "network": network, "cwd": str(cwd), "watched": watched}
     python = os.path.realpath(sys.executable)
-    return [python, "-I", "-S", _LAUNCHER, options, *paths, "--", *argv]
+    return [
+        python,
+        "-I",
+        "-S",
+        _LAUNCHER,
+        json.dumps(options | {"ports": ports}),
+        *paths,
+        "--",
+        *argv,
+    ]

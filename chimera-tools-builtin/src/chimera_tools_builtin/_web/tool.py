@@ -23,10 +23,12 @@ class HttpGet(BuiltinTool):
     destinations = ("url",)
 
     def work(self, url: str, start: int = 0) -> str:
+        from chimera_tools_builtin._background import processes
         from chimera_tools_builtin._web import addresses, fetch
 
         settings = self.runtime.settings
-        rules = fetch.Rules.of(settings)
+        own = processes.addresses(self.runtime, self.runtime.scope)
+        rules = fetch.Rules([*settings[_options.HTTP_ALLOW], *own], settings[_options.HTTP_PROXY])
         try:
             page = fetch.get(url.strip(), rules, _options.http_seconds(settings))
         except ChimeraError as error:

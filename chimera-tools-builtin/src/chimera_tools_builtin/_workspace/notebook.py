@@ -46,7 +46,8 @@ class Notebook:
         for kind, number, body in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
             lines = body.removesuffix("\n").split("\n")
             source = "\n".join(line for line in lines if not line.startswith(_OUTPUT.strip()))
-            cells.append(_changed(unused.pop(number, None) or self._new_cell(), kind, source))
+            cell = unused.pop(number) if number in unused else self._new_cell()
+            cells.append(_changed(cell, kind, source))
         if cells == self._cells:
             return self._source
         second_line = self._source.partition("\n")[2]

@@ -23,7 +23,8 @@ def main(arguments: list[str]) -> int:
         elif not options["network"]:
             from . import loopback
 
-            ports, add_filter = loopback.listening_ports(), loopback.submit_to_watcher
+            ports = loopback.listening_ports() - set(options["ports"])
+            add_filter = loopback.submit_to_watcher
             if not options["watched"]:
                 broker = loopback.Broker()
                 add_filter = broker.submit

@@ -60,15 +60,13 @@ def listening(
 def problem(*sandbox: str) -> str | None:
     """Watch a trial write in a sandbox, once per process, and say why if it was not seen."""
     seen: list[str] = []
-    trial = functools.partial(
-        subprocess.run,
-        [*sandbox, "/bin/sh", "-c", f": > {os.devnull}"],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        cwd="/",
-        env={},
-        timeout=60,
-    )
+
+    def trial() -> subprocess.CompletedProcess[bytes]:
+        argv = [*sandbox, "/bin/sh", "-c", f": > {os.devnull}"]
+        return subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, cwd="/", env={}, timeout=60
+        )
+
     try:
         with listening(lambda call: seen.extend(call.paths()), lambda: None) as starter:
             ended = starter.submit(trial).result()

@@ -1,0 +1,137 @@
+"""What one tool call, or one background process, changed."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chimera._snapshots import diff, recording
+from chimera._snapshots.apply import Restored
+from chimera._snapshots.diff import MAX_DIFF_CHARS, Change
+from chimera._snapshots.net import Net, Recorded, choose
+from chimera._snapshots.tree import Edits
+from chimera._snapshots.witness import Log, Written
+
+if TYPE_CHECKING:
+    from chimera._snapshots.journal import Journal
+
+command_step: ContextVar[Step | None] = ContextVar("command_step", default=None)
+"""The step that a shell command which starts now belongs to."""
+background: dict[Step, Callable[[], None]] = {}
+"""The steps of the background processes that are running, each with what stops it."""
+
+
+class Step:
+    """One tool call's changes, known once its `with` block has ended."""
+
+    def __init__(self, journal: Journal, name: str) -> None:
+        self._journal = journal
+        self._name = name
+        self._numbers = itertools.count()
+        self._parts: dict[str, Recorded] = {}
+        self._net = Net(journal._workspace, [])
+        self._stop: Callable[[], None] | None = None
+        self._log: Log | None = None
+        self.unprotected: list[str] = []
+        """Paths that the limits left out of a comparison, known before its block runs."""
+
+    @property
+    def changes(self) -> list[Change]:
+        return diff.changes(self._net.edits)
+
+    def diff(self, paths: Iterable[str] | None = None, limit: int = MAX_DIFF_CHARS) -> str:
+        """A unified diff of `paths`, or of all changes but the incidental ones."""
+        return diff.unified(self._journal._workspace.store, self._net.edits, paths, limit)
+
+    def restore(self, paths: Iterable[str], *, only_certain: bool = False) -> Restored:
+        """Put `paths` back as they were before the step, and drop them from the journal.
+
+        With `only_certain`, a change that may be someone else's stays. What this discards goes
+        to a reverted journal of its own.
+        """
+        paths, net = list(paths), self._net
+        chosen = choose(net.certain if only_certain else net.edits, paths)
+        result = self._journal._discard(chosen)
+        for name, part in list(self._parts.items()):
+            rest = {path: edit for path, edit in part.edits.items() if path not in chosen}
+            if rest != part.edits and (part.certain or not only_certain):
+                self._record(name, rest, part.certain)
+        if only_certain:
+            return self._journal._leaving(result, choose(net.uncertain, paths), by_name=True)
+        return result
+
+    def _outlasting(self, stop: Callable[[], None]) -> Step:
+        """Return a step of the same journal, for a process that goes on until `stop`."""
+        step = self._journal._new_step()
+        step._stop = stop
+        return step
+
+    def _touched(self) -> list[str]:
+        return self._log.touched() if self._log else []
+
+    @contextmanager
+    def _compare(self, paths: Sequence[Path] | None, *, certain: bool) -> Iterator[list[str]]:
+        workspace, pending = self._journal._workspace, self._pending("open")
+        keep = self._keep_unexplained if self._stop else self._keep
+        comparing = recording.comparing(workspace, pending, keep, paths, certain=certain)
+        with self._running(), comparing as unprotected:
+            yield unprotected
+
+    @contextmanager
+    def _watch(self) -> Iterator[Log]:
+        watching = recording.watching(self._journal._workspace, self._pending("writes"), self._keep)
+        with self._running(), watching as log:
+            self._log = log
+            try:
+                yield log
+            finally:
+                self._log = None
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        catch_up()
+        if self._stop:
+            background[self] = self._stop
+        try:
+            yield
+        finally:
+            background.pop(self, None)
+
+    def _keep_unexplained(self, name: str, written: Written) -> None:
+        """A comparison that spans other steps also finds their edits. Leave those out."""
+        known = self._journal._net().edits
+        for edits in (written.certain, written.uncertain):
+            for path in edits.keys() & known.keys():
+                if edits[path][1] == known[path][1]:
+                    del edits[path]
+        self._keep(name, Written(written.certain, written.uncertain))
+
+    def _pending(self, kind: str) -> Path:
+        return self._journal._path.with_suffix(f".{self._name}-{next(self._numbers)}.{kind}")
+
+    def _keep(self, name: str, written: Written) -> None:
+        if written.times:
+            self._journal._append({"times": written.times})
+        # First, because a path that is in both was uncertain before it was certain.
+        if written.uncertain:
+            self._record(f"{name} uncertain", written.uncertain, certain=False)
+        if written.certain:
+            self._record(name, written.certain, certain=True)
+
+    def _record(self, name: str, edits: Edits, certain: bool) -> None:
+        self._journal._record(name, edits, certain=certain)
+        self._parts[name] = Recorded(edits, certain, None)
+        self._net = Net(self._journal._workspace, list(self._parts.values()))
+
+
+def catch_up() -> None:
+    """Record what background processes have written, so that journals keep the order of events."""
+    for step in list(background):
+        if log := step._log:
+            name = f"{step._name}-{next(step._numbers)}"
+            log.hand_over(partial(step._keep, name), finished_only=True)
