@@ -1,10 +1,11 @@
-"""`chimera memory search` at 100,000 facts against 1,000, as whole commands.
+"""A turn and `chimera memory search` at 100,000 facts against 1,000, as whole commands.
 
     python benchmarks/memory_search.py [--rounds 9] [--peer PATH/TO/chimera]
 
 Facts are sentences over a vocabulary with Zipf's frequencies, so the commonest word is in more
 than half of them. Rounds alternate between the sizes. `--peer` measures chimera-agent's command
-on the same facts.
+on the same facts. The stored vectors are random, which costs a search the same and saves encoding
+them; queries go through the real model. The turn's model is a stand-in that answers at once.
 """
 
 import argparse
@@ -25,9 +26,14 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from chimera.runtime import Runtime
 from chimera.settings import Settings
+from chimera.testing import ScriptedServer
 from chimera_memory._facts import Facts
+from chimera_memory._memory import Memory
+from chimera_memory._recall import recall
 
 SIZES = (1_000, 100_000)
 VOCABULARY = 20_000
@@ -58,51 +64,60 @@ def fill_ours(home: Path, texts: list[str]) -> None:
             with facts.database.writing():
                 for text in texts:
                     facts.add(text)
+            chance = np.random.default_rng(0)
+            while waiting := facts.vectors.waiting(1000):
+                facts.vectors.put({n: chance.standard_normal(384, np.float32) for n in waiting})
             for label, query in corpus()[1].items():
-                seconds = min(timeit.repeat(partial(facts.search, query, 10), number=1, repeat=9))
-                print(f"The search alone, {len(texts):,} facts, {label}: {seconds * 1000:.1f} ms")
+                work = partial(recall, Memory(runtime), query, 40)
+                seconds = min(timeit.repeat(work, timer=time.process_time, number=1, repeat=9))
+                print(f"Recall alone, {len(texts):,} facts, {label}: {seconds * 1000:.1f} ms")
 
     asyncio.run(fill())
 
 
 def fill_peer(program: str, home: Path, texts: list[str]) -> None:
     """Let it store one fact, and copy that row for the rest: its `add` takes a second each."""
-    run(program, home, "add", texts[0])
+    run(program, home, ["memory", "add", texts[0]], {})
     with closing(sqlite3.connect(home / "memory.db")) as database, database:
         _, kind, _, *rest = database.execute("SELECT * FROM memories").fetchone()
         rows = [(f"{n:032x}", kind, text, *rest) for n, text in enumerate(texts[1:])]
         database.executemany(f"INSERT INTO memories VALUES ({','.join('?' * len(rows[0]))})", rows)
 
 
-def run(program: str, home: Path, *arguments: str) -> tuple[float, float]:
+def run(program: str, home: Path, words: list[str], env: dict[str, str]) -> tuple[float, float]:
     """Return the wall-clock and CPU seconds of a command, which must print a result."""
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     done = subprocess.run(
-        [program, "memory", *arguments],
-        env={**os.environ, "CHIMERA_HOME": str(home)},
-        cwd=home.parent,
+        [program, *words],
+        env={**os.environ, **env, "CHIMERA_HOME": str(home), "CHIMERA_CATALOGUE": "off"},
+        cwd=home.with_name("workspace"),
+        stdin=subprocess.DEVNULL,
         capture_output=True,
         check=True,
     )
     wall, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-    if not any(word.encode() in done.stdout for word in arguments[1].split()):
-        assert arguments[0] == "add", f"{program} found nothing for {arguments[1]}"
+    assert done.stdout.strip(), f"{program} printed nothing for {words}"
+    assert b"by words only" not in done.stderr, done.stderr
     return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def measure(name: str, program: str, fill: Callable[[Path, list[str]], None], rounds: int) -> None:
     facts, queries = corpus()
-    with tempfile.TemporaryDirectory() as folder:
+    commands = [["agent"], ["memory", "search"]] if fill is fill_ours else [["memory", "search"]]
+    with tempfile.TemporaryDirectory() as folder, ScriptedServer() as server:
+        server.otherwise = "ok"
+        Path(folder, "workspace").mkdir()
         homes = [Path(folder, str(size)) for size in SIZES]
         for home, size in zip(homes, SIZES, strict=True):
             fill(home, facts[:size])
-        for label, query in queries.items():
-            runs = [[run(program, home, "search", query) for home in homes] for _ in range(rounds)]
+        for command, (label, query) in itertools.product(commands, queries.items()):
+            once = partial(run, program, words=[*command, query], env=dict(server.env))
+            runs = [[once(home) for home in homes] for _ in range(rounds)]
             figures = []
             for index, clock in enumerate(("wall", "CPU")):
                 small, large = (statistics.median(r[at][index] for r in runs) for at in (0, 1))
                 figures.append(f"{clock} {small:.3f} s → {large:.3f} s = {large / small:.2f}×")
-            print(f"{name}, {label}: {'; '.join(figures)}", flush=True)
+            print(f"{name} {' '.join(command)}, {label}: {'; '.join(figures)}", flush=True)
 
 
 def main() -> None:

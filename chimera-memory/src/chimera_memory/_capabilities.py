@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from chimera import blocking, capabilities
 from chimera.contracts import Capability, Outcome
-from chimera_memory import _history, _upkeep
+from chimera_memory import _history, _matching, _upkeep
 from chimera_memory._facts import KINDS, Fact
 from chimera_memory._learning import cards
 from chimera_memory._memory import Memory
@@ -52,7 +52,7 @@ def memory_add(runtime: Runtime, text: str, kind: str = "fact") -> Outcome:
 def memory_search(runtime: Runtime, query: str = "", limit: int = 50) -> Outcome:
     """Find facts, or without a query list the newest."""
     facts = Memory(runtime)
-    found = facts.search(query, limit) if query.strip() else facts.newest(limit)
+    found = _matching.search(facts, query, limit) if query.strip() else facts.newest(limit)
     if not all(map(facts.trusts, found)):
         runtime.ledger.taint("memory")
     output = "\n".join(fact.text for fact in found)

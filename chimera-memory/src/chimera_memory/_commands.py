@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from chimera import cli
+from chimera import blocking, cli
 from chimera.contracts import Outcome
 from chimera.events import Notice
 from chimera.runtime import Runtime
@@ -31,7 +31,7 @@ def run(work: Callable[[Runtime], Outcome], as_json: bool = False, scope: str = 
     """Run a command that calls no model."""
 
     async def main(runtime: Runtime) -> Outcome:
-        return work(runtime.derive(scope=scope or None))
+        return await blocking.in_thread(lambda: work(runtime.derive(scope=scope or None)))
 
     cli.execute(main, as_json=as_json)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from chimera import search
 from chimera.database import Row, Sqlite
 from chimera.errors import UsageError
-from chimera_memory import _index, _safety, _statements
+from chimera_memory import _index, _safety, _statements, _vectors
 from chimera_memory._database import now, schema
 from chimera_memory._statements import Triple
 
@@ -42,6 +42,7 @@ SCHEMA = schema(
         CREATE INDEX triples_by_fact ON triples (fact);
         CREATE INDEX triples_by_source ON triples (scope, source_key);
         {_index.schema("facts")}""",
+    _vectors.SCHEMA,
 )
 
 
@@ -107,6 +108,7 @@ class Facts:
         self._settings = runtime.settings
         self._scope = scope_of(runtime)
         self._index = _index.Index(self.database, "facts", self._scope)
+        self.vectors = _vectors.Vectors(self.database, self._scope)
 
     def add(
         self,
@@ -179,10 +181,15 @@ class Facts:
         return [fact for kind in PROFILE_KINDS for fact in self._current("kind = ?", kind)]
 
     def search(self, query: str, limit: int) -> list[Fact]:
-        if not search.terms(query):  # Only punctuation, which is not indexed.
-            literal = query.strip().encode(errors="replace").decode()
-            return self._current("instr(text, ?)", literal)[::-1][:limit] if literal else []
-        return self.numbered(self._index.search(query, limit, scope=self._scope))
+        """Return the facts with the query's words, best first."""
+        return self.numbered(list(self.scored(query, limit)))
+
+    def scored(self, query: str, limit: int) -> dict[int, float]:
+        if search.terms(query):
+            return self._index.scored(query, limit, scope=self._scope)
+        literal = query.strip().encode(errors="replace").decode()  # Punctuation is not indexed.
+        found = self._current("instr(text, ?)", literal) if literal else []
+        return {fact.id: 1.0 for fact in found[::-1][:limit]}
 
     def graph(self, entity: str = "") -> list[Triple]:
         """Return the triples, or those whose source or target has the words of `entity`."""
@@ -311,6 +318,7 @@ class Facts:
 
     def _publish(self, number: int, text: str, kind: str) -> None:
         self._index.put(number, text)
+        self.vectors.expect(number)
         for triple in _statements.triples(text) if kind != "solution" else ():
             self.database.insert(
                 "triples",
@@ -324,6 +332,7 @@ class Facts:
     def _withdraw(self, number: int) -> None:
         self.database.query("DELETE FROM triples WHERE fact = ?", number)
         self._index.remove(number)
+        self.vectors.remove(number)
 
     def _fact(self, row: Row) -> Fact:
         values = {**row, "trusted": bool(row["trusted"]), "personal": self.personal}

@@ -54,6 +54,10 @@ class Index:
 
     def search(self, query: str, limit: int, **equal: object) -> list[int]:
         """Return the best rows by BM25, of those whose columns have the `equal` values."""
+        return list(self.scored(query, limit, **equal))
+
+    def scored(self, query: str, limit: int, **equal: object) -> dict[int, float]:
+        """Like `search`, with the score of each row."""
         wanted = search.keywords(query) or list(dict.fromkeys(search.terms(query)))
         spellings = [found for term in wanted[:_MAX_KEYWORDS] if (found := self._spellings(term))]
         spellings.sort(key=lambda found: sum(found.values()))
@@ -67,7 +71,7 @@ class Index:
                 *(match, *equal.values(), max(most, limit)),
             )
             candidates.update((row, terms.split()) for row, terms in rows)
-        return self._rank(candidates, spellings)[:limit] if candidates else []
+        return dict(self._rank(candidates, spellings)[:limit]) if candidates else {}
 
     def rows(self, ids: Sequence[int]) -> list[Row]:
         """Return the table's rows with these ids, in this order."""
@@ -88,14 +92,18 @@ class Index:
 
     def _rank(
         self, candidates: Mapping[int, list[str]], spellings: Sequence[Mapping[str, int]]
-    ) -> list[int]:
+    ) -> list[tuple[int, float]]:
         total = self._database.rows(f"SELECT max(id) FROM {self._table}")[0][0]
         weights: dict[str, float] = {}
         for found in spellings:
             weights |= dict.fromkeys(found, search.rarity(min(total, sum(found.values())), total))
         rows = sorted(candidates, reverse=True)  # Among equals, the newest comes first.
         index = search.Index([candidates[row] for row in rows])
-        return [rows[position] for position in index.search(weights, weights)]
+        scores = dict.fromkeys(rows, 0.0)
+        for term, weight in weights.items():
+            for position, score in index.scores(term, weight).items():
+                scores[rows[position]] += score
+        return sorted(scores.items(), key=lambda pair: -pair[1])
 
 
 def _queries(spellings: Sequence[Mapping[str, int]]) -> Iterator[tuple[str, int]]:

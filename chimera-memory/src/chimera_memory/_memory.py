@@ -6,7 +6,6 @@ the gateway has none there, and neither has anyone who sets `CHIMERA_HOME`.
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -64,8 +63,16 @@ class Memory:
             yield trial
 
     def stores(self) -> list[Facts]:
-        """Return the stores that exist, the project's first."""
-        return [self._store(place) for place in self._places() if self._exists(place)]
+        """Return the stores that exist, with no number in both: a project's facts keep theirs."""
+        stores = [self._store(place) for place in self._places() if self._exists(place)]
+        if len(stores) == 2 and not self._numbered:
+            project, person = stores
+            _moving.renumber(person, project)
+            self._numbered = True
+        return stores
+
+    def exists(self) -> bool:
+        return any(self._exists(place) for place in self._places())
 
     def trusts(self, fact: Fact) -> bool:
         """False for an outsider's words, and for all in a home that came with a repository."""
@@ -89,7 +96,7 @@ class Memory:
         if not (self._personal_file and trusted):
             place = "project"
         target = self._store(place or self._place_for(text, kind, key))
-        others = [store for store in self._numbered_stores() if store is not target]
+        others = [store for store in self.stores() if store is not target]
         for other in others:
             if target.personal and self.runtime.settings.home_trusted:
                 # What it repeats or corrects comes along, so that the two cannot disagree.
@@ -100,7 +107,7 @@ class Memory:
         return target.add(text, kind=kind, origin=origin, trusted=trusted, key=key)
 
     def rivals(self, text: str, kind: str = "fact") -> list[Fact]:
-        return [fact for store in self._numbered_stores() for fact in store.rivals(text, kind)]
+        return [fact for store in self.stores() for fact in store.rivals(text, kind)]
 
     def known(self, text: str) -> bool:
         return any(store.known(text) for store in self.stores())
@@ -109,24 +116,23 @@ class Memory:
         return self._holder(number).get(number)
 
     def all(self, *, past: bool = False) -> list[Fact]:
-        found = [fact for store in self._numbered_stores() for fact in store.all(past=past)]
+        found = [fact for store in self.stores() for fact in store.all(past=past)]
         return sorted(found, key=lambda fact: fact.id)
 
     def newest(self, limit: int) -> list[Fact]:
-        found = [fact for store in self._numbered_stores() for fact in store.newest(limit)]
+        found = [fact for store in self.stores() for fact in store.newest(limit)]
         return sorted(found, key=lambda fact: -fact.id)[:limit]
 
     def profile(self) -> list[Fact]:
         """Return the profile by kind. The person's own name hides one in an older home."""
-        found = [fact for store in self._numbered_stores() for fact in store.profile()]
+        found = [fact for store in self.stores() for fact in store.profile()]
         if any(fact.personal and fact.kind == "name" for fact in found):
             found = [fact for fact in found if fact.personal or fact.kind != "name"]
         return sorted(found, key=lambda fact: (PROFILE_KINDS.index(fact.kind), fact.id))
 
-    def search(self, query: str, limit: int) -> list[Fact]:
-        """Return the facts with the query's words, the best of each store in turn."""
-        rankings = [store.search(query, limit) for store in self._numbered_stores()]
-        return [fact for row in itertools.zip_longest(*rankings) for fact in row if fact][:limit]
+    def with_words(self, query: str, limit: int) -> list[Fact]:
+        """Return each store's best facts for the query's words."""
+        return [fact for store in self.stores() for fact in store.search(query, limit)]
 
     def graph(self, entity: str = "") -> list[Triple]:
         return list(dict.fromkeys(t for store in self.stores() for t in store.graph(entity)))
@@ -163,19 +169,10 @@ class Memory:
         return "person" if follows or _statements.is_personal(text) else "project"
 
     def _holder(self, number: int) -> Facts:
-        for store in self._numbered_stores():
+        for store in self.stores():
             if store.holds(number):
                 return store
         raise no_such_fact(number)
-
-    def _numbered_stores(self) -> list[Facts]:
-        """Return the stores, with no number in both: a project's facts keep theirs."""
-        stores = self.stores()
-        if len(stores) == 2 and not self._numbered:
-            project, person = stores
-            _moving.renumber(person, project)
-            self._numbered = True
-        return stores
 
     def _places(self) -> list[Place]:
         return ["project", "person"] if self._personal_file else ["project"]

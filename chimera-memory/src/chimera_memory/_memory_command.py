@@ -11,10 +11,10 @@ import typer
 
 from chimera import cli, files
 from chimera.contracts import Outcome
-from chimera.errors import UsageError
+from chimera.errors import MissingError, UsageError
 from chimera.events import Notice
 from chimera.runtime import Runtime
-from chimera_memory import _commands, _safety, _statements, _upkeep
+from chimera_memory import _commands, _encoder, _matching, _safety, _statements, _upkeep
 from chimera_memory._commands import Scope
 from chimera_memory._facts import KINDS, Fact
 from chimera_memory._learning import command as learned
@@ -64,10 +64,11 @@ def search(
     scope: Scope = "",
     as_json: cli.Json = False,
 ) -> None:
-    """Find facts, best first."""
+    """Find facts by words and meaning, best first."""
 
     def work(runtime: Runtime) -> Outcome:
-        return _commands.listed(runtime, Memory(runtime).search(query, limit), "No fact matches.")
+        found = _matching.search(Memory(runtime), query, limit)
+        return _commands.listed(runtime, found, "No fact matches.")
 
     _commands.run(work, as_json, scope)
 
@@ -200,10 +201,27 @@ def consolidate(scope: Scope = "", as_json: cli.Json = False) -> None:
     _commands.run(work, as_json, scope)
 
 
+@app.command()
+def index(scope: Scope = "", as_json: cli.Json = False) -> None:
+    """Index new facts by meaning now, and not at the next search."""
+
+    def work(runtime: Runtime) -> Outcome:
+        stores = [store for store in Memory(runtime).stores() if store.vectors.count_waiting(1)]
+        if not stores:
+            return Outcome(True, "Nothing to index.", data={"indexed": 0})
+        encoder = _encoder.load(runtime)
+        if encoder is None:
+            raise MissingError("Recall by meaning is off, or its model could not be loaded.")
+        count = _matching.encode_all(runtime, encoder, stores)
+        return Outcome(True, f"Indexed {count:,}.", data={"indexed": count})
+
+    _commands.run(work, as_json, scope)
+
+
 def _find(facts: Memory, name: str) -> Fact:
     if name.removeprefix("#").isdecimal() and len(name) < 20:
         return facts.get(int(name.removeprefix("#")))
-    near = facts.search(name, 20)
+    near = facts.with_words(name, 20)
     for fact in near:
         if _statements.fingerprint(fact.text) == _statements.fingerprint(name):
             return fact

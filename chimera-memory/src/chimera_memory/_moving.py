@@ -47,7 +47,9 @@ def move(facts: Iterable[Fact], source: Facts, target: Facts) -> None:
 
 
 def _clashes(*stores: Facts) -> list[int]:
-    small, large = sorted(stores, key=lambda s: s.database.rows("SELECT count(*) FROM facts"))
+    # Counting only so far keeps this quick beside a large store.
+    size = "SELECT count(*) FROM (SELECT 1 FROM facts LIMIT 5000)"
+    small, large = sorted(stores, key=lambda store: store.database.rows(size))
     [(numbers,)] = small.database.rows("SELECT json_group_array(id) FROM facts WHERE scope = ''")
     sql = "SELECT json_group_array(f.id) FROM json_each(?) j CROSS JOIN facts f ON f.id = j.value"
     return sorted(json.loads(large.database.rows(f"{sql} WHERE f.scope = ''", numbers)[0][0]))

@@ -12,7 +12,10 @@ def _share(text: str) -> float:
 
 
 RECALL = Setting(
-    "CHIMERA_MEMORY_K", count, 5, "The most facts that match a request to recall.", harmless=True
+    "CHIMERA_MEMORY_K", count, 40, "The most facts that match a request to recall.", harmless=True
+)
+MEANING = Setting(
+    "CHIMERA_MEMORY_MEANING", boolean, True, "Recall by meaning too, with a model of 23 MB."
 )
 LESSON_TOKENS = Setting(
     "CHIMERA_LESSON_TOKENS",
@@ -35,4 +38,12 @@ CARDS_K = Setting(
     "CHIMERA_SKILL_CARDS_K", count, 3, "The most reasoning cards in one prompt.", harmless=True
 )
 
-SETTINGS: list[Setting[object]] = [RECALL, LESSON_TOKENS, ACCEPT_MODE, MIN_TRANSFER, CARDS, CARDS_K]
+SETTINGS: list[Setting[object]] = [
+    RECALL,
+    MEANING,
+    LESSON_TOKENS,
+    ACCEPT_MODE,
+    MIN_TRANSFER,
+    CARDS,
+    CARDS_K,
+]

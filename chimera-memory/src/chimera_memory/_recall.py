@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from chimera import blocking, search
 from chimera.contracts import Context, ContextSource
 from chimera.events import Report
 from chimera.models import estimate_tokens
-from chimera_memory import _options, _safety, _topics
+from chimera_memory import _matching, _options, _safety, _topics
 from chimera_memory._facts import Fact
 from chimera_memory._memory import Memory
 
@@ -19,8 +20,10 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 
 _PROFILE_TOKENS = 1500
-_RECALL_TOKENS = 1500
-_CANDIDATES = 40
+_RECALL_CHARACTERS = 3850  # With headings and a fence, 4,000.
+_BULLET = 3
+_CANDIDATES = 60
+_LEADS = 5
 _LINKS = 3
 _MAX_REQUEST = 8000
 
@@ -61,17 +64,29 @@ def recall(facts: Memory, request: str, limit: int, *, solutions: bool = True) -
         wanted = (fact for fact in candidates if solutions or fact.kind != "solution")
         return [fact for fact in wanted if not _safety.is_injection(fact.text)]
 
-    matches = facts.search(request, max(_CANDIDATES, limit)) if topics else []
-    direct = admitted(fact for fact in matches if is_relevant(topics, fact.text))[:limit]
+    if all(fact in shown for fact in facts.newest(len(shown) + 1)):
+        return []  # There is only the profile, so no model need be loaded.
+    matches = _matching.find(facts, request, max(_CANDIDATES, limit))
+    relevant = (m.fact for m in matches if m.close or is_relevant(topics, m.fact.text))
+    direct = admitted(relevant)[:limit]
     # An outsider's text must not choose what else is recalled.
-    linked = admitted(
-        far for near in direct if facts.trusts(near) for far in facts.linked(near, _LINKS)
-    )
-    extra = [fact for fact in dict.fromkeys(linked) if fact not in direct][:_LINKS]
-    fresh = (fact for fact in [*direct, *extra] if fact not in shown)
-    found = within(_RECALL_TOKENS, fresh, lambda fact: fact.text)
+    leads = [fact for fact in direct[:_LEADS] if facts.trusts(fact)]
+    linked = admitted(far for near in leads for far in facts.linked(near, _LINKS))
+    ranked = dict.fromkeys([*direct[:_LEADS], *linked[:_LINKS], *direct])
+    found = _fitting(fact for fact in ranked if fact not in shown)
     facts.touch(found)
     return found
+
+
+def _fitting(facts: Iterable[Fact]) -> list[Fact]:
+    """Take each fact, in order, that still fits. One that could never fit is cut."""
+    taken, room = [], _RECALL_CHARACTERS
+    for fact in facts:
+        text = fact.text[: _RECALL_CHARACTERS - _BULLET]
+        if len(text) + _BULLET <= room:
+            room -= len(text) + _BULLET
+            taken.append(fact if text == fact.text else replace(fact, text=f"{text[:-1]}…"))
+    return taken
 
 
 def _contexts(
@@ -93,7 +108,7 @@ class Profile(ContextSource):
         self, runtime: Runtime, request: str, purpose: Literal["turn", "task"]
     ) -> Sequence[Context]:
         memory = Memory(runtime)
-        if not (runtime.memory and memory.stores()):
+        if not (runtime.memory and memory.exists()):
             return []
         found = await blocking.in_thread(lambda: preamble(memory))
         lines = {fact: f"{fact.kind}: {fact.text}" for fact in found}
@@ -108,7 +123,7 @@ class Recall(ContextSource):
     ) -> Sequence[Context]:
         limit = runtime.settings[_options.RECALL]
         memory = Memory(runtime)
-        if not (runtime.memory and limit and memory.stores()):
+        if not (runtime.memory and limit and memory.exists()):
             return []
         # For a task, the lessons already tell of earlier solutions.
         found = await blocking.in_thread(

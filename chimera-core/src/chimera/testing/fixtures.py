@@ -6,6 +6,7 @@ developer's keys and settings.
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
@@ -42,6 +43,8 @@ def _clean_environment(
     monkeypatch.setenv("OLLAMA_API_BASE", "http://")
     monkeypatch.setenv("CHIMERA_LM_STUDIO_BASE_URL", "http://")
     monkeypatch.setenv("CHIMERA_CATALOGUE", "off")  # Nor asks a real provider about its models.
+    if importlib.util.find_spec("chimera_memory"):
+        monkeypatch.setenv("CHIMERA_MEMORY_MEANING", "off")  # Nor downloads a model.
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.chdir(tmp_path_factory.mktemp("workspace"))
 
