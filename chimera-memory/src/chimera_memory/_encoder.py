@@ -88,9 +88,9 @@ def load(runtime: Runtime) -> Encoder | None:
 
 
 def _failure(error: Exception) -> str:
-    reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+    reason = str(error).strip().partition("\n")[0][:300] or type(error).__name__
     return (
-        f"Memory is searched by words only: {REPOSITORY} could not be downloaded or loaded ({reason}). "
+        f"Memory is searched by words only: cannot get {REPOSITORY} ({reason}). "
         f"{_options.MEANING.name}=off stops the attempts."
     )
 
