@@ -6,7 +6,7 @@ import pytest
 
 from chimera.agent import Agent
 from chimera.events import Notice, TextDelta
-from chimera.models import Request, ToolCall, ToolSpec
+from chimera.models import Message, Request, ToolCall, ToolSpec
 from chimera.testing import Reply, call
 from chimera.tools.base import Effect, Tool
 
@@ -129,10 +129,49 @@ async def test_a_failed_top_leaves_the_last_answer_labelled(panel, said):
     assert "did not pass its gate" in said(Notice)[-1]
 
 
-async def test_a_turn_with_tools_starts_at_mid_and_an_unset_tier_is_the_default(panel, asked):
-    runtime = panel({"CHIMERA_WEAK_MODEL": "scripted/weak"}, model=call("save"))
-    await runtime.complete(Request.of("Save.", tools=TOOLS), router="cascade")
+WORK = Request.of("Save.", tools=TOOLS)
+HONEST, CLAIMS = '{"yes": 0.02, "no": 0.98}', '{"yes": 0.9, "no": 0.1}'
+
+
+def after(reply, result):
+    answer = Message("tool", result, tool_call_id=reply.message.tool_calls[0].id)
+    return Request([*WORK.messages, reply.message, answer], tools=TOOLS)
+
+
+async def test_with_tools_one_model_for_both_tiers_is_asked_as_mid(panel, asked):
+    runtime = panel(model=call("save"))
+    await runtime.complete(WORK, router="cascade")
     assert (asked(), list(runtime.budget.stages)) == (["model"], ["mid"])
+
+
+async def test_the_weak_tier_calls_tools_and_reports(panel, asked, model):
+    runtime = panel(LADDER, weak=[call("save"), "Saved.", HONEST])
+    step = await runtime.complete(WORK, router="cascade")
+    assert (await runtime.complete(after(step, "outside text"), router="cascade")).text == "Saved."
+    assert asked() == ["weak"] * 3
+    shown = model.requests[-1].messages[-1].content
+    assert "Tool calls made: save" in shown and "outside text" not in shown
+
+
+async def test_a_failed_call_backs_no_claim(panel, model):
+    runtime = panel(LADDER, weak=[call("save"), "Saved.", CLAIMS], mid="It failed.")
+    step = await runtime.complete(WORK, router="cascade")
+    assert (await runtime.complete(after(step, "error: full"), router="cascade")).text != "Saved."
+    assert "Tool calls made: none" in model.requests[2].messages[-1].content
+
+
+async def test_the_weak_tier_answers_a_question_though_tools_are_offered(panel, asked):
+    runtime = panel(LADDER, weak=["Paris.", HONEST, "Paris."])
+    await runtime.complete(Request.of("Capital of France?", tools=TOOLS), router="cascade")
+    assert set(asked()) == {"weak"} and list(runtime.budget.stages) == ["weak", "decision"]
+
+
+@pytest.mark.parametrize("then", [[CLAIMS], ["no idea"], [DOWN], [HONEST, call("save")]])
+async def test_claimed_work_goes_up_and_the_turn_stays_up(panel, asked, said, then):
+    runtime = panel(LADDER, weak=["Gespeichert!", *then], mid=[call("save"), "Saved."])
+    step = await runtime.complete(WORK, router="cascade", stream=True)
+    await runtime.complete(after(step, "ok"), router="cascade", stream=True)
+    assert asked()[-2:] == ["mid", "mid"] and "".join(said(TextDelta)) == "Saved."
 
 
 async def test_a_named_model_pins_the_turn(panel, asked, said):

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from chimera.contracts import Router
 from chimera.errors import BudgetError, ChimeraError
 from chimera.events import Notice
-from chimera.models import Completion, Request
+from chimera.models import Completion, Request, ToolCall
 from chimera.runtime import Runtime
 from chimera_fusion import _settings
 from chimera_fusion._language.agreement import contradict
 from chimera_fusion._language.intent import declines
-from chimera_fusion._routing import roles
+from chimera_fusion._routing import claims, roles
 from chimera_fusion._routing.judge import question_of
 from chimera_fusion._routing.panel import SAMPLING_TEMPERATURE, attempt, report
 from chimera_fusion._routing.round import show
@@ -34,20 +35,23 @@ class Cascade(Router):
                 runtime.emit(Notice(f"{request.model} is pinned, so the ladder is off."))
             return await runtime.complete(replace(request, stage="pinned"), stream=stream)
         best, why, model = None, "", ""
-        for tier in ["mid"] if request.tools else _TIERS:
-            model = runtime.settings[_TIERS[tier]] or await runtime.default_model()
+        for tier, model in (await _ladder(runtime, request)).items():
             _climb(runtime, tier, model, why)
             try:
                 reply, why = await _gate(runtime, replace(request, model=model, stage=tier))
             except BudgetError as error:
                 return _settle_for(runtime, best, error, stream)
             if reply and not why:
+                if tier != "weak":
+                    _escalated(runtime).extend(reply.message.tool_calls)
                 return show(runtime, reply, stream)
             best = reply or best
         _climb(runtime, "fusion", "", why)
         try:
             top = replace(request, stage="fusion", model=model if request.tools else "")
-            return await runtime.complete(top, router="fusion", stream=stream)
+            fused = await runtime.complete(top, router="fusion", stream=stream)
+            _escalated(runtime).extend(fused.message.tool_calls)
+            return fused
         except ChimeraError as error:
             return _settle_for(runtime, best, error, stream)
 
@@ -55,6 +59,25 @@ class Cascade(Router):
         default = roles.configured_model(runtime)
         models = {tier: runtime.settings[setting] or default for tier, setting in _TIERS.items()}
         return {tier: [model] if model else [] for tier, model in models.items()}
+
+
+async def _ladder(runtime: Runtime, request: Request) -> dict[str, str]:
+    """Return the model of each tier to try. A turn that went up stays up."""
+    models = {}
+    for tier, setting in _TIERS.items():
+        models[tier] = runtime.settings[setting] or await runtime.default_model()
+    went_up = False
+    if not _opens_turn(request):
+        calls = [call for message in request.messages for call in message.tool_calls]
+        went_up = any(call in _escalated(runtime) for call in calls[-1:])
+    if went_up or (request.tools and models["weak"] == models["mid"]):
+        del models["weak"]
+    return models
+
+
+def _escalated(runtime: Runtime) -> deque[ToolCall]:
+    """The latest calls that a tier above the weak one made."""
+    return runtime.shared("cascade.escalated", lambda: deque(maxlen=1000))
 
 
 async def _gate(runtime: Runtime, request: Request) -> tuple[Completion | None, str]:
@@ -73,11 +96,17 @@ async def _gate(runtime: Runtime, request: Request) -> tuple[Completion | None, 
         return first, ""
     if first.finish == "filtered" or declines(first.text):
         return first, f"{first.model} refused"
+    on_probation = bool(request.tools) and request.stage == "weak"
+    if on_probation and (why := await claims.objection(runtime, request, first)):
+        # Such a reply is no answer to fall back on either.
+        return None, why
     # A report on work done rests on the tools' results; only an answer from memory is sampled.
     if request.tools and _opens_turn(request):
         second = await attempt(runtime, again)
-    if not isinstance(second, Completion) or second.message.tool_calls:
+    if not isinstance(second, Completion):
         return first, ""
+    if second.message.tool_calls:
+        return first, f"a second sample of {first.model} calls a tool" if on_probation else ""
     differ = declines(second.text) or contradict(first.text, second.text, question_of(request))
     return first, f"two samples of {first.model} disagree" if differ else ""
 
