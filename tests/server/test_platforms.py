@@ -152,7 +152,8 @@ async def test_pictures_and_documents_come_in(serve, platform, model, workspace)
     assert sent.images[0].startswith("data:image/png")
     assert "<<external-data>>\nnotes.txt:\nthe code is 7" in sent.content
     for attachment, cause in (
-        (Attachment(reference="p", media_type="audio/ogg"), "not sound"),
+        (Attachment(reference="p", media_type="video/mp4"), "not video"),
+        (Attachment(reference="p", media_type="audio/ogg"), "CHIMERA_TRANSCRIBE_MODEL"),
         (Attachment(reference="p", size=30_000_000), "20 MB"),
         (Attachment(reference="b", name="a.bin"), "not text"),
         (Attachment(reference="lost"), "is gone"),

@@ -54,6 +54,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "chimera-server": {
         "serve": "Serve the agent over HTTP, chat platforms and MCP.",
+        "service": "Keep the gateway and its worker running.",
         "app": "Open the desktop app in a browser.",
     },
     "chimera-tools-builtin": {
@@ -91,7 +92,7 @@ _CONTRIBUTIONS = {
         "memory_forget_thread recurring_tasks skill_cards"
     },
     "chimera-tools-builtin": {"tools": "run_shell", "capabilities": "openapi_tools mcp_mount"},
-    "chimera-server": {"tools": "send_message"},
+    "chimera-server": {"tools": "send_message", "capabilities": "chat_standing"},
     "chimera-provider-local": {"providers": "local"},
     **{
         f"chimera-transport-{name}": {"transports": name}

@@ -202,6 +202,17 @@ class DeliveryData(TypedDict):
     duplicate: bool
 
 
+class ChatArguments(TypedDict, total=False):
+    chat: str
+    """As PLATFORM:ID. Without it, the direct chat in which the owner wrote last."""
+
+
+class ChatData(TypedDict):
+    chat: str
+    """Empty if the owner has none."""
+    standing: Literal["me", "admitted", "stranger"]
+
+
 class OpenApiToolsArguments(TypedDict):
     spec: str
 
@@ -226,6 +237,7 @@ class McpMountData(TypedDict):
     problems: Sequence[str]
 
 
+CHAT_STANDING = Signature("chat_standing", ChatArguments, ChatData)
 SOLVE = Signature("solve", SolveArguments, SolveData)
 DRIFT = Signature("drift", DriftArguments, DriftData)
 SAVED_AGENT = Signature("saved_agent", Named, SavedAgent)

@@ -20,7 +20,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapp
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from chimera import _options
 from chimera._conversation import asides
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 __all__ = ["Conversation", "Options", "Turn", "delete_thread", "newest_thread"]
+
+_T = TypeVar("_T")
 
 _MAX_CHARACTERS = 1_000_000
 # A path such as /etc/hosts begins a message, not a command.
@@ -282,6 +284,20 @@ class Conversation:
         from chimera._conversation import work
 
         return await work.task(self, request)
+
+    async def tell(self, text: str, *, sent: float, sources: Sequence[str] = ()) -> None:
+        """Add what Chimera said unasked at the time `sent`. Telling it again adds nothing.
+
+        With `sources`, where its untrusted parts came from, it is fenced and taints the thread.
+        """
+        from chimera._conversation import unasked
+
+        await unasked.tell(self._thread, text, sent, sources)
+
+    async def pay_for(self, work: Callable[[Runtime], Awaitable[_T]]) -> _T:
+        """Do work that is no turn, such as a transcription, on this thread's bill and ceiling."""
+        async with self._spending() as (runtime, _):
+            return await work(runtime)
 
     def attach(self, path: Path) -> Literal["image", "document"]:
         """Add a file to `attached` and say what it is, or raise if no message could use it."""

@@ -69,6 +69,8 @@ class Runtime:
         self.thread: str | None = None
         self.scope: str | None = None
         """Whose memory and history apply, such as one chat's. None is the owner's own."""
+        self.chat: str | None = None
+        """The platform's chat in which this work answers, as PLATFORM:ID."""
         self.memory = True
         """False when the user asked that nothing be recalled or remembered."""
         self.steering: deque[str] = deque()
@@ -187,6 +189,16 @@ class Runtime:
 
         request = MediaRequest(kind, prompt, model=model, options=options or {})
         return await media.generate(self._gateway, self, request)
+
+    async def transcribe(
+        self, audio: bytes, name: str, *, model: str, seconds: float | None = None
+    ) -> str:
+        """Write down a recording, as `generate` would. Its file `name` tells its format."""
+        from chimera._gateway import media
+        from chimera.providers import MediaRequest
+
+        request = MediaRequest("transcript", name, model=model, audio=audio, seconds=seconds)
+        return (await media.generate(self._gateway, self, request)).decode()
 
     def has_key(self, model: str) -> bool:
         """Say whether the user has set a key for this model's provider. It does no I/O."""

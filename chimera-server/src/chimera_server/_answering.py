@@ -15,10 +15,10 @@ from typing import Any
 from chimera import cli
 from chimera.errors import ChimeraError
 from chimera.transports import Incoming
-from chimera_server import _attachments
+from chimera_server import _reading
 from chimera_server._access import Access, Role
 from chimera_server._backlog import Backlog, Entry, Stored
-from chimera_server._chats import Chats, explain
+from chimera_server._chats import Chats, Place, explain
 from chimera_server._limits import cancel_once
 from chimera_server._voice import Voice
 
@@ -103,13 +103,16 @@ class Answering:
     async def _turn(self, chat: str, message: Incoming, role: Role) -> str:
         runtime, voice = self._chats.runtime, self._voice
         # Someone who is alone with the bot and no owner has nobody to approve for them.
-        show = None if message.direct and role is not Role.OWNER else partial(voice.ask, message)
+        show = None if message.direct and role < Role.OWNER else partial(voice.ask, message)
+        place = Place(message.reply_to, owners_own=message.direct and role is Role.ME)
         try:
+            await self._access.note(message)
             async with (
                 voice.typing(message),
-                _attachments.unpacked(runtime, voice.transport, message) as said,
+                self._chats.opened(chat, show=show, place=place) as conversation,
+                _reading.unpacked(conversation, voice.transport, message) as said,
             ):
-                return await self._chats.answer(chat, said, show=show)
+                return await said.answered_by(conversation)
         except Exception as error:
             return explain(runtime, error)
 

@@ -1,76 +1,84 @@
-"""The pictures and documents that come with a chat message."""
+"""Fetching and reading the files that come with a chat message."""
 
 from __future__ import annotations
 
 import mimetypes
 import re
-import tempfile
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chimera import blocking, formats
-from chimera.contracts import Capability, DocumentReader
-from chimera.errors import UsageError
-from chimera.images import image_url
-from chimera.transports import Attachment, Incoming, Transport
-from chimera_server._chats import Said
+from chimera import formats
+from chimera.contracts import DocumentReader
+from chimera.errors import MissingError, UsageError
+from chimera.transports import Attachment, Transport
+from chimera_server import _options
 
 if TYPE_CHECKING:
+    from chimera.conversation import Conversation
     from chimera.runtime import Runtime
 
-_MAX_FILES = 10
 _MAX_BYTES = 20_000_000
 _MAX_CHARACTERS = 200_000
+_TRANSCRIBERS = (
+    "openai/gpt-transcribe",
+    "groq/whisper-large-v3-turbo",
+    "mistral/voxtral-mini-latest",
+)
+# Providers tell a format by its ending, and know each under few.
+_SOUND_ENDINGS = {
+    "audio/ogg": ".ogg",
+    "audio/opus": ".ogg",
+    "audio/mp4": ".m4a",
+    "audio/x-m4a": ".m4a",
+    "audio/aac": ".m4a",
+    "audio/mpeg": ".mp3",
+    "audio/wav": ".wav",
+    "audio/webm": ".webm",
+}
 
 
-@asynccontextmanager
-async def unpacked(
-    runtime: Runtime, transport: Transport, message: Incoming
-) -> AsyncIterator[Said]:
-    """Fetch a message's files. They are on disk only while the block runs."""
-    if not message.attachments:
-        yield Said(message.text)
-        return
-    if len(message.attachments) > _MAX_FILES:
-        raise UsageError(f"A message can bring up to {_MAX_FILES} files.")
-    images, documents = [], []
-    with tempfile.TemporaryDirectory(prefix="incoming-", dir=runtime.home) as folder:
-        for number, attachment in enumerate(message.attachments):
-            content = await _fetch(transport, attachment)
-            try:
-                images.append(image_url(content))
-            except UsageError:  # Its bytes say that it is no picture, whatever its name does.
-                path = Path(folder, str(number), _file_name(attachment))
-                path.parent.mkdir()
-                await blocking.in_thread(partial(path.write_bytes, content))
-                documents.append(path)
-        text = message.text.strip() or ("Sum this up." if documents else "Describe this picture.")
-        # A verified answer rests on documents alone, so beside a picture they are plain data.
-        if documents and (images or "answer_from_documents" not in runtime.all(Capability)):
-            data = await blocking.in_thread(lambda: _text_of(runtime, documents))
-            yield Said(text, images, data=data)
-        else:
-            yield Said(text, images, documents)
-
-
-async def _fetch(transport: Transport, attachment: Attachment) -> bytes:
-    if attachment.media_type.startswith(("audio/", "video/")):
-        raise UsageError("I can read pictures and documents, but not sound or video.")
+async def fetch(transport: Transport, attachment: Attachment) -> bytes:
+    if attachment.media_type.startswith("video/"):
+        raise UsageError("I can read pictures, documents and sound, but not video.")
     if (attachment.size or 0) > _MAX_BYTES:
-        raise UsageError(f"{_file_name(attachment)} is larger than the limit of 20 MB.")
+        raise UsageError(f"{file_name(attachment)} is larger than the limit of 20 MB.")
     return await transport.download(attachment, _MAX_BYTES)
 
 
-def _file_name(attachment: Attachment) -> str:
+async def transcript(conversation: Conversation, attachment: Attachment, audio: bytes) -> str:
+    """Write a recording down, at the cost of the thread."""
+    model = _transcriber(conversation.runtime)
+    ending = _SOUND_ENDINGS.get(attachment.media_type) or Path(file_name(attachment)).suffix
+
+    async def transcribe(runtime: Runtime) -> str:
+        name = f"recording{ending}"
+        return await runtime.transcribe(audio, name, model=model, seconds=attachment.seconds)
+
+    if not (text := (await conversation.pay_for(transcribe)).strip()):
+        raise UsageError("I heard no words in that recording.")
+    return text
+
+
+def _transcriber(runtime: Runtime) -> str:
+    if chosen := runtime.settings[_options.TRANSCRIBE_MODEL]:
+        return chosen
+    for model in _TRANSCRIBERS:
+        if runtime.has_key(model):
+            return model
+    raise MissingError(
+        "I cannot listen to sound yet, so please write. My owner can add a key for OpenAI, Groq "
+        f"or Mistral, or set {_options.TRANSCRIBE_MODEL.name}."
+    )
+
+
+def file_name(attachment: Attachment) -> str:
     """The sender chose the name, so only its harmless characters are kept."""
     name = re.sub(r"[^\w.-]+", "_", attachment.name)[-50:].strip("._-") or "document"
     return name if "." in name else name + (mimetypes.guess_extension(attachment.media_type) or "")
 
 
-def _text_of(runtime: Runtime, paths: Sequence[Path]) -> str:
+def text_of(runtime: Runtime, paths: Sequence[Path]) -> str:
     readers = {
         s: reader for reader in runtime.all(DocumentReader).values() for s in reader.suffixes
     }

@@ -11,7 +11,7 @@ import time
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from chimera.transports import Attachment, Incoming, Sender
+from chimera.transports import Attachment, Incoming, Quote, Sender
 from chimera_server import _options
 from chimera_server._chats import chat_key
 from chimera_server._store import Store
@@ -58,6 +58,8 @@ class Backlog:
         self._received = max(now, self._received + 1e-6)  # The clock may step back.
         entry = Entry(chat_key(self._platform, message.chat_id), message.id, self._received)
         content = {**asdict(message), "text": self._redact(message.text)}
+        for quote in content["quotes"]:
+            quote["text"] = self._redact(quote["text"])
         rows = await self._query(
             "INSERT INTO chimera_messages VALUES (?, ?, ?, ?, ?, ?, '', ?, clock() + ?)"
             " ON CONFLICT DO NOTHING RETURNING 1",
@@ -121,5 +123,8 @@ class Backlog:
 def _message(content: str) -> Incoming:
     fields = json.loads(content)
     fields["sender"] = Sender(**fields["sender"])
-    fields["attachments"] = [Attachment(**each) for each in fields["attachments"]]
+    quotes = fields.get("quotes", ())
+    for part in (fields, *quotes):
+        part["attachments"] = [Attachment(**each) for each in part["attachments"]]
+    fields["quotes"] = [Quote(**quote) for quote in quotes]
     return Incoming(**fields)

@@ -19,9 +19,10 @@ from chimera.events import Notice, TurnFinished
 from chimera.governance import Approver
 from chimera.runtime import Runtime, Sink
 from chimera.threads import SlashCommand
-from chimera_server import _options
+from chimera_server import _options, _sent
 from chimera_server._limits import Rates, Turns, cancel_once
 from chimera_server._questions import ANSWERS, ChatApprover, Questions, Show
+from chimera_server._sending import reply_places
 from chimera_server._shared_facts import SharedFacts
 from chimera_server._store import Store
 
@@ -51,6 +52,11 @@ def urgent_command(text: str) -> tuple[str, str] | None:
     return None
 
 
+def is_command(text: str) -> bool:
+    typed = _COMMAND.fullmatch(_with_slash(text).strip())
+    return typed is not None and typed[0].startswith("/")
+
+
 def reply_of(turn: TurnFinished) -> str:
     """Return the model's answer, and under it what really happened."""
     return "\n\n".join(filter(None, (turn.text.strip(), "\n".join(turn.summary()))))
@@ -73,6 +79,22 @@ class Said:
     images: Sequence[str] = ()
     documents: Sequence[Path] = ()
     data: str = ""
+
+    async def answered_by(self, conversation: Conversation) -> str:
+        """Take a turn or run a command, and return the reply. Raises `ChimeraError`."""
+        result = await conversation.handle(
+            _with_slash(self.text), images=self.images, documents=self.documents, data=self.data
+        )
+        return result if isinstance(result, str) else reply_of(result)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where on a platform a turn happens."""
+
+    reply_to: str
+    owners_own: bool
+    """The owner is alone with the bot, so the turn has what the terminal has."""
 
 
 @dataclass
@@ -98,10 +120,11 @@ class _New(SlashCommand):
 
     async def run(self, conversation: Conversation, argument: str) -> str:
         runtime = conversation.runtime
+        chat = runtime.chat or runtime.scope
         await Store.of(runtime).query(
             "INSERT INTO chimera_chats VALUES (?, ?)"
             " ON CONFLICT (chat) DO UPDATE SET thread = excluded.thread",
-            *(runtime.scope, f"{os.urandom(4).hex()}.{runtime.scope}"),
+            *(chat, f"{os.urandom(4).hex()}.{chat}"),
         )
         return "This is a new thread. What I remember about this chat stays."
 
@@ -179,21 +202,34 @@ class Chats:
         self, chat: str, said: Said, *, sink: Sink | None = None, show: Show | None = None
     ) -> str:
         """Take a turn or run a command, once the chat's last one is over. Raises `ChimeraError`."""
-        rows = await self._store.look_up("SELECT thread FROM chimera_chats WHERE chat = ?", chat)
+        async with self.opened(chat, sink=sink, show=show) as conversation:
+            return await said.answered_by(conversation)
+
+    @asynccontextmanager
+    async def opened(
+        self,
+        chat: str,
+        *,
+        sink: Sink | None = None,
+        show: Show | None = None,
+        place: Place | None = None,
+    ) -> AsyncIterator[Conversation]:
+        """Give a chat's conversation for one message."""
+        thread = await _sent.thread_of(self._store, chat)
         approver = ChatApprover(self._questions, chat, show) if show else Approver()
-        text = _with_slash(said.text)
-        async with self.view(chat, sink=sink, approver=approver) as runtime:
+        async with self.view(chat, place, sink=sink, approver=approver) as runtime:
             options = replace(self.options, stream=sink is not None)
-            conversation = await self._open(runtime, rows[0][0] if rows else chat, options)
+            conversation = await self._open(runtime, thread, options)
             self._running.add(chat)
             try:
-                result = await conversation.handle(
-                    text, images=said.images, documents=said.documents, data=said.data
-                )
+                if place:
+                    reply_places(runtime)[chat] = place.reply_to
+                    await _sent.join(self._store, chat, conversation)
+                yield conversation
             finally:
                 self._running.discard(chat)
+                reply_places(runtime).pop(chat, None)
         self._keep(conversation)
-        return result if isinstance(result, str) else reply_of(result)
 
     async def _open(self, runtime: Runtime, thread: str, options: Options) -> Conversation:
         if kept := self._kept.pop(thread, None):
@@ -209,9 +245,15 @@ class Chats:
                 del kept[next(iter(kept))]
 
     @asynccontextmanager
-    async def view(self, chat: str, **attributes: Any) -> AsyncIterator[Runtime]:
+    async def view(
+        self, chat: str, place: Place | None = None, **attributes: Any
+    ) -> AsyncIterator[Runtime]:
         """Give a runtime for one turn in a chat's scope, and then log the turn's receipt."""
         runtime = self.runtime.derive(quiet=True, scope=chat, **attributes)
+        if place:
+            runtime.chat = chat
+            if place.owners_own:
+                runtime.scope = None
         try:
             await self._exchange_facts(runtime, chat)
             yield runtime
@@ -224,7 +266,7 @@ class Chats:
                 self.runtime.emit(Notice(f"{chat.removesuffix(':')}: {runtime.budget.total}"))
 
     async def _exchange_facts(self, runtime: Runtime, chat: str) -> None:
-        if self._facts.wanted and runtime.memory:
+        if self._facts.wanted and runtime.memory and runtime.scope is not None:
             try:
                 await self._facts.exchange(chat)
             except ChimeraError as error:  # The next exchange makes up for it.

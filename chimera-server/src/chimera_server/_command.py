@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from chimera import cli, posix
+from chimera import blocking, cli, posix
 from chimera.contracts import Outcome
 from chimera.errors import UsageError
 from chimera.runtime import Runtime
-from chimera.transports import access_settings
+from chimera.transports import access_settings, me_setting
 from chimera_server import _access
 from chimera_server._store import Store
 
@@ -93,6 +94,12 @@ def _on_sigterm() -> asyncio.Event:
 @app.command()
 def pair(
     code: Annotated[str, typer.Argument(help="The code that the bot gave them.")] = "",
+    me: Annotated[
+        bool | None,
+        typer.Option(
+            "--me/--not-me", help="This is me: my direct chat gets my memory. A terminal asks."
+        ),
+    ] = None,
     as_json: cli.Json = False,
 ) -> None:
     """Let a person talk to the bot. With no code, list who is paired and who is waiting."""
@@ -101,20 +108,47 @@ def pair(
         store = Store.of(runtime)
         if not code:
             people = await _access.people(store)
-            rows = [
-                (p.platform, p.id, p.name, f"code {p.code}" if p.code else "paired") for p in people
-            ]
+            rows = [(p.platform, p.id, p.name, _state(p)) for p in people]
             listed = cli.table(rows) if rows else "Nobody is paired or waiting."
             return Outcome(True, listed, data={"people": [asdict(person) for person in people]})
-        person = await _access.pair(store, code)
+        is_me = bool(me)
+        if me is None and not as_json and cli.someone_there():
+            is_me = await _ask_if_me(await _access.waiting(store, code))
+        person = await _access.pair(store, code, me=is_me)
         owners = access_settings(person.platform)[1]
         who = f"{person.name} ({person.id})".strip()
         text = f"{who} may now talk on {person.platform}."
+        if person.me:
+            text += (
+                " This is you, so your direct chat has your profile, memory, history and skills."
+            )
+            return Outcome(True, text, data=asdict(person))
         if not runtime.settings[owners]:
             text += f" They can answer approvals too, unless you set {owners.name}."
+        if me is None:
+            setting = f"{me_setting(person.platform).name}={person.id}"
+            text += f"\nIf this is you, {setting} shares your memory. So does pairing with --me."
         return Outcome(True, text, data=asdict(person))
 
     cli.execute(main, as_json=as_json)
+
+
+async def _ask_if_me(person: _access.Person) -> bool:
+    typer.echo(
+        f"{person.name} ({cli.one_line(person.id, 80)}) asks to talk on {person.platform}.\n"
+        "If this is you, your direct chat gets your profile, memory, history and skills.\n"
+        "This is me [y/N]: ",
+        err=True,
+        nl=False,
+    )
+    answer = await blocking.in_thread(sys.stdin.readline, grace=0)
+    return answer.strip().lower() in ("y", "yes")
+
+
+def _state(person: _access.Person) -> str:
+    if person.code:
+        return f"code {person.code}"
+    return "paired, this is me" if person.me else "paired"
 
 
 @app.command(context_settings={"ignore_unknown_options": True})

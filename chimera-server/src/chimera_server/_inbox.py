@@ -36,7 +36,7 @@ class PlatformInbox(Inbox):
         self.voice.log(text, "warning")
 
     async def deliver(self, message: Incoming) -> None:
-        if not (message.text.strip() or message.attachments):
+        if not (message.text.strip() or message.attachments or _forwards(message)):
             return
         role = await self.access.role(message.sender, message.chat_id)
         if role is Role.STRANGER:
@@ -63,6 +63,7 @@ class PlatformInbox(Inbox):
         sender = message.sender
         if (message.direct or message.mentioned) and (code := await self.access.invite(sender)):
             await self.backlog.claim(message, "done")
+            await self.access.note(message)
             who = f"{display_name(sender)} ({cli.one_line(sender.id, 80)})".strip()
             self.voice.log(f"{who} asks to talk. To agree: chimera serve pair {code}", "info")
             text = "I only talk to people whom my owner lets in. Within the hour, they can run:"
@@ -71,7 +72,7 @@ class PlatformInbox(Inbox):
     async def _obey(self, chat: str, role: Role, name: str, argument: str) -> str:
         if name == "stop":
             return "Stopped." if await self.answering.stop(chat) else "Nothing is running."
-        return await self._chats.urgent(chat, name, argument, owner=role is Role.OWNER)
+        return await self._chats.urgent(chat, name, argument, owner=role >= Role.OWNER)
 
     def _admit(self, entry: Entry, message: Incoming) -> None:
         if self._chats.turns.draining:  # It stays in the backlog for the next gateway.
@@ -85,3 +86,7 @@ class PlatformInbox(Inbox):
                 self.voice.say_soon(message, str(refusal))
         else:
             self.answering.start(entry)
+
+
+def _forwards(message: Incoming) -> bool:
+    return any(quote.forwarded for quote in message.quotes)

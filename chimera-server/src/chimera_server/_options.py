@@ -50,5 +50,20 @@ ORIGINS = Setting[tuple[str, ...]](
     (),
     "Web pages that may call `serve` with its token, such as https://chat.example.com.",
 )
+TRANSCRIBE_MODEL = Setting(
+    "CHIMERA_TRANSCRIBE_MODEL",
+    str,
+    "",
+    "The model that writes down voice notes. By default, one that your keys reach.",
+)
 
-SETTINGS: tuple[Setting[object], ...] = (TOKEN, MAX_TURNS, RATE, MAX_BODY, DRAIN, LEASE, ORIGINS)
+SETTINGS: tuple[Setting[object], ...] = (
+    TOKEN,
+    MAX_TURNS,
+    RATE,
+    MAX_BODY,
+    DRAIN,
+    LEASE,
+    ORIGINS,
+    TRANSCRIBE_MODEL,
+)

@@ -1,17 +1,22 @@
-"""The process's transports, and the tool that sends through them."""
+"""The process's transports, and the tools that send through them."""
 
 from __future__ import annotations
 
+import mimetypes
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from chimera import blocking, shell
+from chimera.errors import UsageError
+from chimera.text import one_line
 from chimera.tools.base import Effect, Tool
-from chimera.transports import Transport, TransportError
+from chimera.transports import OutgoingFile, Transport, TransportError
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 _MAX_CHARACTERS = 40_000
+_MAX_FILE_BYTES = 50_000_000
 
 
 def transports(runtime: Runtime) -> Mapping[str, Transport]:
@@ -31,6 +36,11 @@ def ready(runtime: Runtime) -> Sequence[str]:
         return sorted(n for n, t in transports(runtime).items() if not t.missing(receiving=False))
 
     return runtime.shared("server.ready", find)
+
+
+def reply_places(runtime: Runtime) -> dict[str, str]:
+    """Return the `reply_to` of each chat that is in a turn."""
+    return runtime.shared("server.reply_places", dict)
 
 
 class SendMessage(Tool):
@@ -54,9 +64,63 @@ class SendMessage(Tool):
     async def run(self, platform: str, chat_id: str, text: str) -> str:
         if not (chat_id.strip() and text.strip()):
             return "error: chat_id and text cannot be empty."
-        transport = transports(self._runtime)[platform]
+        from chimera_server import _sent
+        from chimera_server._chats import chat_key
+
+        runtime, chat_id = self._runtime, chat_id.strip()
+        text = runtime.settings.redact(text)
         try:
-            await transport.send(chat_id.strip(), self._runtime.settings.redact(text))
+            async with _sent.recorded(runtime, chat_key(platform, chat_id), text):
+                await transports(runtime)[platform].send(chat_id, text)
         except TransportError as error:
             return f"error: {error}"
         return f"Sent to {platform} chat {chat_id}."
+
+
+class SendFile(Tool):
+    """It reaches only the chat that gets the reply anyway, so governance takes it as a read."""
+
+    name = "send_file"
+    description = "Send a file or a picture from the workspace to this chat."
+    parameters = {
+        "type": "object",
+        "properties": {"path": {"type": "string"}},
+        "required": ["path"],
+    }
+    effects = ()
+    concurrent = False
+
+    def __init__(self, runtime: Runtime, chat: str) -> None:
+        self._runtime, self._chat = runtime, chat
+
+    async def run(self, path: str, **_: object) -> str:
+        runtime = self._runtime
+        platform, chat_id = self._chat.split(":", 1)
+        reply_to = reply_places(runtime).get(self._chat, "")
+        try:
+            file = await blocking.in_thread(lambda: _read(runtime, path))
+            await transports(runtime)[platform].send_file(chat_id, file, reply_to=reply_to)
+        except (UsageError, TransportError, OSError) as error:
+            return f"error: {error}"
+        return f"Sent {file.name} to this chat."
+
+
+def _read(runtime: Runtime, name: str) -> OutgoingFile:
+    path = (runtime.workspace / name).resolve()
+    if not path.is_relative_to(runtime.workspace):
+        raise UsageError(f"{name} is outside the workspace. Use a path relative to it.")
+    hidden = [each for each in shell.hidden(runtime) if runtime.workspace in each.parents]
+    if any(map(path.is_relative_to, hidden)):
+        raise UsageError(f"{name} holds Chimera's data or credentials: tools cannot use it.")
+    if not path.is_file():
+        raise UsageError(f"{name} is not a file.")
+    if not 0 < path.stat().st_size <= _MAX_FILE_BYTES:
+        raise UsageError(f"{name} is empty, or larger than the limit of 50 MB.")
+    content = path.read_bytes()
+    text = content.replace(b"\0", b"").decode("latin-1")  # So UTF-16 hides nothing.
+    if runtime.settings.redact(text) != text:
+        raise UsageError(f"{name} holds a secret, so it is not sent.")
+    media_type, packed = mimetypes.guess_type(path.name)
+    if packed or not media_type:
+        media_type = "application/octet-stream"
+    return OutgoingFile(one_line(path.name, 255), media_type, content)

@@ -47,6 +47,23 @@ _SCRIPTS = (
     );
     CREATE INDEX chimera_messages_open ON chimera_messages (platform, chat) WHERE state <> 'done'
     """,
+    """
+    ALTER TABLE chimera_people ADD COLUMN me INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE chimera_speakers (
+        chat TEXT NOT NULL,
+        id TEXT NOT NULL,
+        platform TEXT NOT NULL,
+        direct INTEGER NOT NULL,
+        seen DOUBLE PRECISION NOT NULL,
+        PRIMARY KEY (chat, id)
+    );
+    CREATE TABLE chimera_sent (
+        chat TEXT NOT NULL,
+        sent DOUBLE PRECISION NOT NULL,
+        content TEXT NOT NULL,
+        PRIMARY KEY (chat, sent)
+    )
+    """,
 )
 _SCHEMA = Schema("server.db", _SCRIPTS)
 

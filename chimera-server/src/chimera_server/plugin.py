@@ -8,6 +8,7 @@ from chimera import hookimpl
 from chimera_server import _options, _sending
 
 if TYPE_CHECKING:
+    from chimera.contracts import Capability
     from chimera.runtime import Runtime
     from chimera.settings import Setting
     from chimera.tools.base import Tool
@@ -16,7 +17,19 @@ if TYPE_CHECKING:
 @hookimpl
 def chimera_tools(runtime: Runtime) -> list[Tool]:
     ready = _sending.ready(runtime)
-    return [_sending.SendMessage(runtime, ready)] if ready else []
+    if not ready:
+        return []
+    tools: list[Tool] = [_sending.SendMessage(runtime, ready)]
+    if runtime.chat and runtime.chat.partition(":")[0] in ready:
+        tools.append(_sending.SendFile(runtime, runtime.chat))
+    return tools
+
+
+@hookimpl
+def chimera_capabilities() -> list[Capability]:
+    from chimera_server._standing import ChatStanding
+
+    return [ChatStanding()]
 
 
 @hookimpl

@@ -151,7 +151,8 @@ class Thread:
         if not self._begun:
             self._begun = True
             runtime = self.runtime
-            self.add("start", thread=self.id, scope=runtime.scope, command=runtime.command)
+            scope = runtime.chat or runtime.scope  # The owner's chat is no thread of the terminal.
+            self.add("start", thread=self.id, scope=scope, command=runtime.command)
         record = {"version": VERSION, "type": type, **content, "ledger": self._gained()}
         self._apply(record)
         if self.store:

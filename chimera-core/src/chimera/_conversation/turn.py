@@ -55,7 +55,7 @@ class Turn:
 
     request: str
     kind: str = "chat"
-    """"chat", "plan", "revise", "solve", "task" or "documents"."""
+    """"chat", "plan", "revise", "solve", "task", "documents" or "sent"."""
     time: float = 0.0
     workspace: str = ""
     attached: Sequence[str] = ()
@@ -95,7 +95,7 @@ class Turn:
     @property
     def typed(self) -> str:
         """The request as a person would have typed it."""
-        if self.kind in ("chat", "documents"):
+        if self.kind in ("chat", "documents", "sent"):
             return self.request
         return f"/{self.kind} {self.request}"
 

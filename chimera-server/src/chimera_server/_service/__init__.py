@@ -1,0 +1,1 @@
+"""`chimera service`: the gateway and its worker, kept running by the system."""
