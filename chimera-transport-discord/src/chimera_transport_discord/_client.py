@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import io
 import logging
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import discord
@@ -14,7 +16,16 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
-from chimera.transports import Attachment, Button, Inbox, Incoming, Sender, TransportError
+from chimera.transports import (
+    Attachment,
+    Button,
+    Inbox,
+    Incoming,
+    OutgoingFile,
+    Quote,
+    Sender,
+    TransportError,
+)
 
 _LONGEST_WAIT = 30.0
 _SPARE_SESSIONS = 10
@@ -41,6 +52,10 @@ class Client(discord.Client):
             view.add_item(discord.ui.Button(label=button.label, custom_id=button.value))
         view.stop()  # Presses reach `on_interaction`, so the library need not keep it.
         await self.get_partial_messageable(channel).send(text, view=view, suppress_embeds=True)
+
+    async def post_file(self, channel: int, file: OutgoingFile) -> None:
+        upload = discord.File(io.BytesIO(file.content), file.name)
+        await self.get_partial_messageable(channel).send(file=upload)
 
 
 class Listener(Client):
@@ -82,23 +97,15 @@ class Listener(Client):
         names = f"!?{self.user.id}" + (f"|&{role.id}" if role else "")
         text, mentions = re.subn(f"<@(?:{names})>", "", message.content)
         answered = getattr(message.reference and message.reference.resolved, "author", None)
-        files = [
-            Attachment(
-                reference=file.url,
-                name=file.filename,
-                media_type=(file.content_type or "").partition(";")[0],
-                size=file.size,
-            )
-            for file in message.attachments
-        ]
         incoming = Incoming(
             id=str(message.id),
             chat_id=str(message.channel.id),
             sender=Sender(str(message.author.id), message.author.display_name),
             text=text.strip(),
-            attachments=files,
+            attachments=_attachments(message),
             direct=message.channel.type is discord.ChannelType.private,
             mentioned=bool(mentions) or answered == self.user,
+            quotes=_quotes(message, self.user.id),
         )
         self._arrived.put_nowait(incoming)
 
@@ -110,6 +117,40 @@ class Listener(Client):
         line = await self._inbox.press(str(interaction.channel_id), sender, value)
         with suppress(discord.HTTPException):  # The press has counted, even if this is too late.
             await interaction.response.send_message(line, ephemeral=True)
+
+
+def _attachments(message: discord.Message | discord.MessageSnapshot) -> list[Attachment]:
+    return [
+        Attachment(
+            reference=file.url,
+            name=file.filename,
+            media_type=(file.content_type or "").partition(";")[0],
+            size=file.size,
+            voice=file.is_voice_message(),
+            seconds=file.duration,
+        )
+        for file in message.attachments
+    ]
+
+
+def _quotes(message: discord.Message, me: int) -> list[Quote]:
+    """Discord does not say who wrote a forwarded message."""
+    if message.message_snapshots:
+        return [
+            Quote(text=each.content, attachments=_attachments(each), forwarded=True)
+            for each in message.message_snapshots
+        ]
+    answered = message.reference and message.reference.resolved
+    if not isinstance(answered, discord.Message):
+        return []
+    if answered.message_snapshots:
+        return [replace(quote, forwarded=False) for quote in _quotes(answered, me)]
+    quote = Quote(text=answered.content, attachments=_attachments(answered))
+    if answered.author.id == me:
+        return [replace(quote, by="bot")]
+    if answered.author.id == message.author.id:
+        return [replace(quote, by="sender")]
+    return [replace(quote, author=answered.author.display_name)]
 
 
 class _Warnings(logging.Handler):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from chimera.http_transport import HttpTransport
 from chimera.settings import Setting, Settings, url
-from chimera.transports import Attachment, Button, Inbox, Incoming
+from chimera.transports import Attachment, Button, Inbox, Incoming, OutgoingFile
 from chimera_transport_discord._markup import Markdown
 
 if TYPE_CHECKING:
@@ -52,10 +52,14 @@ class Discord(HttpTransport):
     async def post(
         self, chat_id: str, part: str, *, reply_to: str = "", buttons: Sequence[Button] = ()
     ) -> None:
-        if not (chat_id.isdecimal() and len(chat_id) <= 20):
-            raise self.error(f"A Discord chat is a channel's id, in digits, and not {chat_id}.")
+        channel = self._channel(chat_id)
         with self._explained():
-            await (await self._logged_in()).post(int(chat_id), part, buttons)
+            await (await self._logged_in()).post(channel, part, buttons)
+
+    async def post_file(self, chat_id: str, file: OutgoingFile, *, reply_to: str = "") -> None:
+        channel = self._channel(chat_id)
+        with self._explained():
+            await (await self._logged_in()).post_file(channel, file)
 
     async def typing(self, message: Incoming) -> None:
         with self._explained():
@@ -69,6 +73,11 @@ class Discord(HttpTransport):
             await self._sender.close()
             self._sender = None
         await super().close()
+
+    def _channel(self, chat_id: str) -> int:
+        if not (chat_id.isdecimal() and len(chat_id) <= 20):
+            raise self.error(f"A Discord chat is a channel's id, in digits, and not {chat_id}.")
+        return int(chat_id)
 
     async def _logged_in(self) -> Client:
         """Return a client for sending, which outlives each of the gateway's sessions."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import base64
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from urllib.parse import quote
 
 from chimera.http_transport import HttpTransport
 from chimera.settings import Setting, url
-from chimera.transports import Attachment, Button, Inbox, Incoming
+from chimera.transports import Attachment, Button, Inbox, Incoming, OutgoingFile
 from chimera_transport_signal import _envelopes
 from chimera_transport_signal._markup import Styled
 
@@ -33,6 +34,7 @@ _THROTTLED_SECONDS = 3.0
 
 class Signal(HttpTransport):
     name = "signal"
+    writes_to_people = True
     typing_seconds = 12.0
     to_send = (API_URL, NUMBER)
 
@@ -61,8 +63,17 @@ class Signal(HttpTransport):
     async def post(
         self, chat_id: str, part: str, *, reply_to: str = "", buttons: Sequence[Button] = ()
     ) -> None:
-        message = {"number": self.settings[NUMBER], "recipients": [chat_id], "message": part}
-        sent = await self._call("POST", "v2/send", json={**message, "text_mode": "styled"})
+        await self._send(chat_id, message=part, text_mode="styled")
+
+    async def post_file(self, chat_id: str, file: OutgoingFile, *, reply_to: str = "") -> None:
+        name = re.sub(r"[^\w. -]", "_", file.name)  # The address has no way to escape ; or ,
+        content = base64.b64encode(file.content).decode()
+        address = f"data:{file.media_type};filename={name};base64,{content}"
+        await self._send(chat_id, message="", base64_attachments=[address])
+
+    async def _send(self, chat_id: str, **content: Any) -> None:
+        message = {"number": self.settings[NUMBER], "recipients": [chat_id], **content}
+        sent = await self._call("POST", "v2/send", json=message)
         # The status says only that it tried. In a group, some member is often out of reach.
         results = sent if isinstance(sent, list) else [sent]
         failed = [each for r in results for each in r.get("errors", {}).get("recipients", ())]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from chimera import hookimpl
-from chimera.transports import Transport, access_settings
+from chimera.transports import Transport, access_settings, me_setting
 from chimera_transport_signal._transport import Signal
 
 if TYPE_CHECKING:
@@ -20,4 +20,4 @@ def chimera_transports(runtime: Runtime) -> list[Transport]:
 
 @hookimpl
 def chimera_settings() -> list[Setting[object]]:
-    return [*Signal.to_send, *access_settings(Signal.name)]
+    return [*Signal.to_send, *access_settings(Signal.name), me_setting(Signal.name)]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from chimera.transports import Attachment, Incoming, Sender
+from chimera.transports import Attachment, Incoming, Quote, Sender
 
 _SPOKEN = (None, "file_share", "thread_broadcast")
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
@@ -24,19 +25,46 @@ def from_event(event: Mapping[str, Any], me: str) -> Incoming | None:
         chat_id=event["channel"],
         sender=Sender(event["user"], event.get("user_profile", {}).get("real_name", "")),
         text=_as_typed(text),
-        attachments=[
-            Attachment(
-                reference=file.get("url_private_download") or file.get("url_private", ""),
-                name=file.get("name") or "",
-                media_type=file.get("mimetype") or "",
-                size=file.get("size"),
-            )
-            for file in event.get("files", ())
-        ],
+        attachments=_attachments(event),
         reply_to=event.get("thread_ts") or event["ts"],
         direct=event["channel"].startswith("D"),
         mentioned=bool(mentions) or event.get("parent_user_id") == me,
+        quotes=[
+            quote(shared, event["user"], me, forwarded=True)
+            for shared in event.get("attachments", ())
+            if shared.get("is_share") or shared.get("is_msg_unfurl")
+        ],
     )
+
+
+def quote(message: Mapping[str, Any], speaker: str, me: str, *, forwarded: bool) -> Quote:
+    """Read a message that was shared, or the one that opened a thread."""
+    text = _as_typed(message.get("text") or "")
+    found = Quote(text=text, attachments=_attachments(message), forwarded=forwarded)
+    author = message.get("author_id") or message.get("user")
+    if author == me:
+        return replace(found, by="bot")
+    if author == speaker:
+        return replace(found, by="sender")
+    return replace(found, author=message.get("author_name", ""))
+
+
+def _attachments(message: Mapping[str, Any]) -> list[Attachment]:
+    attachments = []
+    for file in message.get("files", ()):
+        media_type, voice = file.get("mimetype") or "", file.get("subtype") == "slack_audio"
+        attachments.append(
+            Attachment(
+                reference=file.get("url_private_download") or file.get("url_private", ""),
+                name=file.get("name") or "",
+                # Slack labels some voice clips by their container, as video.
+                media_type=media_type.replace("video/", "audio/") if voice else media_type,
+                size=file.get("size"),
+                voice=voice,
+                seconds=file.get("duration_ms", 0) / 1000 or None,
+            )
+        )
+    return attachments
 
 
 def from_command(command: Mapping[str, Any]) -> Incoming:

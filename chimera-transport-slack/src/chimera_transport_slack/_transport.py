@@ -5,15 +5,24 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from chimera.http_transport import HttpTransport
 from chimera.settings import Setting, url
-from chimera.transports import Attachment, Button, Inbox, Incoming, Sender, TransportError
+from chimera.transports import (
+    Attachment,
+    Button,
+    Inbox,
+    Incoming,
+    OutgoingFile,
+    Sender,
+    TransportError,
+)
 from chimera_transport_slack import _events
 from chimera_transport_slack._markup import RichText
 
@@ -78,6 +87,16 @@ class Slack(HttpTransport):
             **message,
         )
 
+    async def post_file(self, chat_id: str, file: OutgoingFile, *, reply_to: str = "") -> None:
+        with self._explained(BOT_TOKEN):
+            await self._web.files_upload_v2(
+                filename=file.name,
+                file=file.content,
+                channel=chat_id,
+                thread_ts=reply_to or None,
+                token=self.settings[BOT_TOKEN],
+            )
+
     async def typing(self, message: Incoming) -> None:
         """Slack has no typing indicator for bots, so the message gets a reaction."""
         await self._call(
@@ -116,6 +135,8 @@ class Slack(HttpTransport):
         payload, message = envelope.get("payload", {}), None
         if envelope["type"] == "events_api":
             message = _events.from_event(payload["event"], me)
+            if message and (message.direct or message.mentioned):
+                message = await self._with_parent(message, payload["event"], me)
         elif envelope["type"] == "slash_commands":
             message = _events.from_command(payload)
         if message:
@@ -135,6 +156,24 @@ class Slack(HttpTransport):
                     text=RichText(len(line)).escape(line),
                 )
 
+    async def _with_parent(self, message: Incoming, event: Mapping[str, Any], me: str) -> Incoming:
+        """Quote the message that opened a thread, unless it was the sender's own."""
+        if event.get("parent_user_id") in (None, message.sender.id):
+            return message
+        try:
+            with self._explained(BOT_TOKEN):
+                thread = await self._web.conversations_replies(
+                    channel=message.chat_id,
+                    ts=message.reply_to,
+                    limit=1,
+                    token=self.settings[BOT_TOKEN],
+                )
+            parent = thread["messages"][0]
+        except (TransportError, IndexError):  # The message is still worth an answer.
+            parent = {}
+        quote = _events.quote(parent, message.sender.id, me, forwarded=False)
+        return replace(message, quotes=[quote, *message.quotes])
+
     @cached_property
     def _web(self) -> AsyncWebClient:
         from slack_sdk.web.async_client import AsyncWebClient
@@ -146,23 +185,28 @@ class Slack(HttpTransport):
         )
 
     async def _call(self, method: str, token: Setting[str] = BOT_TOKEN, **given: Any) -> Any:
-        import aiohttp
-        from slack_sdk.errors import SlackApiError
-
-        try:
+        with self._explained(token):
             answer = await self._web.api_call(
                 method,
                 json={key: value for key, value in given.items() if value is not None},
                 headers={"Authorization": f"Bearer {self.settings[token]}"},
             )
+        return answer.data
+
+    @contextmanager
+    def _explained(self, token: Setting[str]) -> Iterator[None]:
+        import aiohttp
+        from slack_sdk.errors import SlackApiError, SlackRequestError
+
+        try:
+            yield
         except SlackApiError as error:
             raise self._refusal(error.response, token) from None
         except aiohttp.ClientConnectorError as error:
             raise self.error(f"Slack cannot be reached: {error}", retry_after=1) from None
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        except (aiohttp.ClientError, SlackRequestError, TimeoutError, ValueError) as error:
             cause = str(error) or type(error).__name__
             raise self.error(f"The request to Slack failed: {cause}") from None
-        return answer.data
 
     def _refusal(self, response: Any, token: Setting[str]) -> TransportError:
         status = getattr(response, "status_code", None) or response.status

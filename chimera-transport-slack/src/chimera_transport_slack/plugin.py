@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from chimera import hookimpl
-from chimera.transports import Transport, access_settings
+from chimera.transports import Transport, access_settings, me_setting
 from chimera_transport_slack._transport import API_URL, Slack
 
 if TYPE_CHECKING:
@@ -20,4 +20,10 @@ def chimera_transports(runtime: Runtime) -> list[Transport]:
 
 @hookimpl
 def chimera_settings() -> list[Setting[object]]:
-    return [*Slack.to_send, *Slack.to_receive, API_URL, *access_settings(Slack.name)]
+    return [
+        *Slack.to_send,
+        *Slack.to_receive,
+        API_URL,
+        *access_settings(Slack.name),
+        me_setting(Slack.name),
+    ]

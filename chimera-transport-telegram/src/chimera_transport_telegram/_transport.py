@@ -8,7 +8,7 @@ from typing import Any
 
 from chimera.http_transport import HttpTransport
 from chimera.settings import Setting, url
-from chimera.transports import Attachment, Button, Inbox, Incoming, TransportError
+from chimera.transports import Attachment, Button, Inbox, Incoming, OutgoingFile, TransportError
 from chimera_transport_telegram import _updates
 from chimera_transport_telegram._markup import Html, without_styles
 
@@ -16,11 +16,14 @@ TOKEN = Setting("CHIMERA_TELEGRAM_BOT_TOKEN", str, "", "The token from @BotFathe
 API_URL = Setting("CHIMERA_TELEGRAM_API_URL", url, "https://api.telegram.org", "The Bot API.")
 
 _POLL_SECONDS = 30
+_UPLOAD_SECONDS = 300
+_MAX_PHOTO_BYTES = 10_000_000
 
 
 class Telegram(HttpTransport):
     name = "telegram"
     has_buttons = True
+    writes_to_people = True
     typing_seconds = 4.5
     to_send = (TOKEN,)
 
@@ -52,6 +55,17 @@ class Telegram(HttpTransport):
             if "entit" not in str(error).lower():
                 raise
             await self._call("sendMessage", text=without_styles(part), **message)
+
+    async def post_file(self, chat_id: str, file: OutgoingFile, *, reply_to: str = "") -> None:
+        upload, place = (file.name, file.content, file.media_type), _place(chat_id, reply_to)
+        if file.media_type in ("image/jpeg", "image/png") and len(file.content) <= _MAX_PHOTO_BYTES:
+            try:
+                await self._call("sendPhoto", files={"photo": upload}, **place)
+                return
+            except TransportError as error:  # One that is too long or too wide goes as a file.
+                if "Bad Request" not in str(error):
+                    raise
+        await self._call("sendDocument", files={"document": upload}, **place)
 
     async def typing(self, message: Incoming) -> None:
         place = _place(message.chat_id, message.reply_to)
@@ -88,18 +102,22 @@ class Telegram(HttpTransport):
         if message:
             await inbox.deliver(message)
 
-    async def _call(self, method: str, *, follow: bool = True, **given: Any) -> Any:
-        status, answer = await self.request(
-            "POST",
-            f"{self.settings[API_URL]}/bot{self.settings[TOKEN]}/{method}",
-            json={key: value for key, value in given.items() if value is not None},
-            timeout=30 + given.get("timeout", 0),
-        )
+    async def _call(
+        self, method: str, *, follow: bool = True, files: Any = None, **given: Any
+    ) -> Any:
+        fields = {key: value for key, value in given.items() if value is not None}
+        options: dict[str, Any] = {"json": fields, "timeout": 30 + given.get("timeout", 0)}
+        if files:
+            options = {"data": fields, "files": files, "timeout": _UPLOAD_SECONDS}
+        address = f"{self.settings[API_URL]}/bot{self.settings[TOKEN]}/{method}"
+        status, answer = await self.request("POST", address, **options)
         if answer.get("ok"):
             return answer["result"]
         cause, hints = answer.get("description", f"HTTP {status}"), answer.get("parameters", {})
         if follow and (moved := hints.get("migrate_to_chat_id")):
-            return await self._call(method, follow=False, **{**given, "chat_id": moved})
+            return await self._call(
+                method, follow=False, files=files, **{**given, "chat_id": moved}
+            )
         if status in (401, 404):
             raise self.error(f"Telegram refused {TOKEN.name}. Ask @BotFather for it.", fatal=True)
         if status == 409 and "webhook" in cause.lower():

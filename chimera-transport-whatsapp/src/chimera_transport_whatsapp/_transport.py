@@ -16,6 +16,8 @@ from chimera.transports import (
     Button,
     Inbox,
     Incoming,
+    OutgoingFile,
+    Quote,
     TransportError,
     WebRequest,
     WebResponse,
@@ -45,12 +47,15 @@ API_URL = Setting(
 # Meta names no time to wait. These follow from the limits: per number, per person and per app.
 _WAITS = {130429: 1.0, 131056: 6.0, 4: 60.0, 80007: 60.0}
 _PARTING_SECONDS = 5.0
+_UPLOAD_SECONDS = 300
+_MAX_IMAGE_BYTES = 5_000_000
 
 
 class WhatsApp(HttpTransport):
     name = "whatsapp"
     automatic = True
     has_buttons = True
+    writes_to_people = True
     typing_seconds = 20.0
     paths = ("/whatsapp",)
     to_send = (TOKEN, NUMBER_ID)
@@ -58,6 +63,7 @@ class WhatsApp(HttpTransport):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
+        self._recent = _deliveries.Recent()
         self._presses: deque[str] = deque(maxlen=1000)
         self._answers: set[asyncio.Task[None]] = set()
 
@@ -85,7 +91,7 @@ class WhatsApp(HttpTransport):
         if not (secret and _same(request.headers.get("x-hub-signature-256", ""), signature)):
             return WebResponse(401, f"X-Hub-Signature-256 does not match {APP_SECRET.name}.")
         try:
-            delivery = _deliveries.read(request.body, self.settings[NUMBER_ID])
+            delivery = _deliveries.read(request.body, self.settings[NUMBER_ID], self._recent)
         except (ValueError, LookupError, TypeError, AttributeError):
             return WebResponse(400, "The body is not a delivery of WhatsApp's.")
         for failure in delivery.failures:
@@ -107,14 +113,32 @@ class WhatsApp(HttpTransport):
     async def post(
         self, chat_id: str, part: str, *, reply_to: str = "", buttons: Sequence[Button] = ()
     ) -> None:
-        is_user_id = re.match(r"[A-Za-z]{2}\.", chat_id)
-        to = {"recipient_type": "individual", "recipient" if is_user_id else "to": chat_id}
+        to = _to(chat_id)
         if not buttons:
-            await self._submit(**to, type="text", text={"body": part, "preview_url": False})
+            sent = await self._submit(**to, type="text", text={"body": part, "preview_url": False})
+            for message in sent.get("messages", ()):
+                self._recent.add(message["id"], Quote(text=part, by="bot"))
             return
         replies = [{"type": "reply", "reply": {"id": b.value, "title": b.label}} for b in buttons]
         question = {"type": "button", "body": {"text": part}, "action": {"buttons": replies}}
         await self._submit(**to, type="interactive", interactive=question)
+
+    async def post_file(self, chat_id: str, file: OutgoingFile, *, reply_to: str = "") -> None:
+        media_type = file.media_type
+        if media_type.startswith("text/") or media_type == "application/json":
+            media_type = "text/plain"  # The only kind of text that Meta takes.
+        media = await self._call(
+            "POST",
+            f"{self.settings[NUMBER_ID]}/media",
+            data={"messaging_product": "whatsapp", "type": media_type},
+            files={"file": (file.name, file.content, media_type)},
+            timeout=_UPLOAD_SECONDS,
+        )
+        if media_type in ("image/jpeg", "image/png") and len(file.content) <= _MAX_IMAGE_BYTES:
+            await self._submit(**_to(chat_id), type="image", image={"id": media["id"]})
+        else:
+            document = {"id": media["id"], "filename": file.name}
+            await self._submit(**_to(chat_id), type="document", document=document)
 
     async def typing(self, message: Incoming) -> None:
         await self._submit(status="read", message_id=message.id, typing_indicator={"type": "text"})
@@ -136,9 +160,9 @@ class WhatsApp(HttpTransport):
         except TransportError as error:
             inbox.warn(f"a message to {chat_id} was not sent: {error}")
 
-    async def _submit(self, **message: Any) -> None:
+    async def _submit(self, **message: Any) -> Any:
         path = f"{self.settings[NUMBER_ID]}/messages"
-        await self._call("POST", path, json={"messaging_product": "whatsapp", **message})
+        return await self._call("POST", path, json={"messaging_product": "whatsapp", **message})
 
     async def _call(self, method: str, path: str, **options: Any) -> Any:
         address = f"{self.settings[API_URL]}/{path}"
@@ -159,6 +183,11 @@ class WhatsApp(HttpTransport):
 
     def _authorization(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.settings[TOKEN]}"}
+
+
+def _to(chat_id: str) -> dict[str, str]:
+    is_user_id = re.match(r"[A-Za-z]{2}\.", chat_id)
+    return {"recipient_type": "individual", "recipient" if is_user_id else "to": chat_id}
 
 
 def _same(given: str, expected: str) -> bool:

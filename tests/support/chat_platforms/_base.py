@@ -16,6 +16,8 @@ class StandIn(Platform):
 
     def __init__(self):
         self.posts, self.violations, self.files = [], [], {}
+        self.uploads = []
+        """The chat, name and content of each file that was sent, and its form."""
         self.revoked, self.refusals, self.connections = False, 0, 0
         self.socket = None
         self.ids = itertools.count(1000)
@@ -30,7 +32,7 @@ class StandIn(Platform):
                 self.violations.append(f"{request.path}: {error!r}")
                 raise web.HTTPBadRequest from error
 
-        app = web.Application(middlewares=[record_faults])
+        app = web.Application(middlewares=[record_faults], client_max_size=100_000_000)
         app.add_routes(self.routes())
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()

@@ -82,6 +82,29 @@ class Discord(StandIn):
         files = [file | {"url": url, "proxy_url": url}]
         await self.dispatch("MESSAGE_CREATE", self.message(text, attachments=files))
 
+    async def say_in_reply(self, text, quoted, *, by):
+        author = {"bot": ME, "sender": self.user(), "other": self.user() | {"id": "66"}}[by]
+        answered = self.message(quoted, author=author)
+        reference = {"type": 0, "channel_id": self.chat, "message_id": answered["id"]}
+        reply = self.message(
+            text, type=19, message_reference=reference, referenced_message=answered
+        )
+        await self.dispatch("MESSAGE_CREATE", reply)
+
+    async def forward(self, text):
+        snapshot = {"type": 0, "content": text, "embeds": [], "attachments": [], "flags": 0}
+        snapshot |= {"timestamp": "2026-01-01T00:00:00+00:00", "edited_timestamp": None}
+        reference = {"type": 1, "channel_id": "700", "message_id": "1"}
+        fields = {"message_reference": reference, "message_snapshots": [{"message": snapshot}]}
+        await self.dispatch("MESSAGE_CREATE", self.message("", **fields))
+
+    async def speak(self, audio):
+        self.files["2"], url = audio, f"{self.url}/attachments/2"
+        file = {"id": "2", "filename": "voice-message.ogg", "content_type": "audio/ogg"}
+        file |= {"size": len(audio), "url": url, "proxy_url": url}
+        file |= {"duration_secs": 3.0, "waveform": "AAAA"}
+        await self.dispatch("MESSAGE_CREATE", self.message("", attachments=[file], flags=1 << 13))
+
     async def make_noise(self):
         await self.dispatch("MESSAGE_CREATE", self.message("mine", author=ME))
         await self.dispatch("MESSAGE_CREATE", self.message("beep", author=ME | {"id": "901"}))
@@ -162,8 +185,20 @@ class Discord(StandIn):
                 self.typing += 1
                 return web.Response(status=204)
             case ["channels", self.chat | self.group as chat, "messages"]:
+                if request.content_type == "multipart/form-data":
+                    return self._upload(chat, await request.post())
                 return self._send(chat, await request.json())
         return answer({"message": "Unknown Channel", "code": 10003}, 404)
+
+    def _upload(self, chat, given):
+        [listed] = json.loads(given["payload_json"])["attachments"]
+        content = given[f"files[{listed['id']}]"].file.read()
+        if len(content) > 10 * 2**20:
+            return answer({"message": "Request entity too large", "code": 40005}, 413)
+        if wait := self.must_wait(chat):
+            return answer({"message": "Rate limited.", "retry_after": wait, "global": False}, 429)
+        self.uploads.append((chat, listed["filename"], content, "file"))
+        return answer(self.message("", author=ME, channel_id=chat))
 
     def _send(self, chat, given):
         content = given["content"]

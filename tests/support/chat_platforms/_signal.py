@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 
 from aiohttp import web
 
@@ -66,6 +67,20 @@ class Signal(StandIn):
         file = {"id": "a1.pdf", "filename": name, "contentType": media_type, "size": len(content)}
         await self.push(self.envelope(dataMessage={"message": text, "attachments": [file]}))
 
+    async def say_in_reply(self, text, quoted, *, by):
+        number, uuid = {
+            "bot": (NUMBER, "0b0b0b0b-0000-4000-8000-000000000000"),
+            "sender": (None, self.person),
+            "other": (None, "0e0e0e0e-0000-4000-8000-000000000000"),
+        }[by]
+        quote = {"id": 1, "authorNumber": number, "authorUuid": uuid, "text": quoted}
+        await self.push(self.envelope(dataMessage={"message": text, "quote": quote}))
+
+    async def speak(self, audio):
+        self.files["v1.aac"] = audio
+        file = {"id": "v1.aac", "filename": None, "contentType": "audio/aac", "size": len(audio)}
+        await self.push(self.envelope(dataMessage={"message": None, "attachments": [file]}))
+
     async def make_noise(self):
         await self.push(self.envelope(receiptMessage={"isRead": True}))
         await self.push(self.envelope(typingMessage={"action": "STARTED"}))
@@ -113,6 +128,15 @@ class Signal(StandIn):
         if self.undeliverable:
             errors = {"recipients": [{"uuid": self.person, "reason": "IDENTITY_FAILURE"}]}
             return web.json_response({"timestamp": "1", "errors": errors}, status=201)
+        if "base64_attachments" in given:
+            if self.must_wait(chat):
+                return refusal("Rate limit exceeded", 429)
+            [address] = given["base64_attachments"]
+            found = re.fullmatch(r"data:([\w.+/-]+);filename=([^;,]+);base64,(.+)", address)
+            assert found, "the attachment is not in the bridge's form"
+            content = base64.b64decode(found[3], validate=True)
+            self.uploads.append((chat, found[2], content, found[1]))
+            return web.json_response({"timestamp": str(next(self.ids))}, status=201)
         assert given["text_mode"] == "styled"
         runs = readers.signal(given["message"])
         assert 0 < sum(len(text.encode()) for text, _ in runs) <= 2000, "empty or too long"

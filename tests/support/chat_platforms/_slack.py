@@ -1,4 +1,5 @@
 import html
+import json
 import math
 import re
 
@@ -23,7 +24,7 @@ class Slack(StandIn):
     def __init__(self):
         super().__init__()
         self.unacknowledged, self.acknowledged, self.whispers = {}, [], []
-        self.lacks_scope = None
+        self.lacks_scope, self.history, self.begun = None, {}, {}
 
     @property
     def env(self):
@@ -36,8 +37,10 @@ class Slack(StandIn):
     def routes(self):
         return [
             web.post("/api/{method}", self._call),
+            web.get("/api/{method:conversations.replies}", self._call),
             web.get("/socket", self._serve),
             web.get("/files/{id}", self._file),
+            web.post("/upload/{id}", self._upload),
         ]
 
     def event(self, text, channel=None, **fields):
@@ -75,6 +78,27 @@ class Slack(StandIn):
             "url_private_download": f"{self.url}/files/F1",
         }
         await self.push_event(self.event(text, subtype="file_share", files=[file]))
+
+    async def say_in_reply(self, text, quoted, *, by):
+        """The sender's own opening of a thread is no quote, so their own message is shared."""
+        if by == "sender":
+            shared = {"is_share": True, "author_id": self.person, "text": quoted}
+            await self.push_event(self.event(text, attachments=[shared]))
+            return
+        parent = self.event(quoted, user=ME if by == "bot" else "UEVE")
+        self.history[parent["ts"]] = parent
+        thread = {"thread_ts": parent["ts"], "parent_user_id": parent["user"]}
+        await self.push_event(self.event(text, **thread))
+
+    async def forward(self, text):
+        shared = {"is_share": True, "author_id": "UEVE", "author_name": "Eve", "text": text}
+        await self.push_event(self.event("", attachments=[shared]))
+
+    async def speak(self, audio):
+        self.files["F2"] = audio
+        file = {"name": "audio_message.m4a", "mimetype": "video/mp4", "subtype": "slack_audio"}
+        file |= {"duration_ms": 3000, "url_private_download": f"{self.url}/files/F2"}
+        await self.push_event(self.event("", subtype="file_share", files=[file]))
 
     async def make_noise(self):
         await self.push_event(self.event("mine", user=ME))
@@ -123,6 +147,9 @@ class Slack(StandIn):
             return refusal("invalid_auth")
         if request.headers.get("Authorization") != f"Bearer {token}":
             return refusal("not_allowed_token_type")
+        if method.startswith(("files.", "conversations.")):  # These do not read JSON.
+            assert request.content_type != "application/json"
+            return self._form_call(method, {**request.query, **await request.post()})
         given, result = await request.json() if request.can_read_body else {}, {}
         match method:
             case "auth.test":
@@ -140,6 +167,39 @@ class Slack(StandIn):
                 return refusal("unknown_method")
         return web.json_response({"ok": True, **result})
 
+    async def _upload(self, request):
+        begun = self.begun[request.match_info["id"]]
+        begun["content"] = await request.read()
+        assert len(begun["content"]) == int(begun["length"])
+        return web.Response(text="OK")
+
+    def _form_call(self, method, given):
+        if self.lacks_scope:
+            return refusal("missing_scope", needed=self.lacks_scope)
+        match method:
+            case "conversations.replies":
+                result = {"messages": [self.history[given["ts"]]]}
+            case "files.getUploadURLExternal":
+                id = f"F{next(self.ids)}"
+                self.begun[id] = {"name": given["filename"], "length": given["length"]}
+                result = {"file_id": id, "upload_url": f"{self.url}/upload/{id}"}
+            case "files.completeUploadExternal":
+                if (chat := given["channel_id"]) not in (self.chat, self.group):
+                    return refusal("channel_not_found")
+                if wait := self.must_wait(chat, math.ceil):
+                    return self._too_fast(wait)
+                [file] = json.loads(given["files"])
+                begun = self.begun.pop(file["id"])
+                self.uploads.append((chat, begun["name"], begun["content"], "file"))
+                result = {"files": [file]}
+            case _:
+                return refusal("unknown_method")
+        return web.json_response({"ok": True, **result})
+
+    def _too_fast(self, wait):
+        body = {"ok": False, "error": "ratelimited"}
+        return web.json_response(body, status=429, headers={"Retry-After": str(wait)})
+
     def _send(self, given):
         chat, blocks = given["channel"], given["blocks"]
         if self.lacks_scope:
@@ -149,8 +209,7 @@ class Slack(StandIn):
         text = readers.visible(readers.slack(blocks))
         assert 0 < len(given["text"]) <= 4000 and len(text) <= 4000 and len(blocks) <= 50
         if wait := self.must_wait(chat, math.ceil):
-            body = {"ok": False, "error": "ratelimited"}
-            return web.json_response(body, status=429, headers={"Retry-After": str(wait)})
+            return self._too_fast(wait)
         keys = [key for block in blocks if block["type"] == "actions" for key in block["elements"]]
         assert len({key["action_id"] for key in keys}) == len(keys)
         assert all(len(key["text"]["text"]) <= 75 and len(key["value"]) <= 2000 for key in keys)

@@ -12,6 +12,8 @@ from chimera.transports import Button
 TOKEN = "123456:stand-in-telegram-token"
 ME = {"id": 123456, "is_bot": True, "first_name": "Chimera", "username": "chimera_bot"}
 
+STRANGER = {"id": 66, "is_bot": False, "first_name": "Eve"}
+
 
 def refusal(status, description, **parameters):
     body = {"ok": False, "error_code": status, "description": description}
@@ -65,6 +67,20 @@ class Telegram(StandIn):
         document = {"file_id": "f1", "file_name": name, "mime_type": media_type}
         self.push(message=self.message(caption=text, document=document))
 
+    async def say_in_reply(self, text, quoted, *, by):
+        author = {"bot": ME, "sender": self.user(), "other": STRANGER}[by]
+        answered = self.message(text=quoted) | {"from": author}
+        self.push(message=self.message(text=text, reply_to_message=answered))
+
+    async def forward(self, text):
+        origin = {"type": "user", "date": 1, "sender_user": STRANGER}
+        self.push(message=self.message(text=text, forward_origin=origin))
+
+    async def speak(self, audio):
+        self.files["v1"] = audio
+        voice = {"file_id": "v1", "file_unique_id": "u", "duration": 3, "mime_type": "audio/ogg"}
+        self.push(message=self.message(voice=voice))
+
     async def make_noise(self):
         self.push(message=self.message(text="beep") | {"from": ME | {"id": 7}})
         self.push(message=self.message(self.group, text="news", sender_chat={"id": -1}))
@@ -87,6 +103,9 @@ class Telegram(StandIn):
     async def _call(self, request):
         if self.revoked or request.match_info["token"] != TOKEN:
             return refusal(401, "Unauthorized")
+        if request.match_info["method"] in ("sendPhoto", "sendDocument"):
+            assert request.content_type == "multipart/form-data"
+            return self._upload(request.match_info["method"][4:].lower(), await request.post())
         given, result = await request.json(), True
         match request.match_info["method"]:
             case "getMe":
@@ -119,6 +138,19 @@ class Telegram(StandIn):
             while not pending() and asyncio.get_running_loop().time() < deadline:
                 await asyncio.sleep(0.02)
         return pending()
+
+    def _upload(self, kind, given):
+        chat, content = given["chat_id"], given[kind].file.read()
+        assert set(given) <= {"chat_id", "message_thread_id", kind}
+        assert 0 < len(content) <= (10_000_000 if kind == "photo" else 50_000_000)
+        if chat not in (self.chat, self.group):
+            return refusal(400, "Bad Request: chat not found")
+        if kind == "photo" and not content.startswith((b"\x89PNG", b"\xff\xd8")):
+            return refusal(400, "Bad Request: IMAGE_PROCESS_FAILED")
+        if wait := self.must_wait(chat, math.ceil):
+            return refusal(429, f"Too Many Requests: retry after {wait}", retry_after=wait)
+        self.uploads.append((chat, given[kind].filename, content, kind))
+        return web.json_response({"ok": True, "result": self.message()})
 
     def _send(self, given):
         chat = str(given["chat_id"])

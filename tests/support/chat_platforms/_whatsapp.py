@@ -12,6 +12,14 @@ from chimera.transports import Button, WebRequest
 TOKEN, NUMBER_ID = "EAAG-stand-in-whatsapp-token", "1055"
 VERIFY_TOKEN, APP_SECRET = "verify-me-0123", "app-secret-0123456789"
 
+OFFICE = "application/vnd.openxmlformats-officedocument."
+MEDIA_TYPES = (
+    *("image/jpeg", "image/png", "text/plain", "application/pdf", "application/msword"),
+    *("application/vnd.ms-excel", "application/vnd.ms-powerpoint"),
+    *(f"{OFFICE}wordprocessingml.document", f"{OFFICE}spreadsheetml.sheet"),
+    f"{OFFICE}presentationml.presentation",
+)
+
 
 def refusal(code, message, status=400):
     return web.json_response({"error": {"message": message, "code": code}}, status=status)
@@ -23,7 +31,7 @@ class WhatsApp(StandIn):
 
     def __init__(self):
         super().__init__()
-        self.window_open = True
+        self.window_open, self.media, self.last_sent = True, {}, None
 
     @property
     def env(self):
@@ -68,6 +76,24 @@ class WhatsApp(StandIn):
         document = {"id": "77", "caption": text, "filename": name, "mime_type": media_type}
         await self.push(messages=[self.message("document", document)])
 
+    async def say_in_reply(self, text, quoted, *, by):
+        """A reply names only an id, so the quoted message comes first. The bot's is its last."""
+        id = self.last_sent
+        if by != "bot":
+            await (self.say if by == "sender" else self.forward)(quoted)
+            id = self.last["messages"][0]["id"]
+        context = {"context": {"from": self.chat, "id": id}}
+        await self.push(messages=[self.message("text", {"body": text}) | context])
+
+    async def forward(self, text):
+        context = {"context": {"forwarded": True}}
+        await self.push(messages=[self.message("text", {"body": text}) | context])
+
+    async def speak(self, audio):
+        self.files["78"] = audio
+        voice = {"id": "78", "mime_type": "audio/ogg; codecs=opus", "voice": True}
+        await self.push(messages=[self.message("audio", voice)])
+
     async def make_noise(self):
         await self.push(statuses=[{"id": "wamid.1", "status": "read", "recipient_id": self.chat}])
         await self.push(messages=[self.message("reaction", {"emoji": "👍"})])
@@ -91,6 +117,8 @@ class WhatsApp(StandIn):
         match request.match_info["path"].split("/"):
             case ["v25.0", id, "messages"] if id == NUMBER_ID:
                 return self._send(await request.json())
+            case ["v25.0", id, "media"] if id == NUMBER_ID:
+                return self._store(await request.post())
             case ["v25.0", id] if id == NUMBER_ID:
                 return web.json_response({"display_phone_number": "+1 555-555-0100"})
             case ["v25.0", id] if id in self.files:
@@ -98,6 +126,24 @@ class WhatsApp(StandIn):
             case ["media", id]:
                 return web.Response(body=self.files[id])
         return refusal(100, "Unsupported request. The object does not exist.")
+
+    def _store(self, given):
+        file, id = given["file"], str(next(self.ids))
+        assert given["messaging_product"] == "whatsapp" and given["type"] == file.content_type
+        if file.content_type not in MEDIA_TYPES:
+            return refusal(100, "Param file must be a file with one of the following types")
+        self.media[id] = file.filename, file.file.read(), file.content_type
+        return web.json_response({"id": id})
+
+    def _send_media(self, chat, kind, given):
+        name, content, media_type = self.media[given["id"]]
+        if kind == "image":
+            assert set(given) == {"id"} and len(content) <= 5_000_000
+            assert media_type in ("image/jpeg", "image/png")
+        if self.must_wait(chat):
+            return refusal(131056, "(Business Account, Consumer Account) pair rate limit hit")
+        self.uploads.append((chat, name if kind == "image" else given["filename"], content, kind))
+        return web.json_response({"messages": [{"id": f"wamid.{next(self.ids)}"}]})
 
     def _send(self, given):
         assert given["messaging_product"] == "whatsapp"
@@ -109,6 +155,8 @@ class WhatsApp(StandIn):
         chat = given.get("to") or given["recipient"]
         if not self.window_open:
             return refusal(131047, "Re-engagement message")
+        if given["type"] in ("image", "document"):
+            return self._send_media(chat, given["type"], given[given["type"]])
         if given["type"] == "text":
             body, keys, limit = given["text"]["body"], [], 4096
         else:
@@ -125,4 +173,5 @@ class WhatsApp(StandIn):
             previews=given.get("text", {}).get("preview_url", False),
         )
         self.posts.append(post)
-        return web.json_response({"messages": [{"id": f"wamid.{next(self.ids)}"}]})
+        self.last_sent = f"wamid.{next(self.ids)}"
+        return web.json_response({"messages": [{"id": self.last_sent}]})
