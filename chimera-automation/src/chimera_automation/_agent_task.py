@@ -28,6 +28,7 @@ async def run(
     model: str = "",
     max_steps: int | None = None,
     owners_words: str = "",
+    role: str = "",
 ) -> Result:
     """`owners_words` is what the owner wrote of a task that also holds untrusted text."""
     memo = step.memo
@@ -37,7 +38,7 @@ async def run(
     step.runtime = step.runtime.derive(ledger=ledger)
     runtime = step.runtime.derive(sink=lambda event: _keep(step, event))
     max_steps = max_steps or runtime.settings[MAX_STEPS]
-    agent = Agent(runtime, model=model, max_steps=max_steps, stream=False)
+    agent = Agent(runtime, model=model, max_steps=max_steps, role=role, stream=False)
     if not any(message["role"] == "assistant" for message in memo.get("messages", ())):
         memo["messages"] = []
         if owners_words:

@@ -10,7 +10,7 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from chimera import cli
 from chimera.contracts import Capability, Verifier
@@ -28,15 +28,30 @@ if TYPE_CHECKING:
 _MAX_TEXT = 100_000
 _MOST_PARKED = 10
 _LATE_SECONDS = 60
+_UNLISTED = ("secret", "due", "asked")
+_RETRY_SECONDS = 60
+_MOST_TRIES = 10
 
 _log = logging.getLogger(__name__)
+
+
+class Asked(TypedDict):
+    """Where a job was asked for in a conversation. Its runs get no more than that had."""
+
+    kind: Literal["message", "task"]
+    scope: str | None
+    thread: str | None
+    """Gets each result, if it is not a platform's chat that asked."""
+    memory: bool
+    sources: list[str]
+    write_region: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class CronJob:
     name: str
     schedule: str
-    """A cron expression or, with `webhook`, a hook's name."""
+    """A cron expression, a moment (see `_schedule.ONCE`) or, with `webhook`, a hook's name."""
     action: str
     webhook: bool = False
     timezone: str = ""
@@ -50,12 +65,14 @@ class CronJob:
     id: str = ""
     due: float | None = None
     """The first slot that has no run yet."""
+    asked: Asked | None = None
 
 
 def jobs(db: Database, where: str = "1 = 1", *values: object) -> list[CronJob]:
     rows = db.query(f"SELECT * FROM chimera_cron WHERE {where} ORDER BY name", *values)
     for row in rows:
         row.update(webhook=bool(row["webhook"]), enabled=bool(row["enabled"]))
+        row["asked"] = json.loads(row["asked"] or "null")
     return [CronJob(**row) for row in rows]
 
 
@@ -76,7 +93,8 @@ def add(runtime: Runtime, job: CronJob, *, dry_run: bool = False) -> tuple[CronJ
         timezone=_schedule.zone_name(job.timezone),
     )
     if not job.webhook:
-        job = replace(job, due=_schedule.after(job.schedule, job.timezone, time.time()))
+        due = _schedule.once(job.schedule)
+        job = replace(job, due=due or _schedule.after(job.schedule, job.timezone, time.time()))
     if dry_run and not _database.exists(runtime):
         return job, True
     return _store(_database.of(runtime), job, dry_run)
@@ -91,7 +109,7 @@ def remove(db: Database, job: CronJob) -> None:
 def switch(db: Database, job: CronJob, enabled: bool) -> CronJob:
     """Slots that passed while a job was disabled are not made up for."""
     if enabled != job.enabled:
-        due = None if job.webhook else _schedule.after(job.schedule, job.timezone, db.now())
+        due = None if job.webhook else _schedule.following(job.schedule, job.timezone, db.now())
         db.query("UPDATE chimera_cron SET enabled = ?, due = ? WHERE id = ?", enabled, due, job.id)
     return find(db, job.name)
 
@@ -104,6 +122,14 @@ def fire(db: Database, now: float) -> None:
         except (UsageError, LookupError) as error:  # One job must not hold up the others.
             _log.warning("cron job %s is disabled: %s", job.name, error)
             db.query("UPDATE chimera_cron SET enabled = 0 WHERE id = ?", job.id)
+
+
+def try_again(db: Database, id: str) -> None:
+    """Give a job that has no slot left another, each time after twice as long."""
+    tries = len(_runs.latest(db, "cron", id, _MOST_TRIES))
+    if tries < _MOST_TRIES:
+        due = db.now() + _RETRY_SECONDS * 2 ** (tries - 1)
+        db.query("UPDATE chimera_cron SET due = ? WHERE id = ? AND due IS NULL", due, id)
 
 
 @transaction
@@ -123,6 +149,8 @@ def new_run(
     db: Database, job: CronJob, trigger: str, state: State, id: str = "", **more: Any
 ) -> Run:
     spec = {key: getattr(job, key) for key in ("action", "verify", "model", "max_usd", "deliver")}
+    if asked := job.asked:
+        spec |= {"asked": asked, "sources": asked["sources"], "write_region": asked["write_region"]}
     return _runs.create(
         db,
         "cron",
@@ -141,7 +169,7 @@ def listing(db: Database) -> list[dict[str, Any]]:
     for job in jobs(db):
         upcoming = job.enabled and job.due is not None and _schedule.show(job.due, job.timezone)
         last = [run_summary(run, job.timezone) for run in _runs.latest(db, "cron", job.id)]
-        shown = {key: value for key, value in asdict(job).items() if key not in ("secret", "due")}
+        shown = {key: value for key, value in asdict(job).items() if key not in _UNLISTED}
         more = {"signed": bool(job.secret), "next": upcoming or None}
         described.append(shown | more | {"last": last[0] if last else None})
     return described
@@ -168,13 +196,17 @@ def _fire(db: Database, job: CronJob, now: float) -> None:
     if states.count(State.PARKED) >= _MOST_PARKED:
         return
     sql = "UPDATE chimera_cron SET due = ? WHERE id = ? AND due = ? AND enabled = 1 RETURNING id"
-    if db.query(sql, _schedule.after(job.schedule, job.timezone, now), job.id, job.due):
-        trigger = f"slot {_schedule.show(job.due, job.timezone)}"
-        if _schedule.after(job.schedule, job.timezone, job.due) <= now:
+    slot = _schedule.once(job.schedule) or job.due
+    following = _schedule.following(job.schedule, job.timezone, max(slot, now))
+    if db.query(sql, following, job.id, job.due):
+        shown = _schedule.show(slot, job.timezone)
+        trigger, late = f"slot {shown}", ""
+        second = _schedule.following(job.schedule, job.timezone, slot)
+        if second and second <= now:
             trigger += " and those missed since"
-        elif now - job.due > _LATE_SECONDS:
-            trigger += ", late"
-        new_run(db, job, trigger, State.NEW, f"{job.id}-{int(job.due)}")
+        elif now - slot > _LATE_SECONDS:
+            trigger, late = f"{trigger}, late", shown
+        new_run(db, job, trigger, State.NEW, f"{job.id}-{int(job.due)}", late=late)
 
 
 @transaction
@@ -192,7 +224,8 @@ def _store(db: Database, job: CronJob, dry_run: bool) -> tuple[CronJob, bool]:
             raise UsageError(f"The hook {job.schedule} has another secret, from {others[0].name}.")
         job = replace(job, secret=others[0].secret)
     if not dry_run:
-        db.insert("chimera_cron", **asdict(job))
+        asked = json.dumps(job.asked) if job.asked else ""
+        db.insert("chimera_cron", **{**asdict(job), "asked": asked})
     if job.secret and not dry_run:  # On all its jobs, so that removing one leaves the hook signed.
         sql = "UPDATE chimera_cron SET secret = ? WHERE webhook = 1 AND schedule = ?"
         db.query(sql, job.secret, job.schedule)
@@ -210,6 +243,8 @@ def _checked(runtime: Runtime, job: CronJob) -> CronJob:
         raise UsageError("With --webhook, SCHEDULE is a hook's name: letters, digits, . _ and -.")
     if job.secret and not job.webhook:
         raise UsageError("--secret signs a webhook's deliveries, so it needs --webhook.")
+    if job.asked:  # Its text is never a command line, whatever it begins with.
+        return job
     if job.deliver:
         _check_destination(runtime, job.deliver)
     is_command = _command_line.arguments_of(job.action) is not None

@@ -1,4 +1,4 @@
-"""When a cron expression comes due, on the wall clock of a time zone."""
+"""When a schedule comes due, on the wall clock of a time zone."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ from cronsim import CronSim, CronSimError
 
 from chimera import cli
 from chimera.errors import UsageError, did_you_mean
+
+ONCE = "at "
+"""Begins the schedule of a job that runs once. An ISO time with its offset follows."""
 
 _NAMED = {
     "@hourly": "0 * * * *",
@@ -35,6 +38,23 @@ def zone_name(given: str) -> str:
         hint = did_you_mean(given, known.values()) or " Use a name such as Europe/Berlin."
         raise UsageError(f"There is no time zone {cli.one_line(given, 60)}.{hint}")
     return known[given.lower()]
+
+
+def once(schedule: str) -> float | None:
+    """Return the moment of a schedule that has only one."""
+    if not schedule.startswith(ONCE):
+        return None
+    try:
+        return datetime.fromisoformat(schedule.removeprefix(ONCE)).timestamp()
+    except ValueError:
+        return None
+
+
+def following(schedule: str, zone: str, moment: float) -> float | None:
+    """Return the first slot after `moment`, or None if a job that runs once has had its time."""
+    if only := once(schedule):
+        return only if only > moment else None
+    return after(schedule, zone, moment)
 
 
 def after(schedule: str, zone: str, moment: float) -> float:

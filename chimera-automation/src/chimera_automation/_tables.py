@@ -104,4 +104,6 @@ CREATE TABLE chimera_threads (
 CREATE INDEX chimera_threads_thread ON chimera_threads (thread, number)
 """
 
-SCRIPTS = (_FIRST,)
+_ASKED = "ALTER TABLE chimera_cron ADD COLUMN asked TEXT NOT NULL DEFAULT ''"
+
+SCRIPTS = (_FIRST, _ASKED)

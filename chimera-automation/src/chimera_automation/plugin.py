@@ -8,7 +8,7 @@ from chimera import hookimpl
 from chimera_automation import _options
 
 if TYPE_CHECKING:
-    from chimera.contracts import Capability, Diagnostic
+    from chimera.contracts import Capability, Diagnostic, TurnHook
     from chimera.runtime import Runtime
     from chimera.settings import Setting
     from chimera.spending import SpendStore
@@ -20,6 +20,13 @@ def chimera_capabilities() -> list[Capability]:
     from chimera_automation._capabilities import CAPABILITIES
 
     return list(CAPABILITIES)
+
+
+@hookimpl
+def chimera_turn_hooks() -> list[TurnHook]:
+    from chimera_automation._schedule_tool import OfferSchedule
+
+    return [OfferSchedule()]
 
 
 @hookimpl

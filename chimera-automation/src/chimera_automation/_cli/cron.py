@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +12,7 @@ import typer
 from chimera import cli
 from chimera.contracts import Outcome
 from chimera.database import Database
+from chimera.errors import UsageError
 from chimera.runtime import Runtime
 from chimera.spending import dollars
 from chimera_automation import (
@@ -18,6 +20,7 @@ from chimera_automation import (
     _cron,
     _database,
     _learning,
+    _moments,
     _presence,
     _runs,
     _schedule,
@@ -38,8 +41,12 @@ def _text(help: str, *names: str, metavar: str | None = None) -> Any:
 @app.command()
 def add(
     name: Annotated[str, typer.Argument(help="What to call the job.")],
-    schedule: Annotated[str, typer.Argument(help='A cron expression, such as "0 9 * * 1-5".')],
-    action: Annotated[str, typer.Argument(help="A `chimera …` command line, or a task.")],
+    schedule: Annotated[
+        str, typer.Argument(help='A cron expression, such as "0 9 * * 1-5". None with --at.')
+    ],
+    action: Annotated[
+        str | None, typer.Argument(help="A `chimera …` command line, or a task.")
+    ] = None,
     webhook: Annotated[bool, typer.Option("--webhook", help="SCHEDULE is a hook's name.")] = False,
     timezone: Annotated[str, _text("By default, this machine's.", "--timezone", "--tz")] = "",
     verify: Annotated[str, _text("A command that must pass after each run.")] = "",
@@ -49,8 +56,16 @@ def add(
     model: cli.Model = "",
     max_usd: cli.MaxUsd = None,
     as_json: cli.Json = False,
+    at: Annotated[str, _text("Run once: at an ISO time, at 17:00, or in 2h.", metavar="TIME")] = "",
 ) -> None:
     """Add a job. It runs in this folder, and --max-usd bounds each run."""
+    if at and (action is not None or webhook):
+        raise UsageError("--at takes the place of SCHEDULE: cron add NAME --at TIME ACTION")
+    if at:
+        action = schedule
+        schedule = _moments.schedule_at(at, _schedule.zone_name(timezone), time.time())
+    if action is None:
+        raise UsageError("Give NAME, SCHEDULE and ACTION, or NAME --at TIME ACTION.")
     wanted = CronJob(
         name=name,
         schedule=schedule,
@@ -194,8 +209,10 @@ def _change(job: str, change: Callable[[Database, CronJob], str], as_json: bool)
 def _next(job: CronJob) -> str:
     if not job.enabled:
         return "It is disabled."
-    if job.due is None:
+    if job.webhook:
         return f"It runs on POST /webhook/{job.schedule}, under `chimera serve`."
+    if job.due is None:
+        return "Its time has passed."
     return f"Next run: {_schedule.show(job.due, job.timezone)} ({job.timezone})."
 
 
@@ -203,7 +220,9 @@ def _row(job: dict[str, Any]) -> tuple[str, ...]:
     last = job["last"]
     result = f"{last['state']} {last['time']}" if last else "never"
     schedule = f"webhook {job['schedule']}" if job["webhook"] else job["schedule"]
-    upcoming = (job["next"] or "on delivery") if job["enabled"] else "disabled"
+    upcoming = job["next"] or ("on delivery" if job["webhook"] else "none")
+    if not job["enabled"]:
+        upcoming = "disabled"
     return job["id"], job["name"], schedule, upcoming, result, cli.one_line(job["action"], 60)
 
 
