@@ -164,3 +164,38 @@ def test_the_triage_recipe(chimera, server, inbox, workspace):
     )
     assert (workspace / "triage.md").read_text() == f"{report}\n"
     assert not (workspace / "planted").exists()
+
+
+def test_attachments_go_out_and_are_read(call, tls, outbox, workspace):
+    picture = b"\x89PNG\r\n\x1a\n" + bytes(20)
+    files = {
+        "Größe.csv": b"a,1\n" * 10_000,
+        "p.html": b"<p>Hi</p>",
+        "p.png": picture,
+        "b": bytes(9),
+    }
+    for name, content in files.items():
+        (workspace / name).write_bytes(content)
+    assert "Sent" in call("send_email", env=outbox.env, attachments=list(files), **LETTER)
+    sent = outbox.sent[0].content
+    parts = email.message_from_bytes(sent, policy=email.policy.default).iter_attachments()
+    assert {part.get_filename(): part.get_payload(decode=True) for part in parts} == files
+    with mail_stand_in.imap(tls, {1: (False, sent)}) as inbox:
+
+        def read(name, **more):
+            return call("read_email", env=inbox.env, id=1, attachment=name, **more)
+
+        assert read("Größe.csv").endswith("[go on with part=2]")
+        assert read("Größe.csv", part=2) == "a,1\n" * 2500
+        assert read("p.html").strip() == "Hi"
+        assert "neither text" in read("b")
+        assert "It has: Größe.csv, p.html, p.png, b." in read("other.txt")
+
+
+def test_no_secret_or_outside_file_is_attached(call, outbox, workspace):
+    password = outbox.env["CHIMERA_EMAIL_PASSWORD"]
+    (workspace / "notes.txt").write_text(f"the login is {password}", encoding="utf-16")
+    (workspace.parent / "outside.txt").write_text("private")
+    for name, why in (("notes.txt", "a secret"), ("../outside.txt", "outside"), ("no", "exist")):
+        assert why in call("send_email", env=outbox.env, attachments=[name], **LETTER)
+    assert outbox.sent == []

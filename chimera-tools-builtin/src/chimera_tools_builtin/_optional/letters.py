@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import email
+import mimetypes
 from collections.abc import Sequence
 from email import policy, utils
-from email.message import EmailMessage
+from email.message import EmailMessage, Message
+from pathlib import Path
 
 from chimera import formats
 from chimera.errors import UsageError
@@ -26,10 +28,53 @@ def brief(data: bytes) -> dict[str, str]:
 def whole(data: bytes) -> str:
     message = _parsed(data)
     lines = [f"{name}: {value}" for name in _HEADERS if (value := _header(message, name))]
-    with contextlib.suppress(*_MALFORMED):
-        names = [name for part in message.walk() if (name := part.get_filename())]
-        lines += [f"Attachments: {', '.join(names)}"] if names else []
+    if names := list(_attached(message)):
+        lines.append(f"Attachments: {', '.join(names)}")
     return "\n".join([*lines, "", _body(message)])
+
+
+def attachment(data: bytes, name: str) -> bytes:
+    """Return the content of the attachment that `whole` lists under this name."""
+    attached = _attached(_parsed(data))
+    if name not in attached:
+        names = ", ".join(attached) or "none"
+        raise UsageError(f"That email has no attachment {name[:200]}. It has: {names}.")
+    part = attached[name]
+    if part.is_multipart():  # An attached email.
+        return b"".join(
+            inner.as_bytes() for inner in part.get_payload() if isinstance(inner, Message)
+        )
+    content = part.get_payload(decode=True)
+    if not isinstance(content, bytes):
+        return b""
+    if part.get_content_type() in ("text/plain", "text/csv"):
+        with contextlib.suppress(LookupError, UnicodeError):
+            return content.decode(part.get_content_charset() or "utf-8").encode()
+    return content
+
+
+def attach(message: EmailMessage, path: Path, content: bytes) -> None:
+    media_type, packed = mimetypes.guess_type(path.name)
+    # The message/* types may not be encoded, and here every file is.
+    if packed or not media_type or media_type.startswith("message/"):
+        media_type = "application/octet-stream"
+    main, _, sub = media_type.partition("/")
+    message.add_attachment(content, main, sub, filename=" ".join(path.name.split()))
+
+
+def _attached(message: EmailMessage) -> dict[str, Message]:
+    """Return the attachments by name. A name that is taken gets a number in front."""
+    found: dict[str, Message] = {}
+    with contextlib.suppress(*_MALFORMED):
+        for part in message.walk():
+            name = " ".join((part.get_filename() or "").split())
+            if not name and part.get_content_disposition() == "attachment":
+                name = f"unnamed{mimetypes.guess_extension(part.get_content_type()) or ''}"
+            while name in found:
+                name = f"{len(found) + 1}-{name}"
+            if name:
+                found[name] = part
+    return found
 
 
 def compose(

@@ -6,13 +6,19 @@ import contextlib
 import json
 import logging
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from chimera import formats
+from chimera.contracts import DocumentReader
 from chimera.errors import ChimeraError, UsageError
-from chimera.tools.base import Effect
+from chimera.images import image_url
+from chimera.tools.base import Effect, ToolResult
 from chimera_tools_builtin import _options
-from chimera_tools_builtin._base import BuiltinTool, clipped, schema
+from chimera_tools_builtin._base import MAX_REPLY, BuiltinTool, clipped, schema
+from chimera_tools_builtin._workspace.paths import Workspace
 
 if TYPE_CHECKING:
     from email.message import EmailMessage
@@ -22,7 +28,9 @@ if TYPE_CHECKING:
 _MAX_LISTED = 50
 _MAX_RECIPIENTS = 50
 _PREVIEW_BYTES = 64_000
-_MESSAGE_BYTES = 10_000_000
+_MESSAGE_BYTES = 40_000_000
+_MAX_ATTACHED_BYTES = 18_000_000  # Encoded, that is the 25 MB which most servers take.
+_MAX_ATTACHMENTS = 20
 _ADDRESS = re.compile(r"[A-Za-z0-9_.+='-]+@[A-Za-z0-9.-]+")
 _ADDRESSES = {"type": "array", "items": {"type": "string"}, "maxItems": _MAX_RECIPIENTS}
 _CHECK_LOGIN = "Check CHIMERA_EMAIL_USER and CHIMERA_EMAIL_PASSWORD (often an app password)."
@@ -30,9 +38,18 @@ _CHECK_LOGIN = "Check CHIMERA_EMAIL_USER and CHIMERA_EMAIL_PASSWORD (often an ap
 
 class ReadEmail(BuiltinTool):
     name = "read_email"
-    description = "List the newest emails, or read one whole by its id. None is marked as read."
+    description = (
+        "List the newest emails, read one whole by its id, or with `attachment` read a file in it. "
+        "None is marked as read."
+    )
     parameters = schema(
-        id="integer", unread="boolean", query="string", folder="string", limit="integer"
+        id="integer",
+        unread="boolean",
+        query="string",
+        folder="string",
+        limit="integer",
+        attachment="string",
+        part="integer",
     )
     effects = (Effect.READS_OUTSIDE,)
 
@@ -43,15 +60,21 @@ class ReadEmail(BuiltinTool):
         query: str = "",
         folder: str = "INBOX",
         limit: int = 10,
-    ) -> str:
+        attachment: str = "",
+        part: int = 1,
+    ) -> str | ToolResult:
         from chimera_tools_builtin._optional import letters
 
         if re.search(r"[\0-\x1f\x7f]", query + folder):
             raise UsageError("A query or a folder's name is one line of text.")
+        if attachment and not id:
+            raise UsageError("Give the id of the email that has the attachment.")
         with _mailbox(self.runtime.settings, folder or "INBOX") as mailbox:
             if id:
                 if id < 0 or not (found := _fetched(mailbox, [int(id)], _MESSAGE_BYTES)):
                     raise UsageError(f"{folder} has no email with the id {id}.")
+                if attachment:
+                    return self._attachment(found[0][2], attachment, max(int(part), 1))
                 return clipped(letters.whole(found[0][2]))
             ids = sorted(_found(mailbox, "UNSEEN" if unread else "ALL", query))
             newest = ids[::-1][: min(max(int(limit), 1), _MAX_LISTED)]
@@ -60,6 +83,36 @@ class ReadEmail(BuiltinTool):
                 for n, new, data in _fetched(mailbox, newest, _PREVIEW_BYTES)
             ]
         return clipped("\n".join([f"{len(lines)} of {len(ids)} emails, newest first.", *lines]))
+
+    def _attachment(self, data: bytes, name: str, part: int) -> str | ToolResult:
+        from chimera_tools_builtin._optional import letters
+
+        if len(data) >= _MESSAGE_BYTES:
+            raise UsageError("That email is larger than the limit of 40 MB.")
+        content = letters.attachment(data, name)
+        with contextlib.suppress(UsageError):  # Its bytes say whether it is a picture.
+            return ToolResult(name, images=[image_url(content)])
+        text = self.runtime.settings.redact(self._text(name, content))
+        shown = text[(part - 1) * MAX_REPLY : part * MAX_REPLY]
+        if len(text) > part * MAX_REPLY:
+            return f"{shown}\n[go on with part={part + 1}]"
+        return shown or "(no text)"
+
+    def _text(self, name: str, content: bytes) -> str:
+        from chimera_tools_builtin._optional import letters
+
+        suffix = Path(name).suffix.lower()
+        if suffix == ".eml":
+            return letters.whole(content)
+        for reader in self.runtime.all(DocumentReader).values():
+            if suffix in reader.suffixes:
+                with tempfile.TemporaryDirectory() as folder:
+                    path = Path(folder, f"attachment{suffix}")
+                    path.write_bytes(content)
+                    return "\n\n".join(reader.pages(path))
+        if "\0" in (text := formats.decode(content)):
+            raise UsageError(f"{name} is neither text, a picture nor a known kind of document.")
+        return text
 
 
 def _found(mailbox: Any, which: str, query: str) -> Any:
@@ -113,6 +166,12 @@ class SendEmail(BuiltinTool):
     description = "Send a plain-text email. To reply, give the other's Message-ID as in_reply_to."
     parameters = schema("to", "subject", "body", in_reply_to="string")
     parameters["properties"] |= {"to": _ADDRESSES | {"minItems": 1}, "cc": _ADDRESSES}
+    parameters["properties"]["attachments"] = {
+        "type": "array",
+        "items": {"type": "string"},
+        "maxItems": _MAX_ATTACHMENTS,
+        "description": "Paths in the workspace.",
+    }
     effects = (Effect.SENDS,)
     destinations = ("to", "cc")
 
@@ -123,6 +182,7 @@ class SendEmail(BuiltinTool):
         body: str,
         cc: Sequence[str] = (),
         in_reply_to: str = "",
+        attachments: Sequence[str] = (),
     ) -> str:
         from chimera_tools_builtin._optional import letters
 
@@ -135,9 +195,23 @@ class SendEmail(BuiltinTool):
         if "@" not in sender:
             raise UsageError("The owner must set CHIMERA_EMAIL_FROM to the sender's address.")
         message = letters.compose(sender, to, cc, subject, body, in_reply_to)
+        self._attach(message, attachments)
         refused = _send(settings, message, recipients)
         sent = f"Sent to {', '.join(address for address in recipients if address not in refused)}."
         return f"{sent} The server refused {', '.join(refused)}." if refused else sent
+
+    def _attach(self, message: EmailMessage, names: Sequence[str]) -> None:
+        from chimera_tools_builtin._optional import letters
+
+        paths = [Workspace(self.runtime).file(name) for name in names]
+        if sum(path.stat().st_size for path in paths) > _MAX_ATTACHED_BYTES:
+            raise UsageError("Not sent: the attachments are larger than the limit of 18 MB.")
+        for path in paths:
+            content = path.read_bytes()
+            text = content.replace(b"\0", b"").decode("latin-1")  # So UTF-16 hides nothing.
+            if self.runtime.settings.redact(text) != text:
+                raise UsageError(f"Not sent: {path.name} holds a secret.")
+            letters.attach(message, path, content)
 
 
 def _send(settings: Settings, message: EmailMessage, recipients: list[str]) -> list[str]:
