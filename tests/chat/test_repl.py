@@ -117,6 +117,28 @@ def test_a_days_work(terminal, server, workspace):
     assert tty.exit_status() == 0
 
 
+def test_typing_during_a_turn(terminal, server, workspace):
+    (workspace / "notes.md").write_text("PEAR")
+    tty = terminal("chat")
+    server.add(
+        call("run_shell", command="echo live-$((6 * 7)); until [ -e go ]; do sleep 0.1; done"),
+        call("plan", steps=["Look", "Mend"], done=1),
+        call("ask_user", question="Which?", choices=["Red", "Blue"]),
+        "finished",
+    )
+    tty.type("see @not", "@notes.md")
+    tty.type("\t\r", "live-42")
+    tty.type("In Frenx\x7fch.", "you › In French.")
+    tty.type("\r/cost\rhalf", "you › half")
+    (workspace / "go").touch()
+    tty.until(lambda: "answer ›" in tty.text)
+    tty.child.send("2\r")
+    tty.until(lambda: "This thread, 1 turn" in tty.text and tty.text.endswith("you › half"))
+    assert "PEAR" in server.requests[0].text and "✓ Look\n  ▸ Mend" in tty.text
+    assert server.requests[1].body["messages"][-1]["content"] == "In French."
+    assert last_message(server) == "The user answered: Blue"
+
+
 def test_a_kill_loses_nothing_and_undo_works_after_it(terminal, server, workspace):
     tty = terminal("chat")
     server.add(call("run_shell", command="echo x > made.txt"), Reply("never", delay=200))

@@ -15,6 +15,7 @@ from chimera.events import TextDelta
 from chimera.testing import Reply, call
 from chimera_tui._app import ChatApp
 from chimera_tui._approval import Approval
+from chimera_tui._inquiry import Inquiry
 from chimera_tui._transcript import Transcript
 
 
@@ -99,9 +100,10 @@ async def test_tokens_show_while_the_turn_runs_and_ctrl_c_stops_before_it_quits(
         await ui.send("go")
         await ui.until(lambda: "The first words" in ui.text)
         await ui.send("not yet")
-        await ui.until(lambda: ui.editor.text == "not yet")
+        await ui.until(lambda: "not yet" in ui.part("#waiting"))
         await ui.press("ctrl+c")
         await ui.done("Stopped.")
+        assert ui.editor.text == "not yet"
         assert ui.app.return_code is None
         assert [turn.stop for turn in ui.app.conversation.turns] == ["interrupted"]
         await ui.press("ctrl+c")
@@ -158,6 +160,44 @@ async def test_completion_history_and_paste(tui, model):
         await ui.say("/nope", "no command /nope")
         await ui.say("/clear", "")
         await ui.until(lambda: not ui.text)
+
+
+async def test_a_plan_a_question_steering_and_a_failure(tui, model):
+    model.add(
+        call("plan", steps=["Look", "Mend"], done=1),
+        call("ask_user", question="Which [b]one?", choices=["Red", "Blue"]),
+        call("run_shell", command="echo tail-$((6 * 7)); exit 1"),
+        "finished",
+    )
+    async with tui((120, 40)) as ui:
+        await ui.send("go")
+        await ui.until(lambda: isinstance(ui.app.screen, Inquiry) and ui.app.focused)
+        assert ui.part("#action") == "Which [b]one?"
+        assert ui.app.submit("Be brief.")
+        await ui.press("2", "enter")
+        await ui.done("finished")
+        assert "✓ Look\n▸ Mend" in ui.text and "Plan 1/2" in ui.part("Activity")
+        assert "answered: Blue\nBe brief." in ui.text and "tail-42" in ui.text
+        assert model.requests[2].messages[-1].content == "Be brief."
+
+
+async def test_a_mention_a_fork_and_the_picker(tui, model, workspace):
+    (workspace / "src").mkdir()
+    (workspace / "src/Parser.py").write_text("PEAR")
+    model.add("first answer", "second answer")
+    async with tui(options={"shortcuts": True}) as ui:
+        await ui.press(*"@pars", "tab")
+        assert ui.editor.text == "@src/Parser.py "
+        await ui.press("enter")
+        await ui.done("first answer")
+        assert "PEAR" in model.requests[0].messages[1].content
+        await ui.say("/fork", "Forked")
+        await ui.say("more", "second answer")
+        await ui.press("ctrl+t")
+        await ui.until(lambda: isinstance(ui.app.screen, Inquiry) and ui.app.focused)
+        await ui.press("1", "enter")
+        await ui.done("Resumed thread t")
+        assert ui.text.count("first answer") == 1 and "second answer" not in ui.text
 
 
 async def test_the_keys(tui, model):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -20,7 +21,11 @@ from chimera.errors import ChimeraError, MissingError, UsageError
 from chimera.events import Notice
 from chimera.runtime import Runtime
 
-__all__ = ["Begin", "command", "describe", "greeting", "warm_up"]
+__all__ = ["Begin", "command", "describe", "greeting", "last_word", "mentions", "warm_up"]
+
+_MOST_MENTIONS = 30
+_MOST_SEARCHED = 20_000
+_NOT_SEARCHED = (".", "__pycache__", "node_modules", "venv")
 
 Begin = Callable[[Runtime], Awaitable[Conversation]]
 """Opens the conversation that the flags ask for, on a view with the surface's sink and approver."""
@@ -68,6 +73,7 @@ def command(
             stream=stream,
             saved=session is not None or not assistant,
             suggest=assistant,
+            shortcuts=True,
         )
 
         async def begin(runtime: Runtime) -> Conversation:
@@ -145,6 +151,38 @@ def greeting(conversation: Conversation) -> str:
     if last.workspace not in ("", str(conversation.runtime.workspace)):
         lines.append(f"It last worked in {last.workspace}. /new starts afresh here.")
     return "\n".join(lines)
+
+
+def last_word(text: str) -> str:
+    """Return the word that is being typed at the end of `text`, or "" after a space."""
+    return text.replace("\n", " ").rpartition(" ")[2]
+
+
+def mentions(workspace: Path, word: str) -> list[str]:
+    """Complete `@word`: with the names in its folder, or else with files of that name anywhere."""
+    folder, slash, start = word.removeprefix("@").rpartition("/")
+    found = []
+    with suppress(OSError, ValueError):
+        for path in sorted((workspace / os.path.expanduser(folder + slash)).iterdir()):
+            if path.name.startswith(start) and (start or not path.name.startswith(".")):
+                found.append(f"{folder}{slash}{path.name}{'/' if path.is_dir() else ''}")
+    if start and not slash and not found:
+        found = _files_named(workspace, start.lower())
+    usable = [name for name in found if name.isprintable()][:_MOST_MENTIONS]
+    return [f'@"{name}"' if " " in name else f"@{name}" for name in usable]
+
+
+def _files_named(workspace: Path, part: str) -> list[str]:
+    found, seen = [], 0
+    for parent, folders, names in os.walk(workspace):
+        folders[:] = sorted(f for f in folders if not f.startswith(_NOT_SEARCHED))
+        for name in sorted(names):
+            if part in name.lower():
+                found.append(os.path.relpath(os.path.join(parent, name), workspace))
+        seen += len(names) + len(folders)
+        if seen > _MOST_SEARCHED or len(found) >= _MOST_MENTIONS:
+            break
+    return found
 
 
 async def warm_up(conversation: Conversation, *modules: str) -> None:

@@ -9,7 +9,9 @@ import asyncio
 import contextvars
 import json
 import sys
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import threading
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,6 +20,7 @@ import typer
 
 from chimera import _options, _text, formats
 from chimera._cli import process, terminal
+from chimera._cli.json_lines import JsonLines
 from chimera._cli.render import Printer, Renderer
 from chimera._cli.terminal import TerminalApprover, someone_there
 from chimera.contracts import Outcome
@@ -45,10 +48,12 @@ __all__ = [
     "printable",
     "someone_there",
     "table",
+    "waiting_for_input",
     "with_piped_input",
 ]
 
 _MAX_PIPED_BYTES = 10_000_000
+_IDLE_SECONDS = 2.0
 _embedding = contextvars.ContextVar[tuple[Any, Any]]("embedding", default=(None, None))
 
 printable = _text.printable
@@ -95,15 +100,18 @@ def execute(
     as_json: bool = False,
     write_region: str = "",
     narrated: bool = False,
+    stream_json: bool = False,
 ) -> None:
     """Run a command's work, render its events, print its result and receipt, and exit.
 
     The outcome's `output` goes to standard output, unless it was just streamed there, and its
     `reason` to standard error. `narrated` is for work whose streamed text is not all result: in a
-    pipe, that text goes to standard error. Ctrl-C and SIGTERM cancel `main`.
+    pipe, that text goes to standard error. `stream_json` prints each event as a line of JSON, and
+    last a "reply" or an "error". Ctrl-C and SIGTERM cancel `main`.
     """
     settings = Settings()
     process.configure_logging(settings)
+    as_json, lines = as_json or stream_json, JsonLines(settings)
     renderer = Renderer(stream=not as_json and (not narrated or sys.stdout.isatty()))
     usage: dict[str, Any] = {}
 
@@ -117,6 +125,8 @@ def execute(
                 command=process.command_name(),
                 write_region=_globs(write_region),
             )
+            if stream_json:
+                runtime = runtime.derive(sink=lines)
             runtime = adapt(runtime) if adapt else runtime
             _warn_about_settings(runtime)
             try:
@@ -129,11 +139,19 @@ def execute(
         outcome = asyncio.run(process.cancelled_by_signals(run()))
         if as_json:
             result = {"ok": outcome.ok, "output": outcome.output, "reason": outcome.reason}
-            print(json.dumps({**result, "usage": usage, **outcome.data}, default=str))
+            result = {**result, "usage": usage, **outcome.data}
+            if stream_json:
+                lines.write({"kind": "reply", "reply": outcome.output, **result})
+            else:
+                print(json.dumps(result, default=str))
         renderer.finish(outcome, print_output=not as_json)
-    except ChimeraError as error:
-        if as_json:
-            print(json.dumps({"ok": False, "reason": settings.redact(str(error)), "usage": usage}))
+    except Exception as error:
+        reason = settings.redact(str(error)) or type(error).__name__
+        failure = {"ok": False, "reason": reason, "usage": usage}
+        if stream_json:
+            lines.write({"kind": "error", "error": reason, **failure})
+        elif as_json and isinstance(error, ChimeraError):
+            print(json.dumps(failure))
         raise
     finally:
         renderer.close()
@@ -161,11 +179,24 @@ def check(arguments: Sequence[str]) -> None:
     contextvars.copy_context().run(program.parse, list(arguments))
 
 
+@contextmanager
+def waiting_for_input() -> Iterator[None]:
+    """Say so if a read of standard input lasts: a pipe that nobody closes looks like a hang."""
+    text = "Waiting for standard input. If nothing is meant to be piped in, add </dev/null."
+    timer = threading.Timer(_IDLE_SECONDS, lambda: print(text, file=sys.stderr, flush=True))
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
 def piped_input() -> str:
     """Return what is piped to standard input, or "" at a terminal."""
     if sys.stdin is None or sys.stdin.isatty():
         return ""
-    data = sys.stdin.buffer.read(_MAX_PIPED_BYTES + 1)
+    with waiting_for_input():
+        data = sys.stdin.buffer.read(_MAX_PIPED_BYTES + 1)
     if len(data) > _MAX_PIPED_BYTES:
         raise UsageError(f"The piped input is larger than the limit of {_MAX_PIPED_BYTES:,} bytes.")
     return formats.decode(data)

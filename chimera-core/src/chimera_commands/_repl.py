@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import sys
+from contextlib import nullcontext
 
 from chimera import blocking, chat, cli, formats, posix
 from chimera.contracts import Outcome
@@ -13,6 +14,7 @@ from chimera.display import Handled, Typed
 from chimera.errors import BudgetError, ChimeraError, MissingError, UsageError
 from chimera.events import TurnFinished
 from chimera.runtime import Runtime
+from chimera_commands._keyboard import Keyboard
 from chimera_commands._repl_screen import Screen
 
 _MAX_LINE_BYTES = 4_000_000
@@ -22,12 +24,13 @@ _log = logging.getLogger(__name__)
 
 async def converse(runtime: Runtime, begin: chat.Begin) -> Outcome:
     screen = Screen()
-    approver = cli.TerminalApprover(screen)
-    conversation = await begin(runtime.derive(quiet=True, sink=screen, approver=approver))
+    view = runtime.derive(quiet=True, sink=screen, approver=cli.TerminalApprover(screen))
     try:
-        if cli.someone_there():
-            return await _at_terminal(conversation, screen)
-        return await _in_pipe(conversation, screen)
+        if not cli.someone_there():
+            return await _in_pipe(await begin(view), screen)
+        keyboard = Keyboard(screen)
+        conversation = await begin(view.derive(sink=keyboard, approver=keyboard))
+        return await _at_terminal(conversation, screen, keyboard)
     finally:
         screen.clear()
 
@@ -35,9 +38,12 @@ async def converse(runtime: Runtime, begin: chat.Begin) -> Outcome:
 async def _in_pipe(conversation: Conversation, screen: Screen) -> Outcome:
     """Each line is a message. The run fails if any message went without a whole answer."""
     screen.note(chat.greeting(conversation), "info")
-    ok = True
+    ok, first = True, True
     while sys.stdin and not conversation.ended:
-        data = await blocking.in_thread(lambda: sys.stdin.buffer.readline(_MAX_LINE_BYTES), grace=0)
+        # Whoever wrote a first line knows that we are reading.
+        with cli.waiting_for_input() if first else nullcontext():
+            data = await blocking.in_thread(_read_line, grace=0)
+        first = False
         if not data:
             break
         if len(data) == _MAX_LINE_BYTES:
@@ -46,6 +52,10 @@ async def _in_pipe(conversation: Conversation, screen: Screen) -> Outcome:
         if line and not await _answered(conversation, screen, line):
             ok = False
     return Outcome(ok)
+
+
+def _read_line() -> bytes:
+    return sys.stdin.buffer.readline(_MAX_LINE_BYTES)
 
 
 async def _answered(conversation: Conversation, screen: Screen, line: str) -> bool:
@@ -63,7 +73,7 @@ async def _answered(conversation: Conversation, screen: Screen, line: str) -> bo
     return not (isinstance(result, TurnFinished) and result.note)
 
 
-async def _at_terminal(conversation: Conversation, screen: Screen) -> Outcome:
+async def _at_terminal(conversation: Conversation, screen: Screen, keyboard: Keyboard) -> Outcome:
     from chimera_commands._repl_prompt import Prompt
 
     runtime, options = conversation.runtime, conversation.options
@@ -73,17 +83,28 @@ async def _at_terminal(conversation: Conversation, screen: Screen) -> Outcome:
     prompt = Prompt(conversation)
     while not conversation.ended:
         screen.note("")
-        if (line := await prompt.read()) is None:
+        if keyboard.later:
+            line: str | None = keyboard.later.pop(0)
+            screen.note(f"you › {line}", "bold")
+        else:
+            draft, keyboard.draft = keyboard.draft, ""
+            line = await prompt.read(draft)
+        if line is None:
             break
-        if line.strip():
-            # What is typed during a turn would land in the reply, so it waits unseen.
-            with posix.echo(sys.stdin.fileno(), on=False):
-                await _stoppable(conversation, screen, line)
+        if not line.strip():
+            continue
+        with keyboard.listening(conversation.steer):
+            finished = await _stoppable(conversation, screen, line)
+        screen.clear()
+        keyboard.later[:0] = conversation.take_unheard()
+        if not finished:  # What was typed ahead may no longer be wanted, so it is offered to edit.
+            keyboard.draft = "\n".join([*keyboard.later, keyboard.draft]).strip()
+            keyboard.later.clear()
     return Outcome(True)
 
 
-async def _stoppable(conversation: Conversation, screen: Screen, line: str) -> None:
-    """Handle a line. Ctrl-C stops it, once, so that its clean-up is not cut short in turn."""
+async def _stoppable(conversation: Conversation, screen: Screen, line: str) -> bool:
+    """Handle a line, and say if it ran to its end. Ctrl-C stops it, once, sparing its clean-up."""
     turn = asyncio.create_task(conversation.handle(line))
 
     def stop() -> None:
@@ -97,6 +118,7 @@ async def _stoppable(conversation: Conversation, screen: Screen, line: str) -> N
     try:
         await turn
         screen(Handled())
+        return True
     except asyncio.CancelledError:
         if (task := asyncio.current_task()) and task.cancelling():
             raise  # The whole command is ending, not only this turn.
@@ -106,4 +128,4 @@ async def _stoppable(conversation: Conversation, screen: Screen, line: str) -> N
         screen(Handled.failing(error, conversation.runtime.settings))
     finally:
         posix.on_signal("SIGINT", None)
-        screen.clear()
+    return False

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.live import Live
 from rich.markdown import CodeBlock, Heading, Markdown
 from rich.segment import Segment, SegmentLines
 from rich.syntax import Syntax
+from rich.text import Text
 from rich.theme import Theme
 
 from chimera.text import printable
@@ -46,7 +49,9 @@ class _Markdown(Markdown):
 class LiveMarkdown:
     """Finished blocks are printed once. Only the last, which may still change, is redrawn."""
 
-    def __init__(self) -> None:
+    def __init__(self, footer: Sequence[str] = ()) -> None:
+        self.footer = footer
+        """Plain lines that stay under the text while it is written."""
         self._console = Console(theme=_THEME)
         self._open = ""
         self._printed = False
@@ -73,7 +78,7 @@ class LiveMarkdown:
             self._live.refresh()
 
     def close(self) -> None:
-        text, self._open = self._open, ""
+        text, self._open, self.footer = self._open, "", ()
         self._print(text)
         self._live.stop()
 
@@ -86,7 +91,10 @@ class LiveMarkdown:
 
     def _tail(self) -> SegmentLines:
         """What has scrolled off the screen could not be redrawn, so only the end is shown."""
-        return SegmentLines(self._lines(self._open)[-max(1, self._console.height - 2) :], True)
+        lines = self._lines(self._open)
+        for line in self.footer:
+            lines += self._console.render_lines(Text(printable(line)), pad=False)
+        return SegmentLines(lines[-max(1, self._console.height - 2) :], True)
 
     def _lines(self, text: str) -> list[list[Segment]]:
         """Render text with no blank lines around it, but for one after what is printed."""

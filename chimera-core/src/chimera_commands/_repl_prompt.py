@@ -37,7 +37,7 @@ class Prompt:
             prompt_continuation="      ",
             history=_History(conversation),
             completer=_Completer(conversation),
-            # Only for commands, so that an ordinary message reserves no rows for a menu.
+            # Only for commands and files, so that an ordinary message reserves no rows for a menu.
             complete_while_typing=Condition(self._typing_command),
             key_bindings=keys,
             output=create_output(always_prefer_tty=True),
@@ -45,17 +45,18 @@ class Prompt:
         )
         self._session.app.after_render += self._warm_up
 
-    async def read(self) -> str | None:
+    async def read(self, draft: str = "") -> str | None:
         """Return a message, "" after Ctrl-C, or None after Ctrl-D."""
         try:
-            return await self._session.prompt_async(handle_sigint=False)
+            return await self._session.prompt_async(default=draft, handle_sigint=False)
         except KeyboardInterrupt:
             return ""
         except EOFError:
             return None
 
     def _typing_command(self) -> bool:
-        return self._session.default_buffer.text.startswith("/")
+        text = self._session.default_buffer.text
+        return text.startswith("/") or chat.last_word(text).startswith("@")
 
     def _warm_up(self, _: object) -> None:
         if not self._warming:
@@ -103,6 +104,9 @@ class _Completer(Completer):
                 for name, command in self._conversation.commands().items():
                     if name.startswith(text[1:].lower()):
                         yield Completion(f"/{name}", -len(text), display_meta=command.help)
+        elif (word := chat.last_word(text)).startswith("@"):
+            for mention in chat.mentions(self._conversation.runtime.workspace, word):
+                yield Completion(mention, -len(word))
         elif text.startswith("/attach "):
             yield from self._paths.get_completions(Document(text.partition(" ")[2]), event)
         elif event.completion_requested and text[-1:].strip():

@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 import textwrap
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from chimera import cli, events
@@ -24,6 +25,7 @@ class Screen(cli.Printer):
         capable = os.environ.get("TERM") != "dumb"
         self._rich = sys.stdout.isatty() and sys.stderr.isatty() and capable
         self._reply: LiveMarkdown | None = None
+        self._typing: Sequence[str] = ()
 
     def __call__(self, event: events.Event) -> None:
         super().__call__(event)
@@ -35,7 +37,7 @@ class Screen(cli.Printer):
         call_over = item.type == "tool" and item.status not in ("running", "stopped")
         if call_over and item.data["diff"] and self._rich:
             self.note("")
-        if call_over or item.type in ("request", "gone") or "facts" in item.data:
+        if call_over or item.type in ("request", "gone", "steering") or "facts" in item.data:
             self._wait("Thinking")
 
     def wrapped(self, text: str) -> str:
@@ -58,8 +60,14 @@ class Screen(cli.Printer):
             from chimera_commands._repl_markdown import LiveMarkdown
 
             self.clear()
-            self._reply = LiveMarkdown()
+            self._reply = LiveMarkdown(self._typing)
         self._reply.add(text)
+
+    def show_typing(self, lines: Sequence[str]) -> None:
+        self._typing = lines
+        if self._reply:
+            self._reply.footer = lines
+        super().show_typing(lines)
 
     def show_progress(self, progress: events.Progress) -> None:
         if not self._reply:  # A terminal has room for one moving part.

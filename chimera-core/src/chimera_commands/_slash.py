@@ -14,6 +14,7 @@ from chimera.runtime import Runtime
 from chimera.spending import dollars
 from chimera.text import one_line
 from chimera.threads import SlashCommand
+from chimera_commands import _threads
 
 _VERIFY = re.compile(r"(?:^|\s)--verify(?:[=\s]+|$)")
 
@@ -47,6 +48,9 @@ async def _help(chat: Conversation, argument: str) -> str:
         names = ", ".join(f"/{name}" for name in (command.name, *command.aliases))
         rows[f"{names} {command.usage}".rstrip()] = command.help
     width = max(len(names) for names in rows)
+    if chat.options.shortcuts:
+        rows["!COMMAND"] = "Run a command; the model sees its output."
+        rows["@PATH"] = "In a message: send that file with it."
     return "\n".join(f"{names:{width}}  {help}" for names, help in rows.items())
 
 
@@ -216,6 +220,8 @@ def _unquoted(text: str) -> str:
 COMMANDS = (
     _Command("help", _help),
     _Command("new", _new, aliases=("reset",)),
+    _Command("threads", _threads.pick, "[ID or WORDS]", aliases=("resume",)),
+    _Command("fork", _threads.fork),
     _Command("model", _model, "[SLUG]"),
     _Command("plan", _plan, "[TASK]"),
     _Command("revise", _revise, "CHANGE"),

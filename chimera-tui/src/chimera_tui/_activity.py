@@ -11,9 +11,11 @@ from chimera.cli import one_line, printable
 from chimera.conversation import Conversation
 from chimera.display import Display, Item
 from chimera.spending import dollars
+from chimera_tui._transcript import plan_lines
 
 _MOST_TOOLS = 6
 _MOST_FACTS = 4
+_MOST_STEPS = 6
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _MARKS = {"running": ("…", "$text-warning"), "ok": ("✓", "$text-success")}
 _FAILED = ("✗", "$text-error")
@@ -29,6 +31,7 @@ class Activity(Static):
         self._started: float | None = None
         self._doing = ""
         self._stage = ""
+        self._plan: Item | None = None
         self._facts: list[str] = []
         self._tools: dict[int, Item] = {}
 
@@ -47,6 +50,9 @@ class Activity(Static):
         match item.type:
             case "request":
                 self._stage, self._facts, self._tools = "", [], {}
+                self._plan = None
+            case "steps" if not item.data["replaced"]:
+                self._plan = item
             case "reply" if running and item.text:
                 self._doing = "writing"
             case "tool":
@@ -76,7 +82,9 @@ class Activity(Static):
             for call in self._tools.values()
         ]
         facts = [_plain(f"· {fact}", 56) for fact in self._facts[:_MOST_FACTS]]
+        plan = self._plan_section()
         sections: dict[str, list[Content]] = {
+            **plan,
             "Thread": [_plain(chat.thread), _plain(model)],
             "Tokens and cost": [_plain(tokens), _plain(cost.cost), _plain(budget)],
             f"Tools ({len(tools)})": tools[-_MOST_TOOLS:],
@@ -90,6 +98,7 @@ class Activity(Static):
         self.update(Content("\n").join(lines))
         brief = [
             self._started is not None and stage,
+            *map(str.lower, plan),
             f"{cost.input_tokens + cost.output_tokens:,} tokens",
             cost.cost,
             left is not None and budget,
@@ -99,6 +108,14 @@ class Activity(Static):
         ]
         rest = _plain(" · ".join(str(part) for part in brief if part))
         self.strip.update(Content.assemble(self._status(), " · ", rest), layout=False)
+
+    def _plan_section(self) -> dict[str, list[Content]]:
+        if not self._plan:
+            return {}
+        lines, done = plan_lines(self._plan), self._plan.data["done"]
+        first = max(0, min(done - 1, len(lines) - _MOST_STEPS))
+        shown = [line.truncate(28, ellipsis=True) for line in lines[first : first + _MOST_STEPS]]
+        return {f"Plan {done}/{len(lines)}": shown}
 
     def _status(self) -> Content:
         if self._started is None:

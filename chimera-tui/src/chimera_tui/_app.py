@@ -65,6 +65,7 @@ class ChatApp(App[None]):
     BINDINGS = [
         Binding("ctrl+c", "interrupt", "Stop / quit", priority=True),
         Binding("ctrl+r", "new_thread", "New thread"),
+        Binding("ctrl+t", "threads", "Threads"),
         Binding("ctrl+l", "clear", "Clear"),
         Binding("pageup", "page(-1)", "Scroll", key_display="PgUp/PgDn", priority=True),
         Binding("pagedown", "page(1)", show=False, priority=True),
@@ -90,6 +91,7 @@ class ChatApp(App[None]):
 
         view = runtime.derive(quiet=True, sink=sink, approver=ModalApprover(self))
         self.conversation = await begin(view)
+        await self.conversation.refresh()
         options = self.conversation.options
         options.own_commands = [_Stream(), _Clear()]
         default = "" if options.model or options.router else await runtime.default_model()
@@ -115,6 +117,7 @@ class ChatApp(App[None]):
     async def _draw(self) -> None:
         with suppress(MountError):  # The app is closing.
             await self._redraw_history()
+            await self._transcript.say(chat.greeting(self.conversation))
             await self._draw_events()
 
     def _note(self, item: Item, before: Item | None) -> None:
@@ -131,6 +134,10 @@ class ChatApp(App[None]):
                 if new_thread or isinstance(event, Clear):
                     self._changed.clear()
                     await self._transcript.clear()
+                if new_thread:
+                    await self._redraw_history()
+                if isinstance(event, Report) and event.topic == "steering":
+                    self._composer.show_unheard(self._composer.unheard[1:])
                 self._items(event)
             await self._draw_changed()
             for _ in events:
@@ -151,7 +158,6 @@ class ChatApp(App[None]):
             if start:
                 await self._transcript.say(f"The last {_REDRAWN_TURNS} turns are shown.")
             await self._draw_changed()
-            await self._transcript.say(chat.greeting(self.conversation))
 
     @property
     def busy(self) -> bool:
@@ -165,19 +171,25 @@ class ChatApp(App[None]):
             self._composer.fill(message.text)
 
     def submit(self, text: str) -> bool:
-        """Start on a message or command, unless a turn is running."""
-        if self.busy:
+        """Start on a message or command. During a turn, a message steers it."""
+        if not self.busy:
+            self.turn = asyncio.create_task(self._handle(text))
+        elif self.conversation.steer(text):
+            self._composer.show_unheard([*self._composer.unheard, text])
+        else:
             self.notify("A turn is running. Ctrl+C stops it.", severity="warning", timeout=3)
             return False
-        self._show(Typed(self.conversation.runtime.settings.redact(text)))
-        self.turn = asyncio.create_task(self._handle(text))
         return True
 
     async def _handle(self, text: str) -> None:
         self._activity.working(True)
         try:
-            await self.conversation.handle(text)
-            self._show(Handled())
+            while text:  # What came too late for a turn begins the next.
+                self._show(Typed(self.conversation.runtime.settings.redact(text)))
+                await self.conversation.handle(text)
+                self._show(Handled())
+                text = "\n".join(self.conversation.take_unheard())
+                self._composer.show_unheard([])
         except asyncio.CancelledError:
             self._show(Handled(stopped=True))
         except Exception as error:
@@ -185,6 +197,9 @@ class ChatApp(App[None]):
             self._show(Handled.failing(error, self.conversation.runtime.settings))
         finally:
             self._activity.working(False)
+        if unheard := self.conversation.take_unheard():
+            self._composer.show_unheard([])
+            self._composer.give_back(unheard)
         if self.conversation.ended:
             self.exit()
 
@@ -202,6 +217,9 @@ class ChatApp(App[None]):
 
     def action_new_thread(self) -> None:
         self.submit("/new")
+
+    def action_threads(self) -> None:
+        self.submit("/threads")
 
     def action_clear(self) -> None:
         self._show(Clear())

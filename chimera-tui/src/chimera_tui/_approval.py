@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import math
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from textual import events, on
 from textual.app import App, ComposeResult
@@ -18,6 +20,7 @@ from chimera.cli import printable
 from chimera.governance import Answer, Approver, Question
 from chimera.threads import Confirmation
 from chimera_tui._composer import Composer
+from chimera_tui._inquiry import Inquiry
 
 _PAUSE_SECONDS = 0.7
 
@@ -85,16 +88,36 @@ class Approval(ModalScreen[None]):
 
 
 class ModalApprover(Approver):
+    takes_inquiries = True
+
     def __init__(self, app: App[None]) -> None:
         self._app = app
         self._one_at_a_time = asyncio.Lock()
 
     async def ask(self, question: Question) -> Answer:
         async with self._one_at_a_time:
-            modal = Approval(question, self._app.screen_stack[0].query_one(Composer))
-            self._app.push_screen(modal)
-            try:
+            modal = Approval(question, self._composer)
+            with self._showing(modal):
                 return await modal.answer
-            finally:
-                while self._app.is_running and modal in self._app.screen_stack:
-                    self._app.pop_screen()
+
+    async def inquire(self, question: str, choices: Sequence[str] = ()) -> str | None:
+        async with self._one_at_a_time:
+            # The end of a sentence that is being typed must not become the answer.
+            while time.monotonic() < self._composer.typed_at + _PAUSE_SECONDS:
+                await asyncio.sleep(0.1)
+            modal = Inquiry(question, choices)
+            with self._showing(modal):
+                return await modal.answer
+
+    @property
+    def _composer(self) -> Composer:
+        return self._app.screen_stack[0].query_one(Composer)
+
+    @contextmanager
+    def _showing(self, modal: ModalScreen[None]) -> Iterator[None]:
+        self._app.push_screen(modal)
+        try:
+            yield
+        finally:
+            while self._app.is_running and modal in self._app.screen_stack:
+                self._app.pop_screen()

@@ -1,4 +1,4 @@
-"""Where a message is typed: several lines, earlier messages, and a menu of slash commands."""
+"""Where a message is typed: several lines, earlier messages, and a menu of commands or files."""
 
 from __future__ import annotations
 
@@ -11,11 +11,13 @@ from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 from textual.content import Content
 from textual.message import Message
-from textual.widgets import OptionList, TextArea
+from textual.widgets import OptionList, Static, TextArea
 from textual.widgets.option_list import Option
 
+from chimera import chat
 from chimera.conversation import Conversation
 from chimera.errors import ChimeraError
+from chimera.text import one_line, printable
 from chimera.threads import SlashCommand
 
 
@@ -39,19 +41,25 @@ class Composer(VerticalGroup):
         super().__init__()
         self._conversation = conversation
         self._menu = _Menu(compact=True)
+        self._waiting = Static(id="waiting")
+        self.unheard: list[str] = []
+        """What was sent during the turn, and has not reached the model yet."""
         self._editor = _Editor(
-            placeholder="Message, or / for commands. Ctrl+J adds a line.",
+            placeholder="Message, /command, @file or !shell. Ctrl+J adds a line.",
             highlight_cursor_line=False,
         )
         self._history = [turn.typed for turn in conversation.turns if turn.known]
         self._place = len(self._history)
         self._draft = ""
         self._offered_for = ""
+        self._moved = False
+        """The person has moved in the menu, so Enter picks from it."""
         self.typed_at = 0.0
         """When the message that is being written last got a key."""
 
     def compose(self) -> ComposeResult:
-        self._menu.display = False
+        self._menu.display = self._waiting.display = False
+        yield self._waiting
         yield self._menu
         yield self._editor
 
@@ -67,6 +75,16 @@ class Composer(VerticalGroup):
         self._editor.move_cursor(self._editor.document.end)
         self._editor.focus()
 
+    def give_back(self, lines: list[str]) -> None:
+        """Put lines that were not delivered before whatever is being typed."""
+        self.fill("\n".join([*lines, self._editor.text]).strip())
+
+    def show_unheard(self, lines: list[str]) -> None:
+        self.unheard = lines
+        text = "\n".join(f"at the next step: {one_line(line)}" for line in lines[-3:])
+        self._waiting.update(Content(printable(text)))
+        self._waiting.display = bool(lines)
+
     def sent(self, text: str) -> None:
         self._history.append(text)
         self._place = len(self._history)
@@ -77,10 +95,13 @@ class Composer(VerticalGroup):
         self.typed_at = 0.0 if key == "enter" else time.monotonic()
         self._offer()  # Keys can come faster than the editor reports its changes.
         choice = menu.highlighted_option if menu.display else None
-        whole = editor.text[1:] in self.commands if choice else True
-        if choice and (key == "tab" or (key == "enter" and not whole)):
-            self.fill(f"/{choice.id} ")
+        # Enter also completes a command, but never turns a word such as @property into a file.
+        unfinished = editor.text == chat.last_word(editor.text) and editor.text.startswith("/")
+        unfinished = unfinished and editor.text[1:] not in self.commands
+        if choice and (key == "tab" or (key == "enter" and (unfinished or self._moved))):
+            self._complete(str(choice.id))
         elif choice and key in ("up", "down"):
+            self._moved = True
             (menu.action_cursor_up if key == "up" else menu.action_cursor_down)()
         elif choice and key == "escape":
             menu.display = False
@@ -109,20 +130,31 @@ class Composer(VerticalGroup):
 
     @on(TextArea.Changed)
     def _offer(self) -> None:
-        if (text := self._editor.text.lower()) == self._offered_for:
+        if (text := self._editor.text) == self._offered_for:
             return
-        self._offered_for = text
-        recalled = self._history[self._place : self._place + 1] == [self._editor.text]
-        typing = text.startswith("/") and not recalled
-        options = [
-            Option(Content.assemble((f"{f'/{name} {c.usage}':20} ", "bold"), c.help), name)
-            for name, c in (self.commands.items() if typing else ())
-            if name.startswith(text[1:])
-        ]
+        self._offered_for, self._moved = text, False
+        recalled = self._history[self._place : self._place + 1] == [text]
+        options = [] if recalled else self._options(text)
         self._menu.set_options(options)
         self._menu.display = bool(options)
         self._menu.highlighted = 0 if options else None
 
+    def _options(self, text: str) -> list[Option]:
+        """Each option's id is the word that it completes to."""
+        if (word := chat.last_word(text)).startswith("@"):
+            found = chat.mentions(self._conversation.runtime.workspace, word)
+            return [Option(Content(mention), mention) for mention in found]
+        return [
+            Option(Content.assemble((f"{f'/{name} {c.usage}':20} ", "bold"), c.help), f"/{name}")
+            for name, c in (self.commands.items() if text.startswith("/") else ())
+            if name.startswith(text[1:].lower())
+        ]
+
+    def _complete(self, word: str) -> None:
+        text = self._editor.text
+        start = text.removesuffix(chat.last_word(text))
+        self.fill(start + word if word.endswith("/") else f"{start}{word} ")
+
     @on(OptionList.OptionSelected)
     def _chosen(self, event: OptionList.OptionSelected) -> None:
-        self.fill(f"/{event.option.id} ")
+        self._complete(str(event.option.id))

@@ -100,6 +100,14 @@ def _parts(item: Item) -> list[_Part]:
         case "request":
             attached = "".join(f"\n+ {name}" for name in item.data["attached"])
             return [_part(item.text + attached, "typed")]
+        case "steering":
+            return [_part(item.text, "typed")]
+        case "steps" if item.data["replaced"]:
+            return []
+        case "steps":
+            return [(Content("\n").join(plan_lines(item)), "steps")]
+        case "tool" if item.data["tool"] == "plan" and item.status in ("running", "ok"):
+            return []
         case "tool":
             return _call(item)
         case "ending":
@@ -113,6 +121,16 @@ def _parts(item: Item) -> list[_Part]:
     return [_part(item.text, item.level)]
 
 
+def plan_lines(item: Item) -> list[Content]:
+    """Draw the model's plan: what is done, the step in hand, and what is left."""
+    steps, done = [printable(step) for step in item.data["steps"]], item.data["done"]
+    return [
+        *(Content.styled(f"✓ {step}", "$text-success") for step in steps[:done]),
+        *(Content.styled(f"▸ {step}", "bold") for step in steps[done : done + 1]),
+        *(Content.styled(f"○ {step}", "dim") for step in steps[done + 1 :]),
+    ]
+
+
 def _call(item: Item) -> list[_Part]:
     parts = [_part(f"→ {item.text}", "call")]
     if item.status in ("running", "stopped"):
@@ -120,7 +138,11 @@ def _call(item: Item) -> list[_Part]:
         return [*parts, _part("\n".join(tail), "output")]
     if item.data["diff"]:
         parts.append(_diff(item.data["diff"], _MAX_DIFF_LINES))
+    if item.status == "ok" and item.data["tool"] in ("delegate", "ask_user"):
+        answer = item.data["output"].splitlines()[:_LIVE_LINES]
+        parts.append(_part("\n".join(answer), "output"))
     if item.status != "ok":
+        parts.append(_part(item.data["tail"], "output"))
         parts.append(_part(f"  ✗ {item.data['reason']}", "failure"))
     return parts
 

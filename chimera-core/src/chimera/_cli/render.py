@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TextIO
 
 from chimera import _text, events
@@ -23,6 +25,7 @@ _STYLES = {
 }
 _DIFF_STYLES = {"+": "success", "-": "failure", "@": "hunk"}
 _MAX_DIFF_LINES = 80
+_DRAWN_ANOTHER_WAY = ("plan", "ask_user")
 
 
 def write(stream: TextIO, text: str, style: str = "") -> None:
@@ -50,6 +53,7 @@ class Printer:
         self._display = Display(self.draw)
         self._bars = Bars()
         self._mid_line = False
+        self._last_call: int | None = None
         self._lock = threading.RLock()
 
     def __call__(self, event: events.Event) -> None:
@@ -57,6 +61,27 @@ class Printer:
             self._display(event)
             if isinstance(event, events.Progress):
                 self.show_progress(event)
+            self._keep_moving()
+
+    def show_typing(self, lines: Sequence[str]) -> None:
+        """Keep these lines at the bottom of a terminal, until others replace them."""
+        with self._lock:
+            self._bars.typing = lines
+            self._keep_moving()
+            self._bars.refresh()
+
+    @contextmanager
+    def still(self) -> Iterator[None]:
+        """Draw no progress during the block, since it would overwrite a question."""
+        self._bars.held = True
+        try:
+            yield
+        finally:
+            self._bars.held = False
+
+    def _keep_moving(self) -> None:
+        if self._bars.needed and not self._mid_line:
+            self.show_progress(events.Progress("Running"))
 
     def draw(self, item: Item, before: Item | None) -> None:
         match item.type:
@@ -68,6 +93,10 @@ class Printer:
                 self.note("(that reply broke off and is void)", "warning")
             case "tool":
                 self._draw_call(item, before)
+            case "steps" if before is None:
+                self._draw_steps(item.data["steps"], item.data["done"])
+            case "steering":
+                self.note(f"you › {item.text}", "bold")
             case "ending":
                 self._draw_ending(item, before)
             case "output":
@@ -120,18 +149,45 @@ class Printer:
         self.clear()
 
     def _draw_call(self, item: Item, before: Item | None) -> None:
+        self._bars.outputs.pop(item.id, None)
         if before is None:
-            self.note(f"→ {item.text}", "bold")
+            if item.data["tool"] not in _DRAWN_ANOTHER_WAY:
+                self.note(f"→ {item.text}", "bold")
+                self._last_call = item.id
+        elif item.status == "running" and item.data["tool"] == "delegate":
+            self._note_sub_agent(item, item.data["output"].rstrip("\n").rpartition("\n")[2])
         elif item.status == "running":
-            self._bars.show_output(item.data["output"])
+            self._bars.outputs[item.id] = item.data["output"]
         elif item.status != "stopped":
-            self.clear()
-            lines = item.data["diff"].rstrip("\n").split("\n") if item.data["diff"] else []
-            _write_diff(sys.stderr, lines[:_MAX_DIFF_LINES], "  ")
-            if len(lines) > _MAX_DIFF_LINES:
-                self.note(f"  … {len(lines) - _MAX_DIFF_LINES:,} more lines", "info")
-            if item.status != "ok":
-                self.note(f"  ✗ {item.data['reason']}", "failure")
+            self._draw_result(item)
+
+    def _draw_result(self, item: Item) -> None:
+        self.clear()
+        lines = item.data["diff"].rstrip("\n").split("\n") if item.data["diff"] else []
+        _write_diff(sys.stderr, lines[:_MAX_DIFF_LINES], "  ")
+        if len(lines) > _MAX_DIFF_LINES:
+            self.note(f"  … {len(lines) - _MAX_DIFF_LINES:,} more lines", "info")
+        if item.status != "ok":
+            for line in item.data["tail"].splitlines():
+                write(sys.stderr, f"  │ {line}\n", "info")
+            which = "" if item.id == self._last_call else f"{_text.one_line(item.text, 60)}: "
+            self.note(f"  ✗ {which}{item.data['reason']}", "failure")
+        elif item.data["tool"] == "delegate":
+            self._note_sub_agent(item, f"done in {item.data['seconds']:.0f} s")
+
+    def _note_sub_agent(self, item: Item, text: str) -> None:
+        """Several work at once, so each line names its task."""
+        task = _text.one_line(dict(item.data["arguments"]).get("task", ""), 24)
+        self.note(f"  ↳ {task}: {text}", "info")
+
+    def _draw_steps(self, steps: Sequence[str], done: int) -> None:
+        self.note(f"Plan, {done} of {len(steps)} done", "bold")
+        for step in steps[:done]:
+            self.note(f"  ✓ {step}", "success")
+        for step in steps[done : done + 1]:
+            self.note(f"  ▸ {step}", "bold")
+        for step in steps[done + 1 :]:
+            self.note(f"  ○ {step}", "info")
 
     def _draw_ending(self, item: Item, before: Item | None) -> None:
         if item.data["receipt"]:

@@ -50,10 +50,15 @@ class TerminalApprover(Approver):
     """Asks at the terminal, between the lines of a printer. In a pipe, nobody is there."""
 
     def __init__(self, printer: Printer) -> None:
-        self._printer = printer
-        self._one_at_a_time = asyncio.Lock()
+        self.printer = printer
+        self.one_at_a_time = asyncio.Lock()
 
     async def ask(self, question: Question) -> Answer:
+        async with self.one_at_a_time:
+            return await self.put(question)
+
+    async def put(self, question: Question) -> Answer:
+        """Ask now. The caller holds `one_at_a_time`."""
         from chimera.threads import Confirmation  # Most commands never ask.
 
         if not someone_there():
@@ -61,11 +66,10 @@ class TerminalApprover(Approver):
         choices, answers = "Allow? [y] once, [t] for this thread, [N] no", _ANSWERS
         if isinstance(question, Confirmation):
             choices, answers = "[y] yes, [N] no", _YES
-        async with self._one_at_a_time:
-            with posix.echo(sys.stdin.fileno(), on=True):
-                self._printer.note(f"? {question.action}")
-                self._printer.note(f"  Asking because: {question.reason}", "warning")
-                typed = await read_line(f"  {choices} (no in {question.timeout:g} s): ")
+        with posix.echo(sys.stdin.fileno(), on=True), self.printer.still():
+            self.printer.note(f"? {question.action}")
+            self.printer.note(f"  Asking because: {question.reason}", "warning")
+            typed = await read_line(f"  {choices} (no in {question.timeout:g} s): ")
         return answers.get(typed.lower(), Answer.NO)
 
 
