@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from chimera import search
 from chimera_fusion._language import words
 
 _EXACT = re.compile(
@@ -21,6 +22,18 @@ _EXACT = re.compile(
     # Which of two numbers is the larger.
     r"|\b(?:bigger|larger|greater|smaller|ma[iy]or|menor|grösser|kleiner|plus (?:grand|petit))\b"
     r"\D{0,12}\d[\d.,]* (?:or|ou|o|oder) \d|\d\D{0,4}(?:哪|どちら|どっち).{0,4}[大小]"
+)
+_COMPUTING = re.compile(
+    r"\b(?:tota[lu]\w*|sum|add up|altogether|combined|average|mean of|median|difference|"
+    r"count|compar\w+|(?:more|less|fewer|\w{3,}er) than|most|least|"
+    r"how (?:much|many) (?:more|less|fewer)|"
+    r"(?:high|low|larg|small|bigg|cheap)e(?:r|st)|soma|suma|promedio|diferen\w+|ma[iy]or|menor|"
+    r"summe|(?:ins)?gesamt\w*|durchschnitt\w*|unterschied|hochste\w*|somme|moyenne)\b"
+    r"|总共|总[计和额]|一共|合计|平均|相差|最[多少高低大小]|合計|差額"
+)
+_COUNTING = re.compile(
+    r"\b(?:how many|number of|quant[oa]s|cuant[oa]s|wie ?viele|combien d)"
+    r"|多少[个人次条]|几个|いくつ"
 )
 _SENSITIVE = re.compile(
     r"\b(?:security|vulnerab\w+|race condition|deadlock|migrat\w+|production|irreversible"
@@ -123,6 +136,15 @@ def reason_to_fuse(request: str) -> str:
     text = words.fold(request)
     kinds = (("exact answer", _EXACT), ("error-sensitive", _SENSITIVE), ("deep", _DEEP))
     return next((name for name, pattern in kinds if pattern.search(text)), "")
+
+
+def asks_to_compute(question: str) -> bool:
+    """Say whether a question has the words of a sum, an average or a comparison."""
+    return bool(_COMPUTING.search(search.fold(question)))
+
+
+def asks_to_count(question: str) -> bool:
+    return bool(_COUNTING.search(search.fold(question)))
 
 
 def transformation(request: str) -> str:

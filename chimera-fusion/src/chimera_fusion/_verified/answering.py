@@ -20,7 +20,7 @@ from chimera_fusion._language import words
 from chimera_fusion._language.intent import transformation
 from chimera_fusion._routing import roles
 from chimera_fusion._routing.panel import attempt
-from chimera_fusion._verified import documents, wording
+from chimera_fusion._verified import computing, documents, tables, wording
 from chimera_fusion._verified.documents import Passage
 from chimera_fusion._verified.verifier import Judgement, Verifier
 
@@ -36,6 +36,20 @@ _GROUNDED = (
 _AGAIN = "An earlier answer was not supported by the documents. Say only what they state."
 
 
+@dataclass(frozen=True)
+class _Draft:
+    reply: Completion
+    text: str
+    """The reply without its working."""
+    found: Judgement
+    failed: bool
+    """A strong model should try."""
+
+    @property
+    def computed(self) -> bool:
+        return self.found.verifier == computing.VERIFIER
+
+
 @dataclass
 class Answering:
     """One turn. `run` returns its outcome, whose data docs/verified-answers.md describes."""
@@ -46,12 +60,16 @@ class Answering:
     system: str = ""
     history: Sequence[Message] = ()
     _passages: Sequence[Passage] = ()
+    _tables: Sequence[tables.Table] = ()
+    _working_wanted: bool = False
     _search: str = ""
     _withheld: list[dict[str, Any]] = field(default_factory=list)
 
     async def run(self, paths: Sequence[Path]) -> Outcome:
         runtime = self.runtime
-        self._passages = await blocking.in_thread(lambda: documents.read(runtime, paths))
+        self._passages, self._tables = await blocking.in_thread(
+            lambda: documents.read(runtime, paths)
+        )
         self.model = self.model or await runtime.default_model()
         runtime.ledger.taint("attached documents")
         if kind := transformation(self.question):
@@ -64,36 +82,69 @@ class Answering:
             return await self._pass_through(passages, rule, "CHIMERA_VERIFIED_ANSWERS is off")
 
         verifier = Verifier(runtime)
+        if not (await runtime.model_info(self.model)).small:
+            self._working_wanted = True
+            rule = f"{computing.RULE}\n{rule}"
         reply = await runtime.complete(self._request(self.model, passages, rule, "answer"))
         if not reply.text.strip():
             raise ChimeraError(reply.shortfall)
-        found = await self._check(verifier, reply, passages)
-        if found.verdict == "unsupported":
-            strong = await strongest(runtime, self.model)
-            text = f"{reply.model}'s answer is unsupported ({found.reason}). Asking {strong}."
-            runtime.emit(Notice(text))
-            passages = await self._relevant(strong)
-            again = await attempt(
-                runtime, self._request(strong, passages, f"{rule} {_AGAIN}", "escalation")
-            )
-            if isinstance(again, Completion):
-                reply, found = again, await self._check(verifier, again, passages)
-            else:
-                runtime.emit(Notice(f"There is no second answer: {again}", "warning"))
-        withheld = found.verdict == "unsupported"
-        text, shortfall = (not_covered, "") if withheld else (reply.text, reply.shortfall)
+        draft = await self._check(verifier, reply, passages)
+        if draft.failed:
+            draft = await self._escalate(verifier, draft, rule)
+        text, shortfall = draft.text, draft.reply.shortfall
+        if draft.found.verdict == "unsupported":
+            text, shortfall = not_covered, ""
         runtime.emit(TextDelta(text))
-        return await self._finish(text, shortfall, self._data(reply, found, verifier.skipped))
+        data = self._data(draft.reply, draft.found, verifier.skipped)
+        return await self._finish(text, shortfall, data)
+
+    async def _escalate(self, verifier: Verifier, first: _Draft, rule: str) -> _Draft:
+        """Have a strong model answer again, and return the draft that is to be used."""
+        runtime, reason = self.runtime, first.found.reason
+        strong = await strongest(runtime, self.model)
+        if first.computed:
+            runtime.emit(Notice(f"{first.reply.model}'s answer is not checked. Asking {strong}."))
+            advice = f"An earlier answer was:\n{fence(f'{first.reply.text[:1000]} ({reason})')}"
+        else:
+            text = f"{first.reply.model}'s answer is unsupported ({reason}). Asking {strong}."
+            runtime.emit(Notice(text))
+            advice = _AGAIN
+        passages = await self._relevant(strong)
+        again = await attempt(
+            runtime, self._request(strong, passages, f"{rule} {advice}", "escalation")
+        )
+        if not isinstance(again, Completion):
+            runtime.emit(Notice(f"There is no second answer: {again}", "warning"))
+            return first
+        second = await self._check(verifier, again, passages)
+        # A computed answer is never given up for "the sources do not cover this".
+        if first.computed and second.found.verdict in ("unsupported", "refusal"):
+            return first
+        return second
 
     async def _check(
         self, verifier: Verifier, reply: Completion, passages: Sequence[Passage]
-    ) -> Judgement:
-        found = await verifier.judge(self.question, reply.text, passages)
-        if found.verdict == "unsupported":
-            self._withheld.append(
-                {"writer": reply.model, "answer": reply.text, "reason": found.reason}
+    ) -> _Draft:
+        text, working = computing.split(reply.text)
+        question, tabular = self.question, bool(self._tables)
+        if working:
+            found = await blocking.in_thread(
+                lambda: computing.check(question, text, working, passages, self._tables)
             )
-        return found
+            if found:
+                return _Draft(reply, text or found.reason, found, found.verdict != "supported")
+        text = text or reply.text
+        found = await verifier.judge(question, text, passages)
+        failed = found.verdict == "unsupported"
+        # A verifier only reads. Its yes is no check of a new number, or of a table's largest.
+        read_only = found.verdict == "supported" and (
+            tabular or computing.new_numbers(question, text, passages)
+        )
+        if (failed or read_only) and computing.seems_computed(question, text, passages, tabular):
+            found = computing.not_checked("it seems to be computed, and came with no working")
+        elif failed:
+            self._withheld.append({"writer": reply.model, "answer": text, "reason": found.reason})
+        return _Draft(reply, text, found, failed)
 
     async def _pass_through(self, passages: Sequence[Passage], rule: str, why: str) -> Outcome:
         request = self._request(self.model, passages, rule, "answer")
@@ -119,6 +170,7 @@ class Answering:
             "verifier": found.verifier or None,
             "skipped": [{"verifier": name, "reason": why} for name, why in skipped.items()],
             "exempt": None,
+            "working": found.working or None,
             "withheld": self._withheld,
             "passage": passage and passage.text,
             "quote": passage and wording.quote(passage.text, self.question, reply.text),
@@ -129,7 +181,10 @@ class Answering:
 
     def _request(self, model: str, passages: Sequence[Passage], rule: str, stage: str) -> Request:
         system = "\n\n".join(filter(None, [self.system, _FENCE, rule]))
-        shown = fence("\n\n".join(f"[{p.document}, page {p.page}]\n{p.text}" for p in passages))
+        parts = [f"[{p.document}, page {p.page}]\n{p.text}" for p in passages]
+        if self._working_wanted and self._tables:
+            parts.append(f"[Tables]\n{tables.describe(self._tables)}")
+        shown = fence("\n\n".join(parts))
         question = Message("user", f"{shown}\n\n{self.question}")
         return Request(
             [Message("system", system), *self.history, question], model=model, stage=stage

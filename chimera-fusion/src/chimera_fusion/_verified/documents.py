@@ -14,6 +14,8 @@ from chimera.errors import MissingError, UnreadableError, UsageError
 from chimera.models import estimate_tokens
 from chimera.runtime import Runtime
 from chimera.search import Index, keywords, terms
+from chimera_fusion._verified import tables
+from chimera_fusion._verified.tables import Table
 
 _MAX_BYTES = 20_000_000
 _MAX_CHARACTERS = 20_000_000
@@ -24,7 +26,7 @@ _LETTERS = 6
 _PASSAGE_CHARACTERS = 900
 _BREAKS = (r"\n\s*\n", r"[.!?]\s|[。！？]", r"\n", r"\s")
 _PLAIN = (".txt", ".md", ".markdown")
-_NEEDS_READER = (".pdf", ".docx", ".html", ".htm")
+_NEEDS_READER = (".pdf", ".docx", ".xlsx", ".pptx", ".html", ".htm")
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,9 @@ class Passage:
         return estimate_tokens(self.text)
 
 
-def read(runtime: Runtime, paths: Sequence[Path]) -> list[Passage]:
-    """Cut documents into passages, in reading order. It blocks."""
+def read(runtime: Runtime, paths: Sequence[Path]) -> tuple[list[Passage], list[Table]]:
+    """Cut documents into passages, in reading order, and find their tables. It blocks."""
+    found: list[Table] = []
     passages: list[Passage] = []
     size = 0
     for path in paths:
@@ -61,12 +64,14 @@ def read(runtime: Runtime, paths: Sequence[Path]) -> list[Passage]:
         name = str(path) if sum(other.name == path.name for other in paths) > 1 else path.name
         line = 1
         for number, page in enumerate(pages, 1):
-            for piece in _cut(runtime.settings.redact(page)):
+            masked = runtime.settings.redact(page)
+            found += tables.find(name, number, masked)
+            for piece in _cut(masked):
                 if text := piece.strip():
                     start = line + piece[: piece.index(text)].count("\n") if plain else None
                     passages.append(Passage(name, number, text, len(passages), start))
                 line += piece.count("\n")
-    return passages
+    return passages, found
 
 
 def _pages(runtime: Runtime, path: Path) -> tuple[Sequence[str], bool]:

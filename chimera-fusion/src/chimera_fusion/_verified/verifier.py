@@ -40,6 +40,8 @@ class Judgement:
     calibrated: bool = False
     reason: str = ""
     passage: Passage | None = None
+    working: str = ""
+    """The computation that bears the answer out, and its result."""
 
 
 def _asked(question: str, sources: Sequence[str]) -> str:

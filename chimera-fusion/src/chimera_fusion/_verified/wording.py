@@ -67,5 +67,7 @@ def receipt(data: Mapping[str, Any]) -> str:
     if data["passage"]:
         start = f", from line {data['line']}" if data["line"] else ""
         lines.append(f"  {data['document']}, page {data['page']}{start}: “{data['quote']}”")
+    if data["working"]:
+        lines.append(f"  {data['working']}")
     lines += [f"  skipped {item['verifier']}: {item['reason']}" for item in data["skipped"]]
     return "\n".join(lines)
