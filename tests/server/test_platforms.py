@@ -145,7 +145,7 @@ async def test_no_secret_is_stored_or_posted(serve, platform, workspace, model):
 
 async def test_pictures_and_documents_come_in(serve, platform, model, workspace):
     await serve(platform, env={"CHIMERA_PLUGINS_DENY": "chimera-fusion"})
-    platform.files = {"p": PNG, "d": b"the code is 7", "b": b"\x01\x02\x00\x03"}
+    platform.files = {"p": PNG, "d": b"the code is 7", "b": b"\x7fELF\x02" + bytes(59)}
     files = [Attachment(reference="p"), Attachment(reference="d", name="../../notes.txt")]
     await platform.ask("look", attachments=files)
     sent = model.requests[-1].messages[-1]

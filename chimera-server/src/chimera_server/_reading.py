@@ -75,8 +75,10 @@ class _Reading:
                 parts.append("(a video)")
             else:
                 parts.append(await self._take(attachment))
-        text = "\n".join(filter(None, parts)) or "(no text is available)"
+        text = "\n".join(filter(None, parts)) or "(no text)"
         heading = "Forwarded message" if quote.forwarded else "In reply to a message"
+        if not (quote.text or quote.attachments):
+            return f"{heading} whose text is not available."
         if quote.by == "sender":
             return f"{heading} of mine:\n{_indented(text)}"
         if quote.by == "bot" and not quote.attachments and self._said_here(text):
