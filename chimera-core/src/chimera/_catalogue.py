@@ -39,6 +39,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "decisions": "Choose and calibrate the decision backend.",
     },
     "chimera-tui": {"tui": "Chat in a full-screen terminal interface."},
+    "chimera-acp": {"acp": "Work in an editor, through the Agent Client Protocol."},
     "chimera-memory": {
         "memory": "Add, search and prune remembered facts.",
         "profile": "Keep standing facts about you.",

@@ -156,9 +156,23 @@ async def readable(descriptor: int) -> None:
 @contextmanager
 def echo(terminal: int, *, on: bool) -> Iterator[None]:
     """Show or hide what is typed, for the length of the block."""
+    with _mode(terminal, _module("termios").ECHO, on=on):
+        yield
+
+
+@contextmanager
+def key_by_key(terminal: int) -> Iterator[None]:
+    """Deliver each key at once and unseen, for the length of the block. Ctrl-C still signals."""
+    termios = _module("termios")
+    with _mode(terminal, termios.ECHO | termios.ICANON, on=False):
+        yield
+
+
+@contextmanager
+def _mode(terminal: int, bits: int, *, on: bool) -> Iterator[None]:
     termios = _module("termios")
     before = termios.tcgetattr(terminal)
-    flags = before[3] | termios.ECHO if on else before[3] & ~termios.ECHO
+    flags = before[3] | bits if on else before[3] & ~bits
     termios.tcsetattr(terminal, termios.TCSANOW, [*before[:3], flags, *before[4:]])
     try:
         yield

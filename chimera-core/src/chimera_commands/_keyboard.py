@@ -100,11 +100,7 @@ class Keyboard(cli.TerminalApprover):
         if not (self._steer and posix.in_foreground(terminal)):
             return
         if os.environ.get("TERM") != "dumb":  # There, the terminal itself edits and shows a line.
-            import termios
-            import tty
-
-            self._reading.enter_context(posix.echo(terminal, on=False))  # It restores every mode.
-            tty.setcbreak(terminal, termios.TCSANOW)
+            self._reading.enter_context(posix.key_by_key(terminal))
             _mark_pastes(True)
             self._reading.callback(_mark_pastes, False)
         loop.add_reader(terminal, self._read, terminal)

@@ -1,0 +1,1 @@
+"""`chimera acp`: the conversation in an editor, through the Agent Client Protocol."""
