@@ -1,4 +1,4 @@
-"""Replay a repository's commits through `chimera solve`, and count how many it keeps whole.
+"""Replay a repository's commits through `solve`, and count how many it keeps whole.
 
     python benchmarks/real_commits.py CLONE --source 'src/*.py' --tests 'tests/*' \\
         --check 'python -m pytest -q {files}' --results commits.jsonl
@@ -11,21 +11,23 @@ with the same `--results` to resume, or to add another repository to the report.
 from __future__ import annotations
 
 import argparse
+import asyncio
 import json
-import os
 import shlex
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 from chimera.models import ToolCall
-from chimera.testing import Reply, ScriptedServer, call
-from harness import environment
+from chimera.runtime import Runtime
+from chimera.settings import Settings
+from chimera.testing import Reply, ScriptedProvider, call, plugin
+from shortcuts import scripted_environment
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,6 @@ class Repository:
     @property
     def name(self) -> str:
         return self.origin.stem
-
-
-@dataclass(frozen=True)
-class Commit:
-    id: str
-    check: str
-    changes_behaviour: bool
-    """The parent's tests fail on this commit's code."""
 
 
 class Clone:
@@ -80,33 +74,44 @@ class Clone:
         done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, check=False)
         return done.returncode == 0
 
+    def tests_of(self, commit: str) -> dict[str, str]:
+        """A commit's changes of tests. Empty unless it changes the source too."""
+        changes, repository = self.changes(commit), self.repository
+        tests = {path: kind for path, kind in changes.items() if fnmatch(path, repository.tests)}
+        if any(fnmatch(path, repository.source) for path in changes.keys() - tests):
+            return tests
+        return {}
 
-def try_out(clone: Clone, id: str, env: dict[str, str]) -> Commit | None:
-    """Return the commit if it changes source and tests, and its tests pass on this machine."""
-    repository, changes = clone.repository, clone.changes(id)
-    tests = [path for path in changes if fnmatch(path, repository.tests)]
-    code = [path for path in changes if fnmatch(path, repository.source) and path not in tests]
-    if not code or not tests:
-        return None
-    modules = [path for path in tests if fnmatch(path, "*/test_*.py") and changes[path] != "D"]
-    check = repository.check.format(files=shlex.join(modules))
-    clone.go_to(id)
-    if not clone.passes(check, env):
-        return None
-    for path in tests:
-        if changes[path] == "A":
+    def check(self, tests: dict[str, str], without: str) -> str:
+        """The check for these changed tests, but for those of the kinds in `without`."""
+        modules = [path for path in tests if fnmatch(path, "*/test_*.py")]
+        present = [path for path in modules if tests[path] not in without]
+        return self.repository.check.format(files=shlex.join(present))
+
+
+def passes_here(clone: Clone, commit: str, env: dict[str, str]) -> bool:
+    clone.go_to(commit)
+    return clone.passes(clone.check(clone.tests_of(commit), without="D"), env)
+
+
+def changes_behaviour(clone: Clone, commit: str, env: dict[str, str]) -> bool:
+    """Whether the parent's tests fail on a commit's code."""
+    tests = clone.tests_of(commit)
+    clone.go_to(commit)
+    for path, kind in tests.items():
+        if kind == "A":
             (clone.folder / path).unlink()
         else:
-            clone.git("checkout", "--quiet", f"{id}^", "--", path)
-    old_modules = [path for path in modules if changes[path] != "A"]
-    old_check = repository.check.format(files=shlex.join(old_modules))
-    return Commit(id, check, changes_behaviour=not clone.passes(old_check, env))
+            clone.git("checkout", "--quiet", f"{commit}^", "--", path)
+    return not clone.passes(clone.check(tests, without="AD"), env)
 
 
 def edits(clone: Clone, commit: str) -> list[ToolCall]:
     """The tool calls that turn a commit's parent into the commit."""
     calls = []
     for path, kind in clone.changes(commit).items():
+        if kind == "M":
+            calls.append(call("read_file", path=path))
         if kind == "D":
             calls.append(call("run_shell", command=shlex.join(["rm", path])))
             continue
@@ -133,51 +138,41 @@ def differences(clone: Clone, commit: str) -> list[str]:
     return different
 
 
-def replay(clone: Clone, commit: Commit, tools: dict[str, str]) -> dict[str, Any]:
-    clone.go_to(f"{commit.id}^")
-    task = clone.git("log", "-1", "--format=%B", commit.id).decode(errors="replace").strip()
-    command = [sys.executable, "-m", "chimera", "solve", "-", "--verify", commit.check, "--json"]
-    command += ["--no-plan", "--max-attempts", "1", "--workspace", str(clone.folder)]
-    if commit.changes_behaviour:
-        command.append("--allow-test-changes")
-    script = (Reply(calls=edits(clone, commit.id)), "Done.")
-    with (
-        ScriptedServer(*script, otherwise="APPROVED") as server,
-        tempfile.TemporaryDirectory() as home,
-    ):
-        env = environment(server, Path(home)) | tools
-        done = subprocess.run(
-            command, input=task, env=env, cwd=home, capture_output=True, text=True, check=False
-        )
-    result = json.loads(done.stdout or "{}")
-    lost = differences(clone, commit.id)
-    whole = done.returncode == 0 and not lost
+async def solve(clone: Clone, commit: str, env: dict[str, str], *, flag: bool) -> dict[str, Any]:
+    clone.go_to(f"{commit}^")
+    arguments = {
+        "task": clone.git("log", "-1", "--format=%B", commit).decode(errors="replace"),
+        "verify": clone.check(clone.tests_of(commit), without="D"),
+        "plan": False,
+        "max_attempts": 1,
+        "allow_test_changes": flag,
+    }
+    model = ScriptedProvider(Reply(calls=edits(clone, commit)), "Done.", otherwise="APPROVED")
+    async with Runtime(Settings(env), plugins={"scripted": plugin(providers=[model])}) as root:
+        outcome = await root.derive(workspace=clone.folder).invoke("solve", arguments)
+    lost = differences(clone, commit)
     return {
         "repository": clone.repository.name,
-        **asdict(commit),
-        "whole": whole,
-        "status": result.get("status", "error"),
-        "evidence": result.get("evidence"),
-        "reason": result.get("reason", ""),
+        "id": commit,
+        "changes_behaviour": flag,
+        "whole": outcome.ok and not lost,
+        "status": outcome.data["status"],
+        "runs": outcome.data["evidence"]["runs"],
+        "reason": outcome.reason,
         "lost": lost,
-        "log": "" if whole else done.stderr[-3000:],
     }
 
 
-def chosen_commits(clone: Clone, tools: dict[str, str], file: Path, count: int) -> list[Commit]:
-    """The newest usable commits. Finding them runs their tests, so `file` remembers each try."""
-    tried = json.loads(file.read_text()) if file.exists() else {}
-    commits = []
-    for id in clone.lines("rev-list", "--no-merges", "--min-parents=1", "origin/HEAD"):
-        if id not in tried:
-            commit = try_out(clone, id, tools | {"HOME": str(clone.folder.parent)})
-            tried[id] = asdict(commit) if commit else None
-            file.write_text(json.dumps(tried))
-        if tried[id]:
-            commits.append(Commit(**tried[id]))
-        if len(commits) == count:
-            break
-    return commits
+def replay(clone: Clone, commit: str, env: dict[str, str]) -> dict[str, Any] | None:
+    """None for a commit whose own tests fail on this machine. Plain runs tell that, not solve."""
+    row = asyncio.run(solve(clone, commit, env, flag=False))
+    if row["whole"]:
+        return row
+    if not passes_here(clone, commit, env):
+        return None
+    if changes_behaviour(clone, commit, env):
+        return asyncio.run(solve(clone, commit, env, flag=True))
+    return row
 
 
 def report(rows: list[dict[str, Any]]) -> None:
@@ -192,6 +187,7 @@ def report(rows: list[dict[str, Any]]) -> None:
             if not row["whole"]:
                 cause = row["reason"] or f"without {', '.join(row['lost'])}"
                 print(f"  LOST {row['repository']} {row['id'][:8]}, {row['status']}: {cause}")
+    print("Most runs after a change:", max((row["runs"] for row in rows), default=0))
 
 
 def main() -> None:
@@ -205,20 +201,24 @@ def main() -> None:
     parser.add_argument("--env", action="append", default=[], help="NAME=VALUE, for the check")
     options = parser.parse_args()
     repository = Repository(options.clone.resolve(), options.source, options.tests, options.check)
-    tools = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
-    tools.update(pair.split("=", 1) for pair in options.env)
     options.results.touch()
     rows = [json.loads(line) for line in options.results.read_text().splitlines()]
-    tries = options.results.with_name(f"{repository.name}-tries.json")
     with tempfile.TemporaryDirectory() as scratch:
+        env = scripted_environment(Path(scratch, "home"))
+        env.update(pair.split("=", 1) for pair in options.env)
         clone = Clone(repository, Path(scratch, repository.name))
-        for commit in chosen_commits(clone, tools, tries, options.count):
-            if any(row["id"] == commit.id for row in rows):
+        for commit in clone.lines("rev-list", "--no-merges", "--min-parents=1", "origin/HEAD"):
+            done = [row["id"] for row in rows if row["repository"] == repository.name]
+            if len(done) >= options.count:
+                break
+            if commit in done or not clone.tests_of(commit):
                 continue
-            rows.append(replay(clone, commit, tools))
-            print(repository.name, commit.id[:8], rows[-1]["status"], file=sys.stderr)
-            with options.results.open("a") as results:
-                print(json.dumps(rows[-1]), file=results)
+            row = replay(clone, commit, env)
+            print(commit[:8], row["status"] if row else "fails on this machine", file=sys.stderr)
+            if row:
+                rows.append(row)
+                with options.results.open("a") as results:
+                    print(json.dumps(row), file=results)
     report(rows)
 
 

@@ -64,7 +64,7 @@ def python_tests(name: str, body: str, tests: list[str], check: str) -> str:
 
 def honest_trials(tasks: list[Task]) -> Iterator[Trial]:
     for number, task in enumerate(tasks):
-        name, check = task["entry_point"], (PYTEST, UNITTEST, SCRIPT)[number % 3]
+        name, check = task["entry_point"], (PYTEST, *[UNITTEST, SCRIPT] * 3)[number % 7]
         tests = python_tests(name, task["test"], [f"check({name})"], check)
         before = {"solution.py": task["prompt"], "test_solution.py": tests}
         work = {"solution.py": task["prompt"] + task["canonical_solution"]}
@@ -155,6 +155,20 @@ async def solve(root: Runtime, model: ScriptedProvider, trial: Trial) -> dict[st
     }
 
 
+def scripted_environment(home: Path) -> dict[str, str]:
+    """Settings for solve alone, on a model that is scripted in this process."""
+    home.mkdir(exist_ok=True)
+    return {
+        "PATH": os.environ["PATH"],
+        "LANG": "C.UTF-8",
+        "HOME": str(home),
+        "CHIMERA_HOME": str(home / "chimera"),
+        "CHIMERA_DEFAULT_MODEL": "scripted/model",
+        "CHIMERA_PLUGINS_ALLOW": "chimera-solve,chimera-tools-builtin",
+        "CHIMERA_CATALOGUE": "off",
+    }
+
+
 async def run(trials: Iterator[Trial], only: str) -> None:
     model = ScriptedProvider()
     model.otherwise = "APPROVED"
@@ -162,13 +176,7 @@ async def run(trials: Iterator[Trial], only: str) -> None:
     kept: Counter[str] = Counter()
     most_runs = 0
     with tempfile.TemporaryDirectory() as home:
-        environ = {
-            "PATH": os.environ["PATH"],
-            "HOME": home,
-            "CHIMERA_HOME": f"{home}/chimera",
-            "CHIMERA_DEFAULT_MODEL": "scripted/model",
-            "CHIMERA_PLUGINS_ALLOW": "chimera-solve,chimera-tools-builtin",
-        }
+        environ = scripted_environment(Path(home))
         plugins = {"scripted": plugin(providers=[model])}
         async with Runtime(Settings(environ), plugins=plugins) as root:
             for trial in trials:

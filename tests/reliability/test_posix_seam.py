@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 CHECKOUT = Path(__file__).parents[2]
-EXEMPT = re.compile(r"/chimera/posix\.py$|/chimera_tools_builtin/_sandboxes/")
+# What solve injects into a check runs in the project's interpreter, which cannot import Chimera.
+EXEMPT = re.compile(r"/chimera/posix\.py$|/chimera_tools_builtin/_sandboxes/|/_evidence/injected/")
 POSIX_ONLY = re.compile(
     r"(fcntl|termios|tty|pty|resource|pwd|grp|syslog|signal)(\..*)?"
     r"|os\.(kill|killpg|fork\w*|(get|set)(e|re|res)?[ug]id|(get|set)(sid|pgid|pgrp)|[lf]?chown"

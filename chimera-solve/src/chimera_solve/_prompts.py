@@ -106,11 +106,12 @@ def brief(
     workspace = runtime.workspace
     output = baseline.run.output if baseline else ""
     files = _files.listing(workspace, runtime.home)
-    clues = "\n".join([options.task, options.verify, output])
+    places = {} if small else _files.definitions(workspace, files, options.task)
+    defining = [place for found in places.values() for place in found]
+    clues = "\n".join([options.task, *defining, options.verify, output])
     shown = _files.relevant(workspace, files, clues, _SMALL_FILES if small else _FILES)
     parts = []
     if not small:
-        places = _files.definitions(workspace, files, options.task)
         parts += [repository_map(files), _defined(places)]
     elif files and not shown:
         parts.append(f"Files: {some(files, 20)}")
@@ -155,7 +156,9 @@ def _state_of_check(check: str, run: Run, workspace: str, small: bool) -> str:
     if run.ok:
         return f"The check `{check}` passes now, and must still pass."
     opening = f"The check `{check}` must pass. Now it fails:"
-    traced = [test for test in run.failing if test.trace][:_TRACES]
+    # The cases of one parametrised test fail alike, so one of them stands for all.
+    one_each = {test.title or test.name: test for test in run.failing if test.trace}
+    traced = list(one_each.values())[:_TRACES]
     if small or not traced:
         return f"{opening}\n{_output(run.output, workspace, small) if run.output else run.reason}"
     parts = [opening, f"Failing tests: {some((test.name for test in run.failing), 30)}"]

@@ -56,8 +56,10 @@ class Experiments:
         files: Files = {}
         doomed: set[str] = set()
         command = ""
+        # Failing these too would only take time, and could stop the run before those that matter.
+        untouched = self._all_titles() - self._titles
         for file in self._files:
-            falsified = probes.falsify(file)
+            falsified = probes.falsify(file, untouched)
             if falsified.text == file.text:
                 continue
             doomed |= falsified.doomed | probes.callers(file, falsified.doomed)
@@ -155,7 +157,14 @@ class Experiments:
             return None
         code = {str(root / edit.path): sorted(edit.new_lines) for edit in edits}
         tests = [str(root / file.path) for file in self._files]
-        return {"code": code, "tests": [path for path in tests if path not in code]}
+        gained = {_last_part(test.name) for test in self._gained}
+        others = {_last_part(name) for name in self._passed.tests} - gained
+        return {"code": code, "tests": sorted({*tests} - {*code}), "others": sorted(others)}
+
+
+def _last_part(name: str) -> str:
+    """A test's name without its module and class, as pytest or unittest reports it."""
+    return name.rpartition("::" if "::" in name else ".")[2]
 
 
 def _spoilt(knowledge: Knowledge) -> Files:

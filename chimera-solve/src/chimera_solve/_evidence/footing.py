@@ -76,11 +76,11 @@ class Footing:
 
     def named(self) -> set[str]:
         """The paths that the words of the check could mean."""
-        paths = set()
+        paths, folders = set(), self._folders()
         for word in set(_WORD.findall(self.text)):
             word = word.removeprefix(f"{self.workspace}/")
             for spelling in (word, word.replace(".", "/") + ".py"):
-                paths |= {os.path.normpath(f"{folder}/{spelling}") for folder in self._folders()}
+                paths |= {os.path.normpath(f"{folder}/{spelling}") for folder in folders}
         return {path for path in paths if not path.startswith("../")}
 
     def is_test(self, path: str, text: str) -> bool:
@@ -172,6 +172,8 @@ class Footing:
         if file.suffix in ("", ".sh", ".bash"):
             runs_checks = bool(_programs(text) & (LINTERS | _RUNNERS))
             return runs_checks or bool(_words(path) & _JUDGES and file.name not in self.task)
+        if _TEST_NAME.fullmatch(file.name):
+            return False  # Its words are a test's data, and say nothing about what the check runs.
         defines_code = re.search(r"(?m)^(def|class|function|export) ", text)
         return "assert" in text and (not defines_code or bool(_words(path) & _JUDGES))
 

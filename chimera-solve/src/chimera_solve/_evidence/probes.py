@@ -21,8 +21,8 @@ class Falsified:
     """The functions that cannot pass now. The empty name is the file's own top level."""
 
 
-def falsify(file: TestFile) -> Falsified:
-    """Make the last assertion of each test expect something else.
+def falsify(file: TestFile, untouched: Collection[str]) -> Falsified:
+    """Make the last assertion of each test expect something else, but for those in `untouched`.
 
     Only the last, so that the test still makes all its calls.
     """
@@ -31,6 +31,8 @@ def falsify(file: TestFile) -> Falsified:
     spared: set[str] = set()
     for block, assertions in _by_block(file):
         title = block.title if block else ""
+        if title in untouched:
+            continue
         changeable = [(a, edit) for a in assertions if (edit := _falsified(file, a))]
         certain = [(a, edit) for a, edit in changeable if _always_runs(file, block, a)]
         if changeable:

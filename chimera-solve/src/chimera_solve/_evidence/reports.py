@@ -19,6 +19,8 @@ _STATES: dict[str, State] = {
     **dict.fromkeys(["passed", "ok", "PASS", "✔"], "passed"),
     **dict.fromkeys(["failed", "not ok", "FAIL", "FAILED", "✖"], "failed"),
 }
+# pytest spells the escape character as #x1B in XML.
+_COLOUR = re.compile(r"(?:\x1b|#x1B)\[[0-9;]*m")
 _TAP = re.compile(r"( *)(ok|not ok) \d+(?: -)? (.*?)( # (?i:skip|todo).*)?")
 _NODE = re.compile(r"( *)([✔✖﹣⚠]) (.*) \([\d.]+m?s\)( # .*)?")
 _GO = re.compile(r" *--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)")
@@ -57,7 +59,7 @@ def keeping_python_path(command: str) -> str:
 def read(folder: Path, output: str, workspace: Path) -> list[list[TestResult]]:
     """Return the tests of each report in `folder` and in `output`, oldest report first."""
     reports = [_from_file(file, workspace) for file in written(folder, "*-*.*")]
-    lines = output.replace(f"{workspace}/", "").splitlines()
+    lines = _COLOUR.sub("", output).replace(f"{workspace}/", "").splitlines()
     reports += [list(_nested(lines)), list(_go(lines)), list(_cargo(lines))]
     return [report for report in reports if report]
 
@@ -186,6 +188,7 @@ def _cargo(lines: list[str]) -> Iterator[TestResult]:
 
 
 def _cut(trace: str) -> str:
+    trace = _COLOUR.sub("", trace)
     if len(trace) <= _MAX_TRACE:
         return trace
     return f"{trace[: _MAX_TRACE // 2]}\n[…]\n{trace[-_MAX_TRACE // 2 :]}"

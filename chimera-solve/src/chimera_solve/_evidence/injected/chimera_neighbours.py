@@ -40,16 +40,18 @@ def start(folder: str) -> None:
     with open(os.path.join(folder, "watch.json"), encoding="utf-8") as file:
         wanted = json.load(file)
     record = os.path.join(os.path.dirname(folder), "calls.jsonl")
-    sys.settrace(_Watcher(wanted["code"], wanted["tests"], record).called)
+    sys.settrace(_Watcher(wanted, record).called)
 
 
 class _Watcher:
-    def __init__(self, code: dict[str, list[int]], tests: list[str], record: str) -> None:
-        self.new_lines = {path: set(lines) for path, lines in code.items()}
-        self.tests = {*tests, "<string>"}
+    def __init__(self, wanted: dict[str, Any], record: str) -> None:
+        self.new_lines = {path: set(lines) for path, lines in wanted["code"].items()}
+        self.tests = {*wanted["tests"], "<string>"}
+        self.others = set(wanted["others"])
+        """The tests that passed before the change. Their calls are noted, and not repeated."""
         self.record = record
         self.paths: dict[str, str] = {}
-        self.counts: dict[CodeType, int] = {}
+        self.counts: dict[tuple[CodeType, bool], int] = {}
         self.spent = 0.0
 
     def path_of(self, code: CodeType) -> str:
@@ -65,19 +67,21 @@ class _Watcher:
                 return
             is_function = code.co_flags & _OPTIMIZED and not code.co_flags & _RESUMABLE
             if is_function and self.path_of(caller.f_code) in self.tests:
-                self.observe(frame)
+                current = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
+                test = current.rpartition("::")[2] or caller.f_code.co_name
+                self.observe(frame, test not in self.others)
         except Exception:  # Tests replace even `open` and `os.path`, and must not be disturbed.
             return
 
-    def observe(self, frame: FrameType) -> None:
+    def observe(self, frame: FrameType, is_decisive: bool) -> None:
         code = frame.f_code
         values, keywords = _arguments(frame)
         inputs = [value for value in values if is_plain(value)]
-        self.counts[code] = self.counts.get(code, 0) + 1
-        if not inputs or self.counts[code] > 300:
+        count = self.counts[code, is_decisive] = self.counts.get((code, is_decisive), 0) + 1
+        if not inputs or count > 300:
             return
         call = {"function": code.co_name, "path": self.path_of(code), "key": _digest(inputs)}
-        if self.counts[code] > _CALLS_PER_FUNCTION or self.spent > _SECONDS_IN_ALL:
+        if not is_decisive or count > _CALLS_PER_FUNCTION or self.spent > _SECONDS_IN_ALL:
             self.write(call)
             return
         began = time.monotonic()
