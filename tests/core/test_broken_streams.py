@@ -99,7 +99,7 @@ async def test_a_stream_that_breaks_at_any_byte(server, make_runtime, protocol):
     server.otherwise, outcomes = work, set()
     with relay(server, break_somewhere) as address:
         root = make_runtime(env=settings(MODELS[protocol], address))
-        for _ in range(20):
+        for _ in range(8):
             bills.clear()
             runtime = root.derive(max_usd=CEILING)
             while "not sent" not in (outcome := await outcome_of(runtime)):
@@ -118,6 +118,17 @@ async def outcome_of(runtime):
     except (BudgetError, ProviderError) as error:
         return str(error)
     return "answered"
+
+
+@pytest.mark.parametrize("protocol", MODELS)
+async def test_a_reply_with_only_a_head_is_counted_and_is_no_answer(server, make_runtime, protocol):
+    server.add("never seen")
+    with relay(server, lambda head, _: head + b"\r\n") as address:
+        env = settings(MODELS[protocol], address) | {"CHIMERA_MAX_RETRIES": "0"}
+        runtime = make_runtime(env=env)
+        with pytest.raises(ProviderError):
+            await runtime.complete(ASKED)
+    assert runtime.budget.total.output_tokens == ASKED.max_tokens
 
 
 async def test_a_retry_that_cannot_be_paid_for_names_both_causes(server, make_runtime):

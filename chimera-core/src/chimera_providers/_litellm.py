@@ -121,10 +121,7 @@ class LiteLLMProvider(AdaptingProvider):
         try:
             response = await load().acompletion(**json.loads(body), **arguments)
             async for chunk in response:
-                fields = chunk.model_dump(exclude_none=True, warnings=False)
-                if usage := fields.get("usage"):
-                    usage.pop("cost", None)  # LiteLLM's own estimate, which may be a guessed 0.
-                yield [fields]
+                yield [_as_reported(chunk, response)]
         except Exception as error:
             raise _failure(error, model) from error
         finally:
@@ -161,6 +158,34 @@ class LiteLLMProvider(AdaptingProvider):
                 os.environ.setdefault(name, value)
 
 
+def _as_reported(chunk: Any, stream: Any) -> dict[str, Any]:
+    """Return a chunk without what LiteLLM makes up for a stream that was cut: an end, and usage."""
+    fields: dict[str, Any] = chunk.model_dump(exclude_none=True, warnings=False)
+    if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+        for choice in fields.get("choices", ()):
+            choice.pop("finish_reason", None)
+    usage = fields.pop("usage", None)
+    if usage and any(getattr(received, "usage", None) for received in stream.chunks):
+        usage.pop("cost", None)  # LiteLLM's own estimate, which may be a guessed 0.
+        fields["usage"] = usage
+    return fields
+
+
+def _broke_after_sending(error: BaseException | None) -> bool:
+    """Say whether the request had gone out, and the reply was then lost or cut."""
+    import httpx
+
+    seen = []
+    while error and error not in seen:
+        if isinstance(error, httpx.HTTPStatusError):
+            return False
+        seen.append(error)
+        error = error.__cause__ or error.__context__
+    lost = (httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError)
+    ended_early = (StopAsyncIteration, json.JSONDecodeError)
+    return any(isinstance(link, lost + ended_early) for link in seen)
+
+
 def _failure(error: Exception, model: str) -> ProviderError:
     cause = getattr(error, "original_exception", None) or error
     text = str(getattr(cause, "message", None) or cause).partition("\nTraceback")[0]
@@ -169,5 +194,6 @@ def _failure(error: Exception, model: str) -> ProviderError:
     headers = getattr(cause, "litellm_response_headers", None)
     headers = headers or getattr(getattr(cause, "response", None), "headers", None) or {}
     failure = _errors.failure(getattr(cause, "status_code", None), text, headers)
-    failure.billed = failure.status == 408  # LiteLLM's own timeout: the model may be at work.
+    # 408 is LiteLLM's own timeout: the model may be at work.
+    failure.billed |= failure.status == 408 or _broke_after_sending(error)
     return failure
