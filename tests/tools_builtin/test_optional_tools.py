@@ -8,8 +8,11 @@ import pytest
 
 from chimera import prices
 from chimera.executor import Executor
+from chimera.testing._protocols.chat import request_type
+from chimera.testing._protocols.rules import conform
 from chimera.tools.base import Tool
 from chimera_tools_builtin._optional import media
+from chimera_tools_builtin._optional.media import _SPEECH_MODEL
 
 PNG = b"\x89PNG\r\n\x1a\n picture"
 MAIL = {"CHIMERA_EMAIL_USER": "me@example.org", "CHIMERA_EMAIL_PASSWORD": "p"}
@@ -110,9 +113,9 @@ def test_a_services_refusal_is_explained(call, web, keys, tool, reply, said):
 def studio(make_runtime, web):
     """An executor whose image and speech models are at the stand-in."""
 
-    async def make(image="openai/gpt-image-2.6-flare", **given):
+    async def make(image="openai/gpt-image-2.6-flare", speech="openai/tts-1", **given):
         env = {"OPENAI_API_KEY": "sk-1234567890", "OPENAI_API_BASE": f"{web.url}/v1"}
-        env |= {"CHIMERA_IMAGE_MODEL": image, "CHIMERA_SPEECH_MODEL": "openai/tts-1"}
+        env |= {"CHIMERA_IMAGE_MODEL": image, "CHIMERA_SPEECH_MODEL": speech}
         runtime = make_runtime(env=env, **given)
         return runtime, await Executor.create(runtime)
 
@@ -155,6 +158,26 @@ async def test_speech(studio, web, workspace):
     asked = {"model": "tts-1", "input": "Hello", "voice": "alloy", "response_format": "wav"}
     assert web.seen[0].json == asked
     assert [receipt.stage for receipt in runtime.spending.receipts()] == ["speech"]
+
+
+@pytest.mark.parametrize("finish", ["stop", "length"])
+async def test_the_default_speech_model_reads_aloud_in_a_chat(studio, web, workspace, finish):
+    audio = {"id": "a", "expires_at": 1, "transcript": "Hello", "data": "UklGRg=="}
+    choice = {"finish_reason": finish, "message": {"role": "assistant", "audio": audio}}
+    usage = {"prompt_tokens": 30, "completion_tokens": 20, "total_tokens": 50}
+    web.routes["POST /v1/chat/completions"] = {"choices": [choice], "usage": usage}
+    runtime, executor = await studio(speech=_SPEECH_MODEL, max_usd=0.01)
+    done = await executor.call("text_to_speech", {"text": "Hello", "path": "a.wav"})
+    asked = web.seen[0].json
+    conform(asked, request_type())
+    assert asked["audio"] == {"voice": "alloy", "format": "wav"}
+    assert asked["max_completion_tokens"] * 64e-6 < 0.01
+    assert runtime.budget.spent >= 30 * 2.5e-6 + 19.9 * 64e-6
+    if finish == "stop":
+        assert (workspace / "a.wav").read_bytes() == b"RIFF"
+    else:
+        assert "cut short" in done.reason
+        assert not (workspace / "a.wav").exists()
 
 
 @pytest.mark.parametrize(

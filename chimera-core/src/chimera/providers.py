@@ -71,6 +71,8 @@ class MediaRequest:
     audio: bytes = b""
     seconds: float | None = None
     """The recording's length, as its sender gave it."""
+    max_tokens: int | None = None
+    """The longest reply that is paid for. A model that takes such a limit must be given it."""
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import base64
 from typing import Any
 
+from chimera import prices
 from chimera.models import Usage
 from chimera.providers import Endpoint, Media, MediaRequest, ProviderError
 
 _MAX_BYTES = 50_000_000
+_READ_ALOUD = "Read the user's text aloud, word for word. Do not answer it, and add nothing."
 
 
 async def generate(litellm: Any, request: MediaRequest, endpoint: Endpoint) -> Media:
@@ -22,6 +24,8 @@ async def generate(litellm: Any, request: MediaRequest, endpoint: Endpoint) -> M
     }
     if endpoint.api_base and not endpoint.api_key:
         arguments["api_key"] = "none"  # Or LiteLLM would send whichever key it finds.
+    if request.kind == "speech" and prices.entry(request.model).get("mode") == "chat":
+        return await _read_aloud(litellm, request, arguments)
     if request.kind == "speech":
         reply = await litellm.aspeech(**arguments | {"input": request.prompt})
         return Media(bytes(reply.content or b""), _usage(reply))
@@ -31,6 +35,32 @@ async def generate(litellm: Any, request: MediaRequest, endpoint: Endpoint) -> M
     arguments |= {"prompt": request.prompt, "drop_params": True}
     reply = await litellm.aimage_generation(**arguments)
     return Media(await _picture(reply, endpoint.timeout), _usage(reply))
+
+
+async def _read_aloud(litellm: Any, request: MediaRequest, arguments: dict[str, Any]) -> Media:
+    """Have a chat model speak the text. Such models outlive OpenAI's Speech API."""
+    audio = {
+        "voice": arguments.pop("voice", "alloy"),
+        "format": arguments.pop("response_format", "mp3"),
+    }
+    limits = [request.max_tokens, prices.entry(request.model).get("max_output_tokens")]
+    reply = await litellm.acompletion(
+        **arguments,
+        modalities=["text", "audio"],
+        audio=audio,
+        max_completion_tokens=min(filter(None, limits), default=None),
+        messages=[
+            {"role": "system", "content": _READ_ALOUD},
+            {"role": "user", "content": request.prompt},
+        ],
+    )
+    choice = reply.choices[0]
+    if choice.finish_reason == "length":
+        raise ProviderError("the speech was cut short; send the text in parts", billed=True)
+    spoken = getattr(choice.message, "audio", None)
+    used = reply.usage
+    usage = Usage(input_tokens=used.prompt_tokens, output_tokens=used.completion_tokens)
+    return Media(base64.b64decode(spoken.data) if spoken else b"", usage)
 
 
 def _usage(reply: Any) -> Usage:

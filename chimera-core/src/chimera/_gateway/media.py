@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from chimera._gateway.gateway import Gateway
     from chimera.runtime import Runtime
 
-# What is held for a model that is priced by the token, whose reply cannot be capped.
+# What is held for a model that is priced by the token.
 _IMAGE_TOKENS = 8192
 _AUDIO_TOKENS_PER_CHARACTER = 4
 _TOKENS_PER_SECOND = 25
 _LEAST_BYTES_PER_SECOND = 750  # Opus at its lowest rate, so no recording is longer than this says.
+_AUDIO_TOKENS_OF_PAUSES = 100
+_INSTRUCTION_TOKENS = 64
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class _Quote:
 
 async def generate(gateway: Gateway, runtime: Runtime, request: MediaRequest) -> bytes:
     """Send once, without retries: a failed try may have been billed."""
-    request = replace(request, prompt=runtime.settings.redact(request.prompt))
-    kind, model = request.kind, request.model
+    kind, model, prompt = request.kind, request.model, runtime.settings.redact(request.prompt)
+    request = replace(request, prompt=prompt, max_tokens=_longest_reply(kind, prompt))
     provider = next((p for p in gateway.providers if p.generates(request)), None)
     if provider is None:
         raise MissingError(f"No provider makes {kind} with {model}.")
@@ -73,10 +75,16 @@ async def generate(gateway: Gateway, runtime: Runtime, request: MediaRequest) ->
     return media.content
 
 
+def _longest_reply(kind: str, prompt: str) -> int:
+    if kind == "image":
+        return _IMAGE_TOKENS
+    return _AUDIO_TOKENS_PER_CHARACTER * len(prompt) + _AUDIO_TOKENS_OF_PAUSES
+
+
 def _quote(runtime: Runtime, kind: str, prompt: str, model: str) -> _Quote | None:
     row, tokens = prices.entry(model), estimate_tokens(prompt)
-    reply = _IMAGE_TOKENS if kind == "image" else _AUDIO_TOKENS_PER_CHARACTER * len(prompt)
-    bound = Usage(input_tokens=tokens, output_tokens=reply)
+    reply = _longest_reply(kind, prompt)
+    bound = Usage(input_tokens=tokens + _INSTRUCTION_TOKENS, output_tokens=reply)
     if rates := (runtime.settings[_options.PRICES] or {}).get(model):
         return _Quote(rates.of(bound), "settings", rates)
     reading = row.get("input_cost_per_token") or 0

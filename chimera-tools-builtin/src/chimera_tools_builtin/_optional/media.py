@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 _IMAGE_MODEL = "openai/gpt-image-2.6-flare"
-_SPEECH_MODEL = "openai/tts-1-1106"
+_SPEECH_MODEL = "openai/gpt-audio-1.5"
 _SOUNDS = (".mp3", ".wav", ".opus", ".flac", ".aac")
 _PICTURES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WebP"}
 _SIGNATURES = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG", b"RIFF": "WebP"}
