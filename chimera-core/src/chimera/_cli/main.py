@@ -83,13 +83,17 @@ def _load(name: str) -> Any:
 
 
 def _as_command(name: str, target: Any) -> Any:
+    from chimera._cli import effort
+
     # In a group of one, so that the same choices of completion and plain help apply to all.
     holder = typer.Typer(add_completion=False, rich_markup_mode=None)
     if isinstance(target, typer.Typer):
         holder.add_typer(target, name=name)
     else:
         holder.command(name)(target)
-    return typer.main.get_group(holder).commands[name]
+    command = typer.main.get_group(holder).commands[name]
+    effort.add_to(command)
+    return command
 
 
 def _report(error: Exception) -> int:
