@@ -45,6 +45,8 @@ def test_a_chosen_home_keeps_all_and_sees_nothing_else(chimera, tmp_path, monkey
     chimera("profile", "set", "name", "Grace")
     monkeypatch.setenv("CHIMERA_HOME", str(tmp_path))
     assert list(listed(chimera)) == ["Ada"]
+    monkeypatch.setenv("CHIMERA_MEMORY_PERSONAL", "on")
+    assert "Grace" in listed(chimera)
 
 
 def test_an_older_home_opens_whole_and_keeps_its_numbers(

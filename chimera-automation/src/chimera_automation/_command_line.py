@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from chimera import cli, posix
+from chimera.contracts import Capability
 from chimera.errors import UsageError
 from chimera.events import Notice
 from chimera.governance import Answer, Question, fence
@@ -62,6 +63,9 @@ async def run(step: Step, arguments: list[str], data: str) -> Result:
 
     runtime, settings = step.runtime, step.runtime.settings
     shared = {"CHIMERA_HOME": str(runtime.home), "NO_COLOR": "1"}
+    if not settings.raw("CHIMERA_HOME") and "memory_search" in runtime.all(Capability):
+        # Naming the home for the child must not hide the person's profile from it.
+        shared["CHIMERA_MEMORY_PERSONAL"] = settings.raw("CHIMERA_MEMORY_PERSONAL") or "on"
     if url := settings[_options.DATABASE_URL]:
         shared[_options.DATABASE_URL.name] = url
     # `-` makes standard input the user's own words, which a webhook's body must never become.

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal
 import platformdirs
 
 from chimera.database import Sqlite
-from chimera_memory import _moving, _statements
+from chimera_memory import _moving, _options, _statements
 from chimera_memory._facts import PROFILE_KINDS, SCHEMA, Change, Fact, Facts, clean, no_such_fact
 from chimera_memory._statements import Triple
 
@@ -28,7 +28,10 @@ _PERSONAL_KINDS = ("name", "preference", "context")
 
 def personal_file(runtime: Runtime) -> Path | None:
     """Return where the person's own facts are kept, or None if all are in the home."""
-    if runtime.scope is not None or runtime.settings.raw("CHIMERA_HOME"):
+    wanted = runtime.settings[_options.PERSONAL]
+    if wanted is None:
+        wanted = not runtime.settings.raw("CHIMERA_HOME")
+    if runtime.scope is not None or not wanted:
         return None
     base = runtime.settings.environ.get("XDG_DATA_HOME")
     folder = Path(base, "chimera") if base else platformdirs.user_data_path("chimera")

@@ -17,6 +17,12 @@ RECALL = Setting(
 MEANING = Setting(
     "CHIMERA_MEMORY_MEANING", boolean, True, "Recall by meaning too, with a model of 23 MB."
 )
+PERSONAL: Setting[bool | None] = Setting(
+    "CHIMERA_MEMORY_PERSONAL",
+    boolean,
+    None,
+    "Keep personal facts in your data folder. Default: on, unless CHIMERA_HOME is set.",
+)
 LESSON_TOKENS = Setting(
     "CHIMERA_LESSON_TOKENS",
     count,
@@ -41,6 +47,7 @@ CARDS_K = Setting(
 SETTINGS: list[Setting[object]] = [
     RECALL,
     MEANING,
+    PERSONAL,
     LESSON_TOKENS,
     ACCEPT_MODE,
     MIN_TRANSFER,
