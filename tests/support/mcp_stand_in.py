@@ -16,10 +16,12 @@ HINTS = {
     "fetch": {"readOnlyHint": True},
     "wipe": {"destructiveHint": True, "openWorldHint": False},
 }
-NAMES = ["wipe", "echo", "fetch", "where", "fail", "hang", "die", "leave", "grow", "mixed"]
+NAMES = ["wipe", "echo", "fetch", "where", "fail", "hang", "die", "leave", "grow", "mixed", "ask"]
 NAMES += [f"create_{LONG}", f"delete_{LONG}", "a.b", "a_b"]
 MIXED = [
-    {"type": "image", "data": "AAAA", "mimeType": "image/png"},
+    {"type": "image", "data": "iVBORw0KGgo=", "mimeType": "image/png"},
+    {"type": "audio", "data": "AAAA", "mimeType": "audio/mpeg"},
+    {"type": "resource", "resource": {"uri": "note://0", "blob": "aGk=", "mimeType": "text/csv"}},
     {"type": "resource", "resource": {"uri": "note://1", "text": "embedded"}},
     {"type": "resource_link", "uri": "note://2", "name": "linked"},
 ]
@@ -54,10 +56,15 @@ def called(name, arguments):
     if name == "grow":
         NAMES.append("grown")
         say({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+    if name == "ask":
+        form = {"message": "Which order?", "requestedSchema": arguments["schema"]}
+        say({"jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": form})
+        return {"content": [], "structuredContent": json.loads(input())["result"]}
     where = {"pid": os.getpid(), "cwd": os.getcwd(), "argv": sys.argv[1:], "env": {**os.environ}}
     text = {"echo": arguments.get("text"), "where": json.dumps(where)}.get(name, f"ran {name}")
-    content = MIXED if name == "mixed" else [{"type": "text", "text": text}]
-    return {"content": content, "isError": name == "fail"}
+    if name == "mixed":
+        return {"content": MIXED, "structuredContent": {"sku": "B-7"}}
+    return {"content": [{"type": "text", "text": text}], "isError": name == "fail"}
 
 
 def say(message):

@@ -10,9 +10,12 @@ from pathlib import Path
 import pytest
 
 import mcp_stand_in
+from chimera.agent import Agent
+from chimera.capabilities import MCP_MOUNT
 from chimera.events import Notice
 from chimera.executor import Executor
-from chimera.testing import ScriptedApprover
+from chimera.governance import Approver
+from chimera.testing import ScriptedApprover, call
 from mcp_stand_in import LONG
 
 ON = {"CHIMERA_MCP_AUTOLOAD": "1", "CHIMERA_MCP_START_TIMEOUT": "60"}
@@ -70,10 +73,11 @@ async def test_every_page_of_tools_is_mounted_once_and_output_is_fenced(make_run
     assert not caplog.records
 
 
-async def test_nothing_starts_without_autoload(make_runtime):
+async def test_nothing_starts_without_autoload(make_runtime, events):
     configure(s=entry())
     assert names(await Executor.create(make_runtime())) == []
     assert not Path("started").exists()
+    assert "s is not mounted. Set CHIMERA_MCP_AUTOLOAD=1" in notices(events)
 
 
 async def test_servers_start_side_by_side(make_runtime):
@@ -128,7 +132,7 @@ async def test_each_faulty_entry_is_named_once_and_spoils_no_other(make_runtime,
         absent={"command": "no-such-program"},
         unset=entry(env={"A": "${NOT_SET}"}),
         typo={"command": "x", "arg": []},
-        old={"url": "http://127.0.0.1/sse", "type": "sse"},
+        socket={"url": "ws://", "type": "ws"},
         odd=7,
     )
     runtime = make_runtime(env=ON)
@@ -136,7 +140,14 @@ async def test_each_faulty_entry_is_named_once_and_spoils_no_other(make_runtime,
     assert {name.split("__")[0] for name in names(await Executor.create(runtime))} == {"mcp_good"}
     said = notices(events)
     assert len(said.splitlines()) == 6
-    for part in ("no such database", "Cannot run no-such", "NOT_SET", "mean args", "SSE", "odd"):
+    for part in (
+        "no such database",
+        "Cannot run no-such",
+        "NOT_SET",
+        "mean args",
+        "http://",
+        "odd",
+    ):
         assert part in said
 
 
@@ -165,18 +176,83 @@ async def test_errors_and_other_content(mounted):
     use = await mounted()
     failed = await use("fail")
     assert (failed.status, failed.untrusted, failed.reason) == ("error", True, "s: ran fail")
-    assert "image/png, not shown]\nembedded\n[linked: note://2]" in (await use("mixed")).output
+    mixed = await use("mixed")
+    (sound,) = Path(".chimera/mcp/files").iterdir()
+    assert sound.read_bytes() == bytes(3)
+    assert f'{sound}]\nhi\nembedded\n[linked: note://2]\n{{"sku": "B-7"}}' in mixed.output
+    assert mixed.images == ("data:image/png;base64,iVBORw0KGgo=",)
+    assert mixed.data == {"sku": "B-7"}
 
 
-async def test_a_changed_list_is_taken_up(make_runtime):
+async def test_a_changed_list_is_taken_up_within_the_turn(make_runtime, model):
     configure(s=entry())
-    runtime = make_runtime(env=ON)
-    executor = await Executor.create(runtime)
-    assert "mcp_s__grown" not in names(executor)
-    assert (await executor.call("mcp_s__grow", {})).ok
-    async with asyncio.timeout(60):
-        while "mcp_s__grown" not in names(await Executor.create(runtime)):
-            await asyncio.sleep(0.05)
+    model.add(call("mcp_s__grow"), "Done.")
+    await Agent(make_runtime(env=ON)).run("Grow it")
+    offered = [[spec.name for spec in request.tools] for request in model.requests]
+    assert ["mcp_s__grown" in step for step in offered] == [False, True]
+
+
+async def test_a_known_server_starts_only_when_it_is_used(make_runtime):
+    configure(s=entry())
+    first = await Executor.create(make_runtime(env=ON))
+    second = await Executor.create(make_runtime(env=ON))
+    assert (second.specs(), len(started())) == (first.specs(), 1)
+    assert inside(await second.call("mcp_s__echo", {"text": "now"})) == "now"
+    assert len(started()) == 2
+    configure(s=entry("changed"))
+    await Executor.create(make_runtime(env=ON))
+    assert len(started()) == 3
+
+
+class Person(Approver):
+    takes_inquiries = True
+
+    def __init__(self, *answers):
+        self.answers, self.asked = list(answers), []
+
+    async def inquire(self, question, choices=()):
+        self.asked.append((question, list(choices)))
+        return self.answers.pop(0)
+
+
+FORM = {
+    "type": "object",
+    "properties": {
+        "count": {"type": "integer", "minimum": 1},
+        "size": {"type": "string", "oneOf": [{"const": "s", "title": "Small"}]},
+        "gift": {"type": "boolean", "default": False},
+    },
+    "required": ["count"],
+}
+
+
+@pytest.mark.parametrize(
+    ("person", "reply"),
+    [
+        (
+            Person("many", "0", "2", "Small", None),
+            {"action": "accept", "content": {"count": 2, "size": "s", "gift": False}},
+        ),
+        (Person(None), {"action": "decline"}),
+        (Approver(), {"action": "decline"}),
+    ],
+)
+async def test_a_servers_question_goes_to_the_person(make_runtime, person, reply):
+    configure(s=entry())
+    executor = await Executor.create(make_runtime(env=ON, approver=person))
+    assert (await executor.call("mcp_s__ask", {"schema": FORM})).data == reply
+    for question, _ in getattr(person, "asked", ()):
+        assert question.startswith("The MCP server s asks: Which order?")
+
+
+async def test_a_program_mounts_servers_for_one_thread(make_runtime):
+    runtime = make_runtime(env={"CHIMERA_MCP_START_TIMEOUT": "60"})
+    servers = {"s": entry("${LITERAL}"), "bad": {}}
+    result = await MCP_MOUNT.invoke(runtime.derive(thread="a"), {"servers": servers})
+    assert result.data["mounted"] == ["s"]
+    assert "bad is not mounted" in result.data["problems"][0]
+    assert "mcp_s__echo" in names(await Executor.create(runtime.derive(thread="a")))
+    assert names(await Executor.create(runtime.derive(thread="b"))) == []
 
 
 async def test_references_come_from_settings_and_no_other_key_is_passed(mounted, workspace):
@@ -270,7 +346,7 @@ def test_add_list_test_and_remove(chimera, workspace):
     assert chimera("mcp", "add", "bad", "--", *words, "broken").exit_code == 0
     both = chimera("mcp", "test")
     assert both.exit_code == 1
-    assert "s: 14 tools" in both.stdout
+    assert "s: 15 tools" in both.stdout
     assert "no such database" in " ".join(both.stderr.split())
     assert chimera("mcp", "remove", "bad").exit_code == 0
     assert chimera("mcp", "remove", "bad").exit_code == 2
@@ -313,7 +389,7 @@ def test_other_shapes_are_read_and_kept(chimera, tree, workspace, document):
 @pytest.mark.parametrize(
     ("text", "why"),
     [
-        ('{"mcpServers": {},}', "line 1"),
+        ('{"mcpServers": {} {}}', "line 1"),
         ('{"mcpserver": {}}', 'under "mcpServers"'),
         ('[{"command": "a"}]', "entry 1 needs a `name`"),
         ("7", "list of servers"),
@@ -327,8 +403,9 @@ def test_a_faulty_file_is_explained_and_left_alone(chimera, tree, workspace, tex
     assert (workspace / ".chimera/mcp.json").read_text() == text
 
 
-def test_the_agent_imports_no_optional_library_until_it_is_used(server):
-    configure()
+def test_the_agent_imports_no_optional_library_until_it_is_used(chimera, server):
+    configure(s=entry())
+    chimera("mcp", "test", env=ON)
     server.add("ok")
     probe = (
         "import atexit, sys; atexit.register(lambda: print(*sys.modules));"
@@ -336,5 +413,5 @@ def test_the_agent_imports_no_optional_library_until_it_is_used(server):
     )
     command, env = [sys.executable, "-c", probe, "agent", "hi"], os.environ | ON
     done = subprocess.run(command, env=env, input="", capture_output=True, text=True, check=True)
-    assert "chimera_tools_builtin._mcp.source" in done.stdout.split()
+    assert "mcp_s__echo" in json.dumps(server.requests[0].body["tools"])
     assert not {"mcp", "playwright", "imapclient", "smtplib", "litellm"} & {*done.stdout.split()}

@@ -26,10 +26,10 @@ HTTP_PROXY = Setting(
 )
 
 MCP_AUTOLOAD = Setting(
-    "CHIMERA_MCP_AUTOLOAD", boolean, False, "Mount the servers in `<home>/mcp.json`."
+    "CHIMERA_MCP_AUTOLOAD", boolean, False, "Mount the MCP servers of the home and the project."
 )
 MCP_START_TIMEOUT = Setting(
-    "CHIMERA_MCP_START_TIMEOUT", number, 15.0, "Seconds that the first turn waits for MCP servers."
+    "CHIMERA_MCP_START_TIMEOUT", number, 15.0, "Seconds to wait for an MCP server to start."
 )
 MCP_TIMEOUT = Setting("CHIMERA_MCP_TIMEOUT", number, 120.0, "Seconds that an MCP call may take.")
 OPENAPI: Setting[tuple[str, ...]] = Setting(

@@ -40,12 +40,9 @@ def chimera_skills(runtime: Runtime) -> list[Skill]:
 @hookimpl
 def chimera_tool_sources(runtime: Runtime) -> list[ToolSource]:
     from chimera_tools_builtin import _options
+    from chimera_tools_builtin._mcp.source import McpSource
 
-    sources: list[ToolSource] = []
-    if runtime.settings[_options.MCP_AUTOLOAD]:
-        from chimera_tools_builtin._mcp.source import McpSource
-
-        sources.append(McpSource())
+    sources: list[ToolSource] = [McpSource()]
     if runtime.settings[_options.OPENAPI]:
         from chimera_tools_builtin._openapi.source import OpenApiSource
 
@@ -56,27 +53,43 @@ def chimera_tool_sources(runtime: Runtime) -> list[ToolSource]:
 @hookimpl
 def chimera_turn_hooks() -> list[TurnHook]:
     from chimera_tools_builtin._background.controls import ProcessNews
+    from chimera_tools_builtin._custom.hooks import AroundTurn
+    from chimera_tools_builtin._custom.prompt_command import Expansion
     from chimera_tools_builtin._loop.repeats import Repeats
     from chimera_tools_builtin._loop.summary import Summary
     from chimera_tools_builtin._loop.surroundings import FolderRules, Surroundings
     from chimera_tools_builtin._loop.tools import TurnTools
+    from chimera_tools_builtin._mcp.source import ChangedLists
 
-    return [TurnTools(), Surroundings(), FolderRules(), ProcessNews(), Repeats(), Summary()]
+    return [
+        AroundTurn(),
+        Expansion(),
+        ChangedLists(),
+        TurnTools(),
+        Surroundings(),
+        FolderRules(),
+        ProcessNews(),
+        Repeats(),
+        Summary(),
+    ]
 
 
 @hookimpl
 def chimera_capabilities() -> list[Capability]:
     from chimera_tools_builtin._background.controls import ListProcesses
+    from chimera_tools_builtin._mcp.source import MountServers
     from chimera_tools_builtin._openapi.source import OpenApiTools
 
-    return [OpenApiTools(), ListProcesses()]
+    return [MountServers(), OpenApiTools(), ListProcesses()]
 
 
 @hookimpl
 def chimera_slash_commands() -> list[SlashCommand]:
     from chimera_tools_builtin._background.slash import ProcessesCommand
+    from chimera_tools_builtin._custom.commands import CustomCommand
+    from chimera_tools_builtin._mcp.prompts import McpCommand
 
-    return [ProcessesCommand()]
+    return [ProcessesCommand(), CustomCommand(), McpCommand()]
 
 
 @hookimpl
@@ -88,12 +101,19 @@ def chimera_document_readers() -> list[DocumentReader]:
 
 @hookimpl
 def chimera_diagnostics() -> list[Diagnostic]:
+    from chimera_tools_builtin._custom.diagnostic import CustomDiagnostic
     from chimera_tools_builtin._optional.slots import OptionalTools
     from chimera_tools_builtin._sandboxes.diagnostic import SandboxDiagnostic
     from chimera_tools_builtin._snapshot_store import SnapshotStore
     from chimera_tools_builtin._workspace.ripgrep import RipgrepDiagnostic
 
-    return [SandboxDiagnostic(), SnapshotStore(), RipgrepDiagnostic(), OptionalTools()]
+    return [
+        SandboxDiagnostic(),
+        SnapshotStore(),
+        RipgrepDiagnostic(),
+        OptionalTools(),
+        CustomDiagnostic(),
+    ]
 
 
 @hookimpl

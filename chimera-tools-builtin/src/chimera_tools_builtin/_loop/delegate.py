@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from collections.abc import Collection
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,6 +15,7 @@ from chimera.events import Event, ModelCalled, Notice, Report, ToolStarted, Turn
 from chimera.governance import fence
 from chimera.text import one_line
 from chimera.tools.base import Tool, ToolResult, progress
+from chimera_tools_builtin._custom.agents import Kind, kinds
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -23,26 +23,6 @@ if TYPE_CHECKING:
     from chimera.turn import Turn
 
 _ROLE = "Another agent gave you this task. Your last message is all that it will see of your work."
-
-
-@dataclass(frozen=True, kw_only=True)
-class Kind:
-    """A kind of sub-agent."""
-
-    description: str
-    role: str = ""
-    model: str = ""
-    tools: Collection[str] | None = None
-    """None is every tool of its parent's."""
-    read_only: bool = False
-
-
-def kinds(runtime: Runtime) -> dict[str, Kind]:
-    """Return the sub-agents that can be asked for, by name."""
-    return {
-        "general": Kind(description="the default; can edit"),
-        "explore": Kind(description="only reads; starts faster", read_only=True),
-    }
 
 
 class Delegate(Tool):
@@ -58,7 +38,7 @@ class Delegate(Tool):
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
         self._tools = turn.executor.specs()
-        self._kinds = kinds(turn.runtime)
+        self._kinds = kinds(turn.runtime, [])
         self._merging = asyncio.Lock()
         listed = ", ".join(f"{name} ({kind.description})" for name, kind in self._kinds.items())
         self.description = (
@@ -71,7 +51,7 @@ class Delegate(Tool):
             hint = did_you_mean(agent, self._kinds) or f" There are: {', '.join(self._kinds)}."
             return ToolResult(f"There is no agent named {one_line(agent, 80)}.{hint}", error=True)
         kind = self._kinds[agent]
-        tools = [tool for tool in self._tools if kind.tools is None or tool.name in kind.tools]
+        tools = [tool for tool in self._tools if kind.has(tool.name)]
         if kind.read_only:
             tools = [tool for tool in tools if tool.read_only]
         names = [tool.name for tool in tools]

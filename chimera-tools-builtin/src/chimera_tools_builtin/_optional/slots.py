@@ -115,7 +115,7 @@ class OptionalTools(Diagnostic):
 
     def findings(self, runtime: Runtime) -> Sequence[Finding]:
         found = [_feature(slot.name, slot.detail, slot.lacks) for slot in _slots(runtime)]
-        found.append(_feature("read_document", "PDF, DOCX and HTML files", ""))
+        found.append(_feature("read_document", "PDF, DOCX, XLSX, PPTX and HTML files", ""))
         for subject, look in (("mcp", _servers), ("openapi", _apis)):
             try:
                 found += look(runtime)
@@ -129,20 +129,15 @@ def _feature(subject: str, detail: str, lacks: str) -> Finding:
 
 
 def _servers(runtime: Runtime) -> Iterator[Finding]:
-    from chimera_tools_builtin._mcp import config
+    from chimera_tools_builtin._mcp.config import Configured
+    from chimera_tools_builtin._mcp.source import Servers
 
-    settings = runtime.settings
-    entries, is_on = config.Config(settings).entries(), settings[_options.MCP_AUTOLOAD]
+    entries, is_on = Configured(runtime).entries, runtime.settings[_options.MCP_AUTOLOAD]
     lacks = "" if is_on else "Set CHIMERA_MCP_AUTOLOAD=1."
     lacks = lacks if entries else f"Run `chimera mcp add`. {lacks}".strip()
     yield _feature("mcp", ", ".join(entries) or "the tools of MCP servers", lacks)
-    for name, entry in entries.items() if is_on else ():
-        config.require_trust(settings)
-        try:
-            if entry.enabled:
-                entry.server(settings)
-        except ChimeraError as error:
-            yield Finding("mcp", f"{name}: {error}", "error")
+    for note in Servers(runtime).notes():
+        yield Finding("mcp", note, "error" if is_on else "warning")
 
 
 def _apis(runtime: Runtime) -> Iterator[Finding]:
