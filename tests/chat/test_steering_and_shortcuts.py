@@ -94,7 +94,7 @@ async def test_a_fork_keeps_words_and_taint_but_no_cost_or_undo(start, model, wo
     await chat.send("read this", data="from outside")
     await chat.fork()
     assert chat.thread != "t" and chat.runtime.ledger.tainted and not chat.cost.calls
-    await chat.undo()
+    await chat.undo(2)
     assert (workspace / "a.txt").exists()
     await chat.send("go on")
     assert "write it" in [message.content for message in model.requests[-1].messages]

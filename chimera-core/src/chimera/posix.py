@@ -145,10 +145,20 @@ async def readable(descriptor: int) -> None:
     """Wait until a read would not block."""
     import asyncio
 
-    loop, ready = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(descriptor, ready.set)
-    try:
+    ready = asyncio.Event()
+    with when_readable(descriptor, ready.set):
         await ready.wait()
+
+
+@contextmanager
+def when_readable(descriptor: int, read: Callable[[], object]) -> Iterator[None]:
+    """During the block, have the event loop call `read` whenever a read would not block."""
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+    loop.add_reader(descriptor, read)
+    try:
+        yield
     finally:
         loop.remove_reader(descriptor)
 
@@ -177,5 +187,14 @@ def _mode(terminal: int, bits: int, *, on: bool) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(termios.error):  # The terminal may have been closed.
-            termios.tcsetattr(terminal, termios.TCSANOW, before)
+        # The terminal may have been closed. In the background, setting it would stop this process.
+        with suppress(termios.error):
+            if not _in_background(terminal):
+                termios.tcsetattr(terminal, termios.TCSANOW, before)
+
+
+def _in_background(terminal: int) -> bool:
+    try:
+        return os.tcgetpgrp(terminal) != os.getpgrp()
+    except OSError:  # It is not the controlling terminal, so there is no foreground.
+        return False

@@ -96,30 +96,29 @@ class Keyboard(cli.TerminalApprover):
             await asyncio.sleep(0.1)
 
     def _start(self) -> None:
-        terminal, loop = sys.stdin.fileno(), asyncio.get_running_loop()
+        terminal = sys.stdin.fileno()
         if not (self._steer and posix.in_foreground(terminal)):
             return
         if os.environ.get("TERM") != "dumb":  # There, the terminal itself edits and shows a line.
             self._reading.enter_context(posix.key_by_key(terminal))
             _mark_pastes(True)
             self._reading.callback(_mark_pastes, False)
-        loop.add_reader(terminal, self._read, terminal)
-        self._reading.callback(loop.remove_reader, terminal)
+        self._reading.enter_context(posix.when_readable(terminal, self._read))
         self._show()
 
     def _stop(self) -> None:
         self._reading.close()
         self.printer.show_typing([])
 
-    def _read(self, terminal: int) -> None:
+    def _read(self) -> None:
         from prompt_toolkit.input.vt100_parser import Vt100Parser
 
-        data = b""
+        terminal, data = sys.stdin.fileno(), b""
         if posix.in_foreground(terminal):
             with suppress(OSError):
                 data = os.read(terminal, 65536)
         if not data:  # The terminal is gone, or is the shell's for now.
-            asyncio.get_running_loop().remove_reader(terminal)
+            self._stop()
             return
         self._parser = self._parser or Vt100Parser(self._press)
         self._parser.feed_and_flush(self._decoder.decode(data))

@@ -105,7 +105,7 @@ class ModalApprover(Approver):
             # The end of a sentence that is being typed must not become the answer.
             while time.monotonic() < self._composer.typed_at + _PAUSE_SECONDS:
                 await asyncio.sleep(0.1)
-            modal = Inquiry(question, choices)
+            modal = Inquiry(question, choices, self._composer)
             with self._showing(modal):
                 return await modal.answer
 

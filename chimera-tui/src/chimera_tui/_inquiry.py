@@ -14,6 +14,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 
 from chimera.text import printable
+from chimera_tui._composer import Composer
 
 
 class _Choices(OptionList, can_focus=False):
@@ -28,10 +29,11 @@ class Inquiry(ModalScreen[None]):
         Binding("down", "move(1)", show=False),
     ]
 
-    def __init__(self, question: str, choices: Sequence[str]) -> None:
+    def __init__(self, question: str, choices: Sequence[str], composer: Composer) -> None:
         super().__init__()
         self.answer: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
         self._question = question
+        self._composer = composer
         self._choices = list(choices)
         lines = [Content(printable(f"{n}. {choice}")) for n, choice in enumerate(choices, 1)]
         self._list = _Choices(*lines, compact=True)
@@ -45,6 +47,17 @@ class Inquiry(ModalScreen[None]):
             yield self._list
             hint = "Up and Down to choose, or type" if self._choices else "Your answer"
             yield Input(placeholder=hint, compact=True)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._make_room)
+
+    def on_unmount(self) -> None:
+        self._composer.styles.min_height = None
+
+    def _make_room(self) -> None:
+        """End the log above the dialog, so that what led to the question can be read."""
+        for dialog in self.query("#dialog"):
+            self._composer.styles.min_height = max(0, dialog.outer_size.height - 1)
 
     def action_move(self, step: int) -> None:
         if step > 0:

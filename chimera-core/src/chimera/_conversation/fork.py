@@ -31,7 +31,7 @@ def _inherited(record: Record, id: str) -> Record:
         case "start":
             kept["thread"] = id
         case "end":
-            kept["journal"] = None
+            kept.update(journal=None, older_journals=[])
         case "receipt":
             kept["type"] = "inherited_receipt"  # It counts for nothing, but may carry taint.
     return kept
