@@ -4,6 +4,7 @@ import asyncio
 import base64
 import os
 import socket
+import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import acp
 import pytest
 from acp import schema
 
+import mcp_stand_in
 from chimera.conversation import Options
 from chimera.runtime import Runtime
 from chimera.testing import Reply, call
@@ -203,6 +205,20 @@ async def test_the_models_question_is_a_form(connect, server, workspace):
     async with connect(elicitation=forms) as (link, _):
         await link.prompt(await begin(link, workspace), said("go"))
     assert last_message(server) == "The user answered: Blue"
+
+
+async def test_the_editors_mcp_servers_belong_to_their_session(connect, server, workspace):
+    env = [schema.EnvVariable(name="FRUIT", value="quince")]
+    notes = schema.McpServerStdio(
+        name="notes", command=sys.executable, args=[mcp_stand_in.__file__], env=env
+    )
+    server.add(call("mcp_notes__where"), "ok", "bare")
+    async with connect() as (link, editor):
+        editor.choices = ["once"]
+        await link.prompt(await begin(link, workspace, [notes]), said("where?"))
+        assert '"FRUIT": "quince"' in last_message(server)
+        await link.prompt(await begin(link, workspace), said("and here?"))
+        assert "notes_" not in server.requests[-1].text
 
 
 async def test_errors_say_what_is_wrong(connect, server, workspace):
