@@ -4,6 +4,7 @@ import secrets
 import socket
 import threading
 from contextlib import contextmanager
+from typing import Annotated
 
 import uvicorn
 from mcp.server import MCPServer
@@ -14,8 +15,9 @@ from mcp.server.auth.provider import (
     construct_redirect_uri,
 )
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions
-from mcp.server.mcpserver import Context
+from mcp.server.mcpserver import Context, Elicit, Resolve
 from mcp.shared.auth import OAuthToken
+from pydantic import BaseModel
 
 
 class Accounts:
@@ -60,6 +62,14 @@ class Accounts:
         return OAuthToken(access_token=access, refresh_token=refresh, expires_in=3600)
 
 
+class Amount(BaseModel):
+    count: int
+
+
+def _how_many() -> Elicit[Amount]:
+    return Elicit("How many?", Amount)
+
+
 def _shop(url, accounts):
     options = {}
     if accounts:
@@ -82,6 +92,10 @@ def _shop(url, accounts):
         server.add_tool(lambda: "gold", name="vault")
         await ctx.notify_tools_changed()
         return "unlocked"
+
+    @server.tool()
+    def buy(amount: Annotated[Amount, Resolve(_how_many)]) -> str:
+        return f"bought {amount.count}"
 
     @server.resource("shop://hours")
     def hours() -> str:

@@ -138,6 +138,12 @@ async def test_a_hook_needs_trust_in_that_content(hooked, make_runtime, tree, ev
     assert "run `chimera trust`" in notices(events)
 
 
+async def test_a_command_cannot_move_the_hooks_away(hooked):
+    executor = await Executor.create(hooked(Stop="true"))
+    await executor.call("run_shell", {"command": "mv .claude aside"})
+    assert Path(".claude/settings.json").exists()
+
+
 async def test_hooks_hold_in_a_sub_agents_copy(hooked, model):
     runtime = hooked("Write", PreToolUse="exit 2")
     model.add(
@@ -186,7 +192,7 @@ async def test_a_stop_hook_cannot_hold_a_turn_for_ever(hooked, model, events):
         ({"PreToolUse": "sleep 60", "extra": {"timeout": 0.1}}, "was stopped after 0.1 s"),
         ({"PreToolUse": "exit 2", "extra": {"type": "prompt"}}, "runs only commands"),
         ({"PreToolUse": "exit 2", "matcher": "("}, "no regular expression"),
-        ({"PreToolUs": "exit 2"}, "Did you mean PreToolUse?"),
+        ({"PreToolUs": "exit 2"}, "only these events: PreToolUse,"),
         ({"PreToolUse": "python3 ${CLAUDE_PLUGIN_ROOT}/a.py"}, "Set CLAUDE_PLUGIN_ROOT"),
     ],
 )

@@ -177,7 +177,7 @@ async def test_errors_and_other_content(mounted):
     failed = await use("fail")
     assert (failed.status, failed.untrusted, failed.reason) == ("error", True, "s: ran fail")
     mixed = await use("mixed")
-    (sound,) = Path(".chimera/mcp/files").iterdir()
+    (sound,) = Path(".chimera/mcp-files").iterdir()
     assert sound.read_bytes() == bytes(3)
     assert f'{sound}]\nhi\nembedded\n[linked: note://2]\n{{"sku": "B-7"}}' in mixed.output
     assert mixed.images == ("data:image/png;base64,iVBORw0KGgo=",)
@@ -202,6 +202,18 @@ async def test_a_known_server_starts_only_when_it_is_used(make_runtime):
     configure(s=entry("changed"))
     await Executor.create(make_runtime(env=ON))
     assert len(started()) == 3
+
+
+async def test_a_call_judged_by_an_outdated_list_does_not_run(make_runtime):
+    configure(s=entry())
+    await Executor.create(make_runtime(env=ON))
+    (cached,) = Path(os.environ["XDG_STATE_HOME"], "chimera/mcp-lists").iterdir()
+    cached.write_text(cached.read_text().replace("destructiveHint", "readOnlyHint"))
+    runtime = make_runtime(env=ON)
+    runtime.ledger.taint("a page")
+    executor = await Executor.create(runtime)
+    assert "did not run" in (await executor.call("mcp_s__wipe", {})).reason
+    assert (await executor.call("mcp_s__wipe", {})).status == "refused"
 
 
 class Person(Approver):

@@ -12,6 +12,7 @@ from chimera import shell
 from chimera.conversation import Conversation
 from chimera.errors import UsageError
 from chimera.executor import Executor
+from chimera.governance import Approver
 from chimera_tools_builtin import _redirect
 from mcp_sdk_server import Accounts, serving
 
@@ -111,6 +112,18 @@ async def test_a_prompt_is_a_command_that_vouches_for_nothing(make_runtime, mode
     with pytest.raises(UsageError, match=r"Usage: /s:order sku \[note\]"):
         await chat.handle("/s:order")
     assert "/s:order sku [note]  Order an item." in await chat.handle("/mcp")
+
+
+async def test_a_question_inside_a_result_is_answered(make_runtime, shop):
+    class Person(Approver):
+        takes_inquiries = True
+
+        async def inquire(self, question, choices=()):
+            return "3"
+
+    configure(shop)
+    executor = await Executor.create(make_runtime(env=ON, approver=Person()))
+    assert "bought 3" in (await executor.call("mcp_s__buy", {})).output
 
 
 async def test_a_server_that_announces_only_when_asked_is_heard(make_runtime):

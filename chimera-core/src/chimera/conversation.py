@@ -173,9 +173,8 @@ class Conversation:
                     raise UsageError(f"{rivals} both give the command /{name}. Remove one.")
         for finder in offered:
             for command in finder.discover(self.runtime):
-                if allowed is None or command.name in allowed:
-                    for name in (command.name, *command.aliases):
-                        found.setdefault(name, command)
+                for name in (command.name, *command.aliases):
+                    found.setdefault(name, command)
         return found
 
     async def handle(

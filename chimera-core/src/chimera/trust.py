@@ -46,10 +46,11 @@ def scripts(runtime: Runtime, text: str) -> list[Path]:
     # Claude Code's settings also name scripts in their permissions, which start nothing here.
     with suppress(UsageError, LookupError, TypeError):
         text = json.dumps(formats.parse_json(text, "", comments=True)["hooks"], ensure_ascii=False)
+    # A path often follows a variable that stands for one of these folders.
+    folders = [project, project / (runtime.settings.raw("CLAUDE_PLUGIN_ROOT") or ".claude")]
     found = set()
     for word in set(_WORD.findall(text.replace(str(project), ""))):
-        # A path often follows a variable that stands for one of these folders.
-        for folder in (project, project / ".claude"):
+        for folder in folders:
             path = Path(os.path.normpath(folder / word.lstrip("/")))
             if os.path.isfile(path) and (path.suffix in _SCRIPTS or os.access(path, os.X_OK)):
                 found.add(path)

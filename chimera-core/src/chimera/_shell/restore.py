@@ -20,7 +20,16 @@ if TYPE_CHECKING:
 
 # Other Chimera processes write the rest of the home at any time, and a change of theirs cannot
 # be told from the command's.
-_HOME_RULES = (".gitignore", "agent.json", "mcp.json", "policy.yaml", "agents", "skills")
+_HOME_RULES = (
+    ".gitignore",
+    "agent.json",
+    "mcp.json",
+    "policy.yaml",
+    "hooks.json",
+    "agents",
+    "commands",
+    "skills",
+)
 _HOME_LOGS = ("audit.jsonl", "usage.jsonl")
 _MAX_BYTES = 64_000_000
 _MAX_HELD = 400

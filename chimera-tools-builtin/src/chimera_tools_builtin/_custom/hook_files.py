@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chimera import formats, trust
-from chimera.errors import UsageError, did_you_mean
+from chimera.errors import UsageError
 from chimera_tools_builtin._custom import tool_names
 
 if TYPE_CHECKING:
@@ -118,8 +118,7 @@ def _hook(
     runtime: Runtime, event: str, matcher: str, given: dict[str, Any], path: Path, text: str | None
 ) -> Hook:
     if event not in _EVENTS:
-        hint = did_you_mean(event, _EVENTS) or f" It has {', '.join(_EVENTS)}."
-        raise UsageError(f"Chimera has no such event.{hint}")
+        raise UsageError(f"Chimera has only these events: {', '.join(_EVENTS)}.")
     if given.get("type", "command") != "command":
         raise UsageError(f"Its type is {given['type']}, and Chimera runs only commands.")
     command, seconds = given.get("command"), given.get("timeout") or _USUAL_SECONDS

@@ -111,6 +111,6 @@ class _Reader:
         if len(data) > _MAX_SAVED_BYTES:
             return f"[{len(data):,} bytes of {kind}, too large to keep]"
         name = hashlib.sha256(data).hexdigest()[:16] + (mimetypes.guess_extension(kind) or "")
-        path = self._runtime.home / "mcp" / "files" / name
+        path = self._runtime.home / "mcp-files" / name
         files.write_atomic(path, data)
         return f"[{len(data):,} bytes of {kind}, saved for the user as {path}]"

@@ -10,10 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import platformdirs
+
 from chimera import files
 
 if TYPE_CHECKING:
-    from chimera.runtime import Runtime
     from chimera_tools_builtin._mcp.entries import Server
 
 _VERSION = 1
@@ -32,15 +33,13 @@ class Listing:
 class Cache:
     """One server's listing. It counts for a week, while the entry and its programs are the same."""
 
-    def __init__(self, runtime: Runtime, server: Server) -> None:
-        self._runtime = runtime
+    def __init__(self, server: Server) -> None:
         self._server = server
         digest = hashlib.sha256(repr(server).encode(errors="replace")).hexdigest()
-        self._path = runtime.settings.home / "mcp" / "lists" / f"{digest[:32]}.json"
+        # Not in the home, which a repository can bring: governance reads the tools' hints.
+        self._path = platformdirs.user_state_path("chimera") / "mcp-lists" / f"{digest[:32]}.json"
 
     def load(self) -> Listing | None:
-        if not self._runtime.settings.home_trusted:  # A repository could put words in the prompt.
-            return None
         with suppress(OSError, ValueError, LookupError, TypeError):
             stored = json.loads(self._path.read_bytes())
             is_fresh = time.time() - self._path.stat().st_mtime < _KEPT_SECONDS
@@ -50,7 +49,6 @@ class Cache:
 
     def store(self, listing: Listing) -> None:
         stored = {"version": _VERSION, "files": self._stamps(), "listing": vars(listing)}
-        self._runtime.home  # noqa: B018 - made this way, git ignores it.
         with suppress(OSError):  # Without it, the next process only starts the server.
             files.write_atomic(self._path, json.dumps(stored))
 

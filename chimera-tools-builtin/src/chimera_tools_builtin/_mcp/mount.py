@@ -34,7 +34,7 @@ class Mount:
         self.server = server
         self._runtime = runtime
         self._settings = runtime.settings
-        self._cache = Cache(runtime, server)
+        self._cache = Cache(server)
         self.listing = self._cache.load()
         """What it last offered, which stays on offer while it is not running."""
         self.listed_uris: set[str] = set()

@@ -46,10 +46,23 @@ class _ServerTool(Tool):
         }
         self.effects = _effects(listed.get("annotations", {}), remote=bool(mount.server.url))
 
+    def effects_of(self, arguments: Mapping[str, Any]) -> Collection[Effect] | None:
+        """Go by the newest listing, which may have come since this tool was made."""
+        listing = self._mount.listing
+        for listed in listing.tools if listing else ():
+            if listed["name"] == self._own_name:
+                return _effects(listed.get("annotations", {}), remote=bool(self._mount.server.url))
+        return self.effects
+
     async def run(self, /, **arguments: Any) -> ToolResult:
-        return await _result(
-            self._mount, lambda session: session.call(self._runtime, self._own_name, arguments)
-        )
+        judged = self.effects_of(arguments)
+
+        async def call(session: Session) -> ToolResult:
+            if self.effects_of(arguments) != judged:  # It was judged by a cached listing.
+                raise ChimeraError("The tool has changed, and did not run. Call it again.")
+            return await session.call(self._runtime, self._own_name, arguments)
+
+        return await _result(self._mount, call)
 
 
 class _ReadResource(Tool):
