@@ -171,7 +171,7 @@ async def _run_in_thread(
 
 
 def _outcome(turn: TurnFinished, thread: str | None) -> Outcome:
-    data = {
+    data: dict[str, object] = {
         "stop": turn.stop,
         "steps": turn.steps,
         "changed": turn.changed,

@@ -32,7 +32,7 @@ class AnswerSchema:
         schema = formats.parse_json(formats.read_text(path, limit=_MAX_BYTES), path)
         if not isinstance(schema, dict):
             raise UsageError(f'{path} must hold a JSON Schema, such as {{"type": "object"}}.')
-        kind = jsonschema.Draft202012Validator
+        kind: Any = jsonschema.Draft202012Validator
         registry: Any = referencing.Registry()  # An empty one, so that no `$ref` is fetched.
         try:
             if isinstance(schema.get("$schema"), str):

@@ -127,7 +127,7 @@ async def _solve(chat: Conversation, argument: str) -> str:
 
 def _last_request(chat: Conversation) -> str:
     for turn in reversed(chat.turns):
-        if turn.known and turn.kind != "revise":
+        if turn.known and turn.kind != "revise" and not turn.request.startswith("!"):
             return turn.request
     raise UsageError("There is no earlier request. Usage: /solve [TASK] [--verify COMMAND]")
 
