@@ -94,9 +94,15 @@ def chimera_slash_commands() -> list[SlashCommand]:
 
 @hookimpl
 def chimera_document_readers() -> list[DocumentReader]:
-    from chimera_tools_builtin._documents.readers import DocxReader, HtmlReader, PdfReader
+    from chimera_tools_builtin._documents import readers
 
-    return [HtmlReader(), PdfReader(), DocxReader()]
+    return [
+        readers.HtmlReader(),
+        readers.PdfReader(),
+        readers.DocxReader(),
+        readers.XlsxReader(),
+        readers.PptxReader(),
+    ]
 
 
 @hookimpl

@@ -1,1 +1,1 @@
-"""Reading HTML, PDF and DOCX."""
+"""Reading HTML, PDF and Office files."""

@@ -1,4 +1,4 @@
-"""The text of HTML, PDF and DOCX files, page by page."""
+"""The text of HTML, PDF and Office files, page by page."""
 
 from __future__ import annotations
 
@@ -9,12 +9,16 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chimera import blocking, formats
 from chimera.contracts import DocumentReader
 from chimera.errors import ChimeraError, UsageError
 
+if TYPE_CHECKING:
+    import zipfile
+
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _MAX_BYTES = 100_000_000
 _MAX_HTML_BYTES = 10_000_000
 _MAX_XML_BYTES = 50_000_000
@@ -46,22 +50,58 @@ class DocxReader(DocumentReader):
     suffixes = (".docx",)
 
     def pages(self, path: Path) -> Sequence[str]:
-        import zipfile
-
         from chimera_tools_builtin._documents import word
 
-        data = io.BytesIO(formats.read_bytes(path, limit=_MAX_BYTES))
+        data = formats.read_bytes(path, limit=_MAX_BYTES)
         with _reading(path.name, "DOCX"):
-            archive = zipfile.ZipFile(data)
-            sizes = {item.filename: item.file_size for item in archive.infolist()}
-            xml = sum(size for name, size in sizes.items() if name.endswith((".xml", ".rels")))
-            if xml > _MAX_XML_BYTES or sum(sizes.values()) > 2 * _MAX_BYTES:
-                raise UsageError(
-                    f"{path.name} unpacks to more than the limit of {_MAX_XML_BYTES:,} bytes of "
-                    f"XML or {2 * _MAX_BYTES:,} in all."
-                )
-            text = word.text(archive)
+            text = word.text(_archive(data, path.name))
         return _bounded((page.strip() for page in text.split("\f")), path.name)
+
+
+class XlsxReader(DocumentReader):
+    name = "xlsx"
+    suffixes = (".xlsx", ".xlsm")
+
+    def pages(self, path: Path) -> Sequence[str]:
+        from chimera_tools_builtin._documents import sheets
+
+        data = formats.read_bytes(path, limit=_MAX_BYTES)
+        with _reading(path.name, "XLSX"):
+            _archive(data, path.name)
+            text = "\n".join(_bounded(sheets.lines(data), path.name))
+        return [page.strip() for page in text.split(sheets.PAGE_BREAK)[:-1]]
+
+
+class PptxReader(DocumentReader):
+    name = "pptx"
+    suffixes = (".pptx", ".ppsx", ".pptm")
+
+    def pages(self, path: Path) -> Sequence[str]:
+        from chimera_tools_builtin._documents import slides
+
+        data = formats.read_bytes(path, limit=_MAX_BYTES)
+        with _reading(path.name, "PPTX"):
+            return _bounded(slides.pages(_archive(data, path.name)), path.name)
+
+
+def _archive(data: bytes, name: str) -> zipfile.ZipFile:
+    """Open an Office file, unless it would unpack to too much."""
+    import zipfile
+
+    if data.startswith(_COMPOUND_FILE):
+        raise UsageError(
+            f"{name} needs a password, or is in the format of Office 2003. "
+            "Save a copy in today's format, without a password."
+        )
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    sizes = {item.filename: item.file_size for item in archive.infolist()}
+    xml = sum(size for part, size in sizes.items() if part.endswith((".xml", ".rels")))
+    if xml > _MAX_XML_BYTES or sum(sizes.values()) > 2 * _MAX_BYTES:
+        raise UsageError(
+            f"{name} unpacks to more than the limit of {_MAX_XML_BYTES:,} bytes of "
+            f"XML or {2 * _MAX_BYTES:,} in all."
+        )
+    return archive
 
 
 def html_text(data: bytes, charset: str | None = None, address: str = "") -> str:

@@ -14,7 +14,7 @@ from chimera_tools_builtin._workspace.paths import Workspace
 
 class ReadDocument(BuiltinTool):
     name = "read_document"
-    description = "Read a PDF, DOCX or HTML file, from a page on."
+    description = "Read a PDF, DOCX, XLSX, PPTX or HTML file, from a page on."
     parameters = schema("path", page="integer", part="integer")
 
     def work(self, path: str, page: int = 1, part: int = 1) -> str:

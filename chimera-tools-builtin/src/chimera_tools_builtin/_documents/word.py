@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import posixpath
 import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from lxml import etree  # type: ignore[import-untyped]
+from chimera_tools_builtin._documents.office import attribute, name_of, parsed, related
 
 _UNSEEN = ("del", "moveFrom", "Fallback")
 _ENDS = {"p": "\n", "tc": "| ", "tr": "\n"}
@@ -24,60 +23,35 @@ def text(archive: zipfile.ZipFile) -> str:
     Word records where it last broke the pages, and does so again after an explicit break, so
     that one is counted once.
     """
-    main = _related(archive, "").get("officeDocument", "word/document.xml")
-    parts = _related(archive, main)
+    main = related(archive, "").get("officeDocument", "word/document.xml")
+    parts = related(archive, main)
     notes = {
-        (f"{kind}Reference", _attribute(note, "id")): note
+        (f"{kind}Reference", attribute(note, "id")): note
         for kind in ("footnote", "endnote")
         if f"{kind}s" in parts
-        for note in _parsed(archive, parts[f"{kind}s"]).iterchildren("{*}*")
+        for note in parsed(archive, parts[f"{kind}s"]).iterchildren("{*}*")
     }
     kept, fresh = [], True
-    for piece, explicit in _pieces(_parsed(archive, main), notes):
+    for piece, explicit in _pieces(parsed(archive, main), notes):
         if piece != "\f" or explicit or not fresh:
             fresh = piece == "\f" or (fresh and not piece.strip())
             kept.append(piece)
     return "".join(kept)
 
 
-def _parsed(archive: zipfile.ZipFile, name: str) -> Any:
-    return etree.fromstring(archive.read(name), etree.XMLParser(resolve_entities=False))
-
-
-def _related(archive: zipfile.ZipFile, part: str) -> dict[str, str]:
-    """Return the parts that `part` names, by their kind."""
-    folder, name = posixpath.split(part)
-    listing, present = posixpath.join(folder, "_rels", f"{name}.rels"), set(archive.namelist())
-    links = _parsed(archive, listing).iterchildren("{*}*") if listing in present else ()
-    found = {
-        link.get("Type", "").rpartition("/")[2]: posixpath.join("/", folder, link.get("Target", ""))
-        for link in links
-    }
-    paths = {kind: posixpath.normpath(path)[1:] for kind, path in found.items()}
-    return {kind: path for kind, path in paths.items() if path in present}
-
-
-def _name(element: Any) -> str:
-    return str(element.tag.rpartition("}")[2])
-
-
-def _attribute(element: Any, name: str) -> str | None:
-    return next((value for key, value in element.items() if key.endswith(f"}}{name}")), None)
-
-
 def _pieces(element: Any, notes: dict[tuple[str, str | None], Any]) -> Iterator[_Piece]:
     for child in element.iterchildren("{*}*"):
-        tag = _name(child)
+        tag = name_of(child)
         if tag == "t":
             yield child.text or "", False
         elif tag in ("lastRenderedPageBreak", "pageBreakBefore"):
-            yield ("" if _attribute(child, "val") in ("0", "false") else "\f"), False
+            yield ("" if attribute(child, "val") in ("0", "false") else "\f"), False
         elif tag == "br":
-            yield ("\f" if _attribute(child, "type") == "page" else "\n"), True
-        elif tag in ("tab", "noBreakHyphen") and _name(element) == "r":
+            yield ("\f" if attribute(child, "type") == "page" else "\n"), True
+        elif tag in ("tab", "noBreakHyphen") and name_of(element) == "r":
             yield ("\t" if tag == "tab" else "-"), False
         elif tag.endswith("noteReference"):
-            if (note := notes.pop((tag, _attribute(child, "id")), None)) is not None:
+            if (note := notes.pop((tag, attribute(child, "id")), None)) is not None:
                 words = "".join(piece for piece, _ in _pieces(note, {})).split()
                 yield f" [note: {' '.join(words)}]", False
         elif tag not in _UNSEEN:
@@ -88,7 +62,7 @@ def _pieces(element: Any, notes: dict[tuple[str, str | None], Any]) -> Iterator[
 
 
 def _around(parent: Any, child: Any) -> tuple[str, str]:
-    tag = _name(child)
+    tag = name_of(child)
     if tag == "d":
         return _sign(child, "begChr", "("), _sign(child, "endChr", ")")
     if tag == "nary":
@@ -96,10 +70,10 @@ def _around(parent: Any, child: Any) -> tuple[str, str]:
     if tag in _MATH and child.find(".//{*}t") is not None:
         return _MATH[tag]
     if tag == "r" and (strike := child.find("{*}rPr/{*}strike")) is not None:
-        return ("", "") if _attribute(strike, "val") in ("0", "false") else ("~~", "~~")
-    return "", " " if (_name(parent), tag) == ("tc", "p") else _ENDS.get(tag, "")
+        return ("", "") if attribute(strike, "val") in ("0", "false") else ("~~", "~~")
+    return "", " " if (name_of(parent), tag) == ("tc", "p") else _ENDS.get(tag, "")
 
 
 def _sign(element: Any, name: str, usual: str) -> str:
-    found = element.find(f"{{*}}{_name(element)}Pr/{{*}}{name}")
-    return usual if found is None else _attribute(found, "val") or ""
+    found = element.find(f"{{*}}{name_of(element)}Pr/{{*}}{name}")
+    return usual if found is None else attribute(found, "val") or ""

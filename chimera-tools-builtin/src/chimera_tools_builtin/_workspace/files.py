@@ -60,7 +60,7 @@ class ReadFile(_FileTool):
         self, path: str, start_line: int = 1, max_lines: int = 0, start_column: int = 1
     ) -> str | ToolResult:
         found = Workspace(self.runtime).file(path)
-        if found.suffix.lower() in (".pdf", ".docx"):
+        if found.suffix.lower() in (".pdf", ".docx", ".xlsx", ".xlsm", ".pptx"):
             raise UsageError(f"{path} is not a text file. Use read_document.")
         if found.suffix.lower() in _PICTURES:
             return _picture(found, path)
