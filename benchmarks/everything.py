@@ -28,7 +28,7 @@ def main() -> None:
         "memory_search": beside,
         "fusion_latency": beside,
         "gateway_load": ["--peers", folder],
-        "snapshots": [],
+        "snapshots": ["--peers", folder],
         "scale": [],
         "workers": [],
     }

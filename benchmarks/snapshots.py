@@ -105,7 +105,7 @@ def steps(
         env = {"PATH": os.environ["PATH"], "HOME": home, "CHIMERA_HOME": f"{home}/chimera"}
         env |= {"OPENAI_API_KEY": "stand-in", "CHIMERA_DEFAULT_MODEL": "openai/m"}
         env |= {"CHIMERA_API_BASE": f"{url}/v1", "CHIMERA_PRICES": "openai/m=1/1"}
-        env |= {"CHIMERA_OLLAMA_BASE_URL": url, "CHIMERA_LM_STUDIO_BASE_URL": f"{url}/v1"}
+        env |= {"OLLAMA_API_BASE": url, "CHIMERA_LM_STUDIO_BASE_URL": f"{url}/v1"}
         env |= {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1", **settings}
         Model.times.clear()
         done = subprocess.run(command, cwd=folder, env=env, input=b"", capture_output=True)

@@ -1,6 +1,7 @@
 """Commands that keep running: their output, input, ports, writes and end."""
 
 import asyncio
+import os
 import re
 import shlex
 import socket
@@ -15,6 +16,7 @@ from chimera.conversation import Conversation
 from chimera.errors import UsageError
 from chimera.events import Notice, Report, ToolProgress
 from chimera.executor import Executor
+from chimera.snapshots import Snapshots
 from chimera.testing import call
 from chimera.tools.base import Effect, Tool
 from chimera_tools_builtin._background.processes import Processes, addresses
@@ -169,6 +171,37 @@ async def test_a_revert_stops_it_and_takes_back_only_its_writes(mechanism, start
         assert left == set(restored.uncertain) == {"log", "made", "mine"}
     else:
         assert left == {"mine"} and not restored.uncertain
+
+
+async def test_the_store_is_collected_while_it_runs(start, tools, runtime, workspace):
+    snapshots = Snapshots.of(runtime)
+    old = snapshots.begin("old")
+    with old.step([workspace / "large"]):
+        (workspace / "large").write_bytes(os.urandom(1 << 20))
+    (workspace / "notes").write_text("mine")
+    await start("echo changed > notes; echo ready; read _")
+    await until(lambda: tools.journal.changes)
+    snapshots.delete(old.id)
+    assert snapshots.usage()[0] < 1 << 20
+    await asyncio.to_thread(tools.journal.revert)
+    assert (workspace / "notes").read_text() == "mine"
+
+
+async def test_a_file_that_it_holds_open_can_be_shown_and_undone(runtime, model, workspace):
+    command = "(exec 4> log; echo line >&4; echo ready; sleep 300) &"
+    model.add(call("run_shell", command=command, background=True), "started")
+    chat = await Conversation.open(runtime)
+    await chat.send("start it")
+    await until(lambda: (workspace / "log").exists() and (workspace / "log").read_text())
+    assert Processes.of(runtime).running
+    assert await chat.handle("/undo") == "Undid turn 1: removed log."
+    assert Processes.of(runtime).get(1).process.result
+
+
+async def test_a_failure_names_the_limit_of_the_sandbox(start):
+    entry = await start("echo Network is unreachable; exit 1")
+    await until(entry.settled.is_set)
+    assert "CHIMERA_SANDBOX_NETWORK" in entry.note
 
 
 async def test_a_later_write_outside_the_region_ends_it(runtime, workspace, seen):

@@ -226,8 +226,7 @@ def run(
     command_line = _Command(runtime, command, network, bridge, cwd, env or {}, readable, writable)
     result = command_line.run(process.Job(take, timeout))
     text = output.text(runtime.settings.redact)
-    notes = (result.note, command_line.hint(text, result.exit_code))
-    return replace(result, output=text, note="\n".join(filter(None, notes)))
+    return command_line.explained(replace(result, output=text), text)
 
 
 def start(
@@ -249,9 +248,16 @@ def start(
     if step := command_step.get():
         started.step = step._outlasting(started.stop)
     command_line = _Command(runtime, command, network, bridge, None, {}, (), ())
+
+    def execute(job: process.Job) -> ShellResult:
+        result = command_line.run(job)
+        if result.ok or result.interrupted:
+            return result
+        return command_line.explained(result, started.read(keep=True))
+
     token = command_step.set(started.step)
     try:
-        started._start(command_line.run)
+        started._start(execute)
     finally:
         command_step.reset(token)
     return started
@@ -316,11 +322,14 @@ class _Command:
             note=undone,
         )
 
-    def hint(self, output: str, code: int) -> str:
+    def explained(self, result: ShellResult, output: str) -> ShellResult:
+        """Add to the note what the output suggests that the sandbox refused."""
         if self._rules is None:
-            return ""
+            return result
         withheld = self._runtime.settings.environ.keys() - self._variables.keys()
-        return hints.explain(self._command, output[-_HINTED:], code, self._rules, withheld)
+        code, tail = result.exit_code, output[-_HINTED:]
+        hint = hints.explain(self._command, tail, code, self._rules, withheld)
+        return replace(result, note="\n".join(filter(None, (result.note, hint))))
 
     def _record(self, until: ExitStack, *, lasting: bool) -> tuple[Executor | None, Sequence[Path]]:
         """Record the writes in the current step, if any.

@@ -194,7 +194,7 @@ class Snapshots:
 
     @contextmanager
     def isolate(self) -> Iterator[Copy]:
-        """A throwaway git worktree, or a plain copy outside git, of the workspace as it is."""
+        """A throwaway copy of the workspace as it is, with a repository of its own."""
         with throwaway(self._workspace) as folder:
             yield Copy(self, folder)
 

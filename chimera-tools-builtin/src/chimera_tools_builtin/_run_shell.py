@@ -45,6 +45,8 @@ class RunShell(BuiltinTool):
 
         runtime, running = self.runtime, processes.Processes.of(self.runtime)
         if background:
+            if command.rstrip().endswith("&"):  # The shell would exit, and end what it started.
+                command += "\nwait"
             entry = running.start(runtime, command, network)
             processes.wait_for_news(entry, _STARTING_SECONDS)
             if blocking.interrupted():

@@ -39,7 +39,8 @@ class Output:
         # Summaries come last, so the tail gets the larger share.
         share = min(self._limit, len(text)) // 3
         head, tail = text[:share], text[len(text) - 2 * share :]
-        return f"{head}\n[… the middle of {self.size:,} bytes of output is left out …]\n{tail}"
+        gap = f"the middle of {self.size:,} bytes of output is left out; a file would keep it all"
+        return f"{head}\n[… {gap} …]\n{tail}"
 
 
 class Live:

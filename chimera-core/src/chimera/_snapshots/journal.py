@@ -72,7 +72,7 @@ class Journal:
     @property
     def changes(self) -> list[Change]:
         """The net effect of all steps. For a file that someone else also saved, those since."""
-        return diff.changes(self._net().edits)
+        return diff.changes(self._so_far())
 
     @property
     def standing(self) -> list[str]:
@@ -87,7 +87,7 @@ class Journal:
 
     def diff(self, paths: Iterable[str] | None = None, limit: int = MAX_DIFF_CHARS) -> str:
         """A unified diff of `paths`, or of all changes but the incidental ones."""
-        return diff.unified(self._workspace.store, self._net().edits, paths, limit)
+        return diff.unified(self._workspace.store, self._so_far(), paths, limit)
 
     def original(self, path: str) -> bytes | None:
         """What a changed file held before, or None if it was no saved regular file."""
@@ -228,6 +228,14 @@ class Journal:
             latest = {record["step"]: record for record in self._records() if "step" in record}
             self._folded = size, Net(self._workspace, list(map(Recorded.load, latest.values())))
         return self._folded[1]
+
+    def _so_far(self) -> Edits:
+        """The net edits, with those of the files that a background process still has open."""
+        edits = self._net().edits
+        for step in list(background):
+            if (log := step._log) and step._journal._path == self._path:
+                edits = log.unfinished() | edits
+        return edits
 
     def _times(self) -> Times:
         net: Times = {}

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -63,12 +63,16 @@ def comparing(
 
 
 @contextmanager
-def watching(workspace: Workspace, pending: Path, keep: Keep) -> Iterator[Log]:
-    """Yield a witness, and record what it is told."""
-    with workspace.store.in_use():
+def watching(workspace: Workspace, pending: Path, keep: Keep, *, lasting: bool) -> Iterator[Log]:
+    """Yield a witness, and record what it is told.
+
+    One that is `lasting` holds the store only while it saves, so that the budget is still kept.
+    """
+    in_use = workspace.store.in_use
+    with nullcontext() if lasting else in_use():
         pending.touch(0o600)
         with flocked(pending):
-            log = Log(workspace, pending)
+            log = Log(workspace, pending, in_use if lasting else nullcontext)
             try:
                 yield log
             finally:

@@ -84,7 +84,8 @@ class Step:
 
     @contextmanager
     def _watch(self) -> Iterator[Log]:
-        watching = recording.watching(self._journal._workspace, self._pending("writes"), self._keep)
+        workspace, pending = self._journal._workspace, self._pending("writes")
+        watching = recording.watching(workspace, pending, self._keep, lasting=bool(self._stop))
         with self._running(), watching as log:
             self._log = log
             try:

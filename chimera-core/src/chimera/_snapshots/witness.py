@@ -10,6 +10,7 @@ import os
 import stat
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,13 @@ class _Entry:
 class Log:
     """A `chimera.shell.Witness` for one workspace."""
 
-    def __init__(self, workspace: Workspace, file: Path) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        file: Path,
+        saving: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        self._saving = saving
         self._workspace = workspace
         self._file = file
         self._root = f"{workspace.root}/".replace("//", "/")
@@ -69,7 +76,7 @@ class Log:
         if self._refuses(path):
             raise PermissionError(errno.EACCES, "commands may not change this")
         name = self._name(path)
-        with self._lock:
+        with self._lock, self._saving():
             entry, stamp = self._entries.get(name), _stamp(path)
             self._recent.setdefault(name, stamp)
             if entry and entry.stamp in (None, stamp):
@@ -110,9 +117,16 @@ class Log:
             if finished_only:
                 names = [name for name in names if self._entries[name].stamp is not None]
             if names:
-                keep(self._written(names))
+                with self._saving():
+                    keep(self._written(names))
                 self._note({"handed_over": names})
                 self._room = self._workspace.max_total_bytes
+
+    def unfinished(self) -> Edits:
+        """The edits so far of the paths that the command is still at work on."""
+        with self._lock, self._saving():
+            names = [name for name, entry in self._entries.items() if entry.stamp is None]
+            return self._written(names).uncertain
 
     def _refuses(self, path: str) -> bool:
         return f"{path}/".startswith(self._protected) and self._forbids(path)

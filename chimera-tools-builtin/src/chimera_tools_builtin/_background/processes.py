@@ -43,6 +43,7 @@ class Background:
     forwards: dict[int, ports.Forward] = field(default_factory=dict)
     note: str = ""
     last_read: str = ""
+    asked_to_stop: bool = False
     end_told: bool = False
     """The model knows that it has ended."""
     settled: threading.Event = field(default_factory=threading.Event)
@@ -86,6 +87,7 @@ class Background:
         return text
 
     def stop(self) -> None:
+        self.asked_to_stop = True
         self.process.stop()
         self.settled.wait()
 
@@ -223,7 +225,7 @@ class Processes:
             try:
                 if entry.note:
                     runtime.emit(Notice(f"Background process {entry.id}: {entry.note}.", "warning"))
-                self._announce(entry, quietly=bool(process.result and process.result.interrupted))
+                self._announce(entry, quietly=entry.asked_to_stop)
             finally:
                 entry.settled.set()
 
