@@ -10,13 +10,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from chimera._shell.command import ShellResult
 from chimera._shell.output import Output
 from chimera._shell.process import Job
 from chimera.errors import ChimeraError, UsageError
 
 if TYPE_CHECKING:
-    from chimera._snapshots.journal import Step
-    from chimera.shell import ShellResult
+    from chimera._snapshots.step import Step
 
 # A terminal drops what passes 4,095 bytes in a line, and holds no more that is unread.
 _MAX_INPUT_BYTES = 4000
@@ -103,8 +103,6 @@ class Process:
                 Job(self._take, stopped=self._stopping.is_set, on_terminal=self._attach)
             )
         except Exception as error:
-            from chimera.shell import ShellResult
-
             self._error, self.result = error, ShellResult(1, "", note=str(error))
         finally:
             with self._lock:
