@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from app_kit import PAUSE, Embedded, Migrations, write
+from app_kit import PAUSE, Embedded, Migrations, button, say, write
 from chimera.settings import Settings
 from chimera.testing import Reply, ScriptedServer, call
 from decision_stand_ins import Oracle
@@ -16,16 +16,6 @@ from solve_scripts import BUGGY, FIXED, PROJECT, UNITTEST, WRONG, attempt
 pytestmark = pytest.mark.browser
 
 NEW_USER = {"CHIMERA_DEFAULT_MODEL": None, "CHIMERA_PLUGINS_DENY": "chimera-provider-local"}
-
-
-def say(page, text):
-    expect(page.get_by_role("button", name="Send")).to_be_visible()
-    page.get_by_label("Message").fill(text)
-    page.keyboard.press("Enter")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def tab_to(page, target):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from app_kit import PAUSE, Migrations, write
+from app_kit import PAUSE, Migrations, asking, idle, write
 from chimera.conversation import Conversation, Options
 from chimera.events import Report
 from chimera.testing import Reply, call
@@ -14,14 +14,6 @@ from decision_stand_ins import Oracle
 from solve_scripts import BUGGY, FIXED, GREP, PROJECT, WRONG, attempt
 
 MIGRATE = call("write_file", path="migrations/1.sql", content="DROP TABLE a;")
-
-
-def idle(view):
-    return not view.state["running"]
-
-
-def asking(view):
-    return view.state["question"]
 
 
 def test_a_turn_shows_its_call_diff_reply_and_receipt_and_can_be_undone(app, model):

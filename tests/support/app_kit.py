@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import threading
+import time
 from concurrent.futures import Future
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import httpx
 
-from chimera.conversation import Options
+from chimera.conversation import Conversation, Options
 from chimera.events import Progress, TextDelta
 from chimera.governance import Check, Level, Verdict
 from chimera.models import Completion, Message, Receipt
@@ -20,6 +21,8 @@ from chimera.runtime import Runtime
 from chimera.settings import Settings
 from chimera.testing import ScriptedProvider, plugin
 from chimera_server import _web
+from chimera_server._app.items import for_the_page
+from chimera_server._app.session import Session
 from chimera_server._app.site import running
 
 PATIENCE = 90
@@ -84,11 +87,12 @@ class Migrations(Check):
 
 
 class App:
-    def __init__(self, model, env=None, options=None, **hooks):
+    def __init__(self, model, env=None, options=None, workspace=None, **hooks):
         environ = {**os.environ, **_ENVIRONMENT, **(env or {})}
         environ = {name: value for name, value in environ.items() if value is not None}
         plugins = {"scripted": plugin(providers=[model]), "throwaway": plugin(**hooks)}
-        self.runtime = Runtime(Settings(environ), plugins=plugins).derive(command="app")
+        runtime = Runtime(Settings(environ), plugins=plugins)
+        self.runtime = runtime.derive(command="app", workspace=workspace)
         ready, self._stopping = Future(), threading.Event()
 
         async def serve():
@@ -110,7 +114,10 @@ class App:
         self.http.close()
 
     def run(self, coroutine):
-        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(PATIENCE)
+        return self.begin(coroutine).result(PATIENCE)
+
+    def begin(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
 
     def get(self, path, status=200, **query):
         return _body(self.http.get(f"/api/{path}", params=query), status)
@@ -134,14 +141,21 @@ class App:
         with self.watching(thread) as view:
             return view.wait(until)
 
+    def replayed(self, thread="t"):
+        """The view that a restarted app would give, without the cost of starting one."""
+        session = self.run(Session.open(self.runtime, thread, Options(), lambda: None))
+        items = [for_the_page(item, self.runtime.settings) for item in session.items.since(0)]
+        frame = {"whole": True, "items": items, "state": session.state(), "activity": {}}
+        return View([f"data: {json.dumps(frame)}"]).wait(lambda view: True)
+
     @contextmanager
     def watching(self, thread="t"):
         with self.http.stream("GET", "/api/thread/events", params={"thread": thread}) as response:
             yield View(response.raise_for_status().iter_lines())
 
     def spend(self, days_ago=0, **fields):
-        time = (datetime.now() - timedelta(days_ago)).astimezone().isoformat("T", "seconds")
-        self.runtime.spending.settle(None, Receipt(**{"time": time, "model": "a/b", **fields}))
+        when = (datetime.now() - timedelta(days_ago)).astimezone().isoformat("T", "seconds")
+        self.runtime.spending.settle(None, Receipt(**{"time": when, "model": "a/b", **fields}))
 
 
 class View:
@@ -167,6 +181,44 @@ class View:
     @property
     def types(self):
         return [item["type"] for item in self.items.values() if item["type"] != "gone"]
+
+
+def idle(view):
+    return not view.state["running"]
+
+
+def asking(view):
+    return view.state["question"]
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+async def in_a_terminal(app, text, thread="t", **view):
+    """Type a line into a conversation of its own, as `chimera chat` does."""
+    await (await Conversation.open(app.runtime.derive(**view), thread)).handle(text)
+
+
+def open_thread(visit, app, thread="t"):
+    page = visit(app.link())
+    page.get_by_label("Message").wait_for()
+    with page.expect_response(f"**/events?thread={thread}"):
+        page.goto(f"{app.address}/#/code/{thread}")
+    return page
+
+
+def say(page, text):
+    button(page, "Send").wait_for()
+    page.get_by_label("Message").fill(text)
+    page.keyboard.press("Enter")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
 
 
 def write(files):
