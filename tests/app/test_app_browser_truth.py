@@ -152,3 +152,20 @@ def test_a_huge_diff_names_both_files_with_true_counts_and_draws_few_rows(app, v
     page.locator(".diff summary").first.click()
     button(page, "Show more").click()
     expect(page.locator(".diff tr")).to_have_count(1001)
+
+
+def test_a_background_process_is_listed_until_it_ends_or_is_ended(app, visit, model):
+    brief = "until [ -e go ]; do sleep 0.05; done"
+    for command in ("echo up; sleep 600", f"echo soon; {brief}"):
+        model.add(call("run_shell", command=command, background=True))
+    model.add("Started.")
+    page = open_thread(visit, app)
+    say(page, "Start them")
+    expect(page.get_by_text("Started.")).to_be_visible()
+    outputs = page.get_by_role("list", name="Background processes").locator("pre")
+    expect(outputs).to_have_text(["up", "soon"])
+    write({"go": ""})
+    expect(page.get_by_role("log")).to_contain_text("ended with exit code 0")
+    button(page, "End echo up; sleep 600").click()
+    expect(outputs).to_have_count(0)
+    until(lambda: app.view().items == app.replayed().items)

@@ -23,6 +23,7 @@ async def refresh(thread: Thread, runtime: Runtime) -> int | None:
             elif not is_free and not thread.turns[-1]._running:
                 thread.turns[-1]._running = True
                 thread.mark_news()
+    await thread.store_asides()
     news, thread.news = thread.news, None
     if news is not None:
         for turn in thread.turns[news:]:

@@ -40,6 +40,7 @@ class Recorder:
         self._runtime = runtime
         self._loop, self._loop_thread = asyncio.get_running_loop(), threading.current_thread()
         self._begun = False
+        self._ended = False
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._reply_placed = False
@@ -58,6 +59,8 @@ class Recorder:
             self._thread.add("receipt", **vars(event.receipt))
         elif self._begun:
             self._follow(simplified(event))
+        elif self._ended and isinstance(event, events.Notice | events.Report) and event.text:
+            self._thread.asides.append(event)  # From what outlives the turn, such as a server.
 
     def begin(
         self, kind: str, request: str, attached: Sequence[str] = (), verify: str | None = None
@@ -95,7 +98,7 @@ class Recorder:
         **more: Any,
     ) -> None:
         """Store how the turn ended, with whatever it was in the middle of."""
-        self._begun = False
+        self._begun, self._ended = False, True
         for call_id, text in self._output.items():
             self._store("tool_progress", call_id=call_id, text=text)
         for result in self._finished.values():

@@ -11,6 +11,7 @@ from starlette.responses import Response
 
 from chimera.display import Item
 from chimera.settings import Settings
+from chimera_server._app import processes
 from chimera_server._app.items import for_the_page
 from chimera_server._app.session import Session
 from chimera_server._app.sessions import Sessions
@@ -21,7 +22,7 @@ _POLL_SECONDS = 0.5
 
 
 def stream(sessions: Sessions, session: Session) -> Response:
-    """Each frame has the `items` that changed, `state` and `activity`; with `whole`, every item."""
+    """A frame has the `items` that changed (all, if `whole`), `state`, `activity`, `processes`."""
     feed = Feed()
     return feed.response(cancel=asyncio.create_task(_pump(sessions, session, feed)))
 
@@ -34,10 +35,15 @@ async def _pump(sessions: Sessions, session: Session, feed: Feed) -> None:
         with sessions.watching(session) as changed:
             while not sessions.closed:
                 changed.clear()
+                background = await processes.listing(sessions.runtime)
                 whole = revision < session.items.shrunk
                 items = session.items.since(0 if whole else revision)
                 revision = session.items.revision
-                now = {"state": session.state(), "activity": sessions.activity()}
+                now = {
+                    "state": session.state(),
+                    "activity": sessions.activity(),
+                    "processes": background,
+                }
                 started = time.monotonic()
                 if whole or items or now != last:
                     drawn = await asyncio.to_thread(_drawn, items, settings)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
 from starlette.requests import Request
 
 from chimera import chat
-from chimera_server._app import live
+from chimera_server._app import live, processes
 from chimera_server._app.routing import Body, Routes
 from chimera_server._app.session import Session
 from chimera_server._app.sessions import Sessions
@@ -130,4 +131,5 @@ def routes(sessions: Sessions) -> Routes:
         "POST /api/thread/attach": threads.attach,
         "POST /api/thread/detach": threads.detach,
         "POST /api/thread/delete": threads.delete,
+        "POST /api/processes/stop": partial(processes.stop, sessions.runtime),
     }

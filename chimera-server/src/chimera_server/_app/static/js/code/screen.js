@@ -6,6 +6,7 @@ import { dollars } from "../format.js";
 import { button, callout, iconButton, reporting } from "../widgets.js";
 import { approval } from "./approval.js";
 import { composer } from "./composer.js";
+import { processList } from "./processes.js";
 import { threadAddress, threadList } from "./threads.js";
 import { transcript } from "./transcript.js";
 
@@ -26,16 +27,18 @@ export function codeScreen(status, onActivity) {
   const head = header(threads.toggle, box.command);
   const trouble = h(".trouble", { role: "alert" });
   const moved = h(".trouble");
-  const dock = h(".dock", trouble, moved, question.element, box.element);
+  const background = processList();
+  const dock = h(".dock", trouble, moved, background.element, question.element, box.element);
   const element = h(".code", threads.element, h("section.thread", head.element, log.element, dock));
 
-  function onFrame({ whole, items, state, activity }) {
+  function onFrame({ whole, items, state, activity, processes }) {
     busy = Object.keys(activity).length > 0;
     fill(trouble);
     if (state.last_workspace !== shown.last_workspace) showWorkspace(state.last_workspace);
     shown = state;
     head.show(state);
     box.show(state);
+    background.show(processes);
     question.show(state.question);
     log.show(items, state, whole);
     threads.show(thread, activity, state.title);
