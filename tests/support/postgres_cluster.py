@@ -52,6 +52,8 @@ class PostgresCluster:
 
     def start(self) -> None:
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        # After a crash the server would sync each of its files, which a busy disk makes very slow.
+        options += " -c fsync=off"
         self._run("pg_ctl", "start", "--wait", "--log", "log", "-o", options)
 
     def stop(self) -> None:
