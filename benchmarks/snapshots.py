@@ -54,8 +54,9 @@ wire_api = "responses"
 
 
 class Model(BaseHTTPRequestHandler):
-    """Asks for `true` STEPS times, through Chat Completions or the Responses API."""
+    """Asks for `true` so many times, through Chat Completions or the Responses API."""
 
+    steps = STEPS
     times: list[float] = []
     last: dict[str, Any] = {}
     disable_nagle_algorithm = True
@@ -78,7 +79,7 @@ def _completion(step: int) -> list[dict[str, Any]]:
     function = {"name": "run_shell", "arguments": '{"command": "true"}'}
     call = {"index": 0, "id": f"c{step}", "type": "function", "function": function}
     choice = {"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}
-    if step > STEPS:
+    if step > Model.steps:
         choice = {"delta": {"content": "done"}, "finish_reason": "stop"}
     return [{"choices": [choice], "usage": {"prompt_tokens": 1, "completion_tokens": 1}}]
 
@@ -86,7 +87,7 @@ def _completion(step: int) -> list[dict[str, Any]]:
 def _responses(step: int) -> list[dict[str, Any]]:
     item: dict[str, Any] = {"type": "function_call", "call_id": f"c{step}", "name": "exec_command"}
     item["arguments"] = '{"cmd": "true"}'
-    if step > STEPS:
+    if step > Model.steps:
         text = {"type": "output_text", "text": "done"}
         item = {"type": "message", "role": "assistant", "content": [text]}
     return [
@@ -109,7 +110,7 @@ def steps(
         env |= {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1", **settings}
         Model.times.clear()
         done = subprocess.run(command, cwd=folder, env=env, input=b"", capture_output=True)
-    if json.dumps(Model.last).count(success) != STEPS or done.returncode:
+    if json.dumps(Model.last).count(success) != Model.steps or done.returncode:
         sys.exit(f"{command} did not run every step:\n{done.stderr.decode()[-2000:]}")
     first, *later = (b - a for a, b in zip(Model.times, Model.times[1:], strict=False))
     return first, statistics.median(later)
@@ -121,19 +122,20 @@ def git_status(folder: Path) -> tuple[float]:
     return (time.perf_counter() - started,)
 
 
-def writing(folder: Path, *, watched: bool) -> tuple[float]:
-    """Return the seconds of a command that makes WRITES files."""
+def writing(folder: Path, *, watched: bool) -> tuple[float, float]:
+    """Return the seconds of a command that makes WRITES files, and the CPU time of our own."""
     with tempfile.TemporaryDirectory(dir=folder) as project:
         settings = Settings({"PATH": os.environ["PATH"], "CHIMERA_HOME": f"{folder}/home"})
         runtime = Runtime(settings, workspace=project)
         command = f"for n in $(seq {WRITES}); do echo {time.time()} $n > $n; done"
         journal, started = Snapshots.of(runtime).begin("benchmark"), time.perf_counter()
+        used = time.process_time()
         if watched:
             with journal.commands():
                 shell.run(runtime, command, timeout=600)
         else:
             shell.run(runtime, command, timeout=600)
-        return (time.perf_counter() - started,)
+        return time.perf_counter() - started, time.process_time() - used
 
 
 def make_repository(root: Path, files: int) -> Path:
@@ -182,7 +184,9 @@ def main() -> None:
             "git status --ignored": partial(git_status, large),
         }
         report(runs, options.rounds)
+        Model.steps = 2  # Each takes seconds.
         report({"Chimera, comparing": partial(ours, large, CHIMERA_SANDBOX_WATCH="off")}, 1)
+        print(f"\n{'':<32}{'wall time':>12}{'CPU time':>12}")
         runs = {
             f"{WRITES:,} new files, watched": partial(writing, Path(scratch), watched=True),
             f"{WRITES:,} new files, unrecorded": partial(writing, Path(scratch), watched=False),

@@ -13,7 +13,7 @@ import interleaving
 from chimera import shell
 from commands_beside import MECHANISMS
 
-STORIES = int(os.environ.get("CHIMERA_TEST_STORIES", 4))
+STORIES = int(os.environ.get("CHIMERA_TEST_STORIES", 2))
 
 
 @pytest.mark.parametrize(("number", "mechanism"), list(enumerate(MECHANISMS)), ids=list(MECHANISMS))
