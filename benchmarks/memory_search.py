@@ -1,11 +1,11 @@
-"""A turn and `chimera memory search` at 100,000 facts against 1,000, as whole commands.
+"""A turn of `chimera agent` at 100,000 facts against 1,000, as whole commands.
 
     python benchmarks/memory_search.py [--rounds 9] [--peer PATH/TO/chimera]
 
 Facts are sentences over a vocabulary with Zipf's frequencies, so the commonest word is in more
-than half of them. Rounds alternate between the sizes. `--peer` measures chimera-agent's command
-on the same facts. The stored vectors are random, which costs a search the same and saves encoding
-them; queries go through the real model. The turn's model is a stand-in that answers at once.
+than half of them. Rounds alternate between the sizes. `--peer` measures `memory search` instead,
+ours and chimera-agent's. The stored vectors are random, which costs a search the same and saves
+encoding them. Queries go through the real model. The turn's model is a stand-in.
 """
 
 import argparse
@@ -28,6 +28,7 @@ from pathlib import Path
 
 import numpy as np
 
+from chimera import search
 from chimera.runtime import Runtime
 from chimera.settings import Settings
 from chimera.testing import ScriptedServer
@@ -57,13 +58,23 @@ def corpus() -> tuple[list[str], dict[str, str]]:
     return facts, queries
 
 
+def copy_rows(home: Path, texts: list[str]) -> None:
+    """Store facts like the first, with their words but no triples: `add` would take minutes."""
+    with closing(sqlite3.connect(home / "memory.db")) as database, database:
+        _, scope, _, *rest = database.execute("SELECT * FROM facts").fetchone()
+        rows = [(number, scope, text, *rest) for number, text in enumerate(texts, 2)]
+        database.executemany(f"INSERT INTO facts VALUES ({','.join('?' * len(rows[0]))})", rows)
+        terms = ((row[0], " ".join(search.terms(row[2]))) for row in rows)
+        database.executemany("INSERT INTO facts_index (rowid, terms) VALUES (?, ?)", terms)
+        database.execute("INSERT INTO unencoded SELECT id, scope FROM facts WHERE id > 1")
+
+
 def fill_ours(home: Path, texts: list[str]) -> None:
     async def fill() -> None:
         async with Runtime(Settings({"CHIMERA_HOME": str(home)}, home.parent)) as runtime:
             facts = Facts(runtime)
-            with facts.database.writing():
-                for text in texts:
-                    facts.add(text)
+            facts.add(texts[0])
+            copy_rows(home, texts[1:])
             chance = np.random.default_rng(0)
             while waiting := facts.vectors.waiting(1000):
                 facts.vectors.put({n: chance.standard_normal(384, np.float32) for n in waiting})
@@ -101,16 +112,21 @@ def run(program: str, home: Path, words: list[str], env: dict[str, str]) -> tupl
     return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def measure(name: str, program: str, fill: Callable[[Path, list[str]], None], rounds: int) -> None:
+def measure(
+    name: str,
+    program: str,
+    command: list[str],
+    fill: Callable[[Path, list[str]], None],
+    rounds: int,
+) -> None:
     facts, queries = corpus()
-    commands = [["agent"], ["memory", "search"]] if fill is fill_ours else [["memory", "search"]]
     with tempfile.TemporaryDirectory() as folder, ScriptedServer() as server:
         server.otherwise = "ok"
         Path(folder, "workspace").mkdir()
         homes = [Path(folder, str(size)) for size in SIZES]
         for home, size in zip(homes, SIZES, strict=True):
             fill(home, facts[:size])
-        for command, (label, query) in itertools.product(commands, queries.items()):
+        for label, query in queries.items():
             once = partial(run, program, words=[*command, query], env=dict(server.env))
             runs = [[once(home) for home in homes] for _ in range(rounds)]
             figures = []
@@ -125,9 +141,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--peer", help="chimera-agent's `chimera` program")
     options = parser.parse_args()
-    measure("Chimera", str(Path(sys.executable).with_name("chimera")), fill_ours, options.rounds)
+    command = ["memory", "search"] if options.peer else ["agent"]
+    measure(
+        "Chimera",
+        str(Path(sys.executable).with_name("chimera")),
+        command,
+        fill_ours,
+        options.rounds,
+    )
     if options.peer:
-        measure("chimera-agent", options.peer, partial(fill_peer, options.peer), options.rounds)
+        measure(
+            "chimera-agent", options.peer, command, partial(fill_peer, options.peer), options.rounds
+        )
 
 
 if __name__ == "__main__":
