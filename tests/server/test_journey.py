@@ -1,8 +1,10 @@
 """A new user's first day with the assistant on Telegram, from an empty home."""
 
 import asyncio
+import io
 import re
 
+import openpyxl
 import pytest
 
 from chat_platforms import Telegram
@@ -10,7 +12,15 @@ from chimera.testing import call
 from chimera_automation import _database
 from server_kit import prompt, until
 
-SHEET = b"item,amount\nrent,1200\nfood,345\nbus,58\n"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+
+def spreadsheet():
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for row in (("item", "amount"), ("rent", 1200), ("food", 345), ("bus", 58)):
+        book.active.append(row)
+    book.save(saved)
+    return saved.getvalue()
 
 
 def assistant(request):
@@ -74,6 +84,6 @@ async def test_the_first_day(serve, telegram, model, chimera):
     assert "Good morning" in await next_post(time_passes())
     assert await next_post(telegram.say("Which pier was that?")) == "It is pier 9"
 
-    asking = telegram.say_with_file("What is the total?", "costs.csv", "text/csv", SHEET)
+    asking = telegram.say_with_file("What is the total?", "costs.xlsx", XLSX, spreadsheet())
     total = await next_post(asking)
     assert total.startswith("The total is 1603.") and "not checked" not in total

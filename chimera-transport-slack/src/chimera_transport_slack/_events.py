@@ -61,7 +61,7 @@ def _attachments(message: Mapping[str, Any]) -> list[Attachment]:
                 media_type=media_type.replace("video/", "audio/") if voice else media_type,
                 size=file.get("size"),
                 voice=voice,
-                seconds=file.get("duration_ms", 0) / 1000 or None,
+                seconds=(file.get("duration_ms") or 0) / 1000 or None,
             )
         )
     return attachments

@@ -178,6 +178,8 @@ class Slack(StandIn):
             return refusal("missing_scope", needed=self.lacks_scope)
         match method:
             case "conversations.replies":
+                if given["ts"] not in self.history:
+                    return refusal("thread_not_found")
                 result = {"messages": [self.history[given["ts"]]]}
             case "files.getUploadURLExternal":
                 id = f"F{next(self.ids)}"
