@@ -24,6 +24,7 @@ def main() -> None:
     beside = ["--peer", programs["chimera-agent"]]
     runs = {
         "overhead": ["--peers", folder],
+        "protocols": [],
         "chat_speed": beside,
         "memory_search": beside,
         "fusion_latency": beside,
