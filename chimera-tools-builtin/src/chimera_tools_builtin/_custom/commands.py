@@ -112,9 +112,10 @@ class CustomCommand(SlashCommand):
     async def run(self, conversation: Conversation, argument: str) -> str:
         runtime, problems = conversation.runtime, list[str]()
         commands = load(runtime, problems).values()
+        kinds = agents.load(runtime, problems)
         sections = {
             "Commands": [command.line() for command in commands],
-            "Agents": [f"{n}  {k.description}" for n, k in agents.load(runtime, problems).items()],
+            "Agents": [f"{name}  {one_line(kind.description, 70)}" for name, kind in kinds.items()],
             "Hooks": [f"{h.event}  {h.command}" for h in hook_files.load(runtime, problems)],
             "Not in use": problems,
         }

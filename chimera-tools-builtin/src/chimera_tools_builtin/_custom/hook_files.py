@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from chimera import formats, trust
 from chimera.errors import UsageError
+from chimera.settings import number
 from chimera_tools_builtin._custom import tool_names
 
 if TYPE_CHECKING:
@@ -121,11 +122,13 @@ def _hook(
         raise UsageError(f"Chimera has only these events: {', '.join(_EVENTS)}.")
     if given.get("type", "command") != "command":
         raise UsageError(f"Its type is {given['type']}, and Chimera runs only commands.")
-    command, seconds = given.get("command"), given.get("timeout") or _USUAL_SECONDS
+    command = given.get("command")
     if not (isinstance(command, str) and command.strip()) or "\0" in command:
         raise UsageError("It needs a `command`.")
-    if not isinstance(seconds, int | float) or not seconds > 0:
-        raise UsageError("Its `timeout` must be a number of seconds.")
+    try:
+        seconds = number(str(given.get("timeout") or _USUAL_SECONDS))
+    except ValueError:
+        raise UsageError("Its `timeout` must be a number of seconds.") from None
     try:
         re.compile(matcher.lstrip("*"))
     except re.error as error:
