@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from app_kit import Embedded, Migrations, write
+from app_kit import Embedded, Migrations, button, open_thread, say, write
 from chimera.conversation import Options
 from chimera.testing import Reply, ScriptedServer, call
 from chimera.tools.base import Tool, progress
@@ -115,6 +115,7 @@ def test_the_code_screen(start, visit, model, workspace, monkeypatch):
 
     page.get_by_role("link", name="Fix the failing test").click()
     expect(page.get_by_text("Verified and kept")).to_be_visible()
+    look(page, "solved")
     page.get_by_role("region", name="Attempt 1").evaluate("card => card.scrollIntoView()")
     look(page, "solve")
 
@@ -134,6 +135,38 @@ def test_the_code_screen(start, visit, model, workspace, monkeypatch):
     boxes = [member.bounding_box() for member in page.locator(".member").all()]
     assert (len({box["x"] for box in boxes}), len({box["y"] for box in boxes})) == (3, 1)
     look(page, "fusion")
+
+
+def test_a_long_turn_and_what_a_stopped_one_leaves(app, visit, model):
+    write({"cart.py": CART})
+    steps = ["Find where totals are worked out", "Start the shop", "Round each total to cents"]
+    model.add(call("plan", steps=steps), call("delegate", task=steps[0], agent="explore"))
+    model.add(call("grep", pattern="total"), "In `cart.py`, and nowhere else.")
+    server = "python -um http.server 0 --bind 127.0.0.1"
+    model.add(call("run_shell", command=server, background=True), call("plan", done=2))
+    model.add(call("ask_user", question="How should half a cent round?", choices=["Up", "To even"]))
+    page = open_thread(visit, app)
+    say(page, "Totals show too many digits.")
+    expect(button(page, "To even")).to_be_visible()
+    look(page, "question")
+
+    edit = "sed -i 's/total - discount/round(total - discount, 2)/' cart.py"
+    model.add(call("run_shell", command=f"{edit}; echo collected 40 items; sleep 600"))
+    button(page, "To even").click()
+    expect(page.locator(".log .live-output").last).to_contain_text("collected")
+    page.get_by_label("Message").fill("Skip the slow tests.")
+    button(page, "Steer").click()
+    page.get_by_label("Message").fill("And then")
+    expect(page.get_by_text("Waiting for the next step")).to_be_visible()
+    look(page, "steering")
+
+    button(page, "Stop").click()
+    expect(page.get_by_label("Message")).to_have_value("Skip the slow tests.\nAnd then")
+    page.get_by_role("list", name="Background").locator("summary strong").click()
+    look(page, "stopped")
+    button(page, "Undo").click()
+    expect(page.get_by_text("restored cart.py")).to_be_visible()
+    look(page, "undone")
 
 
 def schedule(app):

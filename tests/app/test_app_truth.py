@@ -176,3 +176,8 @@ def test_a_message_that_is_not_sent_keeps_its_files(app):
     assert "Send the rest apart" in view.of("notice")[0]["text"]
     assert view.state["attached"] == ["a.txt", "a (2).txt", "b.png"]
     assert app.attach("c.png", "Text.", status=400)["error"].startswith("c.png is not")
+
+
+@pytest.mark.parametrize("command", ["/new", "/fork", "/threads 1"])
+def test_no_command_takes_a_page_to_another_thread(app, command):
+    assert "There is no command" in app.turn(command).of("notice")[0]["text"]

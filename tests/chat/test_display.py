@@ -118,6 +118,17 @@ async def test_any_run_of_turns_replays_as_it_was_drawn(make_runtime, model, see
     assert (await person.replayed()).items == person.live.items
 
 
+async def test_commands_replay_before_between_and_around_turns(make_runtime, model):
+    person = await Person(make_runtime).open()
+    await person.type("/cost")
+    assert not Path(".chimera/sessions/t.jsonl").exists()
+    model.add(call("write_file", path="a.txt", content="new\n"), "Written.", "1. Look.")
+    for line in ("Write", "/diff", "/undo", "/undoo", "/plan More", "/plan", "/redo"):
+        await person.type(line)
+    assert len(person.live.of("request")) == 8
+    assert (await person.replayed()).items == person.live.items
+
+
 async def test_a_stopped_call_keeps_its_output_so_far(make_runtime, model):
     person = await Person(make_runtime).open()
     model.add(call("slow"))

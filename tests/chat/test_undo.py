@@ -147,3 +147,24 @@ async def test_deleting_a_thread_takes_its_snapshots_only(start, write, workspac
     await delete_thread(doomed.runtime, "t")
     assert [j.label for j in Snapshots(workspace, other.runtime.home).journals()] == ["other"]
     assert (workspace / "a.txt").exists()
+
+
+async def test_a_turn_from_another_window_is_undone_only_after_a_question(start, write, workspace):
+    approver = ScriptedApprover(Answer.NO)
+    here = await start(approver=approver)
+    await write(here, "mine.txt", "1")
+    await write(await start(), "theirs.txt", "2")
+    assert await here.undo() == "Nothing was changed."
+    assert "another window" in approver.questions[0].reason
+    assert (await here.refresh(), await here.refresh()) == (0, None)
+    assert await here.undo() == "Undid turn 2: removed theirs.txt."
+
+
+async def test_a_turn_that_cannot_be_undone_does_not_bar_the_way_back(start, write, workspace):
+    chat = await start(approver=ScriptedApprover(Answer.ONCE))
+    await write(chat, "a.txt", "1")
+    await write(chat, "b.txt", "2")
+    (workspace / "b.txt").write_text("mine")
+    assert "/undo 2 reaches further back" in await chat.undo()
+    assert (await chat.undo(2)).startswith("Undid turn 1: removed a.txt.\nKept, because")
+    assert [turn.undone for turn in (await start()).turns] == [True, False]

@@ -16,6 +16,8 @@ from chimera.events import Event, Notice, Report
 if TYPE_CHECKING:
     from chimera.conversation import Conversation
 
+_LONGEST_LINE = 1_000_000
+
 
 @dataclass
 class _Line:
@@ -46,15 +48,16 @@ def collect(event: Event) -> None:
 async def turn() -> AsyncIterator[None]:
     """Mark where a turn, which stores its own events and its own ending, may run."""
     line = _line.get()
+    if line is None or line.in_turn:
+        yield
+        return
     try:
         yield
     except BaseException:
-        if line:
-            line.turn_broke_off = line.in_turn
+        line.turn_broke_off = line.in_turn
         raise
     finally:
-        if line:
-            line.in_turn = False
+        line.in_turn = False
 
 
 def hand_over(thread: Thread) -> None:
@@ -73,7 +76,7 @@ async def kept(chat: Conversation, text: str) -> AsyncIterator[None]:
     if _line.get():
         yield
         return
-    line, handled = _Line(chat._thread, [Typed(text)]), Handled()
+    line, handled = _Line(chat._thread, [Typed(text[:_LONGEST_LINE])]), Handled()
     token = _line.set(line)
     try:
         yield

@@ -21,7 +21,8 @@ from chimera_server._app.uploads import Uploads
 from chimera_server._web import Refusal
 
 # Each would take the conversation to another thread, which is the page's business.
-_PAGES_OWN = ("new", "exit", "fork", "resume")
+_PAGES_OWN = ("new", "exit", "fork", "threads")
+_SECONDS_TO_FINISH = 2
 
 _log = logging.getLogger(__name__)
 
@@ -62,8 +63,8 @@ class Session:
 
     @property
     def activity(self) -> str:
-        if self.questions.first:
-            return "asking"
+        if question := self.questions.first:
+            return "inquiring" if "choices" in question else "asking"
         return "running" if self._task else ""
 
     @property
@@ -122,8 +123,10 @@ class Session:
         self._changed()
         await asyncio.sleep(0)  # A task that is cancelled before it begins would not clean up.
 
-    def steer(self, text: str) -> bool:
+    async def steer(self, text: str) -> bool:
         """Pass words to the running turn. False means that none is running."""
+        if self._task and self._line and self._line.done():
+            await asyncio.wait([self._task], timeout=_SECONDS_TO_FINISH)
         if not self._task:
             return False
         if self._stopping or not self.conversation.steer(text):

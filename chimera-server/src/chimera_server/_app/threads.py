@@ -86,7 +86,7 @@ class _Threads:
 
     async def steer(self, request: Request) -> object:
         words = await _Words.of(request)
-        return {"steered": (await self._session(request)).steer(words.text)}
+        return {"steered": await (await self._session(request)).steer(words.text)}
 
     async def answer(self, request: Request) -> object:
         given = await _Answer.of(request)

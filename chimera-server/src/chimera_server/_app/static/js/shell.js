@@ -11,21 +11,24 @@ import { iconButton } from "./widgets.js";
 import { workScreen } from "./work/screen.js";
 
 const PAGES = { cost: costScreen, work: workScreen, settings: settingsScreen };
+const WAITS = { asking: "Approval needed", inquiring: "Answer needed" };
 
 export function openShell(root, status) {
   const link = (name) => h("a", { href: `#/${name}` }, icon(name), h("span", capitalised(name)));
   const links = Object.fromEntries(["code", ...Object.keys(PAGES)].map((n) => [n, link(n)]));
   const other = h(".screen");
   let leaving = new AbortController();
-  let [current, asking] = ["code", false];
+  let [current, asking] = ["code", ""];
 
   const entitle = () => {
-    document.title = `${asking ? "Approval needed" : capitalised(current)} · Chimera`;
+    document.title = `${asking || capitalised(current)} · Chimera`;
   };
   // Code stays alive behind the other screens, so that a question is noticed from any of them.
   const code = codeScreen(status, (activity) => {
-    asking = Object.values(activity).includes("asking");
-    links.code.classList.toggle("asking", asking);
+    asking = Object.values(activity)
+      .map((doing) => WAITS[doing])
+      .find(Boolean);
+    links.code.classList.toggle("asking", Boolean(asking));
     entitle();
   });
 

@@ -5,7 +5,7 @@ import { debounced, fill, h, keepingPlace } from "../dom.js";
 import { fromNow } from "../format.js";
 import { ask, button, iconButton, reporting } from "../widgets.js";
 
-const ACTIVITY = { running: "Working", asking: "Needs approval" };
+const ACTIVITY = { running: "Working", asking: "Needs approval", inquiring: "Has a question" };
 
 export function threadAddress(thread) {
   return `#/code/${encodeURIComponent(thread)}`;
