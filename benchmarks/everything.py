@@ -30,6 +30,7 @@ def main() -> None:
         "fusion_latency": beside,
         "gateway_load": ["--peers", folder],
         "snapshots": ["--peers", folder],
+        "unused_servers": [],
         "scale": [],
         "workers": [],
     }

@@ -12,6 +12,7 @@ import pytest
 import mcp_stand_in
 from chimera.agent import Agent
 from chimera.capabilities import MCP_MOUNT
+from chimera.errors import UsageError
 from chimera.events import Notice
 from chimera.executor import Executor
 from chimera.governance import Approver
@@ -265,6 +266,8 @@ async def test_a_program_mounts_servers_for_one_thread(make_runtime):
     assert "bad is not mounted" in result.data["problems"][0]
     assert "mcp_s__echo" in names(await Executor.create(runtime.derive(thread="a")))
     assert names(await Executor.create(runtime.derive(thread="b"))) == []
+    with pytest.raises(UsageError, match="Only an editor"):
+        await MCP_MOUNT.invoke(runtime.derive(command="workflow"), {"servers": servers})
 
 
 async def test_references_come_from_settings_and_no_other_key_is_passed(mounted, workspace):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from chimera import blocking
 from chimera.errors import ChimeraError, did_you_mean
 from chimera.events import Event, ModelCalled, Notice, Report, ToolStarted, TurnFinished
+from chimera.executor import Executor
 from chimera.governance import fence
 from chimera.text import one_line
 from chimera.tools.base import Tool, ToolResult, progress
@@ -37,7 +38,6 @@ class Delegate(Tool):
 
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._tools = turn.executor.specs()
         self._kinds = kinds(turn.runtime, [])
         self._merging = asyncio.Lock()
         listed = ", ".join(f"{name} ({kind.description})" for name, kind in self._kinds.items())
@@ -51,7 +51,9 @@ class Delegate(Tool):
             hint = did_you_mean(agent, self._kinds) or f" There are: {', '.join(self._kinds)}."
             return ToolResult(f"There is no agent named {one_line(agent, 80)}.{hint}", error=True)
         kind = self._kinds[agent]
-        tools = [tool for tool in self._tools if kind.has(tool.name)]
+        # What hooks added to the turn, such as this tool, serves that turn alone.
+        offered = (await Executor.create(self._turn.runtime)).specs()
+        tools = [tool for tool in offered if kind.has(tool.name)]
         if kind.read_only:
             tools = [tool for tool in tools if tool.read_only]
         names = [tool.name for tool in tools]

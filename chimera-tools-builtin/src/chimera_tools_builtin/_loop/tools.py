@@ -21,7 +21,6 @@ class TurnTools(TurnHook):
     async def before_step(self, turn: Turn) -> None:
         if turn.steps or turn.agent.tools is not None or turn.model_info.small:
             return
-        # `Delegate` comes first, since it passes on the tools that the turn has so far.
         turn.executor.add(Delegate(turn))
         turn.executor.add(Plan(turn))
         if turn.runtime.approver.takes_inquiries:

@@ -151,8 +151,9 @@ class MountServers(Capability):
     }
 
     async def run(self, runtime: Runtime, arguments: Mapping[str, Any]) -> Outcome:
-        if runtime.scope is not None:
-            raise UsageError("Only the owner's own program can mount MCP servers.")
+        # A workflow's file can name any capability, and must not start programs unsandboxed.
+        if runtime.scope is not None or runtime.command not in ("", "acp"):
+            raise UsageError("Only an editor or a Python program can mount MCP servers this way.")
         pool = _Pool.of(runtime)
         mounted, problems = [], []
         for name, given in arguments["servers"].items():
