@@ -32,7 +32,8 @@ async def unpacked(
     if is_command(message.text) or not (message.attachments or message.quotes):
         yield Said(message.text)
         return
-    if sum(len(part.attachments) for part in (message, *message.quotes)) > _MAX_FILES:
+    quoted = sum(len(quote.attachments) for quote in message.quotes)
+    if len(message.attachments) + quoted > _MAX_FILES:
         raise UsageError(f"A message can bring up to {_MAX_FILES} files.")
     with tempfile.TemporaryDirectory(prefix="incoming-", dir=conversation.runtime.home) as folder:
         reading = _Reading(conversation, transport, Path(folder))

@@ -89,11 +89,11 @@ def events(reply: Reply, request: Received, provider: str) -> Iterator[Mapping[s
 
 
 def _steps(response: Item) -> Iterator[tuple[str, Item]]:
-    begun = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    begun: Item = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
     yield "created", {"response": response | begun}
     for index, item in enumerate(response["output"]):
         at = {"output_index": index, "item_id": item["id"]}
-        empty = {"summary": [], "content": [], "arguments": "", "encrypted_content": None}
+        empty: Item = {"summary": [], "content": [], "arguments": "", "encrypted_content": None}
         opened = {name: empty.get(name, value) for name, value in item.items()}
         yield "output_item.added", {"output_index": index, "item": opened}
         if item["type"] == "reasoning":
