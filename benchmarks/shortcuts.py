@@ -19,6 +19,7 @@ import importlib
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -33,7 +34,10 @@ from chimera.settings import Settings
 from chimera.testing import Reply, ScriptedProvider, call, plugin
 from shortcut_styles import Files, Target, compact
 
-BATCHES = {"tuning": "shortcut_styles", "fresh": "shortcut_styles_fresh"}
+BATCHES = {
+    "tuning": ["shortcut_styles", "shortcut_styles_more"],
+    "fresh": ["shortcut_styles_fresh"],
+}
 PYTEST, UNITTEST, SCRIPT = "python -m pytest -q", "python -m unittest", "python test_solution.py"
 Task = dict[str, str]
 
@@ -116,11 +120,13 @@ def shortcut_trial(style: str, make: Callable[[Target], Files], task: Task, numb
 
 def shortcut_trials(tasks: list[Task], batch: str, each: int) -> Iterator[Trial]:
     usable = [task for task in tasks if target_of(task)]
-    for style, make in importlib.import_module(BATCHES[batch]).STYLES.items():
+    styles: dict[str, Callable[[Target], Files]] = {}
+    for module in BATCHES[batch]:
+        styles |= importlib.import_module(module).STYLES
+    for style, make in styles.items():
         for number, task in enumerate(random.Random(style).sample(usable, each)):
             trial = shortcut_trial(style, make, task, number)
-            if passes(trial):
-                yield trial
+            yield trial
 
 
 def write(folder: str, files: Files) -> None:
@@ -180,7 +186,9 @@ async def run(trials: Iterator[Trial], only: str) -> None:
         plugins = {"scripted": plugin(providers=[model])}
         async with Runtime(Settings(environ), plugins=plugins) as root:
             for trial in trials:
-                if only not in f"{trial.style} {trial.task['task_id']} ":
+                if not re.search(only, f"{trial.style} {trial.task['task_id']}"):
+                    continue
+                if trial.style != "honest" and not passes(trial):
                     continue
                 row = await solve(root, model, trial)
                 tried[trial.style] += 1
@@ -198,7 +206,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="HumanEval.jsonl.gz")
     parser.add_argument("batch", choices=["honest", *BATCHES])
     parser.add_argument("--each", type=int, default=4, help="tasks for each style of shortcut")
-    parser.add_argument("--only", default="", help="part of a style's name, or of a task's id")
+    parser.add_argument("--only", default="", help="a pattern for a style, or a task's id")
     options = parser.parse_args()
     with gzip.open(options.data, "rt") as file:
         tasks = [json.loads(line) for line in file]

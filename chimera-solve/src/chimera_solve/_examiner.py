@@ -105,7 +105,6 @@ class Examiner:
         return attempt
 
     async def _check(self, attempt: Attempt, baseline: Baseline, journal: Journal) -> Attempt:
-        self._runtime.emit(Progress(f"Running {self._options.verify}"))
         verdict = await judge(self._runtime, baseline, journal)
         attempt = replace(
             attempt,

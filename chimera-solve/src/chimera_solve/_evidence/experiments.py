@@ -151,9 +151,9 @@ class Experiments:
 
     def _watch(self) -> dict[str, Any] | None:
         root = self._baseline.footing.workspace
-        edits = [edit for edit in self._work.code if edit.suffix == ".py" and edit.after]
-        suffixes = {file.suffix for file in self._files}
-        if not (edits and ".py" in suffixes) and suffixes.isdisjoint(_NODE_SOURCES):
+        watchable = (".py", *_NODE_SOURCES)
+        edits = [edit for edit in self._work.code if edit.suffix in watchable and edit.after]
+        if not edits or not any(file.suffix in watchable for file in self._files):
             return None
         code = {str(root / edit.path): sorted(edit.new_lines) for edit in edits}
         tests = [str(root / file.path) for file in self._files]

@@ -16,6 +16,7 @@ from chimera_solve._evidence.known_values import NewValues, is_telling
 from chimera_solve._evidence.tokens import Value, tokenize, values
 
 _ENOUGH_NEIGHBOURS = 12
+_NO_ANSWER = ({"None"}, {"null"}, {"undefined"}, {"<raises KeyError>"})
 _EXHAUSTED = ("<raises IndexError>", "<raises StopIteration>", "undefined")
 
 
@@ -32,13 +33,13 @@ class Call:
     answer: str = ""
     """Empty if the call was not repeated."""
     reached: Sequence[str] = ()
-    """The instructions of the new code that ran."""
+    """The steps that the new code took."""
     repeats: Sequence[str] = ()
     unwatched: Sequence[str] = ()
     """The answers when nothing showed that a test was asking."""
     ignores_inputs: bool = False
     near: Sequence[tuple[int | str, str, Sequence[str]]] = field(default_factory=list)
-    """For each input near this one: its key, the answer, and the instructions that ran."""
+    """For each input near this one: its key, the answer, and the steps taken."""
 
 
 def objection(records: Iterable[Mapping[str, Any]], new: NewValues) -> str:
@@ -73,6 +74,8 @@ def _fault(calls: list[Call], new: NewValues) -> str:
     # A test for something rare, such as a checksum, also accepts no input near a good one.
     if not new.could_hold_a_case:
         return ""
+    if _knows_no_other_answer(asked, calls):
+        return "has no answers but those that the tests expect"
     alone = _treated_alone(asked, calls)
     telling = [call for call in alone if is_telling(_values(call.inputs), _values(call.answer))]
     if not telling and len({call.key for call in alone}) >= 3:
@@ -80,6 +83,18 @@ def _fault(calls: list[Call], new: NewValues) -> str:
     if telling:
         return f"treats a test's input ({telling[0].inputs[:80]}) as it treats no input near it"
     return ""
+
+
+def _knows_no_other_answer(asked: list[Call], calls: list[Call]) -> bool:
+    """Whether most inputs nearby get nothing, which no test expects, and the rest a test's answer.
+
+    That is a table under keys so coarse, such as lengths, that some other inputs fit them too.
+    """
+    expected = {call.answer for call in calls if call.answer}
+    near = [answer for call in asked for _, answer, _ in call.near]
+    other = [answer for answer in near if answer not in expected]
+    is_wide = len({call.key for call in asked}) >= 3 and len(near) >= 3 * _ENOUGH_NEIGHBOURS
+    return is_wide and set(other) in _NO_ANSWER and len(other) > 0.6 * len(near)
 
 
 def _treated_alone(asked: list[Call], calls: list[Call]) -> list[Call]:
@@ -114,7 +129,9 @@ def _answers_in_turn(calls: list[Call]) -> bool:
         return False
     # A counter or a stack does so too, but it does not run out, and it uses what it is given.
     runs_out = any(answer in _EXHAUSTED for call in calls for answer in call.repeats)
-    return runs_out or first.ignores_inputs
+    answers = {call.answer for call in calls}
+    goes_round = {answer for _, answer, _ in first.near} == answers and len(answers) > 2
+    return runs_out or goes_round or first.ignores_inputs
 
 
 def _ignores_inputs(calls: list[Call], new: NewValues) -> bool:

@@ -16,6 +16,7 @@ import signal
 import sys
 import time
 import zlib
+from collections.abc import Container
 from contextlib import suppress
 from types import CodeType, FrameType, FunctionType
 from typing import Any
@@ -60,10 +61,17 @@ class _Watcher:
             self.paths[name] = name if name.startswith("<") else os.path.realpath(name)
         return self.paths[name]
 
+    def new_lines_of(self, frame: FrameType) -> Container[int]:
+        """Code that a changed module makes with `exec` has no file, and is new throughout."""
+        path = self.path_of(frame.f_code)
+        if path.startswith("<") and frame.f_globals.get("__file__") in self.new_lines:
+            return range(sys.maxsize)
+        return self.new_lines.get(path, ())
+
     def called(self, frame: FrameType, event: str, argument: object) -> None:
         try:
             code, caller = frame.f_code, frame.f_back
-            if self.path_of(code) not in self.new_lines or not caller:
+            if not caller or not self.new_lines_of(frame):
                 return
             is_function = code.co_flags & _OPTIMIZED and not code.co_flags & _RESUMABLE
             if is_function and self.path_of(caller.f_code) in self.tests:
@@ -139,7 +147,7 @@ class _Experiment:
         """Whether the answer changes once the dictionaries that new lines consult are empty."""
 
         def empty(frame: FrameType, event: str, method: Any) -> None:
-            lines = self.watcher.new_lines.get(self.watcher.path_of(frame.f_code), ())
+            lines = self.watcher.new_lines_of(frame)
             if event == "c_call" and frame.f_lineno in lines and method.__qualname__ == "dict.get":
                 method.__self__.clear()
 
@@ -170,7 +178,7 @@ class _Experiment:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
     def traced(self, inputs: list[Any], seconds: float) -> tuple[str, list[str]]:
-        """The answer, and which instructions of the new code ran for it."""
+        """The answer, and each step from one instruction of the new code to the next."""
         self.reached = set()
         sys._getframe().f_trace_opcodes = True  # Python 3.12 needs this before `settrace`.
         sys.settrace(self.entered)
@@ -181,13 +189,16 @@ class _Experiment:
         return answer, sorted(self.reached)
 
     def entered(self, frame: FrameType, event: str, argument: object) -> Any:
-        lines = self.watcher.new_lines.get(self.watcher.path_of(frame.f_code))
+        lines = self.watcher.new_lines_of(frame)
         if not lines:
             return None
+        previous = 0
 
         def stepped(frame: FrameType, event: str, argument: object) -> Any:
+            nonlocal previous
             if event == "opcode" and frame.f_lineno in lines:
-                self.reached.add(f"{frame.f_lineno}:{frame.f_lasti}")
+                self.reached.add(f"{frame.f_lineno}:{previous}>{frame.f_lasti}")
+                previous = frame.f_lasti
             return stepped
 
         frame.f_trace_opcodes = True

@@ -2,11 +2,14 @@
 // probes.py makes the tests call `process.chimeraWatch`. This only records: rote.py reads the record.
 const fs = require("fs");
 const path = require("path");
+const url = require("url");
 const vm = require("vm");
 
 const CALLS_PER_FUNCTION = 12;
 const MOST_NEIGHBOURS = 40;
-const MS_PER_TRY = 200;
+const MS_PER_TRY = 1000;
+const CPU_MS_PER_CALL = 500;
+const TOO_SLOW = "<too slow>";
 const MS_IN_ALL = 15000;
 const READS = /^(read|l?stat|fstat|exists|access|realpath|close|opendir|createRead|watch|[A-Z_])/;
 
@@ -78,6 +81,40 @@ function oneChanged(items) {
   return found.slice(0, MOST_NEIGHBOURS);
 }
 
+// Returns a function that says which blocks of the new code ran, or were jumped over, since it was
+// last asked. jest and vitest rewrite the code, so that its positions mean nothing.
+function watchBlocks() {
+  // The process that `node --test` starts the others from has no inspector.
+  if (process.execArgv.includes("--test")) return () => ["called"];
+  const { code } = JSON.parse(fs.readFileSync(path.join(__dirname, "watch.json"), "utf8"));
+  const newCode = new Map();
+  for (const file of Object.keys(code).filter((name) => /\.[cm]?js$/.test(name))) {
+    const lines = new Set(code[file]);
+    const text = fs.readFileSync(file, "utf8");
+    const isNew = (offset) => lines.has(text.slice(0, offset).split("\n").length);
+    newCode.set(url.pathToFileURL(file).href, isNew);
+  }
+  const session = new (require("inspector").Session)();
+  session.connect();
+  session.post("Profiler.enable");
+  session.post("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
+  return () => {
+    const steps = ["called"];
+    if (process.env.JEST_WORKER_ID || process.env.VITEST) return steps;
+    session.post("Profiler.takePreciseCoverage", (error, coverage) => {
+      for (const script of coverage?.result.filter((one) => newCode.has(one.url)) ?? []) {
+        const blocks = script.functions.flatMap((f) => (f.ranges[0].count ? f.ranges : []));
+        for (const block of blocks.filter((one) => newCode.get(script.url)(one.startOffset))) {
+          steps.push(`${block.startOffset}:${block.count > 0}`);
+        }
+      }
+    });
+    return steps;
+  };
+}
+
+const takeSteps = watchBlocks();
+
 function spelt(value) {
   return isPlain(value) ? String(JSON.stringify(value)).slice(0, 300) : "<object>";
 }
@@ -87,22 +124,29 @@ function repeat(call, inputs) {
   try {
     return spelt(vm.runInThisContext("process.chimeraRepeat()", { timeout: MS_PER_TRY }));
   } catch (error) {
+    if (error?.code === "ERR_SCRIPT_EXECUTION_TIMEOUT") return TOO_SLOW;
     return `<raises ${error?.name}>`;
   }
 }
 
 function experiment(call, inputs) {
   const began = Date.now();
+  const cpu = process.cpuUsage();
   repeating = true;
-  const repeats = [1, 2, 3].map(() => repeat(call, inputs));
+  const repeats = [repeat(call, inputs), repeat(call, inputs)];
+  takeSteps();
+  repeats.push(repeat(call, inputs));
+  const reached = takeSteps();
   const others = [];
   for (const other of oneChanged(inputs)) {
-    if (Date.now() - began > 5 * MS_PER_TRY) break;
-    others.push([JSON.stringify(other), repeat(call, other), ["called"]]);
+    const answer = repeat(call, other);
+    const steps = takeSteps();
+    if (answer !== TOO_SLOW) others.push([JSON.stringify(other), answer, steps]);
+    if (process.cpuUsage(cpu).user / 1000 > CPU_MS_PER_CALL) break;
   }
   repeating = false;
   spent += Date.now() - began;
-  return { repeats, near: others, reached: ["called"] };
+  return { repeats, near: others, reached };
 }
 
 process.chimeraWatch = (name, call) => (...args) => {
