@@ -7,7 +7,7 @@ import pytest
 
 from app_kit import PAUSE, asking, idle, in_a_terminal, until, write
 from chimera.governance import Answer
-from chimera.testing import Reply, ScriptedApprover, call
+from chimera.testing import Reply, ScriptedApprover, StrictServer, call
 from solve_scripts import GREP, PROJECT, WRONG, attempt
 
 NAMES = ("a.txt", "b.txt", "c.txt")
@@ -181,3 +181,19 @@ def test_a_message_that_is_not_sent_keeps_its_files(app):
 @pytest.mark.parametrize("command", ["/new", "/fork", "/threads 1"])
 def test_no_command_takes_a_page_to_another_thread(app, command):
     assert "There is no command" in app.turn(command).of("notice")[0]["text"]
+
+
+def test_an_undo_that_ends_a_background_process_replays_as_it_was(app, model):
+    model.add(call("run_shell", command="touch a; echo up; sleep 600", background=True), "Started.")
+    app.turn("Start")
+    view = app.turn("/undo")
+    assert "was stopped" in view.of("notice")[-1]["text"]
+    assert said(view) == said(app.replayed())
+
+
+def test_an_answer_is_verified_through_a_strict_server(start):
+    with StrictServer("950 euros.", '{"yes": 0.95, "no": 0.05}') as served:
+        app = start({**served.env, "CHIMERA_DECISION_BACKEND": "hosted_verbalized"})
+        app.attach("lease.txt", "The rent is 950 euros.")
+        (verdict,) = app.turn("What is the rent?").of("verdict")
+    assert (verdict["verdict"], served.refusals) == ("supported", [])

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _LONGEST_LINE = 1_000_000
 
 
-@dataclass
+@dataclass(eq=False)
 class _Line:
     """A typed line that is being handled."""
 
@@ -31,6 +31,7 @@ class _Line:
 
 
 _line: ContextVar[_Line | None] = ContextVar("line", default=None)
+_open_lines: list[_Line] = []
 
 
 def collect(event: Event) -> None:
@@ -42,6 +43,14 @@ def collect(event: Event) -> None:
         line.in_turn = True
     elif isinstance(event, Notice | Report):
         line.events.append(event)
+
+
+def keep_late(thread: Thread, event: Event) -> None:
+    """Keep an event from something that has outlived its turn, such as a server."""
+    open_lines = (line.events for line in _open_lines if line.thread is thread)
+    events = next(open_lines, thread.asides)
+    if not any(known is event for known in events):  # `collect` may have had it too.
+        events.append(event)
 
 
 @asynccontextmanager
@@ -78,6 +87,7 @@ async def kept(chat: Conversation, text: str) -> AsyncIterator[None]:
         return
     line, handled = _Line(chat._thread, [Typed(text[:_LONGEST_LINE])]), Handled()
     token = _line.set(line)
+    _open_lines.append(line)
     try:
         yield
     except asyncio.CancelledError:
@@ -88,6 +98,7 @@ async def kept(chat: Conversation, text: str) -> AsyncIterator[None]:
         raise
     finally:
         _line.reset(token)
+        _open_lines.remove(line)
         if line.turn_broke_off:
             handled = Handled()
         has_left = chat.ended or chat._thread is not line.thread

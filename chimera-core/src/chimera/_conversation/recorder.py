@@ -60,7 +60,7 @@ class Recorder:
         elif self._begun:
             self._follow(simplified(event))
         elif self._ended and isinstance(event, events.Notice | events.Report) and event.text:
-            self._thread.asides.append(event)  # From what outlives the turn, such as a server.
+            asides.keep_late(self._thread, event)
 
     def begin(
         self, kind: str, request: str, attached: Sequence[str] = (), verify: str | None = None

@@ -146,8 +146,12 @@ class Turn:
                 given = json.loads(asked[message.tool_call_id].sendable_arguments)
                 started = events.ToolStarted(call_id=call.call_id, tool=call.tool, arguments=given)
                 shown += [started, call]
-        early = [report for report in self.reports if report.topic in _BEFORE_THE_ANSWER]
-        late = [report for report in self.reports if report.topic not in _BEFORE_THE_ANSWER]
+        early, late = [], []
+        for report in self.reports:
+            if report.topic in _BEFORE_THE_ANSWER and not report.data.get("left"):
+                early.append(report)
+            else:
+                late.append(report)
         return [*shown[:answer], *early, *shown[answer:], *late]
 
 
