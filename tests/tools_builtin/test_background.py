@@ -267,6 +267,14 @@ def test_it_ends_when_chimera_is_killed(mechanism, make_runtime, workspace):
     wait_until(lambda: not is_running(workspace))
 
 
+@pytest.mark.parametrize("denied", ["run_shell", "grep"])
+async def test_its_tool_is_offered_only_beside_the_shell(make_runtime, model, denied):
+    model.add("ok")
+    await Agent(make_runtime(env={"CHIMERA_TOOLS_DENY": denied})).run("hi")
+    offered = [tool.name for tool in model.requests[0].tools]
+    assert ("shell_process" in offered) == (denied == "grep")
+
+
 async def test_output_is_shown_while_the_command_runs(tools, seen, workspace):
     command = "echo first; until [ -e go ]; do sleep 0.05; done"
     running = asyncio.create_task(tools.call("run_shell", {"command": command}, by_owner=True))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from chimera import blocking
@@ -13,6 +13,7 @@ from chimera_tools_builtin._base import BuiltinTool, schema
 
 if TYPE_CHECKING:
     from chimera.events import Stop, ToolFinished
+    from chimera.models import ToolSpec
     from chimera.runtime import Runtime
     from chimera.turn import Turn
     from chimera_tools_builtin._background.processes import Background, Processes
@@ -82,6 +83,12 @@ def report(entry: Background) -> str:
 
 class ProcessNews(TurnHook):
     name = "background processes"
+
+    async def offer_tools(self, turn: Turn, tools: Sequence[ToolSpec]) -> Sequence[ToolSpec]:
+        """Hide `shell_process` from a small model, and from any that cannot start a process."""
+        if turn.model_info.small or all(tool.name != "run_shell" for tool in tools):
+            return [tool for tool in tools if tool.name != ShellProcess.name]
+        return tools
 
     async def after_tool(self, turn: Turn, result: ToolFinished) -> str | None:
         lines = []
