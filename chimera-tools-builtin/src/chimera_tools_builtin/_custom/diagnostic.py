@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Sized
 from typing import TYPE_CHECKING
 
 from chimera.contracts import Diagnostic, Finding
@@ -17,7 +17,11 @@ class CustomDiagnostic(Diagnostic):
 
     def findings(self, runtime: Runtime) -> Sequence[Finding]:
         found = []
-        loaders = {"commands": commands.load, "agents": agents.load, "hooks": hook_files.load}
+        loaders: dict[str, Callable[[Runtime, list[str]], Sized]] = {
+            "commands": commands.load,
+            "agents": agents.load,
+            "hooks": hook_files.load,
+        }
         for subject, load in loaders.items():
             problems: list[str] = []
             if loaded := load(runtime, problems):

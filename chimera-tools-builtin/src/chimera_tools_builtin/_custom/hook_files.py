@@ -107,10 +107,12 @@ def _entries(path: Path, events: Any) -> Iterator[tuple[str, str, dict[str, Any]
     if not isinstance(events, dict):
         raise UsageError(f'{path}: "hooks" must have a key for each event, such as PreToolUse.')
     for event, groups in events.items():
-        for group in groups if isinstance(groups, list) else [None]:
+        listed: list[Any] = groups if isinstance(groups, list) else [None]
+        for group in listed:
             match group:
                 case {"hooks": list(hooks)} if all(isinstance(hook, dict) for hook in hooks):
-                    yield from ((event, str(group.get("matcher") or ""), hook) for hook in hooks)
+                    matcher = str(group.get("matcher") or "")
+                    yield from ((event, matcher, hook) for hook in hooks)
                 case _:
                     raise UsageError(f"{path}: {event} must look like {shape}.")
 

@@ -68,7 +68,7 @@ def of_prompt(runtime: Runtime, result: types.GetPromptResult) -> Message:
 
 def _repeats(text: str, data: Any) -> bool:
     """Say whether a text block only spells out the structured result, as most servers' do."""
-    readings = [text]
+    readings: list[Any] = [text]
     with suppress(ValueError, RecursionError):
         readings.append(json.loads(text))
     if isinstance(data, dict) and len(data) == 1:  # Libraries wrap a plain value in one key.

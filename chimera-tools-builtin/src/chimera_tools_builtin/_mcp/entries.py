@@ -134,7 +134,7 @@ class _Values:
         url = self._text(url_key).strip()
         if not url.lower().startswith(("http://", "https://")):
             raise UsageError("Its `url` must begin with http:// or https://.")
-        oauth = {}
+        oauth: dict[str, str] = {}
         for key in ("auth", "oauth"):
             if isinstance(self._given.get(key), dict):
                 oauth |= {n.lower().replace("_", ""): v for n, v in self._pairs(key).items()}

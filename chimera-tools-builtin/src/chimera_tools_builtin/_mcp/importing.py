@@ -79,7 +79,7 @@ def _find(runtime: Runtime, source: str, notes: list[str]) -> list[Entry]:
         return list(File(path, foreign=True).entries().values())
     paths = places[program] if source else [path for own in places.values() for path in own]
     in_project = [runtime.project / name for name in trust.SERVER_FILES]
-    found = []
+    found: list[Entry] = []
     for path in filter(os.path.isfile, dict.fromkeys(paths)):
         # Run in the user's own folder, .cursor/mcp.json is theirs and no project's.
         is_projects = path in in_project and runtime.project != _user(runtime.settings)

@@ -21,7 +21,8 @@ from mcp.shared.exceptions import (
 )
 
 from chimera.errors import ChimeraError
-from chimera.tools.base import ToolResult, progress
+from chimera.tools.base import ToolResult
+from chimera.tools.base import progress as show_progress
 from chimera_tools_builtin import _options
 from chimera_tools_builtin._mcp import content, elicitation
 from chimera_tools_builtin._mcp.listing import Listing
@@ -89,9 +90,9 @@ class Session:
     async def call(self, runtime: Runtime, tool: str, arguments: dict[str, Any]) -> ToolResult:
         context = contextvars.copy_context()  # The library reports from a task of its own.
 
-        async def report(done: float, total: float | None, message: str | None) -> None:
-            count = f"{done:g} of {total:g}" if total else f"{done:g}"
-            context.run(progress, f"{message or count}\n")
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            count = f"{progress:g} of {total:g}" if total else f"{progress:g}"
+            context.run(show_progress, f"{message or count}\n")
 
         async with self._request(runtime) as client:
             result = await client.call_tool(tool, arguments, progress_callback=report)
