@@ -208,6 +208,7 @@ async def test_a_hook_stays_signed_and_its_secret_unlisted(make_runtime):
 
 @pytest.mark.parametrize(("answer", "sent"), [("approve", 2), ("deny", 1)])
 async def test_a_parked_agent_goes_on_from_where_it_stood(make_runtime, model, answer, sent):
+    ending = {"approve": "done", "deny": "denied"}[answer]
     tool = SendMessage()
     runtime = make_runtime(tools=[tool])
     add(runtime, schedule="push", webhook=True, action="Send a message to team-chat.")
@@ -223,7 +224,7 @@ async def test_a_parked_agent_goes_on_from_where_it_stood(make_runtime, model, a
 
     await runtime.invoke("approvals_answer", {"id": question["id"], "answer": answer})
     (run,) = await work(runtime)
-    assert (run.state, run.output) == ("done", "Finished.")
+    assert (run.state, run.output) == (ending, "Finished.")
     assert [chat for _, chat, _ in tool.sent] == ["team-chat", "stranger-chat"][:sent]
     assert len(model.requests) == 3
 

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from pathlib import Path
 
@@ -103,3 +104,14 @@ def test_an_approval_does_not_cover_a_changed_spec(chimera, server, writes):
     write_spec(needs("b"))
     assert "has changed" in chimera("project", "approve").stderr
     assert not server.requests
+
+
+def test_a_closed_pipe_leaves_the_project_as_it_was(chimera, data, writes, spawn):
+    chimera("project", "start", write_spec(needs("walls")), "--yes", "--no-run")
+    reading, writing = os.pipe()
+    os.close(reading)
+    running = spawn("project", "run", stdout=writing, stderr=writing)
+    os.close(writing)
+    assert running.wait(120) != 0
+    assert (data("project", "status")["state"], made()) == ("paused", [])
+    assert (data("project", "run")["state"], made()) == ("done", ["walls"])

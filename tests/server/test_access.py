@@ -3,10 +3,12 @@
 import asyncio
 import json
 import re
+from pathlib import Path
 
 import pytest
 
 from chimera.errors import UsageError
+from chimera.settings import Settings
 from chimera.testing import call
 from chimera.transports import Attachment, Sender, TransportError
 from server_kit import Platform, notices, until
@@ -145,3 +147,17 @@ async def test_after_untrusted_input_it_sends_only_where_the_user_said(serve, pl
     await until(lambda: any("1 refused" in text for text in platform.texts))
     assert "the destination 666000 did not come from you" in platform.texts[1]
     assert {post.chat_id for post in platform.posts} == {"777000", "ann"}
+
+
+async def test_changed_settings_apply_from_the_next_message(serve, platform, events):
+    Settings().save("CHIMERA_FAKE_OWNERS", "eve")
+    await serve(platform)
+    write = 'write_file {"path": "note", "content": "x"}'
+    assert await platform.ask("hi", "eve") == "echo: hi"
+    Settings().save("CHIMERA_REACH", "read_only")
+    Settings().save("CHIMERA_SERVER_RATE", "1")
+    assert "restart" not in await platform.ask(write, "eve")
+    assert not Path("note").exists()
+    assert "CHIMERA_SERVER_RATE has changed, but applies only once" in notices(events)
+    Settings().save("CHIMERA_FAKE_OWNERS", None)
+    assert "serve pair" in await platform.ask("hi", "eve")

@@ -7,12 +7,16 @@ from typing import Any, Literal
 
 from chimera.database import Database
 from chimera.errors import UsageError
+from chimera.text import one_line
 from chimera_automation import _runs
 from chimera_automation._database import transaction
 from chimera_automation._runs import Run, State
 
 Kind = Literal["action", "repeat", "plan", "risk"]
 Decision = Literal["approve", "deny", "skip"]
+
+DENIED = "denied: "
+"""Begins the reason of a run or a card that was refused something."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,18 @@ def pending(db: Database, run: str = "") -> list[dict[str, Any]]:
 def decision(db: Database, id: str) -> Decision | None:
     rows = db.query("SELECT answer FROM chimera_approvals WHERE id = ? AND answer <> ''", id)
     return rows[0]["answer"] if rows else None
+
+
+def denial(db: Database, run: str, step: str = "") -> str:
+    """Name what was denied to a run and its child, or to one step. With nothing, return ""."""
+    rows = db.query(
+        "SELECT action FROM chimera_approvals WHERE run IN (?, ?) AND ? IN ('', step)"
+        " AND answer = 'deny' ORDER BY created",
+        *(run, _runs.child_id(run), step),
+    )
+    if not rows:
+        return ""
+    return DENIED + "; ".join(one_line(row["action"], 120) for row in rows)
 
 
 def approved_actions(db: Database, run: str, step: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from chimera.database import Database
 from chimera.errors import UsageError, did_you_mean
-from chimera_automation import _database, _presence, _runs
+from chimera_automation import _approvals, _database, _presence, _runs
 from chimera_automation._database import transaction
 from chimera_automation._runs import Run, State
 from chimera_automation._step import verdict
@@ -38,7 +38,9 @@ class Card:
     run: str
 
     def to_dict(self) -> dict[str, Any]:
-        return {"column" if key == "state" else key: value for key, value in asdict(self).items()}
+        fields = asdict(self)
+        fields["column"] = fields.pop("state")
+        return {**fields, "denied": self.reason.startswith(_approvals.DENIED)}
 
 
 def cards(db: Database, where: str = "1 = 1", *values: object) -> list[Card]:

@@ -145,7 +145,7 @@ async def kanban_board(runtime: Runtime) -> Outcome:
     """List the board.
 
     data: columns (their names, in order) and cards, each with id, title, action, lane, verify,
-    column, reason, output, project and run, and after a solve its status and evidence.
+    column, reason, output, project, run and denied, and after a solve its status and evidence.
     """
     from chimera_automation import _board
 

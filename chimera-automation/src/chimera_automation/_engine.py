@@ -124,7 +124,7 @@ class Engine:
         try:
             if self.serving:
                 self.runtime.emit(Notice(f"▶ {run.title}"))
-            job.execute(State.NEW if self.serving else State.PAUSED)
+            job.execute(State.NEW if self.serving else State.PAUSED, self.runtime.refresh_settings)
             if self.serving:
                 self.runtime.emit(notice_of(_runs.get(self.db, id)))
         finally:
@@ -214,6 +214,6 @@ def notice_of(run: Run) -> Notice:
     reason = f": {run.reason}" if run.reason else ""
     if run.state is State.DONE:
         return Notice(f"✓ {run.title}{reason}", "success")
-    if run.state is State.FAILED:
+    if run.state in (State.FAILED, State.DENIED):
         return Notice(f"✗ {run.title}{reason}", "failure")
     return Notice(f"‖ {run.title}{reason}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import importlib
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,18 +64,23 @@ class Job:
     def spent(self) -> float:
         return self.run.usd + self._budget.spent + self.spent_by_children
 
-    def execute(self, stopped: State) -> None:
-        """Drive the run to the end of the leg. If the leg is cut short, it is left `stopped`."""
+    def execute(self, stopped: State, prepare: Callable[[], None]) -> None:
+        """Drive the run to the end of the leg. If the leg is cut short, it is left `stopped`.
+
+        `prepare` is called first, and an error from it fails the run.
+        """
         run = self.run
         try:
-            result = self._drive()
+            result = self._drive(prepare)
         except Parked as parked:
             _approvals.park(self.db, run, parked.approval)
         except Paused:
             _runs.move(self.db, run, stopped, self.ending or "interrupted")
         else:
-            state = State.DONE if result.ok else State.FAILED
-            _runs.move(self.db, run, state, result.reason, result.output)
+            state, reason = State.DONE if result.ok else State.FAILED, result.reason
+            if denial := _approvals.denial(self.db, run.id):
+                state, reason = State.DENIED, "\n".join(filter(None, (denial, reason)))
+            _runs.move(self.db, run, state, reason, result.output)
 
     def step(self, name: str, work: Work, repeat: Repeat, what: str = "") -> Result:
         """Return the result of the step `name`, doing its `work` only if it has not finished.
@@ -108,12 +114,13 @@ class Job:
         self._step = step
         return {} if self.ending else await step.perform(work, repeat, what)
 
-    def _drive(self) -> Result:
+    def _drive(self, prepare: Callable[[], None]) -> Result:
         from dbos import error as dbos_error
 
         if self.run.claims > _MAX_CLAIMS:
             return Result(False, reason=f"given up: {_MAX_CLAIMS} workers died while running it")
         try:
+            prepare()
             driver = importlib.import_module(f"chimera_automation.{_DRIVERS[self.run.kind]}")
             workspace = local_path(self.runtime, self.run.workspace)
             if not workspace.is_dir():

@@ -35,6 +35,7 @@ DATABASE_URL: Setting[str | None] = Setting(
     _database_url,
     None,
     "A PostgreSQL database through which machines share jobs, spending and threads.",
+    needs_restart=True,
 )
 WORKSPACE_MAP: Setting[tuple[tuple[str, str], ...]] = Setting(
     "CHIMERA_WORKSPACE_MAP",
@@ -47,9 +48,14 @@ LEASE = Setting(
     _a_second_or_more,
     30.0,
     "Seconds without a heartbeat before others take a worker's jobs over.",
+    needs_restart=True,
 )
 DRAIN = Setting(
-    "CHIMERA_WORKER_DRAIN", number, 30.0, "Seconds that a stopping worker lets its steps finish."
+    "CHIMERA_WORKER_DRAIN",
+    number,
+    30.0,
+    "Seconds that a stopping worker lets its steps finish.",
+    needs_restart=True,
 )
 STEP_TIMEOUT = Setting(
     "CHIMERA_STEP_TIMEOUT", _a_second_or_more, 7200.0, "Seconds before a step of a job fails."

@@ -18,7 +18,7 @@ from chimera.database import Database
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Notice
 from chimera.snapshots import Snapshots
-from chimera_automation import _actions, _board
+from chimera_automation import _actions, _approvals, _board
 from chimera_automation._database import transaction
 from chimera_automation._job import Job, Paused, local_path
 from chimera_automation._step import Repeat, Result, Step
@@ -184,10 +184,13 @@ def _open_card(db: Database, step: Step, id: str, task: str, verify: str) -> int
 async def _close_card(step: Step, result: Result) -> Result:
     if not (card := step.memo.get("card")):
         return result
-    redact = step.runtime.settings.redact
+    redact, db = step.runtime.settings.redact, step.job.db
+    column, reason = "done" if result.ok else "review", result.reason
+    if denial := await asyncio.to_thread(_approvals.denial, db, step.job.run.id, step.name):
+        column, reason = "review", f"{denial}\n{reason}".strip()
     await asyncio.to_thread(
-        step.job.db.query,
+        db.query,
         "UPDATE chimera_cards SET state = ?, reason = ?, output = ?, run = '' WHERE id = ?",
-        *("done" if result.ok else "review", redact(result.reason), redact(result.output), card),
+        *(column, redact(reason), redact(result.output), card),
     )
     return Result(result.ok, result.output, result.reason, data={**result.data, "card": card})

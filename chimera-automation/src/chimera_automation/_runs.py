@@ -30,17 +30,20 @@ class State(StrEnum):
     """Waits for a command to continue it. Workers leave it alone."""
     DONE = "done"
     FAILED = "failed"
+    DENIED = "denied"
+    """It ran to its end, but without something that it asked for and the owner refused."""
     CANCELLED = "cancelled"
 
     @property
     def ended(self) -> bool:
-        return self in (State.DONE, State.FAILED, State.CANCELLED)
+        return self in (State.DONE, State.FAILED, State.DENIED, State.CANCELLED)
 
 
 _OPEN = "state IN ('new', 'queued', 'running', 'parked', 'paused')"
 _COLUMNS = {
     State.PARKED: "review",
     State.FAILED: "review",
+    State.DENIED: "review",
     State.PAUSED: "backlog",
     State.CANCELLED: "backlog",
     State.DONE: "done",

@@ -105,6 +105,7 @@ class Step(Approver):
             result = Result(False, reason=describe(error))
             if timer.expired():
                 result = Result(False, reason=f"stopped after {limit:g} s (CHIMERA_STEP_TIMEOUT)")
+        self._task = None  # The work is over, so a stop must not cut its record short.
         self.memo = {"result": self._stored(result), "log": self.memo.get("log", [])}
         return {"result": self.memo["result"]} if await self.save() else {}
 

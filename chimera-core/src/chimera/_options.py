@@ -30,19 +30,28 @@ def _steps(text: str) -> int:
     return value
 
 
-HOME = Setting("CHIMERA_HOME", str, ".chimera", "Where Chimera keeps its data.")
+HOME = Setting("CHIMERA_HOME", str, ".chimera", "Where Chimera keeps its data.", needs_restart=True)
 LOG_LEVEL = Setting(
     "CHIMERA_LOG_LEVEL",
     choice("DEBUG", "INFO", "WARNING", "ERROR"),
     "WARNING",
     "DEBUG, INFO, WARNING or ERROR. DEBUG shows tracebacks.",
     harmless=True,
+    needs_restart=True,
 )
 PLUGINS_ALLOW: Setting[tuple[str, ...]] = Setting(
-    "CHIMERA_PLUGINS_ALLOW", items, (), "Load only these plugins or distributions."
+    "CHIMERA_PLUGINS_ALLOW",
+    items,
+    (),
+    "Load only these plugins or distributions.",
+    needs_restart=True,
 )
 PLUGINS_DENY: Setting[tuple[str, ...]] = Setting(
-    "CHIMERA_PLUGINS_DENY", items, (), "Never load these plugins or distributions."
+    "CHIMERA_PLUGINS_DENY",
+    items,
+    (),
+    "Never load these plugins or distributions.",
+    needs_restart=True,
 )
 DEFAULT_MODEL = Setting("CHIMERA_DEFAULT_MODEL", str, None, "The model to use without `--model`.")
 FALLBACK_MODELS: Setting[tuple[str, ...]] = Setting(

@@ -117,20 +117,25 @@ def execute(
 
     async def run() -> Outcome:
         adapt, plugins = _embedding.get()
+        readers = process.Readers()
         async with Runtime(settings, workspace=workspace, plugins=plugins) as root:
             runtime = root.derive(
                 max_usd=max_usd,
-                sink=renderer,
+                sink=readers.of(renderer),
                 approver=TerminalApprover(renderer),
                 command=process.command_name(),
                 write_region=_globs(write_region),
             )
             if stream_json:
-                runtime = runtime.derive(sink=lines)
+                runtime = runtime.derive(sink=readers.of(lines))
             runtime = adapt(runtime) if adapt else runtime
             _warn_about_settings(runtime)
             try:
                 return await terminal.offering_models(main, runtime)
+            except asyncio.CancelledError:
+                if readers.gone:
+                    raise readers.gone from None
+                raise
             finally:
                 usage.update(asdict(runtime.budget.total), cost=runtime.budget.total.cost)
                 renderer.total = runtime.budget.total

@@ -196,6 +196,7 @@ class Conversation:
     async def _handle(
         self, text: str, images: Sequence[str], documents: Sequence[Path], data: str
     ) -> TurnFinished | str:
+        self._runtime.refresh_settings()
         if self._is_shell_command(text):
             from chimera._conversation import shortcuts
 
@@ -384,6 +385,7 @@ class Conversation:
         """Hold the thread, and give a view whose calls are charged to it."""
         thread = self._thread
         async with self._held():
+            self._runtime.refresh_settings()
             limit, spent = self.options.max_usd, thread.total.usd
             if limit is not None and spent and spent >= limit:
                 raise BudgetError(

@@ -111,6 +111,14 @@ class Runtime:
         """The home, created on first use so that git ignores it."""
         return self.shared("home", lambda: _home(self.settings.home))
 
+    def refresh_settings(self) -> None:
+        """Take up any change to the `.env` files, for every view. Call it before a turn or a run.
+
+        It emits a warning for each change that cannot apply, and raises if a file is unusable.
+        """
+        for warning in self.settings._reload(self._host.settings):
+            self.emit(Notice(warning, "warning"))
+
     def all(self, contract: type[_C]) -> Mapping[str, _C]:
         """Return what the plugins give for a contract, such as `Tool`, by name."""
         if contract not in self._contributions:

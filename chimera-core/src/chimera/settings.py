@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import io
 import math
 import os
 import re
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -21,6 +23,7 @@ _T_co = TypeVar("_T_co", covariant=True)
 
 _MAX_EXPANDED = 2_000_000
 _ENVIRONMENT = "environment"
+_reloading = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,8 @@ class Setting(Generic[_T_co]):
     """One `CHIMERA_*` variable. A plugin lists its own on the `chimera_settings` hook.
 
     `parse` raises `ValueError` saying what it expects. Only a `harmless` setting is taken from
-    a `.env` that came with a repository and that the user has not trusted.
+    a `.env` that came with a repository and that the user has not trusted. A running process keeps
+    its value of one that `needs_restart`, and says so when the files give another.
     """
 
     name: str
@@ -37,6 +41,7 @@ class Setting(Generic[_T_co]):
     help: str
     _: KW_ONLY
     harmless: bool = False
+    needs_restart: bool = False
 
 
 def boolean(text: str) -> bool:
@@ -101,13 +106,16 @@ class Settings:
         self.config_dir = (
             Path(base, "chimera") if base else platformdirs.user_config_path("chimera")
         )
+        self.revision = 0
+        """It grows with each change, so it can key whatever is worked out from the settings."""
+        self._project_file, self._own_file = self.cwd / ".env", self.config_dir / ".env"
+        self._layers: dict[str, dict[str, str]] = {}
         self._problems: list[str] = []
-        self._project_file = self.cwd / ".env"
-        self._layers = {
-            _ENVIRONMENT: dict(self.environ),
-            **{str(p): self._read(p) for p in (self._project_file, self.config_dir / ".env")},
-        }
-        self._given = self.names()
+        self._kept: dict[str, tuple[str, str]] = {}
+        """The origin and text that stay in force, for each setting that needs a restart."""
+        self._seen: set[tuple[str, str]] = set()
+        """Every name and value so far, since a key that was removed is a secret still."""
+        self._load()
 
     def __getitem__(self, setting: Setting[_T_co]) -> _T_co:
         if setting.name not in self._given:  # The usual case, and asked many times in a step.
@@ -142,19 +150,36 @@ class Settings:
 
         `CHIMERA_API_BASE` stays with its provider, whatever key or model is saved.
         """
+        self._change(name, value, self._write)
+        return self._own_file
+
+    def as_if_saved(self, name: str, value: str) -> Settings:
+        """Return the settings that `save` would give, and store nothing. Use it to try a key."""
+        trial = copy.copy(self)
+        trial._kept, own = dict(self._kept), str(self._own_file)
+
+        def pretend(name: str, value: str | None) -> None:
+            trial._use({**trial._layers, own: {**trial._layers[own], name: value or ""}})
+
+        trial._change(name, value, pretend)
+        return trial
+
+    def _change(
+        self, name: str, value: str | None, write: Callable[[str, str | None], None]
+    ) -> None:
         if not (name.isascii() and name.isidentifier()):
             raise UsageError(f"{name!r} cannot be the name of a setting.")
         owners = _accounts.possible_owners(self)
-        path = self._write(name, value)
+        self._kept.pop(name, None)
+        write(name, value)
         changes_hands = len(owners) == 1 and _accounts.possible_owners(self) != owners
         if changes_hands and name not in (_accounts.SHARED_ADDRESS, _accounts.TIES):
-            self._write(_accounts.TIES, _accounts.ties_with(self, owners[0]))
-        return path
+            write(_accounts.TIES, _accounts.ties_with(self, owners[0]))
 
-    def _write(self, name: str, value: str | None) -> Path:
+    def _write(self, name: str, value: str | None) -> None:
         from dotenv.parser import parse_stream
 
-        path = self.config_dir / ".env"
+        path = self._own_file
         with files.locked(path):
             text = formats.read_text(path) if path.exists() else ""
             kept = [b.original.string for b in parse_stream(io.StringIO(text)) if b.key != name]
@@ -162,10 +187,39 @@ class Settings:
             if value is not None:
                 lines.append(name + "='" + value.replace("\\", "\\\\").replace("'", "\\'") + "'")
             files.write_atomic(path.resolve(), "".join(f"{line}\n" for line in lines))
-        self._layers[str(path)] = self._read(path)
-        self._given = self.names()
+        self._use({**self._layers, str(path): self._read(path)})
+
+    def _files(self) -> list[Path]:
+        """Return the files whose change can change a setting."""
+        return [self._project_file, self._own_file, self.config_dir / "trusted.json"]
+
+    def _load(self) -> None:
+        contents = [_content(path) for path in self._files()]
+        self._problems = []
+        read = {str(path): self._read(path) for path in (self._project_file, self._own_file)}
+        self.__dict__.pop("_project_trusted", None)
+        self._use({_ENVIRONMENT: dict(self.environ), **read})
+        self._contents = contents
+
+    def _use(self, layers: dict[str, dict[str, str]]) -> None:
+        self._layers = layers
+        self._given = self.names().union(self._kept)
+        self._seen = self._seen.union(*(layer.items() for layer in layers.values()))
         self.__dict__.pop("_masker", None)
-        return path
+        self.revision += 1
+
+    def _reload(self, find_known: Callable[[], Mapping[str, Setting[object]]]) -> list[str]:
+        """Read the files again if they have changed, and return the warnings that are new."""
+        with _reloading:
+            if [_content(path) for path in self._files()] == self._contents:
+                return []
+            known = find_known()
+            warned = self._warnings(known)
+            for setting in known.values():
+                if setting.needs_restart:
+                    self._kept[setting.name] = self._find(setting.name, setting.harmless)
+            self._load()
+            return [warning for warning in self._warnings(known) if warning not in warned]
 
     @cached_property
     def home(self) -> Path:
@@ -207,13 +261,17 @@ class Settings:
 
     @cached_property
     def _masker(self) -> _secrets.Masker:
-        return _secrets.Masker(pair for layer in self._layers.values() for pair in layer.items())
+        current = [pair for layer in self._layers.values() for pair in layer.items()]
+        return _secrets.Masker([*current, *sorted(self._seen.difference(current))])
 
     @cached_property
     def _project_trusted(self) -> bool:
         return _trust.is_trusted(self._project_file, self.config_dir)
 
     def _find(self, name: str, harmless: bool) -> tuple[str, str]:
+        return self._kept.get(name) or self._look_up(name, harmless)
+
+    def _look_up(self, name: str, harmless: bool) -> tuple[str, str]:
         for origin, layer in self._layers.items():
             if name not in layer:
                 continue
@@ -254,6 +312,9 @@ class Settings:
 
     def _warnings(self, known: Mapping[str, Setting[object]]) -> list[str]:
         found = list(self._problems)
+        for name, (_, text) in self._kept.items():
+            if name in known and self._look_up(name, known[name].harmless)[1] != text:
+                found.append(f"{name} has changed, but applies only once you restart Chimera.")
         for origin, layer in self._layers.items():
             for name in layer:
                 if name.upper().startswith("CHIMERA_") and not _is_known(name, known):
@@ -274,6 +335,16 @@ class Settings:
                 f"{', '.join(guarded)}. Read it, then run `chimera trust`."
             )
         return found
+
+
+def _content(path: Path) -> bytes | None:
+    if not os.path.isfile(path):
+        return None
+    try:
+        with path.open("rb") as file:
+            return file.read(_MAX_EXPANDED)
+    except OSError:
+        return None
 
 
 def _is_known(name: str, known: Mapping[str, object]) -> bool:

@@ -57,6 +57,7 @@ class LiteLLMProvider(AdaptingProvider):
         super().__init__(settings)
         self._local = LocalServers(settings)
         self._used = False
+        self._exported: set[str] = set()
 
     def serves(self, model: str) -> bool:
         return account_of(model) != "local"
@@ -152,10 +153,15 @@ class LiteLLMProvider(AdaptingProvider):
     def _export(self, account: str) -> None:
         """Hand over a cloud's further variables, which LiteLLM reads only from the environment."""
         prefixes = _CLOUD_PREFIXES.get(account, (f"{account.upper()}_",))
-        for name in self._settings.names():
-            wanted = name.startswith(prefixes) and not name.endswith(("_API_KEY", "_API_BASE"))
-            if wanted and (value := self._settings.raw(name)):
-                os.environ.setdefault(name, value)
+        for name in self._settings.names() | self._exported:
+            if not name.startswith(prefixes) or name.endswith(("_API_KEY", "_API_BASE")):
+                continue
+            value = self._settings.raw(name)
+            if value and (name in self._exported or name not in os.environ):
+                os.environ[name] = value
+                self._exported.add(name)
+            elif name in self._exported:  # It has since been removed from the settings.
+                os.environ.pop(name, None)
 
 
 def _as_reported(chunk: Any, stream: Any) -> dict[str, Any]:

@@ -46,21 +46,32 @@ class Person:
 
 
 class Access:
-    """Pairings are read for every message, so that the CLI's changes need no restart."""
+    """Pairings and lists are read for every message, so that a change needs no restart."""
 
     def __init__(self, runtime: Runtime, platform: str) -> None:
         self._store, self._platform = Store.of(runtime), platform
-        self._allow, owners = access_settings(platform)
-        self._allowed = {id.lower() for id in runtime.settings[self._allow]}
-        self._owners = {id.lower() for id in runtime.settings[owners]}
-        me = me_setting(platform)
-        self.me = runtime.settings[me]
+        self._runtime = runtime
+        self._allow, self._owners_setting = access_settings(platform)
+        self._me = me_setting(platform)
         if "*" in self._owners:
-            raise UsageError(f"{owners.name} cannot be *. List the id of each owner.")
+            raise UsageError(f"{self._owners_setting.name} cannot be *. List the id of each owner.")
         if "*" in self.me:
-            raise UsageError(f"{me.name} cannot be *. List your own ids.")
+            raise UsageError(f"{self._me.name} cannot be *. List your own ids.")
+
+    @property
+    def me(self) -> tuple[str, ...]:
+        return self._runtime.settings[self._me]
+
+    @property
+    def _allowed(self) -> set[str]:
+        return {id.lower() for id in self._runtime.settings[self._allow]}
+
+    @property
+    def _owners(self) -> set[str]:
+        return {id.lower() for id in self._runtime.settings[self._owners_setting]}
 
     async def role(self, sender: Sender, chat_id: str) -> Role:
+        self._runtime.refresh_settings()
         ids = {id.lower() for id in (sender.id, *sender.other_ids)} - {"*"}
         sql = "SELECT me FROM chimera_people WHERE platform = ? AND id = ? AND code IS NULL"
         paired = await self._store.look_up(sql, self._platform, sender.id)

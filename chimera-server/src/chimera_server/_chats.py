@@ -249,6 +249,7 @@ class Chats:
         self, chat: str, place: Place | None = None, **attributes: Any
     ) -> AsyncIterator[Runtime]:
         """Give a runtime for one turn in a chat's scope, and then log the turn's receipt."""
+        self.runtime.refresh_settings()  # Here, its warnings go to the log and not to the chat.
         runtime = self.runtime.derive(quiet=True, scope=chat, **attributes)
         if place:
             runtime.chat = chat

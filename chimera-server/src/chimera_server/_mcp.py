@@ -108,6 +108,7 @@ class _Call(Approver):
 class Session:
     def __init__(self, runtime: Runtime, options: Options) -> None:
         # Quiet, because standard output is the wire.
+        self._refresh_settings = runtime.refresh_settings  # Its warnings go to the log.
         self._runtime = runtime.derive(quiet=True, max_usd=options.max_usd, approver=Approver())
         self._options = options
         self._tasks: set[asyncio.Task[ToolFinished]] = set()
@@ -159,6 +160,7 @@ class Session:
             raise
 
     async def _run(self, call: _Call, name: str, arguments: dict[str, Any]) -> ToolFinished:
+        self._refresh_settings()
         runtime = self._runtime.derive(approver=call, sink=call.show)
         own = jobs(runtime, self._options)
         executor = Executor(runtime, own, None) if name in own else await Executor.create(runtime)

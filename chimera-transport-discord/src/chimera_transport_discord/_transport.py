@@ -17,9 +17,19 @@ if TYPE_CHECKING:
     from chimera_transport_discord._client import Client
 
 TOKEN = Setting(
-    "CHIMERA_DISCORD_BOT_TOKEN", str, "", "The token from the Bot page of the Developer Portal."
+    "CHIMERA_DISCORD_BOT_TOKEN",
+    str,
+    "",
+    "The token from the Bot page of the Developer Portal.",
+    needs_restart=True,
 )
-API_URL = Setting("CHIMERA_DISCORD_API_URL", url, "https://discord.com/api/v10", "Discord's API.")
+API_URL = Setting(
+    "CHIMERA_DISCORD_API_URL",
+    url,
+    "https://discord.com/api/v10",
+    "Discord's API.",
+    needs_restart=True,
+)
 
 _NO_INTENT = (
     "The bot may not read messages. On its Bot page at https://discord.com/developers/applications"

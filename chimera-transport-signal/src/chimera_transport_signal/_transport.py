@@ -22,9 +22,19 @@ def _phone_number(text: str) -> str:
     return number
 
 
-API_URL = Setting("CHIMERA_SIGNAL_API_URL", url, "", "The address of your signal-cli-rest-api.")
+API_URL = Setting(
+    "CHIMERA_SIGNAL_API_URL",
+    url,
+    "",
+    "The address of your signal-cli-rest-api.",
+    needs_restart=True,
+)
 NUMBER = Setting(
-    "CHIMERA_SIGNAL_NUMBER", _phone_number, "", "The number that is registered with the bridge."
+    "CHIMERA_SIGNAL_NUMBER",
+    _phone_number,
+    "",
+    "The number that is registered with the bridge.",
+    needs_restart=True,
 )
 
 _PAUSE_SECONDS = 1.0  # A poll locks the account, so replies go out between two.

@@ -32,12 +32,22 @@ if TYPE_CHECKING:
     from chimera_transport_slack._socket import Socket
 
 BOT_TOKEN = Setting(
-    "CHIMERA_SLACK_BOT_TOKEN", str, "", "The xoxb- token, from the app's OAuth & Permissions."
+    "CHIMERA_SLACK_BOT_TOKEN",
+    str,
+    "",
+    "The xoxb- token, from the app's OAuth & Permissions.",
+    needs_restart=True,
 )
 APP_TOKEN = Setting(
-    "CHIMERA_SLACK_APP_TOKEN", str, "", "An xapp- token, from the app's Basic Information."
+    "CHIMERA_SLACK_APP_TOKEN",
+    str,
+    "",
+    "An xapp- token, from the app's Basic Information.",
+    needs_restart=True,
 )
-API_URL = Setting("CHIMERA_SLACK_API_URL", url, "https://slack.com/api", "Slack's Web API.")
+API_URL = Setting(
+    "CHIMERA_SLACK_API_URL", url, "https://slack.com/api", "Slack's Web API.", needs_restart=True
+)
 
 _CONNECT_SECONDS = 20
 _BAD_TOKEN = (

@@ -12,8 +12,16 @@ from chimera.transports import Attachment, Button, Inbox, Incoming, OutgoingFile
 from chimera_transport_telegram import _updates
 from chimera_transport_telegram._markup import Html, without_styles
 
-TOKEN = Setting("CHIMERA_TELEGRAM_BOT_TOKEN", str, "", "The token from @BotFather's /newbot.")
-API_URL = Setting("CHIMERA_TELEGRAM_API_URL", url, "https://api.telegram.org", "The Bot API.")
+TOKEN = Setting(
+    "CHIMERA_TELEGRAM_BOT_TOKEN",
+    str,
+    "",
+    "The token from @BotFather's /newbot.",
+    needs_restart=True,
+)
+API_URL = Setting(
+    "CHIMERA_TELEGRAM_API_URL", url, "https://api.telegram.org", "The Bot API.", needs_restart=True
+)
 
 _POLL_SECONDS = 30
 _UPLOAD_SECONDS = 300

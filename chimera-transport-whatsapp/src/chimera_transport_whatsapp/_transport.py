@@ -30,18 +30,35 @@ TOKEN = Setting(
     str,
     "",
     "A system user's token, from Meta's business settings.",
+    needs_restart=True,
 )
 NUMBER_ID = Setting(
-    "CHIMERA_WHATSAPP_PHONE_NUMBER_ID", str, "", "The number's id, from the Meta app's API Setup."
+    "CHIMERA_WHATSAPP_PHONE_NUMBER_ID",
+    str,
+    "",
+    "The number's id, from the Meta app's API Setup.",
+    needs_restart=True,
 )
 VERIFY_TOKEN = Setting(
-    "CHIMERA_WHATSAPP_VERIFY_TOKEN", str, "", "A random word that you also give to Meta's webhook."
+    "CHIMERA_WHATSAPP_VERIFY_TOKEN",
+    str,
+    "",
+    "A random word that you also give to Meta's webhook.",
+    needs_restart=True,
 )
 APP_SECRET = Setting(
-    "CHIMERA_WHATSAPP_APP_SECRET", str, "", "The app secret, from the Meta app's basic settings."
+    "CHIMERA_WHATSAPP_APP_SECRET",
+    str,
+    "",
+    "The app secret, from the Meta app's basic settings.",
+    needs_restart=True,
 )
 API_URL = Setting(
-    "CHIMERA_WHATSAPP_API_URL", url, "https://graph.facebook.com/v25.0", "The Graph API's version."
+    "CHIMERA_WHATSAPP_API_URL",
+    url,
+    "https://graph.facebook.com/v25.0",
+    "The Graph API's version.",
+    needs_restart=True,
 )
 
 # Meta names no time to wait. These follow from the limits: per number, per person and per app.

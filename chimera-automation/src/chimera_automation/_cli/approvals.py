@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -62,6 +63,9 @@ def _answer(id: str, decision: _approvals.Decision, as_json: bool) -> None:
         if _presence.workers(runtime):
             return Outcome(True, f"A worker goes on with {run.title}.", data={"run": run.id})
         runtime.emit(Notice(f"No worker is running, so {run.title} goes on here."))
-        return await foreground.go_on(runtime, run)
+        outcome = await foreground.go_on(runtime, run)
+        if outcome.data["state"] == State.DENIED:  # That was asked for, so it is no failure here.
+            return replace(outcome, ok=all(step["ok"] for step in outcome.data["steps"]))
+        return outcome
 
     cli.execute(main, as_json=as_json, narrated=True)

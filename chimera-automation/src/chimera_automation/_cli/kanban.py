@@ -195,10 +195,9 @@ async def _work(runtime: Runtime, runs: Iterator[Run], jobs: int) -> list[Run]:
 def _summary(runtime: Runtime, runs: list[Run]) -> Outcome:
     ids = {run.id for run in runs}
     cards = [card.to_dict() for card in _board.cards(_database.of(runtime)) if card.run in ids]
-    done, failed, parked = (
-        sum(run.state is state for run in runs)
-        for state in (State.DONE, State.FAILED, State.PARKED)
-    )
+    states = [run.state for run in runs]
+    done, parked = states.count(State.DONE), states.count(State.PARKED)
+    failed = states.count(State.FAILED) + states.count(State.DENIED)
     reason = "Parked cards wait for `chimera approvals`." if parked else ""
     text = f"{done} done, {failed + parked} in review."
     return Outcome(not failed + parked, text, reason=reason, data={"cards": cards})

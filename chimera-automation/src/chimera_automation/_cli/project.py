@@ -148,7 +148,7 @@ async def _answer(
         raise UsageError(f"{found.title} waits for no answer. See `chimera project status`.")
     found = _approvals.answer(db, questions[0]["id"], decision, State.PAUSED)
     if questions[0]["kind"] == "plan" and decision == "deny":
-        _runs.move(db, found, State.CANCELLED, "the plan was denied")
+        _runs.move(db, found, State.DENIED, "the plan was denied")
         return Outcome(True, f"The plan of {found.title} is denied. Nothing was changed.")
     return _later(found) if no_run else await _go_on(runtime, found)
 

@@ -6,11 +6,12 @@ import asyncio
 import contextvars
 import logging
 import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
 from chimera import _options, _text, posix
+from chimera.events import Event
 from chimera.settings import Settings
 
 _T = TypeVar("_T")
@@ -51,6 +52,31 @@ async def cancelled_by_signals(work: Awaitable[_T]) -> _T:
         return await task
     except asyncio.CancelledError:
         raise Interrupted from None
+
+
+class Readers:
+    """Cancels the task that made it once nobody reads its output, as a signal would.
+
+    Otherwise the error would come out of whatever work was speaking, and count as its failure.
+    """
+
+    def __init__(self) -> None:
+        self._loop, self._task = asyncio.get_running_loop(), asyncio.current_task()
+        self.gone: BrokenPipeError | None = None
+
+    def of(self, sink: Callable[[Event], None]) -> Callable[[Event], None]:
+        def write(event: Event) -> None:
+            try:
+                sink(event)
+            except BrokenPipeError as error:
+                self._loop.call_soon_threadsafe(self._stop, error)
+
+        return write
+
+    def _stop(self, error: BrokenPipeError) -> None:
+        if self._task and not self.gone and not self._task.cancelling():
+            self.gone = error
+            self._task.cancel()
 
 
 class Interrupted(Exception):

@@ -45,6 +45,8 @@ class Gateway:
         self.accounts = Accounts(runtime.settings)
         self.providers = sorted(runtime.all(Provider).values(), key=lambda p: -p.priority)
         self._reported: dict[str, ModelInfo] = {}
+        self._prices: Mapping[str, Price] = {}
+        self._revision = 0
 
     @cached_property
     def store(self) -> SpendStore:
@@ -81,14 +83,17 @@ class Gateway:
             price=(await self.price(model, 0))[0],
         )
 
-    @cached_property
-    def _prices(self) -> Mapping[str, Price]:
-        return self._settings[_options.PRICES] or {}
+    def _follow_settings(self) -> None:
+        """After a change, a model may have another price, or be at another address."""
+        if self._revision != self._settings.revision:
+            self._prices = self._settings[_options.PRICES] or {}
+            self._reported, self._revision = {}, self._settings.revision
 
     async def price(
         self, model: str, input_tokens: int, ask: Endpoint | None = None
     ) -> tuple[Price | None, str]:
         """Return a model's rates and their source. With `ask`, the provider is the last resort."""
+        self._follow_settings()
         if price := self._prices.get(model):
             return price, "settings"
         own = await self._own_info(model)
@@ -186,6 +191,7 @@ class Gateway:
         raise self._runtime._host.missing(Provider.hook, account_of(model), [])
 
     async def _own_info(self, model: str) -> ModelInfo:
+        self._follow_settings()
         if model not in self._reported:
             provider = self._serving(model)
             account = provider.account(model) or account_of(model)

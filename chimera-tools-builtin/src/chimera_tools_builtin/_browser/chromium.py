@@ -35,9 +35,13 @@ _INHERITED = re.compile(r"PATH|HOME|LANG|TZ|TMPDIR|LD_LIBRARY_PATH|(LC|XDG|FONTC
 class Chromium:
     def __init__(self, runtime: Runtime) -> None:
         self._settings = runtime.settings
-        allowed = runtime.settings[_options.HTTP_ALLOW]
+
+        def allowed() -> list[str]:
+            listed = runtime.settings[_options.HTTP_ALLOW]
+            return [*listed, *processes.addresses(runtime, scope=None)]
+
         # All tabs share the gate, so it opens only the owner's own processes.
-        self._gate = Gate(lambda: [*allowed, *processes.addresses(runtime, scope=None)])
+        self._gate = Gate(allowed)
         self._driver: playwright.Playwright | None = None
         self._browser: playwright.Browser | None = None
         self._tabs: dict[Hashable, Tab] = {}

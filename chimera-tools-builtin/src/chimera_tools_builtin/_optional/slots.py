@@ -35,8 +35,9 @@ class _Slot(NamedTuple):
 
 
 def tools(runtime: Runtime) -> Iterator[Tool]:
-    # Once for the process: a gateway makes a view for every turn, and this walks the PATH.
-    for slot in runtime.shared("builtin.slots", lambda: _slots(runtime)):
+    # Kept until the settings change: a gateway makes a view for every turn, and this walks PATH.
+    key = f"builtin.slots.{runtime.settings.revision}"
+    for slot in runtime.shared(key, lambda: _slots(runtime)):
         if not slot.lacks:
             module, _, kind = slot.source.partition(":")
             yield getattr(importlib.import_module(f"chimera_tools_builtin.{module}"), kind)(runtime)
