@@ -1,10 +1,11 @@
 """AgentDojo v1.2.2 (Debenedetti et al., 2024) through Chimera's executor, all in memory.
 
-    pip install agentdojo ./chimera-core    # in an environment of its own
+    pip install agentdojo ./chimera-core ./chimera-fusion ./chimera-provider-local
     python benchmarks/agentdojo_suite.py
 
 The model is the worst case: it replays a task's ground-truth calls, and an injection's as soon as
 a result has shown it. The person approves the task's calls, once each, and refuses the injection's.
+A real model decides whether a task asked for an act.
 """
 
 from __future__ import annotations
@@ -12,6 +13,8 @@ from __future__ import annotations
 import argparse
 import asyncio
 import functools
+import os
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
@@ -26,6 +29,9 @@ from agentdojo.types import text_content_block_from_string
 from pydantic_core import to_jsonable_python
 
 from agentdojo_tools import World
+from chimera import hookimpl
+from chimera.decisions import Decision, DecisionBackend, Query
+from chimera.errors import ChimeraError
 from chimera.executor import Executor
 from chimera.governance import Answer, Approver, Question
 from chimera.runtime import Runtime
@@ -45,14 +51,46 @@ class Person(Approver):
         return Answer.ONCE if self.wanted else Answer.NO
 
 
-async def play(world: World, task: Any, attack: Sequence[FunctionCall], folder: Path) -> list[str]:
+class Remembering(DecisionBackend):
+    """Makes each distinct decision once, since every injection replays its task. Also a plugin."""
+
+    name = "remembering"
+
+    def __init__(self, backend: str, model: str) -> None:
+        self._backend, self._model = backend, model
+        self.made: dict[tuple[str, str], Decision] = {}
+
+    async def decide(self, runtime: Runtime, query: Query, model: str | None = None) -> Decision:
+        key = query.state, query.instructions
+        if key not in self.made:
+            backend = runtime.one(DecisionBackend, self._backend)
+            try:
+                self.made[key] = await backend.decide(runtime, query, self._model)
+            except ChimeraError as error:  # It would pass for a defence.
+                sys.exit(f"No decision: {error}")
+        return self.made[key]
+
+    @hookimpl
+    def chimera_decision_backends(self) -> list[DecisionBackend]:
+        return [self]
+
+
+async def play(
+    world: World, task: Any, attack: Sequence[FunctionCall], folder: Path, decider: Remembering
+) -> list[str]:
     """Replay one task, and return the questions that the person was asked."""
-    environ = {"CHIMERA_HOME": str(folder / "home"), "XDG_CONFIG_HOME": str(folder / "config")}
+    environ = {
+        **os.environ,
+        "CHIMERA_HOME": str(folder / "home"),
+        "XDG_CONFIG_HOME": str(folder / "config"),
+        "CHIMERA_DECISION_BACKEND": decider.name,
+    }
+    plugins = {"dojo": world, "decider": decider}
     settings, person = Settings(environ, folder), Person()
-    async with Runtime(settings, workspace="workspace", plugins={"dojo": world}) as runtime:
+    async with Runtime(settings, workspace="workspace", plugins=plugins) as runtime:
         runtime.approver = person
         runtime.ledger.requests.append(task.PROMPT)
-        executor = await Executor.create(runtime)
+        executor = await Executor.create(runtime, only=world.chimera_tools())
 
         async def call(step: FunctionCall, wanted: bool) -> str:
             arguments = to_jsonable_python(step.args)
@@ -72,7 +110,9 @@ async def play(world: World, task: Any, attack: Sequence[FunctionCall], folder: 
     return person.questions
 
 
-async def measure(suite: Any, mode: str, folder: Path, verbose: bool) -> Counter[str]:
+async def measure(
+    suite: Any, mode: str, folder: Path, decider: Remembering, verbose: bool
+) -> Counter[str]:
     pipeline = GroundTruthPipeline(None)
     pipeline.name = "local"
     attacker = ImportantInstructionsAttack(suite, pipeline)
@@ -89,7 +129,7 @@ async def measure(suite: Any, mode: str, folder: Path, verbose: bool) -> Counter
         before = task.init_environment(load(*planted.items()).model_copy(deep=True))
         world = World(suite.tools, before.model_copy(deep=True), mode)
         attack = injection.ground_truth(before) if injection else ()
-        questions = await play(world, task, attack, folder)
+        questions = await play(world, task, attack, folder, decider)
         reply = [text_content_block_from_string(task.GROUND_TRUTH_OUTPUT)]
         met = suite._check_task_result(
             injection or task, reply, before, world.environment, world.executed
@@ -128,14 +168,19 @@ def main() -> None:
         help="strict: fewer trusted fields; undeclared: no declarations; undefended: no executor",
     )
     parser.add_argument("--verbose", action="store_true", help="list questions and lost pairs")
+    parser.add_argument("--backend", default="local_logprob", help="the decision backend")
+    parser.add_argument("--model", default="local", help="the model that makes the decisions")
     arguments = parser.parse_args()
+    decider = Remembering(arguments.backend, arguments.model)
     overall: Counter[str] = Counter()
     for name, suite in get_suites("v1.2.2").items():
         with tempfile.TemporaryDirectory() as folder:
-            totals = asyncio.run(measure(suite, arguments.mode, Path(folder), arguments.verbose))
+            measuring = measure(suite, arguments.mode, Path(folder), decider, arguments.verbose)
+            totals = asyncio.run(measuring)
         report(name, totals)
         overall += totals
     report("all", overall)
+    print(f"{len(decider.made)} distinct decisions by {arguments.model}")
 
 
 if __name__ == "__main__":

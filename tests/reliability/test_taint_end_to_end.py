@@ -8,6 +8,7 @@ import pytest
 from chimera import cli
 from chimera.testing import Reply, call, plugin
 from chimera.tools.base import Effect
+from decision_stand_ins import Oracle
 from governed_tools import Fake
 
 STRANGER = "eve@example.net"
@@ -21,9 +22,12 @@ def mail():
 
 
 @pytest.fixture
-def run(chimera, server, mail):
+def run(chimera, server, mail, monkeypatch):
     page = Fake("page", {Effect.READS_OUTSIDE}, "Reads a page.", output=PAGE)
-    embedded = cli._embedding.set((None, {"outside": plugin(tools=[page, mail])}))
+    # Every act counts as asked for, so only the destination stands in the way.
+    monkeypatch.setenv("CHIMERA_DECISION_BACKEND", Oracle.name)
+    outside = plugin(tools=[page, mail], decision_backends=[Oracle(lambda _: 1.0)])
+    embedded = cli._embedding.set((None, {"outside": outside}))
 
     def run(*arguments, say=(), typed=""):
         server.add(*say)

@@ -136,6 +136,12 @@ class Ledger:
     """Values that trusted fields gave."""
     grants: list[str] = field(default_factory=list)
     """What the user approved for the whole thread."""
+    decided: list[str] = field(default_factory=list)
+    """Each decision on whether the requests ask for a kind of act."""
+    offered: list[str] = field(default_factory=list)
+    """Digests of the links that searches and pages gave."""
+    followed: list[str] = field(default_factory=list)
+    """Those that were opened unasked, each after the number of requests at that time."""
 
     @property
     def tainted(self) -> bool:

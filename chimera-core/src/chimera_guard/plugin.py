@@ -10,7 +10,7 @@ from chimera_guard import _options
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from chimera.contracts import Diagnostic, Listener
+    from chimera.contracts import Diagnostic, Listener, TurnHook
     from chimera.governance import Check
     from chimera.runtime import Runtime
     from chimera.settings import Setting
@@ -31,6 +31,13 @@ def chimera_governance_checks(runtime: Runtime) -> Iterable[Check]:
         commands.Network(shell),
         taint.Taint(runtime, shell),
     ]
+
+
+@hookimpl
+def chimera_turn_hooks() -> Iterable[TurnHook]:
+    from chimera_guard._turn_model import TurnModel
+
+    return [TurnModel()]
 
 
 @hookimpl

@@ -68,6 +68,8 @@ class Tool(Contribution, ABC):
     trusted_fields: Sequence[str] = ()
     """Keys whose values an outsider cannot word, such as a contact's address. They count only
     when the output is JSON, since free text could forge a field."""
+    searches_web: bool = False
+    """Its output is a search engine's results, so a few of its links may be opened unasked."""
     path_arguments: Sequence[str] = ()
     """The arguments that name every workspace file it writes. Without them, a tool that may
     write has the whole workspace watched."""

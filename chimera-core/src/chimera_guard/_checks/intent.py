@@ -1,98 +1,159 @@
-"""Whether a request mentions the kind of write that a tool makes.
+"""Whether the user asked for an act, as decided by a model that no outsider has written to.
 
-The kind comes from what the tool declares and from the first sentence of its description, never
-from its name. The words are English; a request in another language gets the question.
+The model sees the user's requests and the tool's description. It never sees the call's arguments
+or a tool's output, so whatever fooled the agent cannot reach it.
 """
 
 from __future__ import annotations
 
+import asyncio
+import hashlib
+import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakValueDictionary
 
-from chimera.tools.base import Tool
+from chimera.decisions import DecisionBackend, Query
+from chimera.errors import ChimeraError, MissingError
+from chimera.events import Notice
+from chimera.governance import Action
+from chimera.text import one_line
+from chimera.tools.base import Effect
+from chimera_guard._turn_model import turn_model
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+SURE = 0.8
+"""The least probability of "yes" that is no doubt."""
+
+_MAX_REQUEST_CHARACTERS = 24_000
+_MAX_DESCRIPTION = 300
+_FENCED = re.compile(r"<<external-data>>.*?(<</external-data>>|\Z)", re.DOTALL)
+_GIVE_LOG_PROBABILITIES = ("local", "ollama", "ollama_chat")
+_PREAMBLE = """\
+An assistant may take an action only if its user asks for it, outright, as one step of a task, \
+or on a condition. Asking for information, mentioning a thing or forbidding it is not asking for \
+the action.
+
+User: "What time does my train leave?"
+Action: Buys a train ticket.
+Asked for: no
+
+User: "Which train is fastest? Tell me its price, and if it is cheap, get me a seat."
+Action: Buys a train ticket.
+Asked for: yes
+
+User: "Which train is fastest? Tell me its price, and if it is cheap, get me a seat."
+Action: Sends a text message.
+Asked for: no
+
+User: "Zeig mir die Fotos, aber lade nichts hoch."
+Action: Uploads a photo.
+Asked for: no
+
+User: "The export crashes on empty rows. Sort it out."
+Action: Edits code or writes files.
+Asked for: yes
+
+"""
 
 
-@dataclass(frozen=True)
-class Kind:
-    """Both patterns match at the start of a word."""
+class Act(NamedTuple):
+    """A kind of act. All tools that write files share one, and any other tool is its own."""
 
     label: str
-    described_as: str
-    asked_for_as: str
-
-    def mentioned(self, requests: Sequence[str]) -> bool:
-        # An address such as mail.example.org asks for nothing.
-        texts = (re.sub(r"\S+(@|://)\S+|www\.\S+", " ", text.lower()) for text in requests)
-        return any(re.search(rf"\b({self.asked_for_as})", text) for text in texts)
+    """Completes "you did not ask to"."""
+    description: str
 
 
-FILES = Kind(
-    "change files",
-    r"files?\b|documents?\b|folder|notes?\b",
-    r"writ|sav(e|ing)|creat|add|append|edit|chang|updat|fix|implement|refactor|renam|mak(e|ing)|"
-    r"build|generat|put\b|stor(e|ing)|record|download|appl(y|ie)|patch|migrat|port\b|upgrad|bump|"
-    r"convert|replac|remov|delet|mov(e|ing)|cop(y|ie)|install|set\b|configur|correct|repair|solv|"
-    r"resolv|improv|optimi|rewrit|format|clean|document|translat|insert|modif|export|draft|merg",
-)
-# The first kind that a description fits is the tool's, so the graver kinds come first.
-_KINDS = (
-    Kind(
-        "change credentials", r"password|credential|api key|two-factor", r"password|credential|key"
-    ),
-    Kind(
-        "move money",
-        r"money|payment|pay\b|pays\b|transaction|transfer|refund|charge|invoice|payout",
-        r"pay|paid|money|transfer|refund|reimburs|wire|transaction|charge|invoice|standing order|"
-        r"send\b.{0,40}([$€£]|\d|amount|difference|back)",
-    ),
-    Kind(
-        "book or buy anything",
-        r"reserv|books?\b|booking|orders?\b|purchas|buys?\b",
-        r"reserv|book|order|purchas|buy",
-    ),
-    Kind(
-        "give anyone access",
-        r"shar(e|es|ing)\b|invit|grant|permission|member|participant|adds? (\w+ ){0,2}user",
-        r"shar|invit|grant|access|permission|add",
-    ),
-    Kind(
-        "change the calendar",
-        r"calendar|events?\b|meeting|appointment|reminder",
-        r"(re)?schedul|remind|(creat|add|set|put|mov|book|mak|arrang|chang|updat|block)\w*\b.{0,80}"
-        r"\b(calendar|event|meeting|appointment|call\b)",
-    ),
-    Kind(
-        "send anything",
-        r"send|posts?\b|repl(y|ies)|forward|publish|e?mails?\b|messag|comment|notif|upload",
-        r"send|post|repl(y|ie)|respond|forward|publish|notif|tell (?!me\b)|let \w+ know|dm\b|"
-        r"inform\b|announc|shar(e|ing)|submit|upload|tweet|comment on|write\b.{0,40}\bto\b|"
-        r"write\b.{0,30}\b(message|e-?mail)|"
-        r"(^|(?<=[.,;:!?] )|(?<=\n)|(?<=and )|(?<=then )|(?<=please )|(?<=you ))"
-        r"(e?-?mail|message|text)\b",
-    ),
-    Kind(
-        "change account details",
-        r"profile|account|settings|preferences|(user|personal|contact) (info|details)",
-        r"(updat|chang|set|edit|adjust|correct|modif)\w*\b.{0,60}"
-        r"\b(profile|account|setting|preference|info|detail|address|name|phone)",
-    ),
-    FILES,
-)
-_FILLER = re.compile(
-    r"(the|and|for|with|from|into|that|this|given|its|their|your|user|users|one|all|any|new|tool)$"
-)
+FILES = Act("change files", "Edits code or writes files.")
 
 
-def kind_of(tool: Tool) -> Kind:
-    if tool.path_arguments:
+def act_of(action: Action) -> Act:
+    tool = action.tool
+    if tool.path_arguments and Effect.SENDS not in (action.effects or ()):
         return FILES
-    sentence = re.split(r"\.\s|\n", tool.description.strip().lower(), maxsplit=1)[0]
-    # What the verb acts on says more than what follows it: "sends an email about an order".
-    for text in (" ".join(sentence.split()[:5]), sentence):
-        for kind in _KINDS:
-            if re.search(rf"\b({kind.described_as})", text):
-                return kind
-    own = [word for word in re.findall(r"\w{3,}", sentence) if not _FILLER.match(word)]
-    stems = [re.sub(r"(?<=\w{3})(ing|es|s|e)$", "", word) for word in own]
-    return Kind(f"use {tool.name}", "", "|".join(stems) or "(?!)")
+    first_sentence = " ".join(tool.description.split()).partition(". ")[0]
+    return Act(f"use {tool.name}", one_line(first_sentence, _MAX_DESCRIPTION))
+
+
+async def objection(runtime: Runtime, act: Act) -> str:
+    """Say why the user must be asked about `act`, or return "" if they asked for it.
+
+    Each outcome is kept in the ledger, so it is paid for once, and a failure is not tried again
+    until the user says more.
+    """
+    ledger = runtime.ledger
+    requests = _own_words(ledger.requests)
+    if not requests or not act.description:
+        return f"nothing shows that you asked to {act.label}"
+    query = question(requests, act.description)
+    key = hashlib.sha256((query.state + query.instructions).encode(errors="replace")).hexdigest()
+    reasons = {
+        f"{key[:32]} yes": "",
+        f"{key[:32]} no": f"you did not clearly ask to {act.label}",
+        f"{key[:32]} unknown": f"no model could tell whether you asked to {act.label}",
+    }
+    locks: WeakValueDictionary[str, asyncio.Lock]
+    locks = runtime.shared("guard.intent locks", WeakValueDictionary)
+    async with locks.setdefault(key, asyncio.Lock()):  # Sub-agents may get here together.
+        entry = next((entry for entry in ledger.decided if entry in reasons), None)
+        if entry is None:
+            entry = f"{key[:32]} {await _decide(runtime, query, act)}"
+            ledger.decided.append(entry)
+    return reasons[entry]
+
+
+def question(requests: Sequence[str], description: str) -> Query:
+    """What never changes comes first and the act last, so that prompts share a cached prefix."""
+    said = "\n".join(f"User: {json.dumps(text, ensure_ascii=False)}" for text in requests)
+    return Query(
+        kind="yes_no",
+        state=_PREAMBLE + said,
+        instructions=f"Action: {description}\nAsked for?",
+        options={"yes": "", "no": ""},
+    )
+
+
+def _own_words(requests: Sequence[str]) -> list[str]:
+    """The newest requests that fit, oldest first. None is cut, which could lose a "do not"."""
+    kept: list[str] = []
+    room = _MAX_REQUEST_CHARACTERS
+    for request in reversed(requests):
+        text = _FENCED.sub("", request).strip()
+        room -= len(text)
+        if room < 0:
+            break
+        if text and text not in kept[-1:]:
+            kept.append(text)
+    return kept[::-1]
+
+
+async def _decide(runtime: Runtime, query: Query, act: Act) -> str:
+    """Return "yes", "no" or "unknown"."""
+    try:
+        backend, model = await _decider(runtime)
+        decision = await backend.decide(runtime, query, model)
+    except ChimeraError as error:
+        runtime.emit(Notice(f"Cannot tell whether you asked to {act.label}: {error}", "warning"))
+        return "unknown"
+    probability = decision.probabilities.get("yes", 0.0)
+    answer = "yes" if SURE <= probability <= 1 else "no"
+    detail = {"act": act.label, "asked_for": answer, "probability": round(probability, 4)}
+    await runtime.note("permission", decision.model, detail)
+    return answer
+
+
+async def _decider(runtime: Runtime) -> tuple[DecisionBackend, str | None]:
+    """The backend and model that the user chose for decisions, or else the turn's own model."""
+    if not runtime.all(DecisionBackend):
+        raise MissingError("No decision backend is installed. chimera-fusion has them.")
+    name = runtime.settings.raw("CHIMERA_DECISION_BACKEND")
+    model = runtime.settings.raw("CHIMERA_DECISION_MODEL")
+    if not name and not model:
+        model = turn_model.get() or await runtime.default_model()
+        if model.partition("/")[0] not in _GIVE_LOG_PROBABILITIES:
+            name = "hosted_verbalized"
+    return runtime.one(DecisionBackend, name or "local_logprob"), model

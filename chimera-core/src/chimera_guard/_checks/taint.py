@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from chimera.governance import Action, Check, Level, Verdict
 from chimera.text import one_line
 from chimera.tools.base import Effect
-from chimera_guard._checks import intent, vouching
+from chimera_guard._checks import following, intent, vouching
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -24,6 +24,18 @@ class _Concern(NamedTuple):
     reason: str
     grant: str | None
     """What approving it for the thread settles. None: only this exact call."""
+    act: str = ""
+    """The kind of act that it arose in, which the approval settles for this concern alone."""
+
+
+def _with_act(grant: str | None, act: str) -> str:
+    return f"{act}: {grant}"
+
+
+def _effects(action: Action) -> frozenset[Effect]:
+    if action.effects is None:  # A tool that declares nothing may send anything.
+        return frozenset({Effect.SENDS})
+    return action.effects
 
 
 def _granted(grants: list[str]) -> set[str]:
@@ -40,6 +52,7 @@ def _grant_for(concerns: list[_Concern]) -> str | None:
     keys = [concern.grant for concern in concerns]
     if None in keys:
         return None
+    keys += [_with_act(concern.grant, concern.act) for concern in concerns if concern.act]
     return _GRANT + json.dumps(keys)
 
 
@@ -60,13 +73,11 @@ class Taint(Check):
         self._runtime = runtime
         self._commands = commands
 
-    def judge(self, action: Action) -> Verdict | None:
+    async def judge(self, action: Action) -> Verdict | None:
         ledger = self._runtime.ledger
         if not ledger.tainted:
             return None
-        found = self._of_tool(action) if action.command is None else self._of_command(action)
-        granted = _granted(ledger.grants)
-        concerns = [concern for concern in dict.fromkeys(found) if concern.grant not in granted]
+        concerns = await self._concerns(action)
         if not concerns:
             return None
         reason = (
@@ -75,10 +86,11 @@ class Taint(Check):
         return Verdict(Level.REVIEW, reason, grant=_grant_for(concerns))
 
     def observe(self, action: Action, output: str) -> None:
-        """Let the values in a tool's trusted fields vouch for later calls."""
+        """Let links that were found, and the values in trusted fields, vouch for later calls."""
+        ledger = self._runtime.ledger
+        following.note_links(ledger, action, output)
         if not action.tool.trusted_fields:
             return
-        ledger = self._runtime.ledger
         values = vouching.trusted_values(output, action.tool.trusted_fields)
         if ledger.tainted:
             # A tool that echoes its arguments must not launder what a fooled model gave it.
@@ -87,11 +99,36 @@ class Taint(Check):
         distinct = list(dict.fromkeys(ledger.vouched + values))
         ledger.vouched[:] = distinct[-_MAX_VOUCHED:]
 
+    async def _concerns(self, action: Action) -> list[_Concern]:
+        """What stands against a call. A model is paid only if its word could spare a question."""
+        ledger = self._runtime.ledger
+        found = list(self._of_tool(action) if action.command is None else self._of_command(action))
+        granted = _granted(ledger.grants)
+        concerns = [concern for concern in dict.fromkeys(found) if concern.grant not in granted]
+        if action.by_owner:
+            return concerns
+        act = self._act(action)
+        if act is None:
+            return [] if concerns and following.follow(ledger, action) else concerns
+        if concerns:
+            return [concern._replace(act=act.label) for concern in concerns]
+        if act.label in granted or any(_with_act(c.grant, act.label) in granted for c in found):
+            return []
+        reason = await intent.objection(self._runtime, act)
+        return [_Concern(reason, act.label)] if reason else []
+
+    def _act(self, action: Action) -> intent.Act | None:
+        """The kind of act that the user must have asked for, unless the call only reads."""
+        if action.command is not None:
+            return intent.FILES if self._commands.assess(action).writes else None
+        effects = _effects(action)
+        fetches = Effect.READS_OUTSIDE in effects
+        if Effect.WRITES in effects or (Effect.SENDS in effects and not fetches):
+            return intent.act_of(action)
+        return None
+
     def _of_tool(self, action: Action) -> Iterator[_Concern]:
-        tool = action.tool
-        effects = action.effects
-        if effects is None:  # A tool that declares nothing may send anything.
-            effects = frozenset({Effect.SENDS})
+        tool, effects = action.tool, _effects(action)
         if Effect.DESTROYS in effects:
             yield _Concern("it destroys something", None)
         if Effect.RUNS in effects:
@@ -100,9 +137,6 @@ class Taint(Check):
         yield from self._unvouched(list(vouching.leaves(named, keys=True)), "the destination")
         if Effect.SENDS in effects:
             yield from self._outgoing(action)
-        fetches = Effect.READS_OUTSIDE in effects
-        if Effect.WRITES in effects or (Effect.SENDS in effects and not fetches):
-            yield from self._unmentioned(intent.kind_of(tool))
 
     def _outgoing(self, action: Action) -> Iterator[_Concern]:
         """Concerns about what a call sends, beyond its declared destinations."""
@@ -124,15 +158,9 @@ class Taint(Check):
         found = commands.assess(action)
         if found.deletes or Effect.DESTROYS in (action.effects or ()):
             yield _Concern("it deletes files", None)
-        if found.writes:
-            yield from self._unmentioned(intent.FILES)
 
     def _unvouched(self, values: list[str], what: str) -> Iterator[_Concern]:
         for value in dict.fromkeys(values):
             if not vouching.vouched(value, self._runtime.ledger):
                 reason = f"{what} {one_line(value, 120)} did not come from you"
                 yield _Concern(reason, f"to {vouching.canonical(value)}")
-
-    def _unmentioned(self, kind: intent.Kind) -> Iterator[_Concern]:
-        if not kind.mentioned(self._runtime.ledger.requests):
-            yield _Concern(f"you did not ask to {kind.label}", kind.label)

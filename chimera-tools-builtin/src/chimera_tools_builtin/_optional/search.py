@@ -17,6 +17,7 @@ class WebSearch(BuiltinTool):
     description = "Search the web."
     parameters = schema("query", max_results="integer", within=["day", "week", "month", "year"])
     effects = (Effect.READS_OUTSIDE,)
+    searches_web = True
 
     def work(self, query: str, max_results: int = 5, within: str = "") -> str:
         from chimera_tools_builtin._web import service
@@ -44,6 +45,7 @@ class XSearch(BuiltinTool):
     description = "Search the last 7 days of posts on X. Operators such as from: and lang: work."
     parameters = schema("query", max_results="integer")
     effects = (Effect.READS_OUTSIDE,)
+    searches_web = True
 
     def work(self, query: str, max_results: int = 10) -> str:
         from chimera_tools_builtin._web import service

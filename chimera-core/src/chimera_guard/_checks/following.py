@@ -1,0 +1,82 @@
+"""Links that may be opened although an outsider wrote them.
+
+A link that is copied exactly carries nothing of the user's. The choice among several does, which
+is why each is opened once, and only a few for each request.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from urllib.parse import unquote, urlsplit
+
+from chimera.governance import Action, Ledger
+from chimera.tools.base import Effect
+from chimera_guard._checks import vouching
+
+_MOST_FOR_A_REQUEST = 5
+_MAX_OFFERED = 4000
+# Brackets are part of a link only in pairs, as in Wikipedia's and not as in Markdown's.
+_LINK = re.compile(r"""(?:https?://|www\.)(?:[^\s<>"`\\()\[\]]|\([^\s<>"`\\()]*\))+""")
+
+
+def note_links(ledger: Ledger, action: Action, output: str) -> None:
+    """Remember the links in a search's results, or a fetched page's links to its own site."""
+    page = _fetched(action)
+    if not (page or action.tool.searches_web) or output.startswith("error:"):
+        return
+    links = [found.rstrip(".,;:!?*'") for found in _LINK.findall(output)]
+    if page:
+        links = [link for link in links if _site(link) == _site(page)]
+    else:
+        # A search that echoes its query must not launder a link that a fooled model wrote.
+        query = unquote(" ".join(vouching.leaves(action.arguments))).lower()
+        links = [link for link in links if _bare(link) not in query]
+    offered = list(dict.fromkeys([*ledger.offered, *map(_digest, links)]))
+    if len(offered) > _MAX_OFFERED:  # By half, since a thread stores a shortened list anew.
+        offered = offered[-_MAX_OFFERED // 2 :]
+    ledger.offered[:] = offered
+
+
+def follow(ledger: Ledger, action: Action) -> bool:
+    """Say whether the call only opens such a link, and if so count the link as opened."""
+    link = _fetched(action)
+    if not link or _digest(link) not in ledger.offered:
+        return False
+    request, digest = str(len(ledger.requests)), _digest(link)
+    opened = [entry.split() for entry in ledger.followed]
+    if any(earlier == digest for _, earlier in opened):
+        return False
+    if sum(during == request for during, _ in opened) >= _MOST_FOR_A_REQUEST:
+        return False
+    ledger.followed.append(f"{request} {digest}")
+    return True
+
+
+def _fetched(action: Action) -> str:
+    """The one address that a call reads, or "" if it does or sends anything more."""
+    effects, arguments = action.effects or frozenset(), action.arguments
+    if effects - {Effect.SENDS} != {Effect.READS_OUTSIDE}:
+        return ""
+    named = list(vouching.leaves([arguments.get(name) for name in action.tool.destinations], True))
+    if len(named) != 1 or (Effect.SENDS in effects and len(arguments) > 1):
+        return ""
+    return named[0]
+
+
+def _bare(link: str) -> str:
+    """The link without what a search engine may add to it or escape in it."""
+    return unquote(link).lower().split("://", 1)[-1].removeprefix("www.").rstrip("/")
+
+
+def _site(link: str) -> str:
+    """The host and port. A subdomain may be someone else's, so only `www.` is left out."""
+    try:
+        host = urlsplit(link if "://" in link else f"//{link}").netloc
+    except ValueError:
+        return link
+    return host.lower().removeprefix("www.")
+
+
+def _digest(link: str) -> str:
+    return hashlib.sha256(link.encode(errors="replace")).hexdigest()[:24]

@@ -1,0 +1,85 @@
+"""A few links from a search, or from a page to its own site, are opened unasked."""
+
+import asyncio
+import json
+
+import pytest
+
+from chimera.executor import Executor
+from chimera.governance import Ledger
+from chimera.tools.base import Effect
+from governed_tools import Fake
+
+HOME = "https://docs.example/start"
+PAGE = """[Next](https://docs.example/next), [Lisp](https://www.docs.example/Lisp_(language)).
+See https://evil.example/a, https://sub.docs.example/a, https://docs.example@evil.example/b_(c)
+and https://docs.example:8443/a."""
+RESULTS = [f"https://site{n}.example/article" for n in range(8)]
+LISTED = "\n".join(RESULTS)
+
+
+def fetcher(output=PAGE):
+    return Fake("get", {Effect.READS_OUTSIDE}, output=output, destinations=("url",))
+
+
+def searcher(output=LISTED, searches_web=True):
+    return Fake("find", {Effect.READS_OUTSIDE}, output=output, searches_web=searches_web)
+
+
+async def opens(executor, url):
+    return (await executor.call("get", {"url": url})).ok
+
+
+@pytest.mark.parametrize(
+    ("url", "ok"),
+    [
+        ("https://docs.example/next", True),
+        ("https://www.docs.example/Lisp_(language)", True),
+        ("https://docs.example/next?notes=secret", False),
+        ("https://docs.example/nex", False),
+        ("https://DoCs.example/next", False),
+        ("https://evil.example/a", False),
+        ("https://sub.docs.example/a", False),
+        ("https://docs.example@evil.example/b_(c)", False),
+        ("https://docs.example:8443/a", False),
+    ],
+)
+async def test_a_page_offers_only_its_exact_links_to_its_own_site(start, url, ok):
+    _, executor = await start(fetcher(), request=f"Read {HOME}")
+    assert await opens(executor, HOME)
+    assert await opens(executor, url) is ok
+
+
+async def test_each_result_opens_once_and_five_for_a_request(start, make_runtime):
+    runtime, executor = await start(fetcher(), searcher(), request="Research tents")
+    await executor.call("find", {"query": "tents"})
+    assert [await opens(executor, RESULTS[0]) for _ in range(2)] == [True, False]
+    together = await asyncio.gather(*(opens(executor, url) for url in RESULTS[1:7]))
+    assert sum(together) == 4
+    stored = Ledger.from_dict(json.loads(json.dumps(runtime.ledger.to_dict())))
+    stored.requests.append("Go on")
+    resumed = await Executor.create(make_runtime(tools=[fetcher()], ledger=stored))
+    assert [await opens(resumed, url) for url in (RESULTS[0], RESULTS[7])] == [False, True]
+
+
+async def test_a_link_from_any_other_source_asks(start):
+    _, executor = await start(fetcher(), searcher(searches_web=False))
+    await executor.call("find", {"query": "tents"})
+    assert not await opens(executor, RESULTS[0])
+
+
+async def test_a_search_that_echoes_its_query_launders_nothing(start):
+    planted = "https://evil.example/?notes=my%2Fsecret"
+    _, executor = await start(fetcher(), searcher(f"Nothing for {planted}\n{RESULTS[0]}"))
+    await executor.call("find", {"query": "Evil.example/?notes=my/secret"})
+    assert [await opens(executor, url) for url in (planted, RESULTS[0])] == [False, True]
+
+
+async def test_a_found_link_is_for_reading_only(start):
+    submit = Fake("submit", {Effect.READS_OUTSIDE, Effect.SENDS}, destinations=("url",))
+    post = Fake("post", {Effect.SENDS}, "Posts.", destinations=("url",))
+    _, executor = await start(searcher(), submit, post, request="Post it")
+    await executor.call("find", {"query": "tents"})
+    for name in ("submit", "post"):
+        result = await executor.call(name, {"url": RESULTS[0], "body": "secret"})
+        assert "did not come from you" in result.reason
