@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import PROGRAMS, peer
+from peers import PROGRAMS, peer
 
 
 def main() -> None:
@@ -24,6 +24,7 @@ def main() -> None:
     beside = ["--peer", programs["chimera-agent"]]
     runs = {
         "overhead": ["--peers", folder],
+        "one_turn": ["--peers", folder],
         "protocols": [],
         "chat_speed": beside,
         "memory_search": beside,

@@ -24,7 +24,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chimera.testing import Received, Reply, ScriptedServer
-from harness import cpu_seconds, environment, peer
+from harness import cpu_seconds, environment
+from peers import peer
 
 PATIENCE = 180
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -13,17 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chimera.testing import ScriptedServer
-
-PROGRAMS = {"chimera-agent": "chimera", "llm": "llm", "hermes-agent": "hermes"}
-
-
-def peer(folder: Path, name: str) -> Path:
-    """Return a peer's program, first installing it by name in an environment of its own."""
-    program = folder / name / "bin" / PROGRAMS[name]
-    if not program.exists():
-        subprocess.run([sys.executable, "-m", "venv", folder / name], check=True)
-        subprocess.run([program.with_name("pip"), "install", "-q", name], check=True)
-    return program
 
 
 def environment(server: ScriptedServer, home: Path) -> dict[str, str]:

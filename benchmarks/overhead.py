@@ -17,7 +17,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from chimera.testing import Received, ScriptedServer, call
-from harness import PROGRAMS, Cost, compare, cpu_seconds, environment, measure, peer
+from harness import Cost, compare, cpu_seconds, environment, measure
+from peers import PROGRAMS, peer
 
 ANSWER = "forty-two"
 BARE_POST = """

@@ -25,32 +25,9 @@ from chimera import shell
 from chimera.runtime import Runtime
 from chimera.settings import Settings
 from chimera.snapshots import Snapshots
+from peers import configure_codex, peer
 
 FILES, STEPS, WRITES = 50_000, 12, 1000
-CODEX_CONFIG = """
-model = "m"
-model_provider = "standin"
-check_for_update_on_startup = false
-web_search = "disabled"
-chatgpt_base_url = "URL/"
-openai_base_url = "URL/v1"
-analytics.enabled = false
-feedback.enabled = false
-otel = {exporter = "none", metrics_exporter = "none", trace_exporter = "none"}
-[features]
-plugins = false
-remote_plugin = false
-apps = false
-api_key_model_discovery = false
-daemon_auto_start = false
-daemon_updates = false
-in_app_updates = false
-[model_providers.standin]
-name = "standin"
-base_url = "URL/v1"
-env_key = "OPENAI_API_KEY"
-wire_api = "responses"
-"""
 
 
 class Model(BaseHTTPRequestHandler):
@@ -101,8 +78,7 @@ def steps(
 ) -> tuple[float, float]:
     """Return the seconds of the first step, and the median of the others, from a new home."""
     with tempfile.TemporaryDirectory(dir=folder.parent) as home:
-        Path(home, ".codex").mkdir()
-        Path(home, ".codex/config.toml").write_text(CODEX_CONFIG.replace("URL", url))
+        configure_codex(Path(home), url)
         env = {"PATH": os.environ["PATH"], "HOME": home, "CHIMERA_HOME": f"{home}/chimera"}
         env |= {"OPENAI_API_KEY": "stand-in", "CHIMERA_DEFAULT_MODEL": "openai/m"}
         env |= {"CHIMERA_API_BASE": f"{url}/v1", "CHIMERA_PRICES": "openai/m=1/1"}
@@ -164,9 +140,7 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, required=True, help="the peers' environments")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    program = options.peers.resolve() / "codex/node_modules/.bin/codex"
-    if not program.exists():
-        subprocess.run(["npm", "i", "--prefix", program.parents[2], "@openai/codex"], check=True)
+    program = peer(options.peers.resolve(), "codex")
     server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
