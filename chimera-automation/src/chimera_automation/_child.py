@@ -55,6 +55,7 @@ class _Parent(Approver):
         runtime.shared(ORDERS, lambda: self.orders)
         return runtime.derive(
             max_usd=self.orders["max_usd"],
+            run_id=self.orders["run_id"],
             sink=report,
             approver=Approver() if self.orders["arguments"][0] in _DURABLE else self,
             ledger=Ledger(sources=self.orders["sources"]),

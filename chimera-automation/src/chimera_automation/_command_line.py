@@ -114,6 +114,7 @@ async def _converse(step: Step, link: socket.socket, arguments: list[str], data:
     orders = {
         "arguments": arguments,
         "run": step.job.run.id,
+        "run_id": step.runtime.run_id,
         "max_usd": step.runtime.budget.left,
         "sources": step.runtime.ledger.sources,
         "data": data,

@@ -43,7 +43,8 @@ class Job:
 
     def __init__(self, runtime: Runtime, run: Run, loop: asyncio.AbstractEventLoop) -> None:
         self.run, self.db = run, _database.of(runtime)
-        limit = run.spec.get("max_usd")
+        limits = [run.spec.get("max_usd"), runtime.settings.managed.run_usd]
+        limit = min((limit for limit in limits if limit is not None), default=None)
         self.runtime = runtime.derive(
             max_usd=None if limit is None else max(0.0, limit - run.usd),
             command="kanban" if run.kind == "card" else run.kind,
@@ -71,7 +72,8 @@ class Job:
         """
         run = self.run
         try:
-            result = self._drive(prepare)
+            with self.runtime.new_run(run.id) as self.runtime:
+                result = self._drive(prepare)
         except Parked as parked:
             _approvals.park(self.db, run, parked.approval)
         except Paused:

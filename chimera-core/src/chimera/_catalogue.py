@@ -94,6 +94,7 @@ _CONTRIBUTIONS = {
     },
     "chimera-tools-builtin": {"tools": "run_shell", "capabilities": "openapi_tools mcp_mount"},
     "chimera-server": {"tools": "send_message", "capabilities": "chat_standing"},
+    "chimera-otel": {"observers": "otel"},
     "chimera-provider-local": {"providers": "local"},
     **{
         f"chimera-transport-{name}": {"transports": name}

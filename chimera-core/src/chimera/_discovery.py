@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
@@ -74,13 +75,18 @@ def installed() -> list[Plugin]:
 
 
 def is_filtered(settings: Settings) -> bool:
-    return bool(settings[_options.PLUGINS_ALLOW] or settings[_options.PLUGINS_DENY])
+    own = settings[_options.PLUGINS_ALLOW] or settings[_options.PLUGINS_DENY]
+    return bool(own or settings.managed.path)
 
 
 def is_enabled(plugin: Plugin, settings: Settings) -> bool:
-    """Apply the user's allow and deny lists. The bundled plugins cannot be switched off."""
+    """Apply the managed and the user's lists. The bundled plugins cannot be switched off."""
     if not is_filtered(settings) or plugin.distribution == _catalogue.CORE:
         return True
+    if _is_among(plugin, settings.managed.required_plugins):
+        return True
+    if not settings.managed.plugins.permits(*map(_normalised, (plugin.name, plugin.distribution))):
+        return False
     if _is_among(plugin, settings[_options.PLUGINS_DENY]):
         return False
     allowed = settings[_options.PLUGINS_ALLOW]
@@ -97,14 +103,25 @@ def is_command_enabled(command: Plugin, settings: Settings) -> bool:
     return any(is_enabled(plugin, settings) for plugin in siblings or [command])
 
 
+def require_managed(plugins: Sequence[Plugin], settings: Settings) -> None:
+    """Raise unless every plugin that the managed rules require is there, and has not failed."""
+    for name in settings.managed.required_plugins:
+        found = [plugin for plugin in plugins if _is_among(plugin, [name])]
+        if not found or any(plugin.error for plugin in found):
+            raise MissingError(
+                f"No tool can run, because the managed rules in {settings.managed.path} require "
+                f"the plugin {name}, which is not installed or has failed."
+            )
+
+
 def switched_off(what: str, distribution: str) -> MissingError:
     return MissingError(
         f"{what} needs {distribution}, which CHIMERA_PLUGINS_ALLOW or CHIMERA_PLUGINS_DENY "
-        "switches off."
+        "switches off, or a managed rule."
     )
 
 
-def _is_among(plugin: Plugin, names: tuple[str, ...]) -> bool:
+def _is_among(plugin: Plugin, names: Sequence[str]) -> bool:
     own = {_normalised(plugin.name), _normalised(plugin.distribution)}
     return any(_normalised(name) in own for name in names)
 

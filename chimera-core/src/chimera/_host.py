@@ -42,6 +42,7 @@ class Host:
     """Imports a plugin when one of its hooks is first called, and keeps its failures to itself."""
 
     def __init__(self, settings: Settings, extra: Mapping[str, object]) -> None:
+        self._settings = settings
         found = _discovery.installed()
         self.plugins = [plugin for plugin in found if _discovery.is_enabled(plugin, settings)]
         self.disabled = [plugin for plugin in found if plugin not in self.plugins]
@@ -211,6 +212,7 @@ class Host:
         return hooks
 
     def _require_guards(self) -> None:
+        _discovery.require_managed(self.plugins, self._settings)
         guards = [p for p in self.plugins if p.guards or GOVERNANCE in p.declared]
         for plugin in guards:
             if plugin.error:

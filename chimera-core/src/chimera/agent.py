@@ -7,6 +7,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING
 
 from chimera import _options, _recovery, prompts
+from chimera._observing import observed
+from chimera.contracts import Work
 from chimera.events import ToolFinished, TurnFinished
 from chimera.executor import Executor
 from chimera.models import Message
@@ -60,6 +62,13 @@ class Agent:
 
         `data` is untrusted text that comes with the request, such as a webhook's body.
         """
+        with observed(self.runtime, Work("turn", self.stage, request)) as work:
+            work.result = finished = await self._run(request, history, images, data)
+        return finished
+
+    async def _run(
+        self, request: str, history: Sequence[Message], images: Sequence[str], data: str
+    ) -> TurnFinished:
         runtime = self.runtime
         if not self.inner and runtime.scope is None:
             _recovery.revert_killed_attempts(runtime)

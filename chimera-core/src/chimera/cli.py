@@ -23,7 +23,8 @@ from chimera._cli import process, terminal
 from chimera._cli.json_lines import JsonLines
 from chimera._cli.render import Printer, Renderer
 from chimera._cli.terminal import TerminalApprover, someone_there
-from chimera.contracts import Outcome
+from chimera._observing import observed
+from chimera.contracts import Outcome, Work
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Notice
 from chimera.runtime import Runtime
@@ -114,6 +115,7 @@ def execute(
     as_json, lines = as_json or stream_json, JsonLines(settings)
     renderer = Renderer(stream=not as_json and (not narrated or sys.stdout.isatty()))
     usage: dict[str, Any] = {}
+    ids: dict[str, str] = {}
 
     async def run() -> Outcome:
         adapt, plugins = _embedding.get()
@@ -130,8 +132,10 @@ def execute(
                 runtime = runtime.derive(sink=readers.of(lines))
             runtime = adapt(runtime) if adapt else runtime
             _warn_about_settings(runtime)
+            ids["run_id"] = runtime.run_id
             try:
-                return await terminal.offering_models(main, runtime)
+                with observed(runtime, Work("run", runtime.command)):
+                    return await terminal.offering_models(main, runtime)
             except asyncio.CancelledError:
                 if readers.gone:
                     raise readers.gone from None
@@ -144,7 +148,7 @@ def execute(
         outcome = asyncio.run(process.cancelled_by_signals(run()))
         if as_json:
             result = {"ok": outcome.ok, "output": outcome.output, "reason": outcome.reason}
-            result = {**result, "usage": usage, **outcome.data}
+            result = {**result, "usage": usage, **ids, **outcome.data}
             if stream_json:
                 lines.write({"kind": "reply", "reply": outcome.output, **result})
             else:
@@ -152,7 +156,7 @@ def execute(
         renderer.finish(outcome, print_output=not as_json)
     except Exception as error:
         reason = settings.redact(str(error)) or type(error).__name__
-        failure = {"ok": False, "reason": reason, "usage": usage}
+        failure = {"ok": False, "reason": reason, "usage": usage, **ids}
         if stream_json:
             lines.write({"kind": "error", "error": reason, **failure})
         elif as_json and isinstance(error, ChimeraError):

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from chimera.hookspecs import Contribution
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
     from chimera.events import Recorded, Stop, ToolFinished
-    from chimera.models import Completion, Request, ToolSpec
+    from chimera.models import Completion, Receipt, Request, ToolSpec
     from chimera.runtime import Runtime
     from chimera.tools.base import Tool
     from chimera.turn import Turn
@@ -135,6 +137,37 @@ class Listener(Contribution, ABC):
     @abstractmethod
     async def on_event(self, runtime: Runtime, event: Recorded) -> None:
         """Take note of an event. An exception is shown as a warning, and the work goes on."""
+
+
+@dataclass
+class Work:
+    """Something that takes time, as an `Observer` sees it.
+
+    | `kind` | `name` | `input` | `result` |
+    |---|---|---|---|
+    | "run" | The command | | |
+    | "turn" | The agent's stage | The request's text | `TurnFinished` |
+    | "model" | The model | `Request`, or `MediaRequest` | `Completion` |
+    | "tool" | The tool | | `ToolFinished` |
+    """
+
+    kind: Literal["run", "turn", "model", "tool"]
+    name: str
+    input: Any = None
+    result: Any = None
+    receipt: Receipt | None = None
+    """What a call to a model was billed."""
+    error: BaseException | None = None
+
+
+class Observer(Contribution, ABC):
+    """Follows runs, turns and calls as they happen, as a tracer or a profiler does."""
+
+    hook = "observers"
+
+    @abstractmethod
+    def watch(self, runtime: Runtime, work: Work) -> AbstractContextManager[object]:
+        """Return what to enter around the work. When it is left, `work` says how that ended."""
 
 
 class DocumentReader(Contribution, ABC):

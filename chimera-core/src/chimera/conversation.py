@@ -17,7 +17,7 @@ import asyncio
 import re
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
@@ -401,8 +401,12 @@ class Conversation:
                 ledger=thread.ledger,
                 steering=self._steering,
             )
+            # `agent` is one turn, which shares the run of the command.
+            run = nullcontext(runtime) if runtime.command == "agent" else runtime.new_run()
             try:
-                yield runtime, recorder
+                with run as runtime:
+                    recorder.run_id = runtime.run_id
+                    yield runtime, recorder
             finally:
                 if runtime.budget.total.calls:
                     self._runtime.emit(receipt(runtime.budget.total, self.budget_left))

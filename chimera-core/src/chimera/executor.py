@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from chimera import _schema, _secrets, blocking, formats, text
 from chimera._gate import Gate
-from chimera.contracts import ToolSource
+from chimera._observing import observed
+from chimera.contracts import ToolSource, Work
 from chimera.errors import UsageError, did_you_mean
 from chimera.events import Notice, ToolFinished, ToolProgress, ToolStarted
 from chimera.governance import Action
@@ -94,6 +95,13 @@ class Executor:
         by_owner: bool = False,
     ) -> ToolFinished:
         """Run one call, given its arguments or their JSON text. Trouble comes back as a result."""
+        with observed(self._runtime, Work("tool", name)) as work:
+            work.result = result = await self._call(name, arguments, call_id, by_owner)
+        return result
+
+    async def _call(
+        self, name: str, arguments: str | Mapping[str, Any], call_id: str, by_owner: bool
+    ) -> ToolFinished:
         runtime, started = self._runtime, time.monotonic()
         call_id = call_id or f"call_{os.urandom(6).hex()}"
         result = ToolFinished(call_id=call_id, tool=name, arguments={}, status="ok", output="")

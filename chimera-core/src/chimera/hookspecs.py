@@ -124,6 +124,12 @@ def chimera_listeners(runtime: Runtime) -> Iterable[contracts.Listener]:
 
 
 @hookspec
+def chimera_observers(runtime: Runtime) -> Iterable[contracts.Observer]:
+    """Followers of runs, turns and calls. It is called once, as the first run begins."""
+    return ()
+
+
+@hookspec
 def chimera_document_readers(runtime: Runtime) -> Iterable[contracts.DocumentReader]:
     """Readers of file formats."""
     return ()

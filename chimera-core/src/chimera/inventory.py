@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from chimera import _catalogue, _discovery, _options
+from chimera import _catalogue, _discovery, _managed_folder, _options
 from chimera._accounts import CHEAP_MODELS, variable
 from chimera._gateway.accounts import Accounts
 from chimera.contracts import Diagnostic, Finding
@@ -15,6 +15,8 @@ from chimera.hookspecs import Contribution
 from chimera.settings import Setting
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from chimera.providers import Provider
     from chimera.runtime import Runtime
 
@@ -25,9 +27,11 @@ __all__ = [
     "features",
     "key_names",
     "models",
+    "overruled",
     "provider",
     "setting_warnings",
     "settings",
+    "unread_managed_files",
 ]
 
 DISTRIBUTIONS = tuple(_catalogue.DISTRIBUTIONS)
@@ -42,6 +46,23 @@ def settings(runtime: Runtime) -> dict[str, Setting[object]]:
 def setting_warnings(runtime: Runtime) -> list[str]:
     """Say which of the user's settings have no effect, such as a misspelt or an untrusted one."""
     return runtime.settings._warnings(settings(runtime))
+
+
+def overruled(runtime: Runtime) -> list[str]:
+    """Name the user's variables that the managed rules replace."""
+    settings = runtime.settings
+    found = []
+    for name in sorted({*settings.managed.fixed, *settings.managed.bounds}):
+        _, own = settings._find_own(name, False)
+        if own and not (settings.raw(name) or "").endswith(own):
+            found.append(name)
+    return found
+
+
+def unread_managed_files() -> list[Path]:
+    """Return the files in the managed folder that are not its rules, such as a misnamed one."""
+    found = sorted(_managed_folder.FOLDER.glob("*"))
+    return [path for path in found if path.name != _managed_folder.FILE_NAME]
 
 
 def key_names(runtime: Runtime) -> dict[str, str]:

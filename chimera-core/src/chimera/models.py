@@ -295,7 +295,9 @@ class ModelInfo:
 class Receipt:
     """One line of `usage.jsonl`. `usd` is None when the price is unknown, never a guessed 0."""
 
-    time: str = field(default_factory=lambda: datetime.now().astimezone().isoformat("T", "seconds"))
+    time: str = field(
+        default_factory=lambda: datetime.now().astimezone().isoformat("T", "milliseconds")
+    )
     model: str
     input_tokens: int = 0
     output_tokens: int = 0
@@ -313,6 +315,7 @@ class Receipt:
     thread: str | None = None
     detail: Mapping[str, Any] = field(default_factory=dict)
     """What a note says, such as which model verified an answer."""
+    run_id: str | None = None
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import asyncio
 import copy
 import logging
+import os
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
@@ -15,7 +16,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from chimera import _options, _schema, files
 from chimera._gateway.accounts import Accounts
 from chimera._host import Host
-from chimera.contracts import Capability, Listener, Outcome, Router
+from chimera._observing import observed
+from chimera.contracts import Capability, Listener, Outcome, Router, Work
 from chimera.errors import UsageError
 from chimera.events import Event, Notice, Recorded
 from chimera.governance import Approver, Ledger
@@ -66,6 +68,9 @@ class Runtime:
         self.effort: Effort | None = None
         """How hard models reason, where a request does not say. None means `CHIMERA_EFFORT`."""
         self.command = ""
+        self.run_id = os.urandom(6).hex()
+        """Joins the receipts, audit lines, thread and snapshots of one command, turn or job."""
+        self._run_budget = Budget(self.settings.managed.run_usd)
         self.thread: str | None = None
         self.scope: str | None = None
         """Whose memory and history apply, such as one chat's. None is the owner's own."""
@@ -105,6 +110,14 @@ class Runtime:
                 raise TypeError(f"a runtime has no attribute {name}")
             setattr(view, name, value)
         return view
+
+    @contextmanager
+    def new_run(self, run_id: str = "") -> Iterator[Self]:
+        """Give a view for work that is a run of its own, such as one request to a server."""
+        view = self.derive(run_id=run_id or os.urandom(6).hex())
+        view._run_budget = Budget(self.settings.managed.run_usd)
+        with observed(view, Work("run", view.command)):
+            yield view
 
     @property
     def home(self) -> Path:
@@ -229,6 +242,7 @@ class Runtime:
             command=self.command,
             stage=stage,
             thread=self.thread,
+            run_id=self.run_id,
             detail=self.settings.redact_all(detail),
         )
         await asyncio.to_thread(self.spending.settle, None, receipt)

@@ -1,4 +1,7 @@
-"""Settings: the environment, then `./.env`, then `.env` in the user's config folder."""
+"""Settings: the environment, then `./.env`, then `.env` in the user's config folder.
+
+An administrator's managed rules stand above all three.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ from typing import Any, Generic, TypeVar
 
 import platformdirs
 
-from chimera import _accounts, _secrets, _trust, files, formats
+from chimera import _accounts, _managed_folder, _secrets, _trust, files, formats
 from chimera.errors import UsageError, did_you_mean
 
 _T_co = TypeVar("_T_co", covariant=True)
@@ -142,8 +145,9 @@ class Settings:
         return origin if text else None
 
     def names(self) -> set[str]:
-        """Return the name of every variable in any of the three sources."""
-        return {name for layer in self._layers.values() for name in layer}
+        """Return the name of every variable in any of the three sources, or in managed rules."""
+        sources = [*self._layers.values(), self.managed.fixed, self.managed.bounds]
+        return {name for source in sources for name in source}
 
     def save(self, name: str, value: str | None) -> Path:
         """Set or remove a variable in the user's own `.env`, and return that file.
@@ -169,6 +173,8 @@ class Settings:
     ) -> None:
         if not (name.isascii() and name.isidentifier()):
             raise UsageError(f"{name!r} cannot be the name of a setting.")
+        if value and name in self.managed.fixed:
+            raise UsageError(f"{name} is fixed by the managed rules in {self.managed.path}.")
         owners = _accounts.possible_owners(self)
         self._kept.pop(name, None)
         write(name, value)
@@ -191,10 +197,12 @@ class Settings:
 
     def _files(self) -> list[Path]:
         """Return the files whose change can change a setting."""
-        return [self._project_file, self._own_file, self.config_dir / "trusted.json"]
+        managed = _managed_folder.FOLDER / _managed_folder.FILE_NAME
+        return [self._project_file, self._own_file, self.config_dir / "trusted.json", managed]
 
     def _load(self) -> None:
         contents = [_content(path) for path in self._files()]
+        self.managed = _managed_folder.load()
         self._problems = []
         read = {str(path): self._read(path) for path in (self._project_file, self._own_file)}
         self.__dict__.pop("_project_trusted", None)
@@ -262,6 +270,7 @@ class Settings:
     @cached_property
     def _masker(self) -> _secrets.Masker:
         current = [pair for layer in self._layers.values() for pair in layer.items()]
+        current += self.managed.fixed.items()
         return _secrets.Masker([*current, *sorted(self._seen.difference(current))])
 
     @cached_property
@@ -269,6 +278,13 @@ class Settings:
         return _trust.is_trusted(self._project_file, self.config_dir)
 
     def _find(self, name: str, harmless: bool) -> tuple[str, str]:
+        origin, text = self._find_own(name, harmless)
+        ruled = self.managed.value(name, text)
+        if ruled is None:
+            return origin, text
+        return str(self.managed.path), ruled
+
+    def _find_own(self, name: str, harmless: bool) -> tuple[str, str]:
         return self._kept.get(name) or self._look_up(name, harmless)
 
     def _look_up(self, name: str, harmless: bool) -> tuple[str, str]:
@@ -315,7 +331,7 @@ class Settings:
         for name, (_, text) in self._kept.items():
             if name in known and self._look_up(name, known[name].harmless)[1] != text:
                 found.append(f"{name} has changed, but applies only once you restart Chimera.")
-        for origin, layer in self._layers.items():
+        for origin, layer in {**self._layers, str(self.managed.path): self.managed.fixed}.items():
             for name in layer:
                 if name.upper().startswith("CHIMERA_") and not _is_known(name, known):
                     hint = did_you_mean(name, known)

@@ -78,7 +78,9 @@ class Snapshots:
         max_file_bytes: int = 512 << 20,
         max_total_bytes: int = 4 << 30,
         max_store_bytes: int = 8 << 30,
+        run_id: str | None = None,
     ) -> None:
+        self._run_id = run_id
         root, home, state = workspace.resolve(), home.resolve(), state_folder()
         self._stores = [
             Store(folder, home, budget=max_store_bytes)
@@ -97,7 +99,8 @@ class Snapshots:
     def of(cls, runtime: Runtime, workspace: Path | None = None) -> Snapshots:
         """Those of a runtime's workspace, or of another, with the user's size limits."""
         settings = runtime.settings
-        return cls(workspace or runtime.workspace, settings.home, **options.limits(settings))
+        folder, limits = workspace or runtime.workspace, options.limits(settings)
+        return cls(folder, settings.home, run_id=runtime.run_id, **limits)
 
     @property
     def folder(self) -> Path:
@@ -112,7 +115,7 @@ class Snapshots:
     def begin(self, label: str) -> Journal:
         """Start a journal. Nothing in the workspace is read until its first step."""
         upkeep.collect_daily(self._workspace.store)
-        return Journal._create(self._workspace, label)
+        return Journal._create(self._workspace, label, self._run_id)
 
     def open(self, id: str, *, here: bool = False) -> Journal:
         """A journal of this home, bound to the workspace that it was made in.
@@ -137,6 +140,15 @@ class Snapshots:
                 found.append(self.open(file.stem))
         here = [journal for journal in found if journal._workspace.root == self._workspace.root]
         return sorted(here, key=lambda journal: journal.created)
+
+    def of_run(self, run_id: str) -> list[Journal]:
+        """The journals that a run began, in any workspace of this home, oldest first."""
+        found = []
+        for store in self._stores:
+            for file in store.journals.glob("*.jsonl"):
+                if next(files.read_records(file), {}).get("run_id") == run_id:
+                    found.append(self.open(file.stem))
+        return sorted(found, key=lambda journal: journal.created)
 
     def delete(self, *ids: str) -> None:
         """Delete journals, and the contents that only they needed. Unknown ids are ignored."""

@@ -86,6 +86,9 @@ class Turn:
 
     async def _steps(self) -> tuple[Stop, str]:
         limit = self._step_limit()
+        managed = self.runtime.settings.managed.steps
+        if managed is not None:
+            limit = min(limit, managed)
         while self.steps < limit:
             try:
                 reply = await self._step()
@@ -102,6 +105,8 @@ class Turn:
             if self.agent.enough and self.agent.enough(self.calls):
                 return "done", ""
         flag = " (--max-steps)" if self.runtime.command in _WITH_STEPS_FLAG else ""
+        if limit == managed:
+            flag = " (a managed rule)"
         return "steps", f"Stopped unfinished at the limit of {self.steps} steps{flag}."
 
     def _step_limit(self) -> int:

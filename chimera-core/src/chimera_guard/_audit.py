@@ -1,4 +1,4 @@
-"""The append-only log: a line for each decision, and one for how each call ended."""
+"""The append-only log: a line for each decision, and for each ending of a call or turn."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from chimera import files
 from chimera.contracts import Listener
-from chimera.events import Judged, Recorded, ToolFinished
+from chimera.events import Attempt, Judged, Recorded, TaskFinished, ToolFinished, TurnFinished
 from chimera.text import head_and_tail
 
 if TYPE_CHECKING:
@@ -39,19 +39,44 @@ class AuditLog(Listener):
                 "workspace": str(runtime.workspace),
             }
             # A person's approval must outlast a crash in the call that it let through.
-            _append(runtime.home, details, durable=event.outcome == "approved")
+            _append(runtime, details, durable=event.outcome == "approved")
         elif isinstance(event, ToolFinished) and event.status in ("ok", "error"):
             fields = ("kind", "call_id", "tool", *_RESULT_FIELDS)
-            _append(runtime.home, {name: getattr(event, name) for name in fields}, durable=False)
+            _append(runtime, {name: getattr(event, name) for name in fields}, durable=False)
+        elif ending := _ending(runtime, event):
+            details = {"kind": event.kind, **runtime.settings.redact_all(ending)}
+            details |= {"thread": runtime.thread, "command": runtime.command}
+            _append(runtime, details, durable=False)
+
+
+def _ending(runtime: Runtime, event: Recorded) -> dict[str, Any]:
+    """Say how work ended. A thread keeps its own words, so that deleting it removes them."""
+    ending: dict[str, Any] = {}
+    if isinstance(event, Attempt):
+        ending = {name: getattr(event, name) for name in ("number", "status", "reason", "output")}
+        ending["evidence"] = event.evidence.get("lines", ())
+    elif isinstance(event, TaskFinished):
+        ending = {"status": event.status, "verify": event.verify}
+        turn = event.attempts[-1].turn if event.attempts else None
+        if not runtime.thread:
+            ending |= {"request": event.task, "text": turn.text if turn else ""}
+    elif isinstance(event, TurnFinished) and not (event.inner or runtime.thread):
+        ending = {"stop": event.stop, "request": event.request, "text": event.text}
+    return ending
+
+
+def records(home: Path, *, newest_first: bool = False) -> Iterator[dict[str, Any]]:
+    for record in files.read_records(home / FILE_NAME, newest_first=newest_first):
+        files.check_version(record.get("version"), _VERSION, home / FILE_NAME)
+        yield record
 
 
 def decisions(home: Path) -> Iterator[dict[str, Any]]:
     """Each decision, newest first. One whose call ran has a `result`."""
     # Read backwards, a call's result comes before its decision, and waits here for it.
-    results: dict[tuple[object, object], dict[str, Any]] = {}
-    for record in files.read_records(home / FILE_NAME, newest_first=True):
-        files.check_version(record.get("version"), _VERSION, home / FILE_NAME)
-        call = record.get("call_id"), record.get("tool")
+    results: dict[tuple[object, ...], dict[str, Any]] = {}
+    for record in records(home, newest_first=True):
+        call = record.get("run_id"), record.get("call_id"), record.get("tool")
         if record.get("kind") != "judged":
             results[call] = {name: record.get(name) for name in _RESULT_FIELDS}
             continue
@@ -60,10 +85,10 @@ def decisions(home: Path) -> Iterator[dict[str, Any]]:
         yield record
 
 
-def _append(home: Path, details: dict[str, Any], *, durable: bool) -> None:
+def _append(runtime: Runtime, details: dict[str, Any], *, durable: bool) -> None:
     time = datetime.now(UTC).isoformat(timespec="milliseconds")
-    record = {"version": _VERSION, "time": time, **_shortened(details)}
-    files.append_record(home / FILE_NAME, record, durable=durable)
+    record = {"version": _VERSION, "time": time, "run_id": runtime.run_id, **_shortened(details)}
+    files.append_record(runtime.home / FILE_NAME, record, durable=durable)
 
 
 def _shortened(value: Any) -> Any:

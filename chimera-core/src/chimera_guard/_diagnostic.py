@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from chimera import inventory
 from chimera.contracts import Diagnostic, Finding
 from chimera.errors import UsageError
 from chimera_guard import _options
@@ -22,7 +23,26 @@ class Governance(Diagnostic):
         for label, setting in (("only", _options.TOOLS_ALLOW), ("never", _options.TOOLS_DENY)):
             if settings[setting]:
                 reach.append(f"{label} {', '.join(settings[setting])}")
-        return [Finding("reach", "; ".join(reach)), _policy(runtime)]
+        return [Finding("reach", "; ".join(reach)), _policy(runtime), *_managed(runtime)]
+
+
+def _managed(runtime: Runtime) -> Iterator[Finding]:
+    rules = runtime.settings.managed
+    if not rules.path:
+        for stray in inventory.unread_managed_files():
+            remedy = "Managed rules are read from managed.yaml alone."
+            yield Finding("managed rules", f"{stray} is not read", "warning", remedy)
+        return
+    yield Finding("managed rules", f"from {rules.path}")
+    for line in rules.summary:
+        yield Finding("managed rule", line)
+    for path in (rules.path, rules.path.parent):
+        status = path.stat()
+        if status.st_uid or status.st_mode & 0o022:
+            remedy = "Let root own it, and nobody else write to it."
+            yield Finding("managed rules", f"a user can change {path}", "warning", remedy)
+    for name in inventory.overruled(runtime):
+        yield Finding("managed rules", f"they overrule your {name}", "warning")
 
 
 def _policy(runtime: Runtime) -> Finding:

@@ -21,7 +21,7 @@ def chimera_governance_checks(runtime: Runtime) -> Iterable[Check]:
     from chimera_guard._checks import commands, limits, protection, taint
 
     shell = commands.Commands(runtime)
-    return [
+    checks: list[Check] = [
         limits.ToolLists(runtime),
         limits.Reach(runtime),
         limits.WriteRegion(runtime),
@@ -31,6 +31,11 @@ def chimera_governance_checks(runtime: Runtime) -> Iterable[Check]:
         commands.Network(shell),
         taint.Taint(runtime, shell),
     ]
+    if runtime.settings.managed.path:
+        from chimera_guard._checks.managed import ManagedRules
+
+        checks.append(ManagedRules(shell))
+    return checks
 
 
 @hookimpl

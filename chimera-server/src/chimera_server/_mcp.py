@@ -161,7 +161,12 @@ class Session:
 
     async def _run(self, call: _Call, name: str, arguments: dict[str, Any]) -> ToolFinished:
         self._refresh_settings()
-        runtime = self._runtime.derive(approver=call, sink=call.show)
+        with self._runtime.derive(approver=call, sink=call.show).new_run() as runtime:
+            return await self._execute(runtime, name, arguments)
+
+    async def _execute(
+        self, runtime: Runtime, name: str, arguments: dict[str, Any]
+    ) -> ToolFinished:
         own = jobs(runtime, self._options)
         executor = Executor(runtime, own, None) if name in own else await Executor.create(runtime)
         if name != "solve":

@@ -36,6 +36,7 @@ class Recorder:
     def __init__(self, thread: Thread, runtime: Runtime) -> None:
         self.following = False
         self.last_shown = ""
+        self.run_id = runtime.run_id
         self._thread = thread
         self._runtime = runtime
         self._loop, self._loop_thread = asyncio.get_running_loop(), threading.current_thread()
@@ -68,6 +69,7 @@ class Recorder:
         self._begun = True
         asked = self._masked({"request": request, "attached": list(attached), "verify": verify})
         workspace = str(self._runtime.workspace)
+        asked["run_id"] = self.run_id
         asides.hand_over(self._thread)
         if self._thread.asides:
             asked["before"] = self._thread.take_asides()

@@ -23,10 +23,13 @@ class Accounts:
         """Return the cheap model of each account with a key, the address's owner's first."""
         tied = _accounts.tied_owner(self._settings)
         accounts = sorted(_accounts.keyed(self._settings), key=lambda account: account != tied)
-        return [CHEAP_MODELS[account] for account in accounts]
+        permits = self._settings.managed.models.permits
+        return [CHEAP_MODELS[account] for account in accounts if permits(CHEAP_MODELS[account])]
 
     def default_model(self) -> str | None:
-        return self._settings[_options.DEFAULT_MODEL] or next(iter(self.keyed_models()), None)
+        named = [model for model in self._settings.managed.models.allow or () if "*" not in model]
+        choices = [*self.keyed_models(), *named]
+        return self._settings[_options.DEFAULT_MODEL] or next(iter(choices), None)
 
     def base(self, account: str) -> str | None:
         """Return the address that the user set for an account. Raise if that is in doubt."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from chimera._gateway.reservation import SHORTEST_REPLY, Reservation, blank_receipt
+from chimera._observing import observed
+from chimera.contracts import Work
 from chimera.errors import ChimeraError
 from chimera.events import Progress, TextDelta
 from chimera.models import Completion, ModelInfo, Receipt, Request, Usage, estimate_tokens
@@ -42,13 +44,16 @@ class Call:
             paid_for = await held.take(request.model, price, request.tokens, self._wanted())
             request = replace(request, max_tokens=paid_for or request.max_tokens)
         started, completion, billed = time.monotonic(), None, True
-        try:
-            completion = await self._consume(request, endpoint)
-        except ChimeraError as error:  # A refusal costs nothing.
-            billed = bool(self._received) or (isinstance(error, ProviderError) and error.billed)
-            raise
-        finally:
-            await held.settle(await self._receipt(request, completion, started) if billed else None)
+        with observed(self.runtime, Work("model", request.model, request)) as work:
+            try:
+                work.result = completion = await self._consume(request, endpoint)
+            except ChimeraError as error:  # A refusal costs nothing.
+                billed = bool(self._received) or (isinstance(error, ProviderError) and error.billed)
+                raise
+            finally:
+                if billed:
+                    work.receipt = await self._receipt(request, completion, started)
+                await held.settle(work.receipt)
         if completion.finish == "length" and paid_for and paid_for < self._wanted():
             completion = replace(completion, finish="budget")
         return replace(completion, model=request.model)

@@ -65,10 +65,12 @@ class Gateway:
     async def offers(self) -> list[Offer]:
         # Lowest priority first, which puts a running server's models before the embedded one.
         found = await asyncio.gather(*(p.offers() for p in reversed(self.providers)))
-        return [offer for listed in found for offer in listed]
+        permits = self._settings.managed.models.permits
+        return [offer for listed in found for offer in listed if permits(offer.model)]
 
     def provider(self, model: str) -> Provider:
         """Return the provider that serves a slug and has its key, or raise `MissingError`."""
+        self._settings.managed.require_model(model)
         provider = self._serving(model)
         self.accounts.require(provider.account(model) or account_of(model), model)
         return provider

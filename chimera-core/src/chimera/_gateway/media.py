@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from chimera import _options, prices
 from chimera._gateway.reservation import Reservation, blank_receipt
+from chimera._observing import observed
+from chimera.contracts import Work
 from chimera.errors import MissingError
 from chimera.models import Price, Receipt, Usage, estimate_tokens
 from chimera.providers import Media, MediaRequest, ProviderError
@@ -39,6 +41,7 @@ class _Quote:
 async def generate(gateway: Gateway, runtime: Runtime, request: MediaRequest) -> bytes:
     """Send once, without retries: a failed try may have been billed."""
     kind, model, prompt = request.kind, request.model, runtime.settings.redact(request.prompt)
+    runtime.settings.managed.require_model(model)
     request = replace(request, prompt=prompt, max_tokens=_longest_reply(kind, prompt))
     provider = next((p for p in gateway.providers if p.generates(request)), None)
     if provider is None:
@@ -62,8 +65,9 @@ async def generate(gateway: Gateway, runtime: Runtime, request: MediaRequest) ->
         receipt = replace(receipt, usd=quote.most, priced_by=quote.source, estimated=estimated)
     started = time.monotonic()
     try:
-        media = await provider.generate(request, endpoint)
-        receipt = _answered(receipt, quote, request, media)
+        with observed(runtime, Work("model", model, request)) as work:
+            media = await provider.generate(request, endpoint)
+            work.receipt = receipt = _answered(receipt, quote, request, media)
     except ProviderError as error:
         if not error.billed:
             receipt = blank_receipt(runtime, model, kind, "failed")

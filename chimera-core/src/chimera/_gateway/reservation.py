@@ -7,9 +7,11 @@ import math
 import os
 import time
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING
 
-from chimera import _options, blocking
+from chimera import blocking
+from chimera._gateway import ceilings
 from chimera._gateway.store import FileSpendStore
 from chimera.errors import BudgetError, UsageError
 from chimera.events import ModelCalled
@@ -30,14 +32,13 @@ class Reservation:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._budget, self._store = runtime.budget, runtime.spending
-        self._daily_cap = runtime.settings[_options.DAILY_USD_CAP]
+        self._budgets, self._days = ceilings.budgets(runtime), ceilings.days(runtime)
         self._usd = 0.0
-        self._hold: str | None = None
 
     @property
     def needed(self) -> bool:
-        return self._budget.left is not None or self._daily_cap is not None
+        limited = any(budget.left is not None for budget in self._budgets.values())
+        return limited or any(daily.cap is not None for daily in self._days)
 
     async def take(self, model: str, price: Price | None, prompt: int, reply: int) -> int | None:
         """Hold the cost of `prompt` tokens, and of as many of `reply` as the ceilings leave.
@@ -46,6 +47,12 @@ class Reservation:
         this one needs, it waits: they rarely use all they hold.
         """
         if price is None:
+            managed = self._runtime.settings.managed
+            if "CHIMERA_PRICES" in managed.fixed:
+                raise UsageError(
+                    f"A managed ceiling cannot hold, because the price of {model} is unknown. "
+                    f"Your administrator can set CHIMERA_PRICES in {managed.path}."
+                )
             raise UsageError(
                 f"A spending ceiling cannot hold, because the price of {model} is unknown. "
                 f"Set CHIMERA_PRICES='{model}=INPUT/OUTPUT', in dollars per million tokens."
@@ -79,50 +86,70 @@ class Reservation:
         """Count the receipt, if there is one, and release what was held."""
         self._set_held(0.0)
         if receipt:
-            self._budget._add(receipt)
+            for budget in self._budgets.values():
+                budget._add(receipt)
         try:
-            if not self._hold and isinstance(self._store, FileSpendStore):
-                self._store.settle(None, receipt)  # One appended line costs less than a thread.
-            elif receipt or self._hold:
+            if all(not day.hold and isinstance(day.store, FileSpendStore) for day in self._days):
+                self._store(receipt)  # One appended line costs less than a thread.
+            elif receipt or any(daily.hold for daily in self._days):
                 # Shielded, so that a cancelled call still leaves its receipt.
-                await asyncio.shield(asyncio.to_thread(self._store.settle, self._hold, receipt))
+                await asyncio.shield(asyncio.to_thread(self._store, receipt))
         finally:
             if receipt:
                 self._runtime.emit(ModelCalled(receipt))
 
+    def _store(self, receipt: Receipt | None) -> None:
+        # The managed count first: a store that the user chose must not make it miss a call.
+        for daily in reversed(self._days):
+            daily.store.settle(daily.hold, receipt)
+            daily.hold = None
+
     async def _tightest_ceiling(self, day: str) -> tuple[float, str]:
         """Return what it leaves, and its name."""
-        left = self._budget.left
-        ceilings = [(math.inf if left is None else left, "--max-usd")]
-        if self._daily_cap is not None:
-            spent = await asyncio.to_thread(self._store.spent, day)
-            ceilings.append((self._daily_cap - spent, "CHIMERA_DAILY_USD_CAP"))
-        return min(ceilings)
+        rooms = [(math.inf, "")]
+        for name, budget in self._budgets.items():
+            if budget.left is not None:
+                rooms.append((budget.left, name))
+        for daily in self._days:
+            if daily.cap is not None:
+                spent = await asyncio.to_thread(daily.store.spent, day)
+                rooms.append((daily.cap - spent, daily.name))
+        return min(rooms)
 
     async def _try(self, day: str, least: float, most: float) -> bool:
-        amount, cap = min(most, self._budget._free()), self._daily_cap
+        amount = min(most, *(budget._free() for budget in self._budgets.values()))
         if amount < least:
             return False
         self._set_held(amount)
-        if cap is None:
-            return True
-        hold = self._hold = os.urandom(8).hex()
-        try:
-            granted = await blocking.in_thread(
-                lambda: self._store.reserve(hold, day, cap, least, amount), grace=None
-            )
-        except BaseException:
-            await self.settle(None)
-            raise
-        self._set_held(granted or 0.0)
-        return granted is not None
+        for daily in self._days:
+            if daily.cap is None:
+                continue
+            daily.hold = os.urandom(8).hex()
+            reserve = partial(daily.store.reserve, daily.hold, day, daily.cap, least, self._usd)
+            try:
+                granted = await blocking.in_thread(reserve, grace=None)
+            except BaseException:
+                await self.settle(None)
+                raise
+            if granted is None:
+                daily.hold = None
+                await self.settle(None)
+                return False
+            self._set_held(granted)
+        return True
 
     def _set_held(self, usd: float) -> None:
-        self._budget._hold(usd - self._usd)
+        for budget in self._budgets.values():
+            budget._hold(usd - self._usd)
         self._usd = usd
 
 
 def blank_receipt(runtime: Runtime, model: str, stage: str, outcome: str) -> Receipt:
     return Receipt(
-        model=model, outcome=outcome, command=runtime.command, stage=stage, thread=runtime.thread
+        model=model,
+        outcome=outcome,
+        command=runtime.command,
+        stage=stage,
+        thread=runtime.thread,
+        run_id=runtime.run_id,
     )

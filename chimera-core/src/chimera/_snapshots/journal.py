@@ -37,11 +37,11 @@ class Journal:
         self._folded: tuple[int, Net] | None = None
 
     @classmethod
-    def _create(cls, workspace: Workspace, label: str) -> Journal:
+    def _create(cls, workspace: Workspace, label: str, run_id: str | None = None) -> Journal:
         workspace.store.create()
         journal = cls(workspace, secrets.token_hex(6), label, time.time())
         header = {"label": label, "created": journal.created, "workspace": str(workspace.root)}
-        write_json(journal._path, header)
+        write_json(journal._path, {**header, "run_id": run_id})
         return journal
 
     @contextmanager

@@ -18,6 +18,7 @@ import pytest
 import pytest_asyncio
 from typer.testing import CliRunner, Result
 
+from chimera import _managed_folder
 from chimera._cli.main import app
 from chimera._host import HOOKS
 from chimera.events import Event
@@ -39,6 +40,7 @@ def _clean_environment(
     user = tmp_path_factory.mktemp("user")
     for kind in ("CONFIG", "STATE", "DATA"):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(user / kind.lower()))
+    monkeypatch.setattr(_managed_folder, "FOLDER", user / "managed")
     # An address that cannot be dialled, so that no test finds a real Ollama or LM Studio.
     monkeypatch.setenv("OLLAMA_API_BASE", "http://")
     monkeypatch.setenv("CHIMERA_LM_STUDIO_BASE_URL", "http://")

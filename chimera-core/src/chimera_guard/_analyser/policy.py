@@ -80,8 +80,13 @@ def _fits(rule: list[str], argv: list[str]) -> bool:
 
 
 def load(settings: Settings) -> Policy:
-    """Merge the policy in the user's config folder with the one in the home."""
-    policy = Policy()
+    """Merge the managed policy, the one in the user's config folder and the one in the home."""
+    policy, managed = Policy(), settings.managed
+    if managed.path and any(managed.policy.values()):
+        policy.sources.append(managed.path)
+        policy.allow += managed.policy["allow"]
+        policy.ask += managed.policy["ask"]
+        policy.deny += managed.policy["deny"]
     for path in dict.fromkeys([settings.config_dir / FILE_NAME, settings.home / FILE_NAME]):
         if not path.exists():
             continue
@@ -95,6 +100,8 @@ def load(settings: Settings) -> Policy:
         policy.sources.append(path)
         policy.ask += rules.ask
         policy.deny += rules.deny
+        if not managed.own_allow_rules:
+            continue
         if path.parent == settings.config_dir or settings.home_trusted:
             policy.allow += rules.allow
         elif rules.allow:

@@ -34,7 +34,8 @@ class Body(BaseModel):
 
 async def invoke(runtime: Runtime, capability: str, **arguments: Any) -> Mapping[str, Any]:
     """Run a capability for the owner. What one request reads must not taint the next."""
-    outcome = await runtime.derive(ledger=Ledger()).invoke(capability, arguments)
+    with runtime.derive(ledger=Ledger()).new_run() as view:
+        outcome = await view.invoke(capability, arguments)
     if not outcome.ok:
         raise ChimeraError(outcome.reason)
     return outcome.data

@@ -1,0 +1,42 @@
+"""Where the managed rules lie. No setting or variable moves these folders."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+from chimera.errors import UsageError
+from chimera.managed import Managed
+
+FOLDER = Path("/etc/chimera")
+if sys.platform == "darwin":
+    FOLDER = Path("/Library/Application Support/Chimera")
+FILE_NAME = "managed.yaml"
+
+
+def load() -> Managed:
+    """Read the rules. A file that cannot be read raises `UsageError`, so that nothing runs."""
+    path = FOLDER / FILE_NAME
+    try:
+        try:
+            path.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            return Managed()
+        from chimera import _managed_file
+
+        return _managed_file.read(path)
+    except (UsageError, OSError) as error:
+        raise UsageError(
+            f"The managed rules cannot be read, so nothing runs. Tell your administrator. {error}"
+        ) from None
+
+
+def spending_folder() -> Path:
+    """Where a person's day is added up, over all their homes. It is the account's, not `$HOME`."""
+    import pwd
+
+    try:
+        return Path(pwd.getpwuid(os.getuid()).pw_dir, ".local/state/chimera/managed-spending")
+    except KeyError:  # A container may run under a number that has no account.
+        return Path(f"/var/tmp/chimera-managed-spending-{os.getuid()}")
