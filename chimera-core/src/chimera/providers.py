@@ -114,6 +114,10 @@ class Provider(Contribution, ABC):
         """Name whose keys the model takes, if its prefix does not: "x" means `X_API_KEY`."""
         return None
 
+    def address(self, model: str) -> str:
+        """Say where the model's calls go if the user has set no address, or "" if unknown."""
+        return ""
+
     async def quote(self, model: str, endpoint: Endpoint) -> Price | None:
         """Look up a price. It is asked only when a ceiling needs one that nothing else gave."""
         return None

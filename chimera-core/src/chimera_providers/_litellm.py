@@ -24,6 +24,21 @@ from chimera_providers._local_servers import LocalServers
 from chimera_providers._reader import Reader
 
 _CLOUD_PREFIXES = {"bedrock": ("AWS_",), "vertex_ai": ("VERTEX", "GOOGLE_")}
+# Only to be shown. LiteLLM chooses the address, and takes seconds to import.
+_HOSTS = {
+    "anthropic": "api.anthropic.com",
+    "cerebras": "api.cerebras.ai",
+    "deepseek": "api.deepseek.com",
+    "fireworks_ai": "api.fireworks.ai",
+    "gemini": "generativelanguage.googleapis.com",
+    "groq": "api.groq.com",
+    "mistral": "api.mistral.ai",
+    "moonshot": "api.moonshot.ai",
+    "openai": "api.openai.com",
+    "openrouter": "openrouter.ai",
+    "together_ai": "api.together.ai",
+    "xai": "api.x.ai",
+}
 
 
 @cache
@@ -61,6 +76,14 @@ class LiteLLMProvider(AdaptingProvider):
 
     def serves(self, model: str) -> bool:
         return account_of(model) != "local"
+
+    def address(self, model: str) -> str:
+        account = account_of(model)
+        if account == "ollama":
+            return self._local.ollama_address()
+        if account == "lm_studio":
+            return self._settings[_settings.LM_STUDIO_BASE_URL]
+        return f"https://{_HOSTS[account]}" if account in _HOSTS else ""
 
     def account(self, model: str) -> str | None:
         return "openai" if account_of(model) == "text-completion-openai" else None

@@ -34,7 +34,7 @@ class LocalServers:
         return self._known[model]
 
     async def in_ollama(self) -> list[Offer]:
-        listed = await http.look_up(f"{self._ollama()}/api/tags")
+        listed = await http.look_up(f"{self.ollama_address()}/api/tags")
         names = [str(model.get("name")) for model in listed.get("models") or ()]
         return [Offer(f"ollama_chat/{name}", "in Ollama") for name in names if "embed" not in name]
 
@@ -43,7 +43,7 @@ class LocalServers:
         names = [str(model.get("id")) for model in listed.get("data") or ()]
         return [Offer(f"lm_studio/{name}", "in LM Studio") for name in names if "embed" not in name]
 
-    def _ollama(self) -> str:
+    def ollama_address(self) -> str:
         raw = self._settings.raw
         is_default = account_of(raw("CHIMERA_DEFAULT_MODEL") or "/") == "ollama"
         own = raw("CHIMERA_API_BASE") if is_default else None
@@ -51,7 +51,7 @@ class LocalServers:
 
     async def _ask_ollama(self, model: str) -> ModelInfo:
         """It cuts a window down to what the model was trained for, and does not say so."""
-        shown = await http.look_up(f"{self._ollama()}/api/show", post={"model": bare(model)})
+        shown = await http.look_up(f"{self.ollama_address()}/api/show", post={"model": bare(model)})
         facts = shown.get("model_info") or {}
         trained = facts.get(f"{facts.get('general.architecture')}.context_length")
         window = min(trained, _OLLAMA_WINDOW) if isinstance(trained, int) else _OLLAMA_WINDOW

@@ -57,7 +57,7 @@ class _NativeProvider(AdaptingProvider):
             raise ProviderError("the key has characters that no key has", "key")
         headers = {"Content-Type": "application/json", "User-Agent": "chimera"}
         headers |= protocol.headers(key, dialect)
-        url = protocol.url(endpoint.api_base or self._address(model))
+        url = protocol.url(endpoint.api_base or self.address(model))
         async with self._connections.post(url, body, headers, 0) as response:
             if response.status >= 300:
                 raise _errors.failure(response.status, await _whole(response), response.headers)
@@ -69,7 +69,7 @@ class _NativeProvider(AdaptingProvider):
                 data = [line[5:].strip() for line in lines if line.startswith(b"data:")]
                 yield [_decoded(event) for event in data if event]
 
-    def _address(self, model: str) -> str:
+    def address(self, model: str) -> str:
         account = account_of(model)
         if account == "lm_studio":
             return self._settings[_settings.LM_STUDIO_BASE_URL]
