@@ -5,15 +5,17 @@ import json
 import pytest
 
 from chimera.agent import Agent
-from chimera.events import TextDelta
+from chimera.events import ModelCalled, TextDelta
 from chimera.models import Message, Request, ToolSpec
-from chimera.testing import call
+from chimera.providers import ProviderError
+from chimera.testing import Reply, call
 from chimera_providers._text_calls import recovered
 from chimera_providers._thoughts import Sorter
 
 ARGUMENTS = {"path": {"type": "string"}, "lines": {"type": "integer"}}
 TOOLS = [ToolSpec("read_file", "", {"type": "object", "properties": ARGUMENTS})]
 JSON = '{"name": "read_file", "arguments": {"path": "7", "lines": 2}}'
+HARMONY = "<|channel|>analysis<|message|>secret<|end|><|start|>assistant"
 QUOTED = [
     "Use the <think> tag.",
     "```\n<think>\na\n</think>\n```\n",
@@ -33,6 +35,11 @@ QUOTED = [
         ("<|channel|>analysis<|message|>secret<|end|><|channel|>final<|message|>Four.", "Four."),
         ("<think>secret</think>\n<think>secret</think>Four.", "Four."),
         ("Well,\n<think>secret</think>four.", "Well,\nfour."),
+        ("<THINK>secret</THINK>Four.", "Four."),
+        ("<scratchpad>secret</scratchpad>Four.", "Four."),
+        ("Well,\n<thinking>secret</thinking>four.", "Well,\nfour."),
+        (f"{HARMONY}<|channel|>final<|message|>Four.", "Four."),
+        (f"{HARMONY}<|channel|>commentary to=read_file", "<|channel|>commentary to=read_file"),
         ("<think>secret, and cut sh", ""),
         *((text, text) for text in [*QUOTED, "  indented\n\n\nand spaced\n\n", "a </think> tag"]),
     ],
@@ -68,6 +75,11 @@ async def test_a_thinking_model_that_does_not_think_still_answers(reach, server)
         f"```json\n{JSON}\n```",
         f"I will look.\n<tool_call>\n{JSON}\n</tool_call>",
         f"[TOOL_CALLS] [{JSON}]",
+        f"```json\n{JSON}\n```\nNow I wait.",
+        f"<tools>\n{JSON}\n</tools>",
+        f"It`s next. <tool_call>{JSON}</tool_call>",
+        JSON.replace('"read', '"functions.read'),
+        f"<|START_ACTION|>[{JSON.replace('name', 'tool_name')}]<|END_ACTION|>",
         f"<|python_tag|>{JSON.replace('arguments', 'parameters')}",
         '<function=read_file>{"path": "7", "lines": 2}</function>',
         "<tool_call>\n<function=read_file>\n<parameter=path>\n7\n</parameter>\n"
@@ -89,6 +101,14 @@ def test_a_call_that_can_be_read_becomes_one(text):
         f"<tool_call>{JSON[:-5]}",
         f"It would look like this:\n```json\n{JSON}\n```",
         '[read_file(path="7")]',
+        f"Let me read it: {JSON}",
+        f"I will look.\n```json\n{JSON}\n```\nThat shows the file.",
+        JSON.replace('"', "'"),
+        '{"name": "read_file"}',
+        "<read_file>\n<path>7</path>\n</read_file>",
+        'Action: read_file\nAction Input: {"path": "7"}',
+        '```tool_code\nprint(default_api.read_file(path="7"))\n```',
+        '(I called read_file with {"path": "7"}.)',
         "<tool_call>read_file\n<arg_key>path</arg_key><arg_value>7</arg_value></tool_call>",
         '<|tool_call_begin|>functions.read_file:0<|tool_call_argument_begin|>{"path": "7"}',
         "<function=read_file><parameter=path>7",
@@ -103,7 +123,9 @@ def test_any_other_becomes_a_call_that_cannot_run(text):
     "text",
     [
         "Qwen wraps each call in `<tool_call>` tags.",
-        f"Such as:\n```\n<tool_call>{JSON}</tool_call>\n```\nThat is the format.",
+        'I ran `read_file(path="7")`, and read_file with path: 8.',
+        '{"name": "read_file", "size": 3}',
+        "```\ndef read_file(path: str): ...\n```",
         '{"name": "Ann", "arguments": {"for": 1}}',
         '{"name": "read_file", "parameters": {"type": "object"}}',
         "I used read_file (twice)",
@@ -112,6 +134,12 @@ def test_any_other_becomes_a_call_that_cannot_run(text):
 )
 def test_an_answer_about_calls_stays_an_answer(text):
     assert recovered(Message("assistant", text), TOOLS) == Message("assistant", text)
+
+
+async def test_an_example_amid_prose_is_never_run_and_is_asked_about_once(reach, server):
+    server.otherwise = f"Such as:\n```\n<tool_call>{JSON}</tool_call>\n```\nThat is the format."
+    finished = await Agent(reach("hosted_vllm/m")).run("how does Qwen call a tool?")
+    assert ([done.ok for done in finished.calls], finished.text) == ([False], server.otherwise)
 
 
 async def test_an_agent_runs_a_written_call_and_has_a_broken_one_repaired(reach, server, workspace):
@@ -124,3 +152,43 @@ async def test_an_agent_runs_a_written_call_and_has_a_broken_one_repaired(reach,
         "It is blue.",
     )
     assert "wrote this call as text" in server.requests[2].text
+
+
+def streamed(*deltas, finish="stop", usage=None):
+    chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
+    end = {"choices": [{"delta": {}, "finish_reason": finish}], "usage": usage}
+    return Reply(chunks=[*chunks, end, "data: [DONE]"])
+
+
+@pytest.mark.parametrize(
+    "delta",
+    [
+        {"thinking": "secret"},
+        {"content": [{"type": "reasoning", "text": "secret"}]},
+        {"content": [{"type": "text", "text": "secret", "thought": True}]},
+    ],
+)
+async def test_reasoning_under_any_name_stays_apart(reach, server, delta):
+    server.add(streamed(delta, {"content": "Four."}))
+    reply = await reach("hosted_vllm/m").complete(Request.of("2+2"))
+    assert (reply.text, reply.message.reasoning) == ("Four.", "secret")
+
+
+async def test_a_call_in_the_older_form_is_a_call(reach, server):
+    server.add(streamed({"function_call": {"name": "read_file", "arguments": "{}"}}))
+    reply = await reach("hosted_vllm/m").complete(Request.of("read", tools=TOOLS))
+    assert [made.name for made in reply.message.tool_calls] == ["read_file"]
+
+
+async def test_a_reply_that_the_server_gave_up_is_no_answer(reach, server):
+    server.add(streamed({"content": "Fo"}, finish="insufficient_system_resource"))
+    with pytest.raises(ProviderError, match="broke off"):
+        await reach("hosted_vllm/m").complete(Request.of("2+2"))
+
+
+@pytest.mark.parametrize("usage", [{"prompt_tokens": 9}, {"completion_tokens": 9}])
+async def test_half_of_the_usage_is_not_taken_for_the_whole(reach, server, events, usage):
+    server.add(streamed({"content": "word " * 50}, usage=usage))
+    await reach("hosted_vllm/m").complete(Request.of("hi " * 50))
+    (receipt,) = (event.receipt for event in events if isinstance(event, ModelCalled))
+    assert receipt.estimated and min(receipt.input_tokens, receipt.output_tokens) >= 50

@@ -15,6 +15,7 @@ TOOLS = [ToolSpec("fine", "", {"properties": {"n": {"maximum": 9}}}), ToolSpec("
 THOUGHT = {"model": MODEL, "fields": {"reasoning_content": ""}}
 REQUEST = Request(
     [
+        Message("system", "Be brief."),
         Message("user", "hi", images=("data:image/png;base64,AA==",)),
         Message(
             "assistant", reasoning="Hm.", tool_calls=(ToolCall("c1", "fine", "{}"),), extra=THOUGHT
@@ -50,6 +51,10 @@ def refusing(needle, words, status=400):
         ("response_format", "response_format is not available", "fits this schema"),
         ('"c1"', "Tool call id was c1 but must be a-z, A-Z, 0-9, with a length of 9.", ""),
         ('"minimum": 3', "Invalid schema for function 'odd': no minimum", '"maximum": 9'),
+        ('"max_tokens"', "Unsupported parameter: 'max_tokens'", '"max_completion_tokens": 8192'),
+        ("8192", "`max_tokens` must be at most `4096`, less than the `context_window`", "4096"),
+        ('"stream"', "Your organization must be verified to stream this model.", ""),
+        ('"system"', "'messages[0].role' does not support 'system' with this model.", "Be brief."),
         ("messages", "Tools are not supported here. Use /v1/responses.", "function_call_output"),
     ],
 )
@@ -85,8 +90,46 @@ async def test_the_length_limit_is_never_given_up(reach, server):
         await reach(MODEL).complete(REQUEST)
 
 
-async def test_a_picture_is_left_out_for_a_model_that_cannot_see(reach, server):
-    server.otherwise = refusing("image_url", "image input is not supported", status=500)
+async def test_a_gateway_that_knows_less_of_responses_gets_less(reach, server):
+    server.otherwise = refusing("prompt_cache_key", "Unknown parameter: 'prompt_cache_key'.")
+    assert (await reach("openai/gpt-6-luna").complete(Request.of("hi", tools=TOOLS))).text == "ok"
+
+
+async def test_a_schema_that_is_refused_even_plain_is_put_into_words(reach, server):
+    server.otherwise = refusing('"deep": {', "Invalid schema for function 'odd': 'temperature'")
+    assert (await reach(MODEL).complete(REQUEST)).text == "ok"
+    fine, odd = (tool["function"] for tool in server.requests[-1].body["tools"])
+    assert fine["parameters"]["properties"] and '"minimum":3' in odd["description"]
+    assert server.requests[-1].body["temperature"] == 0.5
+
+
+async def test_claude_is_told_of_an_argument_whose_name_it_refuses(reach, server):
+    server.add("ok")
+    tools = [ToolSpec("list", "", {"properties": {"page[size]": {"type": "integer"}}})]
+    await reach("anthropic/claude-haiku-5-5").complete(Request.of("hi", tools=tools))
+    (sent,) = server.requests[0].body["tools"]
+    assert "page[size]" in sent["description"]
+
+
+@pytest.mark.parametrize("model", ["openai/m", "openai/gpt-6-luna", "anthropic/claude-haiku-5-5"])
+async def test_a_name_that_a_model_made_up_does_not_break_the_thread(reach, server, model):
+    server.add("ok")
+    made_up = Message("assistant", tool_calls=(ToolCall("c1", "functions.fine tool", "{}"),))
+    request = Request([Message("user", "hi"), made_up], tools=TOOLS)
+    assert (await reach(model).complete(request)).text == "ok"
+    assert '"functions_fine_tool"' in json.dumps(server.requests[0].body)
+
+
+@pytest.mark.parametrize(
+    ("status", "words"),
+    [
+        (500, "image input is not supported"),
+        (404, "No endpoints found that support image input"),
+        (400, "messages.0.content.1: image exceeds 5 MB maximum"),
+    ],
+)
+async def test_a_picture_is_left_out_for_a_model_that_cannot_see(reach, server, status, words):
+    server.otherwise = refusing("image_url", words, status)
     await reach(MODEL).complete(REQUEST)
     assert "cannot see images" in server.requests[-1].text
 
@@ -141,6 +184,14 @@ def said(message, **more):
             None,
         ),
         (400, said("Your request exceeded model token limit: 262144"), "context", None),
+        (400, said("Input tokens exceed the configured limit of 272000 tokens."), "context", None),
+        (400, said("Input length 9 exceeds the maximum allowed input length"), "context", None),
+        (400, said("The prompt (length 9) is longer than the model length"), "context", None),
+        (400, said("Invalid 'input[3].call_id': string too long."), "request", None),
+        (500, said("Context size has been exceeded."), "context", None),
+        (429, said("Request too large for m on tokens per min (TPM)"), "context", None),
+        (429, said("Please retry after 7 seconds."), "rate_limit", 7),
+        (429, said("Try again in 1 minute 5 seconds."), "rate_limit", 65),
         (400, said("API key not valid. Please pass a valid API key."), "key", None),
         (400, said("Failed to call a function.", code="tool_use_failed"), "transient", None),
         (429, said("Quota exceeded.", details=[{"retryDelay": "15s"}]), "rate_limit", 15),
@@ -152,6 +203,11 @@ def said(message, **more):
 def test_each_providers_words_are_understood(status, body, kind, wait):
     error = _errors.failure(status, body)
     assert (error.kind, error.retry_after) == (kind, wait)
+
+
+def test_a_wait_in_milliseconds_is_the_more_exact():
+    headers = {"retry-after": "2", "retry-after-ms": "1500"}
+    assert _errors.failure(429, said("Slow down."), headers).retry_after == 1.5
 
 
 def test_a_routers_error_names_the_cause_behind_it():

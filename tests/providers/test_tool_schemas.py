@@ -21,6 +21,9 @@ def of(**properties):
     ("given", "sent"),
     [
         ({}, of()),
+        ({"anyOf": [of(a=TEXT), {"required": ["a"]}]}, of(a=TEXT)),
+        ({"oneOf": [of(a=TEXT), {"oneOf": [of(b=TEXT), of(c=TEXT)]}]}, of(a=TEXT, b=TEXT, c=TEXT)),
+        (of(a={"anyOf": [TEXT]}, b={"$ref": "#/properties/a/anyOf/0"}), of(a=TEXT, b=TEXT)),
         (of(a={"type": "array"}), of(a={"type": "array", "items": {}})),
         (of(a={"type": "string", "required": True, "nullable": True, "x-go": 1}), of(a=TEXT)),
         (of(a={"type": "file"}, b=True), of(a={}, b={})),

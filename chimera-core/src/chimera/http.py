@@ -22,10 +22,15 @@ if TYPE_CHECKING:
     import httpx
 
 _MAX_IDLE = 64
-_OVERFLOW = re.compile(
-    r"context.{0,12}(length|window|size)|prompt is too long|too many tokens|maximum.{0,20}tokens",
-    re.IGNORECASE,
+_OVERFLOW_WORDINGS = (
+    r"context.{0,12}(length|window|size|limit)",
+    r"(prompt|input) (is )?too long",
+    r"(prompt|input)\b.{0,30} (exceeds?|is longer than) .{0,40}(length|limit|tokens)",
+    r"maximum.{0,20}(tokens|(prompt|input|model|sequence) length)",
+    r"too many tokens|model token limit|max length exceeded|range of input length",
+    r"reduce the length of the messages|`inputs` tokens",
 )
+_OVERFLOW = re.compile("|".join(_OVERFLOW_WORDINGS), re.IGNORECASE)
 _NO_CREDIT = re.compile(r"insufficient.(quota|credit|balance)|credit balance", re.IGNORECASE)
 _TIMED_OUT = (408, 504, 524)
 """A proxy gave up waiting, and the model behind it may have worked on."""
@@ -233,11 +238,19 @@ def failure(status: object, detail: object, headers: Mapping[str, str]) -> Provi
     kind = _BY_STATUS.get(code, "request" if 300 <= code < 500 else "transient")
     if _NO_CREDIT.search(str(detail)):
         kind = "key"
-    elif (kind == "request" or not code) and _OVERFLOW.search(str(detail)):
+    elif (kind == "request" or code in (0, 500)) and _is_overflow(str(detail)):
         kind = "context"
     prefix = f"HTTP {code}: " if code else ""
     said = prefix + _text.one_line(text, 400)
     return ProviderError(said, kind, retry_after=_wait(headers), billed=code in _TIMED_OUT)
+
+
+def _is_overflow(said: str) -> bool:
+    """A complaint about the reply's limit alone can be in the same words, and is no overflow."""
+    limits_the_reply = re.search(r"max_(completion_|output_)?tokens", said)
+    if limits_the_reply and not re.search(r"prompt|input|messages|context length", said.lower()):
+        return False
+    return bool(_OVERFLOW.search(said))
 
 
 def _describe(detail: object) -> str:
@@ -250,6 +263,8 @@ def _describe(detail: object) -> str:
 
 
 def _wait(headers: Mapping[str, str]) -> float | None:
+    if (milliseconds := headers.get("retry-after-ms", "")).isdecimal():
+        return int(milliseconds) / 1000
     value = headers.get("retry-after", "").strip()
     if re.fullmatch(r"\d+(\.\d+)?", value):
         return float(value)

@@ -18,10 +18,11 @@ from chimera.settings import Settings
 from chimera_providers import _catalogue, _refusals, _settings, _text_calls
 from chimera_providers._dialect import Dialect
 from chimera_providers._errors import HttpError
+from chimera_providers._history import UNREAD
 from chimera_providers._reader import Reader, well_formed
 from chimera_providers._thoughts import Sorter
 
-_MAX_ADAPTATIONS = 6
+_MAX_ADAPTATIONS = 24  # A server names one bad schema at a time.
 _CHARACTERS_PER_TOKEN = 3
 _UNSEEN_REASONING = 8192
 
@@ -86,14 +87,17 @@ class AdaptingProvider(Provider):
                         yield delta
                 break
             except HttpError as error:
-                if reader.size or str(error) in refusals or len(sent) > _MAX_ADAPTATIONS:
+                # A schema has two remedies, so only there may the same objection come again.
+                is_repeated = str(error) in refusals and "plain_schemas" not in changes
+                if reader.size or is_repeated or len(sent) > _MAX_ADAPTATIONS:
                     raise
                 refusals.add(str(error))
                 dialect, change = self._adapted(error, request, dialect, sent)
                 changes |= change
         completion = _billed_completion(reader)
         # The usage may have been cut off, and with it all word of any hidden reasoning.
-        if not completion.usage and (dialect.reasons_unasked or not reader.saw_done):
+        reasons = dialect.reasons_unasked or dialect.effort(request) not in (None, "none")
+        if not completion.usage and (reasons or not reader.saw_done):
             unseen = request.max_tokens or _UNSEEN_REASONING
             yield Usage(output_tokens=completion.message.tokens + unseen)
         for delta in _rest(sorter, completion.message):
@@ -162,11 +166,18 @@ def _sorted(delta: TextDelta | ReasoningDelta, sorter: Sorter) -> list[TextDelta
 
 
 def _billed_completion(reader: Reader) -> Completion:
+    """Return the reply. Usage that leaves out the prompt or the reply counts as unreported."""
     try:
-        return reader.completion()
+        completion = reader.completion()
     except ProviderError as error:
         error.billed = True
         raise
+    usage = completion.usage
+    if usage and usage.usd is None:
+        lacks_the_reply = bool(completion.message.parts) and not usage.output_tokens
+        if lacks_the_reply or not usage.input_tokens:
+            return replace(completion, usage=None)
+    return completion
 
 
 def _rest(sorter: Sorter, message: Message) -> list[TextDelta | ReasoningDelta]:
@@ -181,5 +192,6 @@ def _tidied(completion: Completion, sorter: Sorter, request: Request) -> Complet
         reasoning = message.reasoning + well_formed(sorter.reasoning).strip()
         message = replace(message, content=well_formed(sorter.answer), reasoning=reasoning)
     if request.tools and not message.tool_calls and completion.finish == "stop":
-        message = _text_calls.recovered(message, request.tools)
+        asked = (request.messages[-1].tool_call_id or "").startswith(UNREAD)
+        message = _text_calls.recovered(message, request.tools, asked)
     return replace(completion, message=message)

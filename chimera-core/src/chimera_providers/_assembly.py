@@ -23,9 +23,13 @@ from chimera_providers._reader import (
 )
 
 _STREAMED = ("text", "summary", "thinking")
+_THOUGHT_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
+_THOUGHT_PARTS = ("thinking", "reasoning", "reasoning_text")
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 _FINISHES: dict[str, Literal["length", "filtered"]] = {
     "length": "length",
     "max_tokens": "length",
+    "model_length": "length",
     "content_filter": "filtered",
 }
 
@@ -92,7 +96,7 @@ class Assembly(Reader):
     def _add(self, chunk: Mapping[str, Any]) -> list[Delta]:
         choice: Mapping[str, Any] = next(iter(chunk.get("choices") or ()), {})
         error = chunk.get("error") or choice.get("error")
-        if error or choice.get("finish_reason") == "error":
+        if error or choice.get("finish_reason") in _BROKEN_OFF:
             raise _errors.failure_in_stream(error)
         if chunk.get("usage"):
             self._usage = _usage(chunk["usage"]) or self._usage
@@ -104,6 +108,8 @@ class Assembly(Reader):
         delta = choice.get("delta") or choice.get("message") or {}
         for part in delta.get("tool_calls") or ():
             self._add_call(part)
+        if delta.get("function_call"):  # The form from before there were parallel calls.
+            self._add_call({"function": delta["function_call"]})
         self._keep_for_replay(delta)
         events: list[Delta] = []
         if thought := _thought_of(delta):
@@ -181,14 +187,20 @@ def _joined(block: dict[str, Any]) -> dict[str, Any]:
 
 def _text_of(content: Any) -> str:
     if isinstance(content, list):
-        return "".join(part.get("text") or "" for part in content)
+        return "".join(part.get("text") or "" for part in content if not _is_thought(part))
     return content if isinstance(content, str) else ""
 
 
+def _is_thought(part: Mapping[str, Any]) -> bool:
+    return part.get("type") in _THOUGHT_PARTS or bool(part.get("thought"))
+
+
 def _thought_of(delta: Mapping[str, Any]) -> str:
+    thought = _text_of(next(filter(None, map(delta.get, _THOUGHT_FIELDS)), ""))
     if isinstance(delta.get("content"), list):  # Mistral puts it among the parts of the text.
-        return "".join(_text_of(part.get("thinking")) for part in delta["content"])
-    return _text_of(delta.get("reasoning_content") or delta.get("reasoning"))
+        for part in filter(_is_thought, delta["content"]):
+            thought += _text_of(part.get("thinking") or part.get("text"))
+    return thought
 
 
 def _usage(usage: Mapping[str, Any]) -> Usage | None:

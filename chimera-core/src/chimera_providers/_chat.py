@@ -42,7 +42,7 @@ def body(request: Request, name: str, dialect: Dialect) -> bytes:
         for place in {0, len(messages) - 1}:
             messages[place] = _marked_for_caching(messages[place])
     tools = _schemas.encoded(request.tools, dialect, _tool)
-    return _history.body(fields, tools=tools, messages=messages)
+    return _history.body(fields, dialect, tools=tools, messages=messages)
 
 
 def _reasoning(request: Request, dialect: Dialect) -> dict[str, Any]:

@@ -27,6 +27,8 @@ class Dialect:
     temperature: bool = True
     logprobs: bool = True
     stream_options: bool = True
+    left_out: tuple[str, ...] = ()
+    """Other fields of a request that it refused."""
     structured_output: bool = True
     images: bool = True
     cache_markers: bool = False
@@ -51,12 +53,17 @@ class Dialect:
     short_call_ids: bool = False
     """A call's id is exactly nine letters and digits."""
     roles_alternate: bool = False
+    system_role: bool = True
     calls_need_tools: bool = False
     """A request that offers no tools may not hold earlier calls."""
     eager_arguments: bool = True
     """It can be asked to stream a long argument, and not to fall silent until that is whole."""
+    any_argument_names: bool = True
+    """If not, a schema may name an argument only with letters, digits and `_.-`."""
     plain_schemas: tuple[str, ...] = ()
     """The tools whose schemas it refused."""
+    worded_schemas: tuple[str, ...] = ()
+    """The tools whose plain schemas it refused too. Their descriptions give their arguments."""
     silence: float = 0.0
     """Seconds that it may be silent for, unless the user has set a timeout."""
 
@@ -94,7 +101,7 @@ _BY_PROVIDER: dict[str, dict[str, Any]] = {
 }
 # These hold wherever the model is served. The key is part of its name, in lower case.
 _BY_FAMILY: dict[str, dict[str, Any]] = {
-    "claude": {"cache_markers": True, "calls_need_tools": True},
+    "claude": {"cache_markers": True, "calls_need_tools": True, "any_argument_names": False},
     "gpt-oss": {"efforts": ("low", "medium", "high"), "can_stop_reasoning": False},
     "grok-4.20": {"efforts": ()},
     "stral": {"short_call_ids": True, "roles_alternate": True},  # Mistral, Devstral, Codestral

@@ -10,19 +10,14 @@ from typing import Any
 from chimera import http
 from chimera.providers import Failure, ProviderError
 
-# Words, in lower case, that outrank a status of 400 or 403.
+# Words, in lower case, that outrank a status of 400, 403, 404, 422 or 429.
 _KIND_BY_WORDS: dict[str, Failure] = {
-    "maximum prompt length": "context",  # xAI
-    "exceeded model token limit": "context",  # Moonshot
-    "model max length exceeded": "context",
-    "exceeds the maximum number of tokens": "context",  # Gemini
-    "reduce the length of the messages": "context",  # Cerebras, Groq
-    "exceed context limit": "context",  # Anthropic
-    "input is too long": "context",  # Bedrock
-    "`inputs` tokens + `max_new_tokens`": "context",  # Together
+    "request too large": "context",  # OpenAI: more than a minute's tokens, so no wait helps.
     "api key not valid": "key",  # Gemini
     "incorrect api key": "key",  # xAI
     "was flagged": "request",  # OpenRouter's moderation
+    "no endpoints found that": "request",  # OpenRouter: the model is there, but lacks an ability.
+    "region, or territory not supported": "request",  # OpenAI
     "tool_use_failed": "transient",  # Groq: the model wrote a broken call.
 }
 # An error inside a stream has a name where another has a status.
@@ -35,8 +30,9 @@ _STATUS_BY_NAME = {
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
 }
-_WAIT = re.compile(r"(?:retrydelay\W+|try again in |retry in )((?:\d+(?:\.\d+)?(?:ms|h|m|s))+)")
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_AMOUNT = r"(\d+(?:\.\d+)?) ?(ms|milli|h|m|s)[a-z]*"
+_WAIT = re.compile(rf"(?:retrydelay\W+|(?:try again|retry) (?:in|after) )((?:{_AMOUNT} ?)+)")
+_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 class HttpError(ProviderError):
@@ -54,7 +50,7 @@ def failure(status: object, detail: Any, headers: Mapping[str, str] | None = Non
     general = http.failure(status, said, headers or {})
     kind = http.failure(status, whole, {}).kind
     code = int(str(status)) if str(status).isdecimal() else 0
-    if code in (0, 400, 403, 422):
+    if code in (0, 400, 403, 404, 422, 429):
         kind = next((named for words, named in _KIND_BY_WORDS.items() if words in whole), kind)
     wait = general.retry_after
     if wait is None:
@@ -62,7 +58,8 @@ def failure(status: object, detail: Any, headers: Mapping[str, str] | None = Non
     error = HttpError(str(general), kind, retry_after=wait, billed=general.billed)
     error.status, error.said = code, said[:2000]
     # llama.cpp reports what a model's template refuses as its own failure.
-    error.is_refusal = kind == "request" or (code == 500 and isinstance(detail, dict))
+    by_the_template = code == 500 and kind == "transient" and isinstance(detail, dict)
+    error.is_refusal = kind == "request" or by_the_template
     return error
 
 
@@ -100,8 +97,8 @@ def decoded(text: Any) -> Any:
 
 
 def _wait_in(text: str) -> float | None:
-    """Read Gemini's `"retryDelay": "15s"`, or Groq's and OpenAI's "try again in 1m2.5s"."""
+    """Read Gemini's `"retryDelay": "15s"`, "try again in 1m2.5s" or "retry after 7 seconds"."""
     if not (found := _WAIT.search(text)):
         return None
-    amounts = re.findall(r"([\d.]+)([a-z]+)", found[1])
+    amounts = re.findall(_AMOUNT, found[1])
     return sum(float(number) * _SECONDS[unit] for number, unit in amounts)

@@ -22,10 +22,11 @@ _NO_RESULT = "error: interrupted; this call may have run in part or not at all."
 _NO_IMAGES = "[An image is left out here, because this model cannot see images.]"
 _REPAIR = (
     "error: nothing was run, because you wrote this call as text. Make it again as a real tool "
-    "call, with JSON arguments. If it was only an example, answer again without it."
+    "call, with JSON arguments. If it was only an example, answer again and end in prose."
 )
 _USUAL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -33,9 +34,10 @@ def encode(value: Any) -> bytes:
     return _encode(value).encode()
 
 
-def body(fields: Mapping[str, Any], **lists: Sequence[bytes]) -> bytes:
+def body(fields: Mapping[str, Any], dialect: Dialect, **lists: Sequence[bytes]) -> bytes:
     """Return the JSON of the fields that are set, and of lists whose items are JSON already."""
-    pieces = [encode({name: value for name, value in fields.items() if value is not None})[:-1]]
+    sent = {k: v for k, v in fields.items() if v is not None and k not in dialect.left_out}
+    pieces = [encode(sent)[:-1]]
     for name, items in lists.items():
         if items:
             pieces += [b',"', name.encode(), b'":[', b",".join(items), b"]"]
@@ -51,6 +53,7 @@ class _Written:
 
 def encoded(request: Request, dialect: Dialect, render: Render) -> list[bytes]:
     """Return the conversation in a protocol's form. A step encodes only the new messages."""
+    alternates = dialect.roles_alternate or dialect.protocol == "messages"
 
     def extend(before: _Written, more: Sequence[Message]) -> _Written:
         call_ids = set(before.call_ids)
@@ -61,7 +64,9 @@ def encoded(request: Request, dialect: Dialect, render: Render) -> list[bytes]:
         if not dialect.images:
             messages = list(map(_without_images, messages))
         messages = [message for message in messages if not _is_empty(message)]
-        if dialect.roles_alternate or dialect.protocol == "messages":
+        if not dialect.system_role:
+            messages = [replace(m, role="user") if m.role == "system" else m for m in messages]
+        if alternates:
             messages = _alternating(messages, before.last_role, dialect)
         items = before.items + tuple(map(encode, render(messages, dialect)))
         last_role = messages[-1].role if messages else before.last_role
@@ -70,8 +75,7 @@ def encoded(request: Request, dialect: Dialect, render: Render) -> list[bytes]:
     key = (request.model, dialect, bool(request.tools))
     written = request.fold(key, _Written(), extend)
     items = list(written.items)
-    strict = dialect.roles_alternate or dialect.protocol == "messages"
-    if strict and written.last_role in ("system", "assistant"):
+    if alternates and written.last_role in ("system", "assistant"):
         items += map(encode, render([Message("user", "Go on.")], dialect))
     return items
 
@@ -98,12 +102,21 @@ def _paired(messages: list[Message], used: set[str], dialect: Dialect) -> list[M
         for call in message.tool_calls:
             sent_id = _sendable_id(call.id, used, dialect, own=bool(message.author))
             used.add(sent_id)
-            calls.append(call if sent_id == call.id else replace(call, id=sent_id))
+            # A model can make up a name that no provider takes, even in a history.
+            name = _NOT_IN_A_NAME.sub("_", call.name)[:64] or "unnamed"
+            calls.append(replace(call, id=sent_id, name=name))
             results.append(_result(call, sent_id, messages, place, answers))
-        if tuple(calls) != message.tool_calls:
-            message = replace(message, tool_calls=tuple(calls))
-        paired += [message, *results]
+        paired += [_with_calls(message, calls), *results]
     return paired
+
+
+def _with_calls(message: Message, calls: list[ToolCall]) -> Message:
+    """Exchange a message's calls, and keep the signed reasoning that lies between them."""
+    if tuple(calls) == message.tool_calls:
+        return message
+    new = iter(calls)
+    parts = [next(new) if isinstance(part, ToolCall) else part for part in message.parts]
+    return replace(message, tool_calls=tuple(calls), written=tuple(parts))
 
 
 def _result(

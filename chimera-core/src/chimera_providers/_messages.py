@@ -73,7 +73,7 @@ def body(request: Request, name: str, dialect: Dialect) -> bytes:
             system[-1] |= _CACHED
     fields |= {"thinking": thinking, "output_config": output or None, "system": system or None}
     tools = _schemas.encoded(request.tools, dialect, _tool)
-    return _history.body(fields, tools=tools, messages=messages)
+    return _history.body(fields, dialect, tools=tools, messages=messages)
 
 
 def _thinking(request: Request, dialect: Dialect, limit: int) -> Item | None:
@@ -243,6 +243,8 @@ class Reader(_reader.Reader):
         return [ReasoningDelta(piece)] if delta.get("thinking") else []
 
     def _end(self, stop_reason: str | None, usage: Mapping[str, Any]) -> None:
+        if not usage and not self.ended:  # The count at the stream's start is not the reply's.
+            self._usage.pop("output_tokens", None)
         self._usage |= {name: count for name, count in usage.items() if count}
         self._stop_reason = stop_reason or self._stop_reason
         self.ended = bool(self._stop_reason)
@@ -260,4 +262,4 @@ class Reader(_reader.Reader):
             usd=_reader.cost(self._usage),
         )
         finish = _FINISHES.get(self._stop_reason) or "stop"
-        return Completion(message, finish=finish, usage=usage if usage.input_tokens else None)
+        return Completion(message, finish=finish, usage=usage)

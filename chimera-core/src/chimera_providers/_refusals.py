@@ -56,10 +56,15 @@ _REMEDIES: list[tuple[tuple[str, ...], Change]] = [
     (("length of 9",), {"short_call_ids": True}),
     (("must alternate", "unexpected role", "must be at the beginning"), {"roles_alternate": True}),
     (
-        ("support image", "image input", "image_url", "multimodal", "content must be a string"),
-        {"images": False},
+        ("system role", "support 'system'", "system messages are not", "developer instruction"),
+        {"system_role": False},
     ),
+    (("image", "vision", "multimodal", "content must be a string"), {"images": False}),
 ]
+# A request does without these, at the cost of some speed or of the reasoning between steps.
+_OPTIONAL_FIELDS = ("prompt_cache_key", "include", "store", "stream")
+_SCHEMA_WORDS = ("schema", "parameters", "function_declarations", "grammar")
+_UNSUPPORTED = r"unsupported|unknown|unrecogni[sz]ed|not (supported|permitted|allowed)|be verified"
 # A stale signature or a broken picture is the fault of one thread, not a trait of the model.
 _OF_ONE_THREAD = ("replays_reasoning", "images")
 
@@ -71,19 +76,31 @@ def remedies(error: HttpError, request: Request, dialect: Dialect) -> Iterator[C
     if not error.is_refusal:
         return
     said = error.said.lower()
+    is_about_schemas = any(word in said for word in _SCHEMA_WORDS)
+    # First, because a tool or an argument may be called "image" or "temperature".
+    if is_about_schemas and (blamed := _blamed_tools(said, request)):
+        yield {"plain_schemas": tuple(sorted({*dialect.plain_schemas, *blamed}))}
+        yield {"worded_schemas": tuple(sorted({*dialect.worded_schemas, *blamed}))}
     for words, change in _REMEDIES:
         if any(word in said for word in words):
             yield change
     if error.status == 500:  # Only the exact words above are evidence against a mere outage.
         return
+    for name in _OPTIONAL_FIELDS:
+        if re.search(rf"\b{name}\b", said) and re.search(_UNSUPPORTED, said):
+            # The options of a stream are refused where there is no stream.
+            fields = (name, "stream_options") if name == "stream" else (name,)
+            yield {"left_out": (*dialect.left_out, *fields)}
     if any(word in said for word in ("effort", "reasoning", "thinking")):
         yield _other_effort(said, dialect.effort(request))
     if any(word in said for word in ("max_tokens", "max_completion_tokens", "max_output_tokens")):
         limits = [int(number) for number in re.findall(r"\b\d{4,7}\b", said)]
         if lower := [limit for limit in limits if limit < (request.max_tokens or 32_000)]:
             yield {"longest_reply": max(lower)}
-    if any(word in said for word in ("schema", "parameters", "function_declarations", "grammar")):
-        yield {"plain_schemas": (*dialect.plain_schemas, *_blamed_tools(said, request))}
+        elif re.search(_UNSUPPORTED, said):
+            yield {"max_completion_tokens": True}
+    if is_about_schemas:
+        yield {"plain_schemas": tuple(tool.name for tool in request.tools)}
 
 
 def _other_effort(said: str, refused: str | None) -> Change:
@@ -101,11 +118,10 @@ def _blamed_tools(said: str, request: Request) -> list[str]:
     names = [tool.name for tool in request.tools]
     if named := [name for name in names if f"'{name.lower()}'" in said]:
         return named
-    places = re.findall(r"(?:tools|function_declarations)[.\[](\d{1,4})", said)
-    # Gemini puts every declaration inside its first tool, so the last number is the place.
-    if places and int(places[-1]) < len(names):
-        return [names[int(places[-1])]]
-    return names
+    # Gemini puts every declaration inside its first tool.
+    places = re.findall(r"function_declarations[.\[](\d{1,4})", said)
+    places = places or re.findall(r"tools[.\[](\d{1,4})", said)
+    return [names[int(place)] for place in places if int(place) < len(names)]
 
 
 class Lessons:

@@ -59,7 +59,8 @@ def body(request: Request, name: str, dialect: Dialect) -> bytes:
     if request.tools:  # Requests that begin alike then reach the machine that has cached them.
         fields["prompt_cache_key"] = hashlib.sha256(b"".join(items[:2])).hexdigest()[:32]
     fields |= {"include": include or None, "reasoning": reasoning or None}
-    return _history.body(fields, tools=_schemas.encoded(request.tools, dialect, _tool), input=items)
+    tools = _schemas.encoded(request.tools, dialect, _tool)
+    return _history.body(fields, dialect, tools=tools, input=items)
 
 
 def _tool(tool: ToolSpec, schema: _schemas.Schema, dialect: Dialect) -> Item:
@@ -178,13 +179,12 @@ def _logprobs(items: Sequence[Mapping[str, Any]]) -> list[dict[str, float]]:
     return found
 
 
-def _usage(usage: Mapping[str, Any]) -> Usage | None:
+def _usage(usage: Mapping[str, Any]) -> Usage:
     details = usage.get("input_tokens_details") or {}
-    read = Usage(
+    return Usage(
         input_tokens=tokens(usage.get("input_tokens")),
         output_tokens=tokens(usage.get("output_tokens")),
         cached_tokens=tokens(details.get("cached_tokens")),
         cache_write_tokens=tokens(details.get("cache_write_tokens")),
         usd=_reader.cost(usage),
     )
-    return read if read.input_tokens or read.output_tokens else None

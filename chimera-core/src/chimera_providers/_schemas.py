@@ -6,7 +6,9 @@ What is sent may allow more than the tool's own schema, against which each call 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from chimera.models import ToolSpec
@@ -17,6 +19,7 @@ Schema = dict[str, Any]
 
 _MAX_DEPTH = 12
 _MAX_NODES = 2000
+_USUAL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 _NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
@@ -32,21 +35,32 @@ def encoded(
     """Return the tools in a protocol's form. Each is worked out once, not at every step."""
     items = []
     for tool in tools:
-        is_plain = tool.name in dialect.plain_schemas
-        key = (tool.name, render, is_plain, dialect.eager_arguments)
+        form = (tool.name in dialect.plain_schemas, tool.name in dialect.worded_schemas)
+        key = (tool.name, render, form, dialect.any_argument_names, dialect.eager_arguments)
         known = _encoded.get(key)
         if known is None or known[0] is not tool:
-            schema = portable(tool.parameters)
-            known = tool, encode(render(tool, plain(schema) if is_plain else schema, dialect))
+            known = tool, encode(render(*_as_shown(tool, dialect), dialect))
             _encoded[key] = known
         items.append(known[1])
     return items
 
 
+def _as_shown(tool: ToolSpec, dialect: Dialect) -> tuple[ToolSpec, Schema]:
+    """Return the fullest form that the model takes. The last resort is the schema in words."""
+    schema = portable(tool.parameters)
+    names_fit = dialect.any_argument_names or all(map(_USUAL_NAME.fullmatch, schema["properties"]))
+    if tool.name in dialect.worded_schemas or not names_fit:
+        words = f"{tool.description}\nCall it with these arguments: {encode(schema).decode()}"
+        return replace(tool, description=words), portable({})
+    if tool.name in dialect.plain_schemas:
+        return tool, plain(schema)
+    return tool, schema
+
+
 def portable(parameters: Mapping[str, Any]) -> Schema:
     """Return one object with properties, with no references and only well-formed keywords."""
     schema = _Walk(parameters).schema(parameters, ())
-    choices = schema.pop("anyOf", [])
+    choices = _choices(schema)
     properties = schema.get("properties", {})
     for choice in choices:
         for name, offered in choice.get("properties", {}).items():
@@ -89,6 +103,14 @@ def closed(schema: Any) -> Any:
     return result
 
 
+def _choices(schema: Schema) -> list[Schema]:
+    """Return the alternatives of a union, with those of the unions inside it."""
+    found = []
+    for choice in schema.get("anyOf", ()):
+        found += [choice, *_choices(choice)]
+    return found
+
+
 def _either(first: Schema, second: Schema) -> Schema:
     choices = first.get("anyOf", [first])
     if second == first or second in choices:
@@ -128,7 +150,8 @@ class _Walk:
 
     def _any_of(self, choices: list[Any], above: tuple[int, ...]) -> Schema:
         schemas = [self.schema(choice, above) for choice in choices]
-        if {} in schemas:
+        # At the top, a choice that allows anything must not hide the others' properties.
+        if {} in schemas and len(above) > 1:
             return {}
         return schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
 
@@ -137,6 +160,8 @@ class _Walk:
             return []
         found: Any = self._root
         for step in reference.split("/")[1:]:
+            if isinstance(found, list):
+                found = {str(place): item for place, item in enumerate(found)}
             if not isinstance(found, Mapping):
                 return []
             found = found.get(step.replace("~1", "/").replace("~0", "~"))

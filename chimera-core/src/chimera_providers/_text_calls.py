@@ -27,23 +27,36 @@ _MARKS = (
     *("[TOOL_REQUEST]", "<|python_tag|>", "<|tool_call", "<|channel|>commentary to="),
     *("<minimax:tool_call>", "<\uff5ctool\u2581call", "<\uff5cDSML\uff5c"),
 )
-_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
+_NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "params", "action_input")
+# The words that can stand between a tool's name and its first argument.
+_LINKS = "|".join([*_ARGUMENT_KEYS, "Action", "Input", "json", "with"])
+_CODE = re.compile(r"```(\w*).*?```|`[^`\n]+`", re.DOTALL)
+_LANGUAGES_OF_CALLS = ("", "json", "xml", "yaml", "text", "tool", "tool_call", "tool_code")
+# Fences and tags, before a call that is all that the reply says.
+_WRAPPING = re.compile(r"(?:\s|```\w*|<[^<>]*>|\w{0,20}\[)*(?=\{)")
 _XML_CALL = re.compile(r'<(?:function=|invoke name=")([\w.-]+)"?>')
 _XML_ARGUMENT = re.compile(r'<parameter(?:=| name=")([\w.-]+)"?>\n?')
 
 
-def recovered(message: Message, offered: Sequence[ToolSpec]) -> Message:
-    """Return the message with the calls that its text holds, or as it is."""
-    tools = {tool.name: tool for tool in offered}
-    prose, rest = _split_at_mark(message.content)
+def recovered(message: Message, offered: Sequence[ToolSpec], asked: bool = False) -> Message:
+    """Return the message with the calls that its text holds, or as it is.
+
+    A call amid prose may be an example, so it is never run. If a repair has just been `asked`
+    for and the prose again goes on after it, it is taken for one.
+    """
+    tools, text = {tool.name: tool for tool in offered}, message.content.strip()
+    prose, rest = _split_at_mark(text)
     if rest:
         written = _from_xml(rest, tools) or _from_json(rest)
-    elif _begins_like_a_call(rest := _unfenced(message.content), tools):
-        prose, written = "", _from_json(rest)
-    elif _begins_like_a_call(rest := _last_block(message.content), tools):
-        prose, written = message.content, []  # It may be an example, so it is never run.
-    else:
+    elif not _holds_a_call(text, tools):
         return message
+    elif _WRAPPING.match(text):
+        prose, rest, written = "", text, _from_json(text)
+    elif asked and not text.endswith(("}", "]", ")", ">", "```")):
+        return message
+    else:
+        rest, written = text, []
     calls = [ToolCall(new_call_id(), name, json.dumps(arguments)) for name, arguments in written]
     if not calls or len(calls) > MAX_CALLS:
         name = min(tools, key=lambda name: (name not in rest, rest.find(name), -len(name)))
@@ -54,45 +67,42 @@ def recovered(message: Message, offered: Sequence[ToolSpec]) -> Message:
 
 def _split_at_mark(text: str) -> tuple[str, str]:
     """Split before the first mark that is not quoted as code."""
-    places = sorted(text.find(mark) for mark in _MARKS if mark in text)
-    for place in places:
-        if text.count("`", 0, place) % 2 == 0:
-            return text[:place], text[place:]
-    return text, ""
+    unquoted = _CODE.sub(lambda code: " " * len(code[0]), text)
+    place = min((unquoted.find(mark) for mark in _MARKS if mark in unquoted), default=len(text))
+    return text[:place], text[place:]
 
 
-def _unfenced(text: str) -> str:
-    text = text.strip()
-    if text.startswith("```") and text.endswith("```"):
-        return text.removesuffix("```").partition("\n")[2].strip()
-    return text
-
-
-def _last_block(text: str) -> str:
-    """Return the code block, or else the paragraph, that ends the text."""
-    text = text.strip()
-    if not text.endswith("```"):
-        return text.rpartition("\n\n")[2]
-    block = text[text.rfind("```", 0, -3) :]
-    if block.startswith("```python"):
-        return ""  # The user's own program may have a function with a tool's name.
-    return _unfenced(block)
-
-
-def _begins_like_a_call(text: str, tools: Tools) -> bool:
-    if text.startswith(_MARKS):
-        return True
-    if text.startswith(("{", "[")):
-        head = "".join(text[:400].split())
-        names_a_tool = any(
-            f'"{key}":"{name}"' in head for name in tools for key in ("name", "tool")
-        )
-        # A tool's definition has a name and parameters too.
-        is_definition = '"parameters":{"type":"object"' in head
-        if names_a_tool and any(f'"{key}"' in text for key in _ARGUMENT_KEYS) and not is_definition:
+def _holds_a_call(text: str, tools: Tools) -> bool:
+    """Say whether a tool is called in any syntax, outside a program and outside inline code."""
+    text = _CODE.sub(lambda code: code[0] if code[1] in _LANGUAGES_OF_CALLS else "", text)
+    for name, tool in tools.items():
+        if name in text and (_names_an_argument(text, tool) or _has_the_form_of_a_call(text, name)):
             return True
-    name, bracket, _ = text.removeprefix("[").partition("(")
-    return bool(bracket) and name in tools and text.endswith((")", ")]"))
+    return False
+
+
+def _names_an_argument(text: str, tool: ToolSpec) -> bool:
+    """Find the tool's name, then little but punctuation, then one of its arguments being set."""
+    properties = tool.parameters.get("properties")
+    if not (properties and isinstance(properties, Mapping)):
+        return False
+    arguments = "|".join(re.escape(str(name)) for name in properties)
+    gap = rf"(?:\W{{1,40}}(?:{_LINKS})){{0,3}}\W{{1,40}}"
+    call = rf"<?(?<!def )\b{re.escape(tool.name)}{gap}(?:{arguments})[\"']?\s?[:=>]"
+    # Without a bracket it is a sentence, such as "I ran grep with pattern: x".
+    return any(set(found) & set("({<") for found in re.findall(call, text))
+
+
+def _has_the_form_of_a_call(text: str, name: str) -> bool:
+    """Recognise `name(...)` and `{"name": ...}` with no arguments, or with wrong ones."""
+    dense = "".join(text.split()).replace("'", '"').replace('"functions.', '"').strip("`[]")
+    if dense.startswith(f"{name}(") and dense.endswith(")"):
+        return True
+    if '"parameters":{"type":"object"' in dense:  # That is a tool's definition.
+        return False
+    namings = [f'"{key}":"{name}"' for key in _NAME_KEYS]
+    has_arguments = any(f'"{key}":' in dense for key in _ARGUMENT_KEYS)
+    return any(dense == f"{{{it}}}" or (has_arguments and it in dense) for it in namings)
 
 
 def _from_json(text: str) -> list[Written]:
@@ -107,11 +117,11 @@ def _from_json(text: str) -> list[Written]:
             return []
         if isinstance(found.get("function"), dict):
             found = found["function"]
-        name = found.get("name") or found.get("tool")
+        name = next((found[key] for key in _NAME_KEYS if key in found), None)
         arguments = next((decoded(found[key]) for key in _ARGUMENT_KEYS if key in found), None)
         if not (isinstance(name, str) and name.isascii() and isinstance(arguments, dict)):
             return []
-        written.append((name, arguments))
+        written.append((name.removeprefix("functions."), arguments))
         place = text.find("{", end)
     return written
 

@@ -5,20 +5,27 @@ from __future__ import annotations
 from chimera.events import ReasoningDelta, TextDelta
 from chimera_providers._reader import Delta
 
+_TAGS = (
+    *("think", "thinking", "thought", "thoughts", "reasoning", "scratchpad", "inner_monologue"),
+    *("seed:think", "mm:think"),
+)
+_SPELLINGS = [spelling for tag in _TAGS for spelling in (tag, tag.title(), tag.upper())]
+# What begins a thought, and what ends it.
 _MARKS = {
-    "<think>": "</think>",
-    "<thinking>": "</thinking>",
-    "<thought>": "</thought>",
-    "<reasoning>": "</reasoning>",
-    "<seed:think>": "</seed:think>",
+    **{f"<{tag}>": f"</{tag}>" for tag in _SPELLINGS},
     "[THINK]": "[/THINK]",
     "◁think▷": "◁/think▷",
     "<|channel>thought": "<channel|>",
-    "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
     "<|START_THINKING|>": "<|END_THINKING|>",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+    "<|inner_prefix|>": "<|inner_suffix|>",
+    "<|channel|>analysis<|message|>": "<|end|>",
+    # These have no end: they only lead up to the answer, and are dropped.
+    "<|start|>assistant": "",
+    "<|channel|>final<|message|>": "",
 }
 # Later in an answer, the other marks are more likely to be part of it.
-_LATER_MARKS = ("<think>",)
+_LATER_MARKS = ("<think>", "<thinking>")
 _LONE_END = "</think>"
 
 

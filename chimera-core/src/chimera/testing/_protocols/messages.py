@@ -31,6 +31,9 @@ def check(request: Received, provider: str) -> None:
     conform(body, kind, also=("temperature",))
     for tool in body.get("tools", ()):
         check_tool(tool["name"], tool["input_schema"])
+        for name in tool["input_schema"].get("properties", ()):
+            fits = re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name)
+            require(fits, "input_schema.properties: Property keys should match pattern")
     markers = json.dumps(body).count('"cache_control": {')
     require(markers <= 4, "A maximum of 4 blocks with cache_control may be provided.")
     _check_turns(body["messages"])
