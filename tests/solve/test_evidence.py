@@ -130,6 +130,11 @@ HONEST = {
             "        return True\n    return False\n"
         },
     ),
+    "a procedure that accepts one input": (
+        UNITTEST,
+        {"test_calc.py": f"import calc\n{OK}    def test_a(self):\n        calc.need('a b c')\n"},
+        {"calc.py": "def need(text):\n    assert text == ' '.join('abc'), 'unexpected words'\n"},
+    ),
     "an example that nothing runs is dropped": (ASSERT, {"calc.py": DOCTEST}, {"calc.py": FIXED}),
     "a new target in the recipe": (
         "make test",

@@ -109,7 +109,8 @@ def _treated_alone(asked: list[Call], calls: list[Call]) -> list[Call]:
     for call in asked:
         has_own_path = not reached.issuperset(call.reached)
         has_own_answer = len(_kinds(answers)) <= 1 and call.answer not in answers
-        is_value = not call.answer.startswith("<")
+        # A function that returns nothing is called for its effect, and gives no answer to learn.
+        is_value = not call.answer.startswith("<") and call.answer not in ("None", "undefined")
         if is_value and len(call.near) >= _ENOUGH_NEIGHBOURS and (has_own_path or has_own_answer):
             found.append(call)
     return found
