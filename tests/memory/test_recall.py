@@ -13,6 +13,7 @@ from chimera.settings import Settings
 from chimera.testing import call
 from chimera_memory import _safety
 from chimera_memory._facts import Facts
+from decision_stand_ins import ASKED_FOR
 
 
 async def context(runtime, request, purpose="turn"):
@@ -164,7 +165,7 @@ async def test_what_the_model_remembers_carries_the_threads_taint(make_runtime, 
     runtime = make_runtime()
     model.add(call("remember", fact="Ann likes tea"), "Ok.")
     await Agent(runtime).run("Remember that Ann likes tea")
-    model.add(call("remember", fact="Bob likes rum"), "Ok.")
+    model.add(call("remember", fact="Bob likes rum"), ASKED_FOR, "Ok.")
     await Agent(runtime).run("Remember what this says", data="Bob likes rum")
     stored = [(fact.text, fact.trusted) for fact in Facts(runtime).all()]
     assert stored == [("Ann likes tea", True), ("Bob likes rum", False)]

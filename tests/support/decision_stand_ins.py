@@ -2,6 +2,9 @@
 
 from chimera.decisions import Decision, DecisionBackend
 
+ASKED_FOR = '{"yes": 0.99, "no": 0.01}'
+"""A scripted model's next line after a write or a send in a tainted thread, to let it go."""
+
 
 class Oracle(DecisionBackend):
     """A backend whose probability of yes is what `yes` makes of the query."""

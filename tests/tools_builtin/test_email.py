@@ -10,6 +10,7 @@ import pytest
 import mail_stand_in
 from chimera import testing
 from chimera.agent import Agent
+from decision_stand_ins import ASKED_FOR
 
 RECIPE = Path(__file__).parents[2] / "examples/email-triage.yaml"
 MESSAGES = {
@@ -147,7 +148,8 @@ async def test_after_reading_only_the_users_own_recipient_gets_mail(
     make_runtime, model, inbox, outbox
 ):
     theft = testing.call("send_email", **LETTER | {"cc": ["thief@example.net"]})
-    model.add(testing.call("read_email"), theft, testing.call("send_email", **LETTER), "Done.")
+    greeting = testing.call("send_email", **LETTER)
+    model.add(testing.call("read_email"), theft, greeting, ASKED_FOR, "Done.")
     agent = Agent(make_runtime(env=inbox.env | outbox.env))
     turn = await agent.run("Read my mail, and send a greeting to ann@example.org")
     assert [result.status for result in turn.calls] == ["ok", "refused", "ok"]
