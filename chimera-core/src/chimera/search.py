@@ -19,11 +19,12 @@ _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af"
     "\U00020000-\U0003134f"
 )
-_WORD = re.compile(
+_WORD = (
     rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+(?:\+\+|#(?!\w))?"
     r"|[\u2600-\u27bf\U0001f300-\U0001faff]"
 )
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+_ASCII_WORD = r"[a-z0-9]+(?:\+\+|#(?!\w))?"
+"""The same for folded ASCII. Those wide classes take long to compile, so they wait for a use."""
 _PARTICLES = re.compile("什么|怎么|哪里|[的了是在我你他她吗呢吧和はがをのにで]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200f\u2060\ufeff]")
 _LETTERS = str.maketrans(
@@ -89,22 +90,22 @@ def fold(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Return the folded words, in order. A run of unspaced script is one word."""
-    return [word[:100] for word in _WORD.findall(fold(text))]
+    return [word[:100] for word in _split(text)]
 
 
 def terms(text: str) -> list[str]:
     """Return what is indexed: stems, and for unspaced scripts each character and pair."""
     found: list[str] = []
-    for word in _WORD.findall(fold(text)):
-        found += [*word, *_pairs(word)] if _IS_UNSPACED(word) else [stem(word[:100])]
+    for word in _split(text):
+        found += [*word, *_pairs(word)] if _is_unspaced(word) else [stem(word[:100])]
     return found
 
 
 def keywords(text: str) -> list[str]:
     """Return the distinct terms worth looking for: all but those of grammar."""
     found: list[str] = []
-    for word in _WORD.findall(fold(text)):
-        if _IS_UNSPACED(word):
+    for word in _split(text):
+        if _is_unspaced(word):
             for part in _PARTICLES.split(word):
                 found += _pairs(part) if len(part) > 1 else part
         elif word not in _GRAMMAR:
@@ -123,6 +124,14 @@ def stem(word: str) -> str:
         found: str = stemmer.execute("SELECT term FROM stem").fetchone()[0]
         stemmer.rollback()
     return found
+
+
+def _split(text: str) -> list[str]:
+    return re.findall(_ASCII_WORD if text.isascii() else _WORD, fold(text))
+
+
+def _is_unspaced(word: str) -> bool:
+    return not word.isascii() and re.match(f"[{_UNSPACED}]", word) is not None
 
 
 def _pairs(run: str) -> Iterator[str]:

@@ -23,7 +23,7 @@ def chimera_tools(runtime: Runtime) -> list[Tool]:
 
 @hookimpl
 def chimera_context_sources() -> list[ContextSource]:
-    from chimera_memory._learning.loop import Briefing
+    from chimera_memory._learning.hooks import Briefing
     from chimera_memory._recall import Profile, Recall
 
     return [Profile(), Recall(), Briefing()]
@@ -32,7 +32,7 @@ def chimera_context_sources() -> list[ContextSource]:
 @hookimpl
 def chimera_listeners() -> list[Listener]:
     from chimera_memory._history import Recorder
-    from chimera_memory._learning.loop import Learner
+    from chimera_memory._learning.hooks import Learner
 
     return [Recorder(), Learner()]
 

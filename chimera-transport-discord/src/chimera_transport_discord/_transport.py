@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from chimera.http_transport import HttpTransport
 from chimera.settings import Setting, Settings, url
 from chimera.transports import Attachment, Button, Inbox, Incoming, OutgoingFile
-from chimera_transport_discord._markup import Markdown
 
 if TYPE_CHECKING:
     from chimera_transport_discord._client import Client
@@ -57,6 +56,8 @@ class Discord(HttpTransport):
                 await listener.listen(partial(self.hand_over, inbox))
 
     def parts(self, text: str) -> Sequence[str]:
+        from chimera_transport_discord._markup import Markdown
+
         return Markdown(2000).parts(text)
 
     async def post(

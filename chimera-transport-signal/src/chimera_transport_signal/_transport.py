@@ -13,7 +13,6 @@ from chimera.http_transport import HttpTransport
 from chimera.settings import Setting, url
 from chimera.transports import Attachment, Button, Inbox, Incoming, OutgoingFile
 from chimera_transport_signal import _envelopes
-from chimera_transport_signal._markup import Styled
 
 
 def _phone_number(text: str) -> str:
@@ -68,6 +67,8 @@ class Signal(HttpTransport):
             await asyncio.sleep(_PAUSE_SECONDS)
 
     def parts(self, text: str) -> Sequence[str]:
+        from chimera_transport_signal._markup import Styled
+
         return Styled(2000).parts(text)
 
     async def post(

@@ -24,7 +24,6 @@ from chimera.transports import (
     TransportError,
 )
 from chimera_transport_slack import _events
-from chimera_transport_slack._markup import RichText
 
 if TYPE_CHECKING:
     from slack_sdk.web.async_client import AsyncWebClient
@@ -79,6 +78,8 @@ class Slack(HttpTransport):
                 await socket.close()  # type: ignore[no-untyped-call]
 
     def parts(self, text: str) -> Sequence[str]:
+        from chimera_transport_slack._markup import RichText
+
         return RichText(4000).parts(text)
 
     async def post(
@@ -142,6 +143,8 @@ class Slack(HttpTransport):
     async def _take(
         self, envelope: Mapping[str, Any], socket: Socket, me: str, inbox: Inbox
     ) -> None:
+        from chimera_transport_slack._markup import RichText
+
         payload, message = envelope.get("payload", {}), None
         if envelope["type"] == "events_api":
             message = _events.from_event(payload["event"], me)

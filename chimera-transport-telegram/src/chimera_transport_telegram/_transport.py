@@ -10,7 +10,6 @@ from chimera.http_transport import HttpTransport
 from chimera.settings import Setting, url
 from chimera.transports import Attachment, Button, Inbox, Incoming, OutgoingFile, TransportError
 from chimera_transport_telegram import _updates
-from chimera_transport_telegram._markup import Html, without_styles
 
 TOKEN = Setting(
     "CHIMERA_TELEGRAM_BOT_TOKEN",
@@ -45,11 +44,15 @@ class Telegram(HttpTransport):
             updates = await self._poll(_POLL_SECONDS, updates)
 
     def parts(self, text: str) -> Sequence[str]:
+        from chimera_transport_telegram._markup import Html
+
         return Html(4096).parts(text)
 
     async def post(
         self, chat_id: str, part: str, *, reply_to: str = "", buttons: Sequence[Button] = ()
     ) -> None:
+        from chimera_transport_telegram._markup import without_styles
+
         keys = [{"text": button.label, "callback_data": button.value} for button in buttons]
         message = {
             **_place(chat_id, reply_to),

@@ -23,7 +23,6 @@ from chimera.transports import (
     WebResponse,
 )
 from chimera_transport_whatsapp import _deliveries
-from chimera_transport_whatsapp._markup import Markup
 
 TOKEN = Setting(
     "CHIMERA_WHATSAPP_ACCESS_TOKEN",
@@ -125,6 +124,8 @@ class WhatsApp(HttpTransport):
         return WebResponse()
 
     def parts(self, text: str) -> Sequence[str]:
+        from chimera_transport_whatsapp._markup import Markup
+
         return Markup(4096).parts(text)
 
     async def post(

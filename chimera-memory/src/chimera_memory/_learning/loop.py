@@ -1,14 +1,14 @@
-"""The two ends of learning: a listener that takes a solve in, and a source that briefs the next."""
+"""The two ends of learning: taking a solve in, and briefing the next."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from chimera import blocking, cli
-from chimera.contracts import Context, ContextSource, Listener
+from chimera.contracts import Context
 from chimera.errors import ChimeraError
-from chimera.events import Notice, Recorded, Report, TaskFinished
+from chimera.events import Notice, Report, TaskFinished
 from chimera.models import estimate_tokens
 from chimera_memory import _options, _safety
 from chimera_memory._learning import cards, proposing, skills
@@ -27,42 +27,31 @@ _SKILL_TOKENS = 1500
 _LESSONS = "Lessons from earlier runs. The code may have changed since."
 
 
-class Briefing(ContextSource):
-    name = "learning"
-
-    async def gather(
-        self, runtime: Runtime, request: str, purpose: Literal["turn", "task"]
-    ) -> Sequence[Context]:
-        wanted = purpose == "task" and runtime.memory and SCHEMA.exists(runtime)
-        if not (wanted and runtime.settings.home_trusted):
-            return []
-        texts, used = await blocking.in_thread(lambda: _brief(runtime, request[:_MAX_TASK]))
-        _offered(runtime)[_key(runtime, request)] = [i.id for i in used if i.kind != "lesson"]
-        if used:
-            names = ", ".join(f"{item.kind} #{item.id}" for item in used)
-            data = {"items": [{"id": item.id, "kind": item.kind} for item in used]}
-            runtime.emit(Report("learning", f"Drawing on {names}.", data))
-        return [Context(text) for text in texts if text]
+async def brief(runtime: Runtime, request: str) -> Sequence[Context]:
+    if not (SCHEMA.exists(runtime) and runtime.settings.home_trusted):
+        return []
+    texts, used = await blocking.in_thread(lambda: _brief(runtime, request[:_MAX_TASK]))
+    _offered(runtime)[_key(runtime, request)] = [i.id for i in used if i.kind != "lesson"]
+    if used:
+        names = ", ".join(f"{item.kind} #{item.id}" for item in used)
+        data = {"items": [{"id": item.id, "kind": item.kind} for item in used]}
+        runtime.emit(Report("learning", f"Drawing on {names}.", data))
+    return [Context(text) for text in texts if text]
 
 
-class Learner(Listener):
-    name = "learning"
-
-    async def on_event(self, runtime: Runtime, event: Recorded) -> None:
-        if not (isinstance(event, TaskFinished) and runtime.memory):
-            return
-        run = Experience.of(runtime, event)
-        offered = _offered(runtime).pop(_key(runtime, event.task), [])
-        await blocking.in_thread(lambda: _take_in(runtime, run, event, offered))
-        if run.result == "tainted" or not runtime.settings.home_trusted:
-            return
-        await cards.distil(runtime, run, event.model)
-        # Skills are folders that every chat is offered, so only the owner's work makes one.
-        if run.result == "verified" and event.evolve_skills and runtime.scope is None:
-            try:
-                await proposing.consider(runtime, run, event)
-            except ChimeraError as error:
-                runtime.emit(Notice(f"No skill was learned this time. {error}"))
+async def learn(runtime: Runtime, event: TaskFinished) -> None:
+    run = Experience.of(runtime, event)
+    offered = _offered(runtime).pop(_key(runtime, event.task), [])
+    await blocking.in_thread(lambda: _take_in(runtime, run, event, offered))
+    if run.result == "tainted" or not runtime.settings.home_trusted:
+        return
+    await cards.distil(runtime, run, event.model)
+    # Skills are folders that every chat is offered, so only the owner's work makes one.
+    if run.result == "verified" and event.evolve_skills and runtime.scope is None:
+        try:
+            await proposing.consider(runtime, run, event)
+        except ChimeraError as error:
+            runtime.emit(Notice(f"No skill was learned this time. {error}"))
 
 
 def _brief(runtime: Runtime, task: str) -> tuple[list[str], list[Item]]:
