@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING
 
 from chimera import _options, _recovery, prompts
+from chimera._dataclasses import dataclass
 from chimera._observing import observed
 from chimera.contracts import Work
 from chimera.events import ToolFinished, TurnFinished

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from chimera import events
@@ -24,6 +24,7 @@ from chimera._conversation.turn import (
     receipt,
     simplified,
 )
+from chimera._dataclasses import dataclass
 from chimera._text import one_line, printable
 
 __all__ = ["Display", "Handled", "Item", "Typed", "describe"]
