@@ -127,7 +127,7 @@ async def test_the_real_command_takes_a_whole_turn_with_an_approval(server, work
     assert (
         asked.tool_call_id == push.tool_call_id and "git push -f" in asked.content[0].content.text
     )
-    assert kinds == ["allow_once", "allow_always", "reject_once"]
+    assert kinds == ["allow_once", "allow_always", "allow_always", "reject_once"]
     assert (workspace / ".chimera/sessions" / f"{session}.jsonl").exists()
     assert not list(tmp_path.iterdir())
 

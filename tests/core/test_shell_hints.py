@@ -33,7 +33,7 @@ def test_a_failure_names_the_setting(workspace, output, setting):
         network=False,
     )
     note = hints.explain("make", output, 1, rules, {"GH_TOKEN"})
-    assert re.findall(r"CHIMERA_SANDBOX_(\w+)", note) == ([setting] if setting else [])
+    assert re.findall(r"CHIMERA_SANDBOX_(\w+)", note)[-1:] == ([setting] if setting else [])
 
 
 def test_a_protected_file_is_not_blamed_on_a_setting_that_cannot_open_it(workspace):

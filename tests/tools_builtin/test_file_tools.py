@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from chimera.executor import Executor
 from chimera.tools.base import Tool
+from chimera_tools_builtin._cuts import first_part
 from chimera_tools_builtin._workspace import text
 
 STYLES = {
@@ -198,3 +199,14 @@ def test_the_schemas_are_terse(make_runtime):
     tools = [make_runtime().one(Tool, name) for name in (*names, "http_get", "read_document")]
     assert all(tool.effects is not None for tool in tools)
     assert len(json.dumps([[t.name, t.description, t.parameters] for t in tools])) < 2300
+
+
+async def test_what_a_tool_cut_from_outside_is_read_on_inside_a_line_and_fenced(make_runtime):
+    runtime, whole = make_runtime(), "a" * 30_000 + "b" * 30_000 + "the end"
+    name = first_part(runtime, whole).rpartition("path=")[2].removesuffix("]")
+    executor = await Executor.create(runtime, only=["read_file"])
+    second = await executor.call("read_file", {"path": name})
+    assert second.untrusted and "b" * 30_000 + "[… the line goes on" in second.output
+    third = await executor.call("read_file", {"path": name, "start_column": 30_001})
+    assert "\nthe end\n" in third.output
+    assert "no longer held" in (await executor.call("read_file", {"path": "rest:1"})).output

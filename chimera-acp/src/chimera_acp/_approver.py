@@ -64,6 +64,10 @@ class EditorApprover(Approver):
 
     async def _request(self, id: str, question: Question) -> Answer:
         options = [_ONCE, _NO] if isinstance(question, Confirmation) else [_ONCE, _THREAD, _NO]
+        if question.keep:
+            name = f"Always allow in this project: {question.keep}"
+            always = schema.PermissionOption(option_id="project", name=name, kind="allow_always")
+            options.insert(-1, always)
         shown = f"{code_block(question.action)}\n\nAsking because: {escaped(question.reason)}"
         call = schema.ToolCallUpdate(
             tool_call_id=id,

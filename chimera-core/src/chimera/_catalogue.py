@@ -16,6 +16,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "sessions": "List or delete threads.",
         "guard": "Judge an action without running it.",
         "audit": "Read the log of what governance decided.",
+        "allowed": "List or withdraw the approvals kept for a project.",
         "trust": "Accept a project's MCP servers, hooks, .env and home.",
         "skills": "List, show and run skills.",
         "plugins": "Start a plugin of your own.",

@@ -7,12 +7,12 @@ import hashlib
 import inspect
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from chimera import _options, _text
-from chimera.errors import UsageError
+from chimera.errors import ChimeraError, UsageError
 from chimera.events import Judged, Notice, ToolFinished
 from chimera.governance import Action, Answer, Check, Level, Question, Verdict
 from chimera.tools.base import Tool
@@ -57,7 +57,7 @@ class Gate:
         if level is Level.BLOCK:
             refusal, outcome = f"blocked: {reason}.", "blocked"
         elif level is Level.REVIEW and not action.by_owner:
-            asking = [verdict for verdict in verdicts.values() if verdict.level is level]
+            asking = {name: verdict for name, verdict in verdicts.items() if verdict.level is level}
             async with self._one_question_at_a_time():
                 answer = await self._approve(action, call, asking, reason)
             outcome = "approved" if answer.approves else "refused"
@@ -121,7 +121,9 @@ class Gate:
             verdict = await judged if inspect.isawaitable(judged) else judged
             if verdict is None:
                 return Verdict(Level.ALLOW)
-            return Verdict(Level(verdict.level), verdict.reason, grant=verdict.grant)
+            return Verdict(
+                Level(verdict.level), verdict.reason, grant=verdict.grant, keep=verdict.keep
+            )
         except (Exception, SystemExit) as error:
             return Verdict(Level.BLOCK, _failure(check, error))
 
@@ -151,24 +153,43 @@ class Gate:
         return locks.setdefault((id(runtime.ledger), id(runtime.approver)), asyncio.Lock())
 
     async def _approve(
-        self, action: Action, call: ToolFinished, verdicts: Sequence[Verdict], reason: str
+        self, action: Action, call: ToolFinished, verdicts: Mapping[str, Verdict], reason: str
     ) -> Answer:
         ledger = self._runtime.ledger
         exact = json.dumps([call.tool, action.arguments], sort_keys=True, default=str)
         digest = hashlib.sha256(exact.encode()).hexdigest()
-        grants = {verdict.grant or digest for verdict in verdicts} - set(ledger.grants)
+        grants = {verdict.grant or digest for verdict in verdicts.values()} - set(ledger.grants)
         if not grants:
             return Answer.THREAD
         timeout = self._runtime.settings[_options.APPROVAL_TIMEOUT]
         shown = "".join(f"\n  {name}: {_spell(value)}" for name, value in call.arguments.items())
-        question = Question(action=call.tool + shown, reason=reason, timeout=timeout)
+        keep = ""
+        if all(verdict.keep for verdict in verdicts.values()):
+            keep = " and ".join(kept for verdict in verdicts.values() for kept in verdict.keep)
+        question = Question(action=call.tool + shown, reason=reason, timeout=timeout, keep=keep)
         try:
             answer = await asyncio.wait_for(self._runtime.approver.ask(question), timeout)
         except TimeoutError:
             return Answer.SILENCE
         if answer is Answer.THREAD:
             ledger.grants += sorted(grants)
+        if answer is Answer.PROJECT and not (keep and self._keep(verdicts)):
+            return Answer.ONCE
         return answer
+
+    def _keep(self, verdicts: Mapping[str, Verdict]) -> bool:
+        """Have each check that asked keep its approvals, and say whether all could."""
+        try:
+            for check in self._checks:
+                if check.name in verdicts:
+                    check.keep(verdicts[check.name].keep)
+        except (ChimeraError, OSError) as error:
+            self._runtime.emit(
+                Notice(f"Allowed only once, since keeping failed: {error}", "warning")
+            )
+            return False
+        self._runtime.emit(Notice("Kept for this project. `chimera allowed` lists and withdraws."))
+        return True
 
     async def _record(
         self,

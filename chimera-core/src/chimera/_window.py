@@ -96,4 +96,6 @@ def _cut(message: Message, limit: int) -> Message:
     opening, closing = fence("").split("\n\n")
     if opening in text and closing not in text:
         text += f"\n{closing}"
+    if len(message.content) > limit:
+        text += "\n[Cut to fit. For the middle, ask for a smaller part.]"
     return replace(message, content=text)

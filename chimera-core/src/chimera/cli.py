@@ -56,6 +56,7 @@ __all__ = [
 _MAX_PIPED_BYTES = 10_000_000
 _IDLE_SECONDS = 2.0
 _embedding = contextvars.ContextVar[tuple[Any, Any]]("embedding", default=(None, None))
+_no_workspace_given = contextvars.ContextVar("no_workspace_given", default=False)
 
 printable = _text.printable
 one_line = _text.one_line
@@ -68,8 +69,20 @@ def _usd(text: str) -> float:
         raise typer.BadParameter(str(error)) from None
 
 
+def _note_source(context: typer.Context, option: typer.CallbackParam, folder: Path) -> Path:
+    source = context.get_parameter_source(option.name or "")
+    _no_workspace_given.set(source is not None and source.name == "DEFAULT")
+    return folder
+
+
 Workspace = Annotated[
-    Path, typer.Option("--workspace", "-w", help="The folder to work in; created if missing.")
+    Path,
+    typer.Option(
+        "--workspace",
+        "-w",
+        help="The folder to work in; created if missing.",
+        callback=_note_source,
+    ),
 ]
 Model = Annotated[
     str, typer.Option("--model", "-m", help="A model's slug, or `local`.", show_default=False)
@@ -127,6 +140,8 @@ def execute(
                 approver=TerminalApprover(renderer),
                 command=process.command_name(),
                 write_region=_globs(write_region),
+                # The gateway serves other people and programs.
+                reads_repository=_no_workspace_given.get() and process.command_name() != "serve",
             )
             if stream_json:
                 runtime = runtime.derive(sink=readers.of(lines))

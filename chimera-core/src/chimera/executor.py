@@ -183,6 +183,8 @@ class Executor:
         self._gate.observe(action, output)
         if action.untrusted:
             output = runtime.ledger.admit(output, action.tool.name)
+        if len(result.text) > _MAX_OUTPUT_CHARACTERS:
+            output += "\n[For what is left out, ask the tool for a smaller part.]"
         if changes.restored:
             reason = await self._gate.report_restored(changes.restored, call)
             call = replace(call, status="error", reason=reason)

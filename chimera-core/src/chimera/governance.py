@@ -50,6 +50,8 @@ class Verdict:
     _: KW_ONLY
     grant: str | None = None
     """What an approval "for this thread" covers. By default, this exact call."""
+    keep: Sequence[str] = ()
+    """What "always allow" would cover, for the person to read. With none, it is not offered."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +106,9 @@ class Check(Contribution, ABC):
         None leaves the question. A BLOCK never comes here.
         """
         return None
+
+    def keep(self, approvals: Sequence[str]) -> None:
+        """Store a verdict's `keep` for the project, and from now on judge accordingly."""
 
     def denies(self, action: Action) -> str:
         """Name the owner's own rule that forbids a command which the owner wrote, or return "".
@@ -173,18 +178,21 @@ class Question:
     reason: str
     timeout: float
     """After this many seconds the question is withdrawn, and the answer is `SILENCE`."""
+    keep: str = ""
+    """What the answer `PROJECT` would always allow. Offer that answer only if this is set."""
 
 
 class Answer(StrEnum):
     ONCE = "once"
     THREAD = "thread"
+    PROJECT = "project"
     NO = "no"
     SILENCE = "silence"
     NOBODY = "nobody"
 
     @property
     def approves(self) -> bool:
-        return self in (Answer.ONCE, Answer.THREAD)
+        return self in (Answer.ONCE, Answer.THREAD, Answer.PROJECT)
 
 
 class Approver:

@@ -57,6 +57,8 @@ class Runtime:
         self.workspace = _folder(self.settings.cwd / Path(workspace).expanduser())
         self.project = self.workspace
         """The folder whose servers and hooks apply. A view that works in a copy keeps it."""
+        self.reads_repository = False
+        """The file tools may also read the git repository around the workspace."""
         self.budget = Budget()
         self.approver = Approver()
         self.ledger = Ledger()

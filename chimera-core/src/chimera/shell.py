@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -13,6 +14,7 @@ from chimera._shell import confinement, drivers, options, process
 from chimera._shell.background import Process
 from chimera._shell.command import Bridge, Command, ShellResult
 from chimera._shell.confinement import Confinement
+from chimera._shell.hosts import Host
 from chimera._shell.output import Live, Output
 from chimera.errors import MissingError
 
@@ -26,12 +28,14 @@ __all__ = [
     "SETTINGS",
     "Bridge",
     "Confinement",
+    "Host",
     "Process",
     "Sandbox",
     "ShellResult",
     "Witness",
     "always_online",
     "hidden",
+    "hosts",
     "run",
     "sandbox",
     "start",
@@ -42,7 +46,7 @@ __all__ = [
 
 SETTINGS: Sequence[Setting[object]] = options.ALL
 
-_AUTOMATIC = ("bubblewrap", "landlock")
+_AUTOMATIC = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
 
 
 class Witness(Protocol):
@@ -93,6 +97,10 @@ class Sandbox(ABC):
     def limits(self) -> Sequence[str]:
         """Say what it cannot enforce on this machine, a sentence each."""
         return ()
+
+    def explain(self, command: str, output: str, rules: Confinement) -> str:
+        """Name a limit of this sandbox alone that a failed command seems to have met, or ""."""
+        return ""
 
     def watch_problem(self) -> str | None:
         """Say why `watch` cannot work on this machine, or return None."""
@@ -148,6 +156,11 @@ def watch_problem(runtime: Runtime) -> str | None:
 def always_online(runtime: Runtime) -> bool:
     """Say whether every command has the network, even one that does not ask for it."""
     return runtime.settings[options.NETWORK] or sandbox(runtime) is None
+
+
+def hosts(runtime: Runtime) -> Sequence[Host]:
+    """Return the hosts that the owner lets the model's commands reach without a question."""
+    return runtime.settings[options.HOSTS]
 
 
 def hidden(runtime: Runtime) -> Sequence[Path]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from chimera.governance import Check
     from chimera.runtime import Runtime
     from chimera.settings import Setting
+    from chimera.threads import SlashCommand
 
 
 @hookimpl
@@ -50,6 +51,13 @@ def chimera_listeners() -> Iterable[Listener]:
     from chimera_guard._audit import AuditLog
 
     return [AuditLog()]
+
+
+@hookimpl
+def chimera_slash_commands() -> Iterable[SlashCommand]:
+    from chimera_guard._cli.allowed import AllowedCommand
+
+    return [AllowedCommand()]
 
 
 @hookimpl

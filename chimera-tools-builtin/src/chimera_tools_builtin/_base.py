@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 MAX_REPLY = 30_000
 """Characters in one result."""
+MAX_PICTURE_BYTES = 3_750_000
+"""Providers refuse a larger one, and it would then fail every later request of the thread."""
 
 
 def schema(*required: str, **types: str | list[str]) -> dict[str, Any]:

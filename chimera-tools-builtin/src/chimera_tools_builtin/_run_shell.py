@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from chimera.tools.base import Effect, progress
@@ -13,6 +14,7 @@ from chimera_tools_builtin._base import BuiltinTool, schema
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
+    from chimera.shell import Host
 
 _MAX_SECONDS = 3600
 _STARTING_SECONDS = 5
@@ -24,21 +26,28 @@ _SAVED_OUTPUTS = 20
 class RunShell(BuiltinTool):
     name = "run_shell"
     description = (
-        "Run bash in the workspace. timeout is in seconds. Offline unless network is true. "
-        "To keep a server running, use background, not &."
+        "Run bash in the workspace. timeout is in seconds. Offline but for the hosts that you "
+        "name, or all if network is true. To keep a server running, use background, not &."
     )
     parameters = schema("command", timeout="number", network="boolean", background="boolean")
+    parameters["properties"]["hosts"] = {"type": "array", "items": {"type": "string"}}
     effects = (Effect.RUNS,)
     command_argument = "command"
     network_argument = "network"
+    hosts_argument = "hosts"
 
     def effects_of(self, arguments: Mapping[str, Any]) -> Collection[Effect] | None:
-        if arguments.get("network"):
+        if _hosts(arguments.get("hosts") or ()) or arguments.get("network"):
             return (Effect.RUNS, Effect.READS_OUTSIDE, Effect.SENDS)
         return self.effects
 
     def work(
-        self, command: str, timeout: float = 0, network: bool = False, background: bool = False
+        self,
+        command: str,
+        timeout: float = 0,
+        network: bool = False,
+        background: bool = False,
+        hosts: Sequence[str] = (),
     ) -> str:
         from chimera import blocking, shell
         from chimera_tools_builtin._background import controls, processes
@@ -47,14 +56,14 @@ class RunShell(BuiltinTool):
         if background:
             if command.rstrip().endswith("&"):  # The shell would exit, and end what it started.
                 command += "\nwait"
-            entry = running.start(runtime, command, network)
+            entry = running.start(runtime, command, network, _hosts(hosts))
             processes.wait_for_news(entry, _STARTING_SECONDS)
             if blocking.interrupted():
                 entry.stop()
             return controls.report(entry)
         usual = runtime.settings[_options.SHELL_TIMEOUT] or _options.SHELL_TIMEOUT.default
         seconds = min(timeout, max(usual, _MAX_SECONDS)) if timeout > 0 else usual
-        with running.reachable(runtime, network) as bridge:
+        with running.reachable(runtime, network, _hosts(hosts)) as way_out:
             result = shell.run(
                 runtime,
                 command,
@@ -62,9 +71,13 @@ class RunShell(BuiltinTool):
                 network=network,
                 limit=processes.OUTPUT_LIMIT,
                 show=progress,
-                bridge=bridge,
+                bridge=way_out.bridge if way_out else None,
             )
         output = fitted(runtime, result.output)
+        if way_out and (grant := way_out.grant):
+            result = replace(result, note=f"{grant.note} {result.note}".strip())
+            if grant.proxy.used and not grant.asked:  # Else the executor knows, by its effects.
+                output = runtime.ledger.admit(output, self.name)
         if result.timed_out:
             status = (
                 f"error: stopped after {seconds:g} s. "
@@ -80,6 +93,12 @@ class RunShell(BuiltinTool):
         heading = f"{status.rstrip('.')}. {result.note}" if status and result.note else status
         parts = (heading, output.rstrip("\n"), "" if status else result.note)
         return "\n".join(filter(None, parts)) or "(no output)"
+
+
+def _hosts(names: Sequence[str]) -> Sequence[Host]:
+    from chimera.shell import Host
+
+    return Host.parse_all(names)
 
 
 def fitted(runtime: Runtime, output: str) -> str:

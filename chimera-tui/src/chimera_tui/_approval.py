@@ -50,11 +50,16 @@ class Approval(ModalScreen[None]):
                 yield Static(Content(printable(self._question.action)), id="action")
                 reason = f"Asking because: {self._question.reason}"
                 yield Static(Content(printable(reason)), id="reason")
+                if self._question.keep:
+                    keep = f"Always would allow, in this project: {self._question.keep}"
+                    yield Static(Content(printable(keep)), id="keep")
             with HorizontalGroup():
                 yield Button("No (n)", id="no", compact=True)
                 yield Button("Yes (y)", id="once", compact=True)
                 if not plain:
                     yield Button("For this thread", id="thread", compact=True)
+                if self._question.keep:
+                    yield Button("Always", id="project", compact=True)
                 yield self._countdown
 
     def on_mount(self) -> None:

@@ -66,9 +66,14 @@ class TerminalApprover(Approver):
         choices, answers = "Allow? [y] once, [t] for this thread, [N] no", _ANSWERS
         if isinstance(question, Confirmation):
             choices, answers = "[y] yes, [N] no", _YES
+        elif question.keep:
+            choices = "Allow? [y] once, [t] for this thread, [a] always, [N] no"
+            answers = _ANSWERS | dict.fromkeys(("a", "always"), Answer.PROJECT)
         with posix.echo(sys.stdin.fileno(), on=True), self.printer.still():
             self.printer.note(f"? {question.action}")
             self.printer.note(f"  Asking because: {question.reason}", "warning")
+            if question.keep:
+                self.printer.note(f"  Always would allow, in this project: {question.keep}")
             typed = await read_line(f"  {choices} (no in {question.timeout:g} s): ")
         return answers.get(typed.lower(), Answer.NO)
 

@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,13 +45,17 @@ class ShellResult:
 
 @dataclass(frozen=True)
 class Bridge:
-    """A way from an offline command to the servers of background processes."""
+    """A way from an offline command to the servers of background processes, and to a proxy."""
 
     launcher: Sequence[str]
     """A program that runs inside the sandbox, with the command's own line as further arguments."""
     descriptor: int
     """An open file that it inherits."""
     ports: Sequence[int]
+    env: Mapping[str, str] = field(default_factory=dict)
+    """The variables that lead programs to the proxy."""
+    downloads: bool = False
+    """The command asked for hosts, so it may write where package managers keep downloads."""
 
 
 class Command:
@@ -83,9 +87,12 @@ class Command:
         if self._driver:
             runtime.home  # noqa: B018 - it has to exist to be covered.
             readable = [*readable, *runtime.shell_readable]
+            if network or (bridge and bridge.downloads):
+                writable = [*writable, *confinement.downloads(runtime.settings)]
             rules = confinement.build(runtime, command, folder, network, readable, writable)
             self._rules = replace(rules, ports=bridge.ports if bridge else ())
             self._variables |= environment.for_sandbox(rules)
+            self._variables.update(bridge.env if bridge else {})
         self._variables |= {**runtime.shell_env, **(env or {})}
 
     def run(self, job: process.Job) -> ShellResult:
@@ -116,11 +123,13 @@ class Command:
 
     def explained(self, result: ShellResult, output: str) -> ShellResult:
         """Add to the note what the output suggests that the sandbox refused."""
-        if self._rules is None:
+        if self._driver is None or self._rules is None:
             return result
         withheld = self._runtime.settings.environ.keys() - self._variables.keys()
         code, tail = result.exit_code, output[-_HINTED:]
         hint = hints.explain(self._command, tail, code, self._rules, withheld)
+        if code:
+            hint = self._driver.explain(self._command, tail, self._rules) or hint
         return replace(result, note="\n".join(filter(None, (result.note, hint))))
 
     def _record(self, until: ExitStack, *, lasting: bool) -> tuple[Executor | None, Sequence[Path]]:

@@ -6,6 +6,7 @@ import atexit
 import os
 import re
 import shutil
+import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Sequence
@@ -26,6 +27,7 @@ _CREDENTIALS = """
     .netrc .git-credentials .pypirc .pgpass .my.cnf .vault-token .s3cfg .boto .databrickscfg
     .bash_history .zsh_history .python_history .psql_history .mysql_history
     .cargo/credentials .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json
+    Library/Keychains Library/Cookies Library/Safari
     .cache/huggingface/token .cache/huggingface/stored_tokens .local/share/keyrings
     .local/share/uv/credentials .kaggle .fly .pulumi/credentials.json
     .claude .claude.json .codex .gemini .hermes .openclaw
@@ -98,12 +100,15 @@ def build(
 ) -> Confinement:
     settings, workspace, user = runtime.settings, runtime.workspace, _user(runtime.settings)
     temp = temp_for(workspace)
-    git = _outside_git(workspace, user) if re.search(r"\bgit\b", command) else []
-    downloads = _downloads(user) if network else []
-    write = _resolved([workspace, temp, *writable, *git, *downloads])
+    closed = _closed_repository(runtime, user)
+    git = _outside_git(workspace, user) if re.search(r"\bgit\b", command) and not closed else []
+    write = _resolved([workspace, temp, *writable, *git])
     write += _listed(runtime, options.WRITE)
     asked = [*_resolved(readable), *_listed(runtime, options.READ)]
-    hide = [path for path in hidden(runtime) if path not in write]
+    hide = [path for path in (*hidden(runtime), *closed) if path not in write]
+    # Chimera's own helpers run in the sandbox, and may be installed in that repository.
+    own = _resolved(map(Path, (sys.prefix, sys.base_prefix)))
+    asked += [path for path in own if _beneath(path, closed) and not _beneath(path, write)]
     # Naming a path to read must not take away the right to write it.
     read = [path for path in asked if _beneath(path, hide) or not _beneath(path, write)]
     guarded = [folder / name for folder in (workspace / ".git", *git) for name in GIT_RULES]
@@ -121,6 +126,21 @@ def build(
     guarded = [*_resolved(guarded), settings.home, settings.config_dir.resolve()]
     protect = [path for path in guarded if rules.access(path) == "write" and path not in write]
     return replace(rules, read_only=[*read, *protect])
+
+
+def _closed_repository(runtime: Runtime, user: Path) -> list[Path]:
+    """Name the repositories around a gateway's workspace, which its chats may not read."""
+    if runtime.scope is None and runtime.chat is None:
+        return []
+    opened = _listed(runtime, options.READ)
+    return [
+        folder
+        for folder in runtime.project.parents
+        # A home folder under git is no project, and holds the programs that commands need.
+        if os.path.exists(folder / ".git")
+        and not user.resolve().is_relative_to(folder)
+        and folder not in opened
+    ]
 
 
 def _user(settings: Settings) -> Path:
@@ -158,7 +178,9 @@ def _credentials(settings: Settings, user: Path) -> list[Path]:
     return [path for path in found if os.path.exists(path)]
 
 
-def _downloads(user: Path) -> list[Path]:
+def downloads(settings: Settings) -> list[Path]:
+    """Return the folders that a command may write while it may download."""
+    user = _user(settings)
     found = [user / name for name in _DOWNLOADS if os.path.isdir((user / name).parent)]
     for folder in found:
         if os.access(folder.parent, os.W_OK):

@@ -29,7 +29,8 @@ def load(name: str) -> type[Sandbox] | str:
             found: Any = manager(_GROUP, name, on_missing_entrypoints_callback=None).driver
         except NoMatches:
             reason = (
-                "no installed plugin has it (chimera-tools-builtin has bubblewrap and landlock)"
+                "no installed plugin has it "
+                "(chimera-tools-builtin has bubblewrap, landlock and seatbelt)"
             )
         except Exception as error:
             reason = f"it failed to load ({error})"

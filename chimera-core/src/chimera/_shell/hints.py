@@ -17,7 +17,9 @@ _OFFLINE = re.compile(
     r"|connect: permission denied|connect EACCES|connection timed out",
     re.IGNORECASE,
 )
-_REFUSED = re.compile(r"read-only file system|\bEROFS|permission denied|EACCES|resource busy", re.I)
+_REFUSED = re.compile(
+    r"read-only file system|\bEROFS|permission denied|EACCES|resource busy|not permitted", re.I
+)
 _MISSING = re.compile(r"no such file|not found|not exist|ENOENT|cannot (?:open|connect)", re.I)
 _PATH = re.compile(r"""[\w.~@+-]*/[^\s'"‘’`:,;()]+|(?<![\w/])\.\w[\w.-]*""")
 _BASH_SOCKETS = (("dev", "tcp"), ("dev", "udp"))
@@ -31,8 +33,8 @@ def explain(
     notes = [_about_files(command, output, code, rules)]
     if code and not rules.network and _OFFLINE.search(output):
         notes.append(
-            "The sandbox has no network. If the command needs it, approve it for this command "
-            "or set CHIMERA_SANDBOX_NETWORK=on."
+            "The sandbox has no network. If the command needs it, ask for its hosts or the "
+            "network. The owner can set CHIMERA_SANDBOX_HOSTS or CHIMERA_SANDBOX_NETWORK=on."
         )
     if code and (key := next((w for w in re.findall(r"\w+", output) if w in withheld), None)):
         notes.append(f"Commands get no keys. If it needs one, set CHIMERA_SANDBOX_ENV={key}.")

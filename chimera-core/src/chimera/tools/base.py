@@ -77,6 +77,8 @@ class Tool(Contribution, ABC):
     """The argument that holds a shell command."""
     network_argument: str | None = None
     """The boolean argument by which that command asks for the network."""
+    hosts_argument: str | None = None
+    """The list argument by which it asks for some hosts only."""
     concurrent: bool | None = None
     """Whether its calls in one reply may run at once. None means only if it just reads."""
 

@@ -38,6 +38,8 @@ class Assessment:
     """The owner's allow rules cover every command in it."""
     denied: str = ""
     """The finding about the first of the owner's deny rules that matches, if any does."""
+    asked: bool = False
+    """An ask rule matches, or may match a part that could not be followed."""
 
 
 def assess_command(command: str, workspace: Path, policy: Policy | None = None) -> Assessment:
@@ -95,10 +97,11 @@ def _assess(
         read(unmarked(text).strip(), scan)
     except (TooComplexError, RecursionError):
         scan.findings.append((Level.REVIEW, "is too long or too deeply nested to follow"))
+        scan.asked = True
     level, reason = max(
         scan.findings, key=lambda found: found[0], default=(Level.ALLOW, "no risky effect found")
     )
     listed = bool(scan.policy.allow) and not scan.unlisted and level is Level.ALLOW
     if listed:
         reason = "allowed by the policy"
-    return Assessment(level, reason, scan.writes, scan.deletes, listed, scan.denied)
+    return Assessment(level, reason, scan.writes, scan.deletes, listed, scan.denied, scan.asked)

@@ -43,6 +43,8 @@ class Scan:
         """Some part of the command is covered by none of the owner's allow rules."""
         self.denied = ""
         """The finding about the first deny rule that matched."""
+        self.asked = False
+        """An ask rule matched."""
         self.waived = Level.ALLOW
         """Findings up to this level are dropped, since an allow rule covers the current command."""
         self._steps = 0
@@ -57,6 +59,8 @@ class Scan:
         """Note the ask and deny rules that match. No allow rule waives these."""
         for level, reason in self.policy.objections(argv, anywhere):
             self.findings.append((level, reason))
+            if level is Level.REVIEW:
+                self.asked = True
             if level is Level.BLOCK and not self.denied:
                 self.denied = reason
 

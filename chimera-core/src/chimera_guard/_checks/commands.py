@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from chimera.governance import Action, Check, Level, Verdict
-from chimera_guard import _options
+from chimera_guard import _kept, _options
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
+    from chimera.shell import Host
     from chimera_guard._analyser import Assessment
 
 
@@ -43,12 +45,43 @@ class Commands:
 
     @staticmethod
     def wants_network(action: Action) -> bool:
-        return bool(action.arguments.get(action.tool.network_argument or ""))
+        """Whether it asks for all of the network, or for some hosts."""
+        names = (action.tool.network_argument, action.tool.hosts_argument)
+        return any(action.arguments.get(name or "") for name in names)
+
+    @staticmethod
+    def only_hosts(action: Action) -> Sequence[Host]:
+        """The hosts that it asks for, unless it asks for all of the network."""
+        from chimera.shell import Host
+
+        if action.arguments.get(action.tool.network_argument or ""):
+            return ()
+        return Host.parse_all(action.arguments.get(action.tool.hosts_argument or "") or ())
 
 
 class _CommandCheck(Check):
+    """Only these checks heed kept approvals, so none answers a question of taint's."""
+
     def __init__(self, commands: Commands) -> None:
         self._commands = commands
+        self._runtime = commands.runtime
+
+    def keep(self, approvals: Sequence[str]) -> None:
+        _kept.add(self._runtime, approvals)
+
+    def _ask(self, reason: str, approvals: Sequence[str], grant: str | None = None) -> Verdict:
+        """Ask, unless the owner has kept all of `approvals`. With none, nothing can be kept."""
+        if not (approvals and _kept.applies(self._runtime)):
+            return Verdict(Level.REVIEW, reason, grant=grant)
+        kept = _kept.listed(self._runtime)
+        if missing := tuple(approval for approval in approvals if approval not in kept):
+            return Verdict(Level.REVIEW, reason, grant=grant, keep=missing)
+        return Verdict(Level.ALLOW, f"always allowed in this project: {', '.join(approvals)}")
+
+    def _named(self, action: Action, how: str, *, any_packages: bool = False) -> list[str]:
+        """The approval that would cover running this command in that way, if one can."""
+        name = _kept.phrase(self._runtime, action.command or "", any_packages=any_packages)
+        return [f"{name} {how}"] if name else []
 
 
 class ShellAnalyser(_CommandCheck):
@@ -62,6 +95,8 @@ class ShellAnalyser(_CommandCheck):
         found = self._commands.assess(action)
         if found.level is Level.ALLOW:
             return None
+        if found.level is Level.REVIEW and not found.asked:
+            return self._ask(found.reason, self._named(action, "despite the guard's warning"))
         return Verdict(found.level, found.reason)
 
     def denies(self, action: Action) -> str:
@@ -84,11 +119,11 @@ class HostExec(_CommandCheck):
         if mode == "allow" or self._commands.assess(action).listed:
             return None
         reason = "it would run with no sandbox (CHIMERA_HOST_EXEC=allow stops this question)"
-        return Verdict(Level.REVIEW, reason)
+        return self._ask(reason, self._named(action, "with no sandbox", any_packages=True))
 
 
 class Network(_CommandCheck):
-    """Asks before a sandboxed command gets the network, unless the policy allows the command."""
+    """Asks before a sandboxed command gets the network or a host, unless the policy allows it."""
 
     name = "network"
 
@@ -98,4 +133,17 @@ class Network(_CommandCheck):
             return None
         if commands.assess(action).listed:
             return None
-        return Verdict(Level.REVIEW, "the command asks for the network")
+        if hosts := commands.only_hosts(action):
+            return self._judge_hosts(hosts)
+        approvals = self._named(action, "with the network", any_packages=True)
+        return self._ask("the command asks for the network", approvals)
+
+    def _judge_hosts(self, hosts: Sequence[Host]) -> Verdict | None:
+        from chimera import shell
+
+        standing = shell.hosts(self._runtime)
+        names = sorted(str(host) for host in hosts if not any(s.covers(host) for s in standing))
+        if not names:
+            return None
+        reason = f"the command asks to reach {', '.join(names)}"
+        return self._ask(reason, [f"commands to reach {name}" for name in names], grant=reason)

@@ -153,7 +153,10 @@ class Taint(Check):
 
     def _of_command(self, action: Action) -> Iterator[_Concern]:
         commands = self._commands
-        if commands.wants_network(action) or commands.always_online:
+        sends = commands.wants_network(action) or Effect.SENDS in (action.effects or ())
+        if not commands.always_online and (hosts := commands.only_hosts(action)):
+            yield _Concern(f"the command could send data to {', '.join(map(str, hosts))}", None)
+        elif sends or commands.always_online:
             yield _Concern("the command could send data anywhere", None)
         found = commands.assess(action)
         if found.deletes or Effect.DESTROYS in (action.effects or ()):

@@ -32,6 +32,7 @@ class Questions(Approver):
             reason=printable(question.reason),
             deadline=time.time() + question.timeout,
             plain=isinstance(question, Confirmation),
+            keep=printable(question.keep),
         )
         return Answer(answer)
 

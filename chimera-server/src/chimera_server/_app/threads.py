@@ -28,7 +28,7 @@ class _Message(Body):
 
 class _Answer(Body):
     question: str
-    answer: Literal["no", "once", "thread"]
+    answer: Literal["no", "once", "thread", "project"]
 
 
 class _Words(Body):

@@ -9,16 +9,22 @@ from __future__ import annotations
 import errno
 import os
 import socket
+import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from chimera import shell
+from chimera_tools_builtin._sandboxes.launcher import door
 
-_DOOR = Path(__file__).parents[1] / "_sandboxes/launcher/door.py"
+if TYPE_CHECKING:
+    from chimera_tools_builtin._hosts.grant import Grant
+
+_LSOF = "/usr/sbin/lsof"
 _LOOPBACK = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::1"}
 _LISTENING = "0A"
 _ANSWER_SECONDS = 20
@@ -30,6 +36,8 @@ Make = Callable[[int], socket.socket]
 
 def listening(pid: int) -> dict[int, str]:
     """Return the ports on which a process and its descendants listen, each with an address."""
+    if sys.platform == "darwin":
+        return _listening_in_group(pid)
     found: dict[int, str] = {}
     owners = _socket_owners(pid)
     networks = {}
@@ -43,6 +51,16 @@ def listening(pid: int) -> dict[int, str]:
                     address, _, port = row[1].partition(":")
                     found.setdefault(int(port, 16), _address(address))
     return found
+
+
+def _listening_in_group(group: int) -> dict[int, str]:
+    """The same without /proc, for a process group."""
+    command = [_LSOF, "-nP", "-a", "-g", str(group), "-iTCP", "-sTCP:LISTEN", "-Fn"]
+    with suppress(OSError, subprocess.TimeoutExpired):
+        listing = subprocess.run(command, capture_output=True, text=True, timeout=_ANSWER_SECONDS)
+        names = [line for line in listing.stdout.splitlines() if line.startswith("n")]
+        return {int(name.rpartition(":")[2]): "localhost" for name in names}
+    return {}
 
 
 def _socket_owners(pid: int) -> dict[str, int]:
@@ -73,15 +91,19 @@ def _address(digits: str) -> str:
 class Network:
     """The network of one offline command. `bridge` is for starting it, and `meet` lets it begin."""
 
-    def __init__(self, ports: Sequence[int]) -> None:
+    def __init__(self, ports: Sequence[int], grant: Grant | None = None) -> None:
+        self.grant = grant
         self._helper, self._theirs = socket.socketpair()
         self._helper.settimeout(_ANSWER_SECONDS)
         self._asking = threading.Lock()
         self._forwards: dict[int, Forward] = {}
         self._closed = False
         descriptor = self._theirs.fileno()
-        launcher = [os.path.realpath(sys.executable), "-I", "-S", str(_DOOR), str(descriptor)]
+        launcher = [os.path.realpath(sys.executable), "-I", "-S", door.__file__, str(descriptor)]
         self.bridge = shell.Bridge(launcher, descriptor, ports)
+        if grant:
+            ports = [*ports, *grant.ports]
+            self.bridge = shell.Bridge(launcher, descriptor, ports, grant.variables, grant.asked)
         self.private = False
         """Whether it is not this machine's own, which it is under Landlock alone."""
 
@@ -89,7 +111,7 @@ class Network:
         """Wait for the helper, call `prepare`, and let the command begin."""
         with suppress(OSError):
             name = self._helper.recv(100).decode(errors="replace")
-            self.private = name not in ("", os.readlink("/proc/self/ns/net"))
+            self.private = name not in ("", door.network_name())
             try:
                 prepare()
             finally:
@@ -105,16 +127,21 @@ class Network:
         return socket.socket(fileno=descriptors[0])
 
     def offer(self, ports: Sequence[int], connect: Callable[[int], socket.socket]) -> None:
-        """Make exactly these ports lead to `connect`, where the command does not use them."""
-        for port in self._forwards.keys() - set(ports):
+        """Open the grant's ports and exactly these, to `connect`, unless the command uses them."""
+        ways = dict.fromkeys(ports, connect)
+        if self.grant:
+            ways = dict.fromkeys(self.grant.ports, self.grant.connect) | ways
+        for port in self._forwards.keys() - ways.keys():
             self._forwards.pop(port).close()
-        for port in set(ports) - self._forwards.keys():
+        for port in ways.keys() - self._forwards.keys():
             if self.private and not self._closed:
                 with suppress(OSError):
-                    self._forwards[port] = Forward(self.make, port, port, connect)
+                    self._forwards[port] = Forward(self.make, port, port, ways[port])
 
     def close(self) -> None:
         self._closed = True
+        if self.grant:
+            self.grant.proxy.close()
         for forward in list(self._forwards.values()):
             forward.close()
         for end in (self._helper, self._theirs):
@@ -133,14 +160,12 @@ def connect(make: Make, address: str, port: int) -> socket.socket:
     return made
 
 
-class Forward:
-    """Listens on a loopback port, or on any for 0, and joins each caller to `connect(target)`."""
+class Listener:
+    """Listens on a loopback port, or on any for 0, and has a thread `serve` each caller."""
 
-    def __init__(
-        self, make: Make, port: int, target: int, connect: Callable[[int], socket.socket]
-    ) -> None:
+    def __init__(self, make: Make, port: int, serve: Callable[[socket.socket], None]) -> None:
         self.port = port
-        self._target, self._connect = target, connect
+        self._serve = serve
         self._listeners: list[socket.socket] = []
         self._room = threading.Semaphore(_MAX_CONNECTIONS)
         for family, address in _LOOPBACK.items():
@@ -168,15 +193,33 @@ class Forward:
     def _accept(self, listener: socket.socket) -> None:
         with suppress(OSError):  # It has been closed.
             while self._room.acquire():
-                threading.Thread(target=self._join, args=listener.accept()[:1], daemon=True).start()
+                threading.Thread(target=self._take, args=listener.accept()[:1], daemon=True).start()
 
-    def _join(self, caller: socket.socket) -> None:
-        with suppress(OSError), caller, self._connect(self._target) as server:
-            asking = threading.Thread(target=_pump, args=(caller, server), daemon=True)
-            asking.start()
-            _pump(server, caller)
-            asking.join()
+    def _take(self, caller: socket.socket) -> None:
+        with suppress(OSError), caller:
+            self._serve(caller)
         self._room.release()
+
+
+class Forward(Listener):
+    """Joins each caller to `connect(target)`."""
+
+    def __init__(
+        self, make: Make, port: int, target: int, connect: Callable[[int], socket.socket]
+    ) -> None:
+        def serve(caller: socket.socket) -> None:
+            with connect(target) as server:
+                join(caller, server)
+
+        super().__init__(make, port, serve)
+
+
+def join(caller: socket.socket, server: socket.socket) -> None:
+    """Pass bytes both ways, until both ends have finished."""
+    asking = threading.Thread(target=_pump, args=(caller, server), daemon=True)
+    asking.start()
+    _pump(server, caller)
+    asking.join()
 
 
 def _pump(source: socket.socket, sink: socket.socket) -> None:

@@ -7,7 +7,7 @@ import itertools
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +18,7 @@ from chimera.errors import UsageError
 from chimera.events import Notice, Report
 from chimera.text import one_line
 from chimera_tools_builtin._background import ports
+from chimera_tools_builtin._hosts.grant import Grant
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -35,7 +36,7 @@ class Background:
     id: int
     command: str
     online: bool
-    """It was given the network, so what it prints and what it is told cross the boundary."""
+    """It has the network or hosts, so what it prints and what it is told cross the boundary."""
     runtime: Runtime
     process: shell.Process
     network: ports.Network | None
@@ -112,10 +113,12 @@ class Processes:
             raise UsageError(f"There is no background process {id}. Running: {known or 'none'}.")
         return self.all[id]
 
-    def start(self, runtime: Runtime, command: str, online: bool) -> Background:
+    def start(
+        self, runtime: Runtime, command: str, online: bool, hosts: Sequence[shell.Host] = ()
+    ) -> Background:
         if len(self.running) >= MAX_RUNNING:
             raise UsageError(f"{MAX_RUNNING} background processes are running. Stop one first.")
-        network = self._network(runtime, online)
+        network = self._network(runtime, online, hosts, lasting=True)
         try:
             bridge = network.bridge if network else None
             process = shell.start(
@@ -125,7 +128,9 @@ class Processes:
             if network:
                 network.close()
             raise
-        entry = Background(next(self._ids), command, online, runtime, process, network)
+        entry = Background(
+            next(self._ids), command, online or bool(hosts), runtime, process, network
+        )
         for id in [id for id, old in self.all.items() if old.settled.is_set()][:-_MAX_ENDED]:
             del self.all[id]
         self.all[entry.id] = entry
@@ -136,12 +141,13 @@ class Processes:
         return entry
 
     @contextmanager
-    def reachable(self, runtime: Runtime, online: bool) -> Iterator[shell.Bridge | None]:
-        """Yield what lets a command reach the ports of these processes, if it needs anything."""
-        self.refresh()
-        network = self._network(runtime, online) if self._ports() else None
+    def reachable(
+        self, runtime: Runtime, online: bool, hosts: Sequence[shell.Host] = ()
+    ) -> Iterator[ports.Network | None]:
+        """Yield what lets a command reach its hosts and these processes, if it needs anything."""
+        network = self._network(runtime, online, hosts, lasting=False)
         try:
-            yield network.bridge if network else None
+            yield network
         finally:
             if network:
                 network.close()
@@ -171,15 +177,21 @@ class Processes:
                 return ports.connect(private.make if private else socket.socket, address, port)
         raise ConnectionRefusedError
 
-    def _network(self, runtime: Runtime, online: bool) -> ports.Network | None:
+    def _network(
+        self, runtime: Runtime, online: bool, hosts: Sequence[shell.Host], *, lasting: bool
+    ) -> ports.Network | None:
         if online or shell.always_online(runtime):
             return None
         self.refresh()
-        network = ports.Network(self._ports())
+        grant = Grant.of(runtime, hosts, lasting=lasting)
+        if not (lasting or grant or self._ports()):
+            return None
+        open_ports = self._ports()
+        network = ports.Network(open_ports, grant)
 
         def prepare() -> None:
             with self._lock:
-                network.offer(network.bridge.ports, self._connect)
+                network.offer(open_ports, self._connect)
 
         threading.Thread(target=network.meet, args=[prepare], daemon=True).start()
         return network
@@ -221,6 +233,8 @@ class Processes:
                 if entry.network:
                     entry.network.close()
             notes.append(process.result.note if process.result else "")
+            if entry.network and entry.network.grant and not entry.asked_to_stop:
+                notes.append(entry.network.grant.note)
             entry.note = ". ".join(note.rstrip(".") for note in notes if note)
             try:
                 if entry.note:

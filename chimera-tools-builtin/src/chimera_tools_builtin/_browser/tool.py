@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from chimera import files
 from chimera.errors import UsageError
+from chimera.images import image_url
 from chimera.settings import Setting
-from chimera.tools.base import Effect
-from chimera_tools_builtin._base import WaitingTool, schema
+from chimera.tools.base import Effect, ToolResult
+from chimera_tools_builtin._base import MAX_PICTURE_BYTES, WaitingTool, schema
 from chimera_tools_builtin._workspace.paths import Workspace
 
 if TYPE_CHECKING:
@@ -50,11 +51,16 @@ class Browser(WaitingTool):
     def effects_of(self, arguments: Mapping[str, Any]) -> Collection[Effect] | None:
         return _EFFECTS[arguments["action"]]
 
-    async def work(self, action: str, path: str = "", start: int = 0, **given: Any) -> str:
+    async def work(
+        self, action: str, path: str = "", start: int = 0, **given: Any
+    ) -> str | ToolResult:
         if action == "screenshot":
             file = Workspace(self.runtime).target(path, (".png",))
-            files.write_atomic(file, await self._screenshot(), mode=0o666)
-            return f"Saved {path}."
+            picture = await self._screenshot()
+            files.write_atomic(file, picture, mode=0o666)
+            if len(picture) > MAX_PICTURE_BYTES:
+                return f"Saved {path}. It is too large to show: read a smaller copy of it."
+            return ToolResult(f"Saved {path}.", images=[image_url(picture)])
         # Governance takes these effects for a fetch, but a click can submit a form.
         if _EFFECTS[action] is _ACTS and self.runtime.settings[_REACH] == "read_only":
             raise UsageError("CHIMERA_REACH=read_only allows no clicks and no typing.")

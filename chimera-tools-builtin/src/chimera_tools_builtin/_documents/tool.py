@@ -18,7 +18,7 @@ class ReadDocument(BuiltinTool):
     parameters = schema("path", page="integer", part="integer")
 
     def work(self, path: str, page: int = 1, part: int = 1) -> str:
-        file = Workspace(self.runtime).file(path)
+        file = Workspace.reading(self.runtime, path).file(path)
         readers = {s: r for r in self.runtime.all(DocumentReader).values() for s in r.suffixes}
         if file.suffix.lower() not in readers:
             raise UsageError(f"{path} is not one of {', '.join(readers)}. Try read_file.")

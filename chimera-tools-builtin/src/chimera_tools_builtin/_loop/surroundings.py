@@ -14,6 +14,7 @@ from chimera import blocking, prompts, shell
 from chimera.contracts import TurnHook
 from chimera.errors import MissingError, UsageError
 from chimera.text import one_line
+from chimera_tools_builtin._workspace.paths import readable_repository
 
 if TYPE_CHECKING:
     from chimera.events import ToolFinished
@@ -37,6 +38,9 @@ class Surroundings(TurnHook):
         tools = {tool.name for tool in turn.executor.specs()}
         if tools and runtime.scope is None:  # Other people need not learn about this machine.
             facts.append(f"System: {platform.system()}. Workspace: {runtime.workspace}")
+            if top := readable_repository(runtime):
+                up = os.path.relpath(top, runtime.workspace)
+                facts.append(f"You can also read, but not write, the whole repository: {up}")
             facts.append(await _git_state(runtime))
         if "run_shell" in tools:
             facts.append(_limits(runtime))
@@ -54,6 +58,8 @@ def _limits(runtime: Runtime) -> str:
     limits = "Commands run in a sandbox: they write only to the workspace and $TMPDIR"
     if shell.always_online(runtime):
         return f"{limits}."
+    if hosts := " ".join(map(str, shell.hosts(runtime))):
+        return f"{limits}, and reach only these hosts unless you ask: {one_line(hosts, 200)}"
     return f"{limits}, and have no network unless you ask."
 
 

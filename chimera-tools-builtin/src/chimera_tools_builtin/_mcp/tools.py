@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from chimera.errors import ChimeraError
 from chimera.tools.base import Effect, Tool, ToolResult
 from chimera_tools_builtin import _naming
-from chimera_tools_builtin._base import clipped
+from chimera_tools_builtin._cuts import first_part
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -62,7 +62,7 @@ class _ServerTool(Tool):
                 raise ChimeraError("The tool has changed, and did not run. Call it again.")
             return await session.call(self._runtime, self._own_name, arguments)
 
-        return await _result(self._mount, call)
+        return await _result(self._runtime, self._mount, call)
 
 
 class _ReadResource(Tool):
@@ -83,20 +83,24 @@ class _ReadResource(Tool):
         return self.effects
 
     async def run(self, uri: str = "") -> ToolResult:
-        result = await _result(self._mount, lambda session: session.read(self._runtime, uri))
+        result = await _result(
+            self._runtime, self._mount, lambda session: session.read(self._runtime, uri)
+        )
         if not uri and not result.error:
             self._mount.listed_uris = set(result.data)
         return result
 
 
-async def _result(mount: Mount, request: Callable[[Session], Awaitable[ToolResult]]) -> ToolResult:
+async def _result(
+    runtime: Runtime, mount: Mount, request: Callable[[Session], Awaitable[ToolResult]]
+) -> ToolResult:
     try:
         result = await mount.use(request)
     except ChimeraError as error:
         result = ToolResult(str(error), error=True)
     text = f"{mount.name}: {result.text}" if result.error else result.text
     text, data = mount.masked([text, result.data])
-    return replace(result, text=clipped(str(text)), data=data)
+    return replace(result, text=first_part(runtime, str(text)), data=data)
 
 
 def _effects(hints: Mapping[str, Any], *, remote: bool) -> Collection[Effect] | None:

@@ -12,7 +12,8 @@ from chimera import formats
 from chimera.errors import ChimeraError, MissingError, UsageError
 from chimera.tools.base import Effect
 from chimera_tools_builtin import _naming, _options
-from chimera_tools_builtin._base import BuiltinTool, clipped
+from chimera_tools_builtin._base import BuiltinTool
+from chimera_tools_builtin._cuts import first_part
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -66,8 +67,10 @@ class ApiTool(BuiltinTool):
         if page.status in (401, 403):
             text = f"Check {self._mount.variable('TOKEN')}.\n{text}"
         if page.status >= 300:
-            raise ChimeraError(f"HTTP {page.status}. {clipped(text, 2000)}".strip())
-        return f"HTTP {page.status}\n{clipped(text)}".strip()
+            raise ChimeraError(
+                f"HTTP {page.status}. {first_part(self.runtime, text, 2000)}".strip()
+            )
+        return f"HTTP {page.status}\n{first_part(self.runtime, text)}".strip()
 
     def _credentials(self) -> list[tuple[Mapping[str, Any], str]]:
         """Choose the first way to sign in for which every secret is set."""

@@ -17,7 +17,8 @@ from chimera.errors import ChimeraError, UsageError
 from chimera.images import image_url
 from chimera.tools.base import Effect, ToolResult
 from chimera_tools_builtin import _options
-from chimera_tools_builtin._base import MAX_REPLY, BuiltinTool, clipped, schema
+from chimera_tools_builtin._base import MAX_REPLY, BuiltinTool, schema
+from chimera_tools_builtin._cuts import first_part
 from chimera_tools_builtin._workspace.paths import Workspace
 
 if TYPE_CHECKING:
@@ -75,14 +76,16 @@ class ReadEmail(BuiltinTool):
                     raise UsageError(f"{folder} has no email with the id {id}.")
                 if attachment:
                     return self._attachment(found[0][2], attachment, max(int(part), 1))
-                return clipped(letters.whole(found[0][2]))
+                return first_part(self.runtime, letters.whole(found[0][2]))
             ids = sorted(_found(mailbox, "UNSEEN" if unread else "ALL", query))
             newest = ids[::-1][: min(max(int(limit), 1), _MAX_LISTED)]
             lines = [
                 json.dumps({"id": n, "unread": new, **letters.brief(data)}, ensure_ascii=False)
                 for n, new, data in _fetched(mailbox, newest, _PREVIEW_BYTES)
             ]
-        return clipped("\n".join([f"{len(lines)} of {len(ids)} emails, newest first.", *lines]))
+        return first_part(
+            self.runtime, "\n".join([f"{len(lines)} of {len(ids)} emails, newest first.", *lines])
+        )
 
     def _attachment(self, data: bytes, name: str, part: int) -> str | ToolResult:
         from chimera_tools_builtin._optional import letters

@@ -7,8 +7,10 @@ from typing import Any
 
 from chimera.tools.base import Effect
 from chimera_tools_builtin import _options
-from chimera_tools_builtin._base import BuiltinTool, clipped, schema
+from chimera_tools_builtin._base import BuiltinTool, schema
+from chimera_tools_builtin._cuts import first_part
 
+_MAX_EXCERPT = 2000
 _NOTHING = "No results."
 
 
@@ -37,7 +39,10 @@ class WebSearch(BuiltinTool):
             f"{result.get('title') or ''}\n{result.get('url')}\n{result.get('content') or ''}"
             for result in reply.get("results") or ()
         ]
-        return clipped("\n\n".join(text.strip()[:2000] for text in found)) or _NOTHING
+        return (
+            first_part(self.runtime, "\n\n".join(_excerpt(text.strip()) for text in found))
+            or _NOTHING
+        )
 
 
 class XSearch(BuiltinTool):
@@ -68,7 +73,16 @@ class XSearch(BuiltinTool):
         users = (reply.get("includes") or {}).get("users") or ()
         handles = {user["id"]: user["username"] for user in users}
         posts = (reply.get("data") or [])[:wanted]
-        return clipped("\n\n".join(_post(post, handles) for post in posts)) or _NOTHING
+        return (
+            first_part(self.runtime, "\n\n".join(_post(post, handles) for post in posts))
+            or _NOTHING
+        )
+
+
+def _excerpt(text: str) -> str:
+    if len(text) <= _MAX_EXCERPT:
+        return text
+    return f"{text[:_MAX_EXCERPT]}[… cut; http_get has the whole page]"
 
 
 def _post(post: dict[str, Any], handles: dict[str, str]) -> str:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from chimera import shell
 from chimera.contracts import Diagnostic, Finding
 from chimera.errors import MissingError
+from chimera_tools_builtin._sandboxes import breakages
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 _SUBJECT = "shell commands"
-_INSTALL = "Install bubblewrap (apt install bubblewrap), and allow it user namespaces."
+_INSTALL = f"{breakages.REMEDY}."
+if sys.platform == "darwin":
+    _INSTALL = "For a tested sandbox, run Chimera in a Linux virtual machine."
 
 
 class SandboxDiagnostic(Diagnostic):
@@ -59,6 +63,8 @@ def _reach(runtime: Runtime) -> str:
         "network on" if value["CHIMERA_SANDBOX_NETWORK"] else "no network",
         "credentials hidden",
     ]
+    if hosts := shell.hosts(runtime):
+        parts.append(f"reaches {' '.join(map(str, hosts))}")
     labels = {"WRITE": "also writes", "READ": "also reads", "HIDE": "also hides", "ENV": "passes"}
     for suffix, label in labels.items():
         names = value[f"CHIMERA_SANDBOX_{suffix}"]

@@ -15,7 +15,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from chimera.shell import Confinement, Sandbox, Witness
-from chimera_tools_builtin._sandboxes import mounts, probe
+from chimera_tools_builtin._sandboxes import breakages, mounts, probe
 
 _LAUNCHER = str(Path(__file__).with_name("launcher"))
 # All else in /dev stays closed: root could read any file through the disk.
@@ -73,6 +73,13 @@ class Landlock(Sandbox):
             if any(parent in rules.writable for parent in path.parents)
         ]
 
+    def explain(self, command: str, output: str, rules: Confinement) -> str:
+        if self.has_namespaces():
+            return ""
+        from chimera_tools_builtin._sandboxes.launcher.kernel import landlock_version
+
+        return breakages.explain(command, output, landlock_version(), online=rules.network)
+
     def limits(self) -> Sequence[str]:
         if self.has_namespaces():
             return ()
@@ -80,6 +87,7 @@ class Landlock(Sandbox):
 
         version = landlock_version()
         found = ["Commands can change the modes and dates of your files outside the workspace."]
+        found.append("Programs that insist on writing /tmp, or on UDP while offline, fail.")
         if self.runtime.settings.home.is_relative_to(self.runtime.workspace):
             found.append(
                 "The home is in the workspace, so commands can read and change it; its rules and "
@@ -90,6 +98,7 @@ class Landlock(Sandbox):
             (4, "Commands can reach the TCP servers on this machine."),
             (6, "Commands can signal your other processes."),
             (9, "Commands with the network can reach Unix sockets, and others cannot use any."),
+            (9, "So Python's forkserver pools, the default since 3.14, fail offline."),
         ):
             found += [gap] if version < since else []
         return found

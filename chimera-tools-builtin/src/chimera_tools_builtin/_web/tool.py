@@ -10,6 +10,7 @@ from chimera.errors import ChimeraError
 from chimera.tools.base import Effect
 from chimera_tools_builtin import _options
 from chimera_tools_builtin._base import MAX_REPLY, BuiltinTool, schema
+from chimera_tools_builtin._cuts import first_part
 
 if TYPE_CHECKING:
     from chimera_tools_builtin._web.fetch import Page
@@ -40,7 +41,9 @@ class HttpGet(BuiltinTool):
         cut = len(page.body) > fetch.MAX_BYTES
         text = _as_text(page, cut)
         if page.status >= 400:
-            raise ChimeraError(f"HTTP {page.status}\n{text[:2000]}".strip())
+            raise ChimeraError(
+                f"HTTP {page.status}\n{first_part(self.runtime, text, 2000)}".strip()
+            )
         start = max(int(start), 0)
         end = start + MAX_REPLY
         parts = [text[start:end] or "(empty)"]

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import bisect
 import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from chimera import formats
 from chimera.errors import UsageError
 from chimera.images import image_url
 from chimera.tools.base import Effect, ToolResult
-from chimera_tools_builtin._base import MAX_REPLY, BuiltinTool, schema
+from chimera_tools_builtin import _cuts
+from chimera_tools_builtin._base import MAX_PICTURE_BYTES, MAX_REPLY, BuiltinTool, schema
 from chimera_tools_builtin._workspace import nearest, notebook, text
 from chimera_tools_builtin._workspace.paths import Workspace
 from chimera_tools_builtin._workspace.seen import Seen
@@ -20,8 +22,6 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
-# Providers refuse a larger one, and it would then fail every later request of the thread.
-_MAX_PICTURE_BYTES = 3_750_000
 
 
 def tools(runtime: Runtime) -> list[BuiltinTool]:
@@ -56,10 +56,19 @@ class ReadFile(_FileTool):
     description = "Read a text file, notebook or picture."
     parameters = schema("path", start_line="integer", max_lines="integer", start_column="integer")
 
+    def effects_of(self, arguments: Mapping[str, Any]) -> Collection[Effect] | None:
+        if str(arguments.get("path")).startswith(_cuts.PREFIX):
+            return (Effect.READS_OUTSIDE,)
+        return self.effects
+
     def work(
         self, path: str, start_line: int = 1, max_lines: int = 0, start_column: int = 1
     ) -> str | ToolResult:
-        found = Workspace(self.runtime).file(path)
+        first, column = max(int(start_line), 1), max(int(start_column), 1)
+        if path.startswith(_cuts.PREFIX):
+            rest = _cuts.rest(self.runtime, path) or "\n"
+            return ToolResult(_part(path, text.lines(rest), first, column, int(max_lines)))
+        found = Workspace.reading(self.runtime, path).file(path)
         if found.suffix.lower() in (".pdf", ".docx", ".xlsx", ".xlsm", ".pptx"):
             raise UsageError(f"{path} is not a text file. Use read_document.")
         if found.suffix.lower() in _PICTURES:
@@ -69,13 +78,12 @@ class ReadFile(_FileTool):
         whole = self.runtime.settings.redact(_as_seen(found, content, outputs=True))
         shown = ""
         if whole:
-            first, column = max(int(start_line), 1), max(int(start_column), 1)
             shown = _part(path, text.lines(whole), first, column, int(max_lines))
         # A part does not show what has changed elsewhere since an earlier read.
         if shown == whole or not self.seen.knows(found):
             self.seen.note(found, _as_seen(found, content))
         if shown.startswith("error:"):  # Or a log's first line would pass for this tool's failure.
-            return f"[from line {max(int(start_line), 1)}]\n{shown}"
+            return f"[from line {first}]\n{shown}"
         return shown or "(empty file)"
 
 
@@ -103,10 +111,10 @@ def _part(name: str, lines: list[str], first: int, column: int, most: int) -> st
 
 
 def _picture(path: Path, name: str) -> ToolResult:
-    if path.stat().st_size > _MAX_PICTURE_BYTES:
-        raise UsageError(f"{name} is over {_MAX_PICTURE_BYTES:,} bytes. Read a smaller copy of it.")
+    if path.stat().st_size > MAX_PICTURE_BYTES:
+        raise UsageError(f"{name} is over {MAX_PICTURE_BYTES:,} bytes. Read a smaller copy of it.")
     try:
-        url = image_url(formats.read_bytes(path, limit=_MAX_PICTURE_BYTES))
+        url = image_url(formats.read_bytes(path, limit=MAX_PICTURE_BYTES))
     except UsageError:
         raise UsageError(f"{name} is not a PNG, JPEG, GIF or WebP picture.") from None
     return ToolResult(f"The picture {name}.", images=[url])

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chimera import shell
+from chimera import prompts, shell
 from chimera.errors import UsageError, did_you_mean
 
 if TYPE_CHECKING:
@@ -18,15 +18,25 @@ class Workspace:
     """The folder that tools work in, less Chimera's home and whatever the sandbox hides."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self.root = runtime.workspace
+        self.base = self.root = runtime.workspace
+        """Paths are relative to `base`, and lie under `root`."""
         self.hidden = {path for path in shell.hidden(runtime) if self.root in path.parents}
+
+    @classmethod
+    def reading(cls, runtime: Runtime, name: str) -> Workspace:
+        """Return the view in which to read `name`. It spans the repository, if need be and may."""
+        view = cls(runtime)
+        top = readable_repository(runtime)
+        if top and not view._resolve(name).is_relative_to(view.base):
+            view.root = top
+            view.hidden = set(shell.hidden(runtime))
+            # Of a Chimera started further up, whose keys this one does not know, and cannot mask.
+            view.hidden |= {up / own for up in view.base.parents for own in (".env", ".chimera")}
+        return view
 
     def locate(self, name: str) -> Path:
         """Resolve a path that the model gave, following links, or raise `UsageError`."""
-        try:
-            path = Path(os.path.realpath(self.root / os.path.expanduser(name)))
-        except (ValueError, RecursionError):
-            raise UsageError(f"{name[:200]!r} is not a valid path.") from None
+        path = self._resolve(name)
         if not path.is_relative_to(self.root):
             raise UsageError(f"{name} is outside the workspace. Use a path relative to it.")
         if not self.contains(path):
@@ -65,7 +75,21 @@ class Workspace:
 
     def show(self, path: Path) -> str:
         """Return a path as the model should see it."""
-        return printable(str(path.relative_to(self.root)))
+        return printable(os.path.relpath(path, self.base))
+
+    def _resolve(self, name: str) -> Path:
+        try:
+            return Path(os.path.realpath(self.base / os.path.expanduser(name)))
+        except (ValueError, RecursionError):
+            raise UsageError(f"{name[:200]!r} is not a valid path.") from None
+
+
+def readable_repository(runtime: Runtime) -> Path | None:
+    """Return the top of the repository, if it lies above the workspace and tools may read it."""
+    if not runtime.reads_repository or runtime.chat is not None:
+        return None
+    top = prompts.repository(runtime)
+    return None if top == runtime.workspace else top
 
 
 def printable(name: str) -> str:

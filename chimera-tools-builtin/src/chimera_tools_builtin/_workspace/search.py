@@ -26,7 +26,10 @@ _MAX_MATCHES = 200
 _MAX_LINE = 300
 _BLOCK = 4 << 20
 _SECONDS = 30.0
-_NOTHING = "No matches. Ignored files are searched only if their folder is named."
+_NOTHING = (
+    "No matches. Ignored files, dependencies and linked folders are searched only if their "
+    "folder is named."
+)
 
 
 def _report(lines: Iterable[str], most: int, skip: int) -> str:
@@ -71,7 +74,7 @@ class ListDir(BuiltinTool):
     parameters = schema(path="string", skip="integer")
 
     def work(self, path: str = ".", skip: int = 0) -> str:
-        workspace = Workspace(self.runtime)
+        workspace = Workspace.reading(self.runtime, path)
         entries = sorted(p for p in workspace.existing(path).iterdir() if p not in workspace.hidden)
         return _report(map(self._describe, entries), _MAX_NAMES, skip) or "(empty folder)"
 
@@ -90,12 +93,13 @@ class Glob(BuiltinTool):
     def work(self, pattern: str, skip: int = 0) -> str:
         from chimera_tools_builtin._workspace.walk import Walk
 
-        workspace = Workspace(self.runtime)
+        workspace = Workspace.reading(self.runtime, pattern)
         start, tries = _glob_start(workspace, pattern)
         if not tries:
             return workspace.show(start)
         walk, depth = Walk(workspace, start), len(start.relative_to(workspace.root).parts)
-        found = _report(self._matches(walk, depth, tries), _MAX_NAMES, skip)
+        names = self._matches(walk, depth, tries)
+        found = _report((workspace.show(workspace.root / n) for n in names), _MAX_NAMES, skip)
         return _with_unread(found, walk.unread)
 
     def _matches(self, walk: Walk, depth: int, tries: list[str]) -> Iterator[str]:
@@ -112,7 +116,7 @@ class Glob(BuiltinTool):
             for name in _in_time(names or walk.files(), deadline):
                 if matches(name.split("/", depth)[-1]):
                     found = True
-                    yield printable(name)
+                    yield name
             if found:
                 return
 
@@ -122,7 +126,7 @@ def _glob_start(workspace: Workspace, pattern: str) -> tuple[Path, list[str]]:
     from wcmatch.glob import escape
 
     wild = re.search(r"[*?[{]", pattern)
-    if wild and not os.path.lexists(workspace.root / pattern):
+    if wild and not os.path.lexists(workspace.base / pattern):
         cut = pattern.rfind("/", 0, wild.start()) + 1
         if "/" in pattern:
             return workspace.locate(pattern[:cut]), [pattern[cut:]]
@@ -144,7 +148,7 @@ class Grep(BuiltinTool):
         from chimera_tools_builtin._workspace import patterns
         from chimera_tools_builtin._workspace.walk import Walk
 
-        workspace, deadline = Workspace(self.runtime), time.monotonic() + _SECONDS
+        workspace, deadline = Workspace.reading(self.runtime, path), time.monotonic() + _SECONDS
         expression = patterns.Expression(pattern)
         wanted = patterns.glob(f"**/{glob.removeprefix('./')}") if glob else None
         walk = Walk(workspace, workspace.existing(path))
@@ -154,12 +158,13 @@ class Grep(BuiltinTool):
             arguments = ripgrep.containing(pattern, glob)
             names = walk.ripgrep(ripgrep.program(self.runtime), arguments, deadline) or walk.files()
             for name in filter(wanted, _in_time(names, deadline)):
+                shown = workspace.show(workspace.root / name)
                 try:
                     for line in self._lines(workspace.root / name, expression, deadline):
                         if line is None:
-                            binary.append(printable(name))
+                            binary.append(shown)
                             break
-                        yield f"{printable(name)}:{line}"
+                        yield f"{shown}:{line}"
                 except TimeoutError:
                     raise
                 except OSError:

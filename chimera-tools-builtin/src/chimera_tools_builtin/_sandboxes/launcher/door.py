@@ -10,6 +10,11 @@ import socket
 import sys
 
 
+def network_name() -> str:
+    """Name this process's network. Only Linux has more than one."""
+    return os.readlink("/proc/self/ns/net") if sys.platform == "linux" else "the machine's"
+
+
 def serve(chimera: socket.socket) -> None:
     """Answer until a 0 comes, or Chimera hangs up."""
     while family := int.from_bytes(chimera.recv(1)):
@@ -22,7 +27,7 @@ def serve(chimera: socket.socket) -> None:
 
 def main(descriptor: int, argv: list[str]) -> None:
     with socket.socket(fileno=descriptor) as chimera:
-        chimera.send(os.readlink("/proc/self/ns/net").encode())
+        chimera.send(network_name().encode())
         serve(chimera)
         # It goes on in an orphan, so that the command has no child that it did not start.
         if os.fork() == 0:

@@ -28,12 +28,13 @@ export function approval(act, composer) {
     shown.choices ? reply("") : act("answer", { question: shown.id, answer: "no" }),
   );
 
-  function card({ id, action, reason, deadline, plain }) {
+  function card({ id, action, reason, deadline, plain, keep }) {
     const answering = (answer) => reporting(() => act("answer", { question: id, answer }));
     const yes = (label, answer) => button("", label, answering(answer), { disabled: true });
     const allowing = plain
       ? [yes("Yes", "once")]
       : [yes("Allow once", "once"), yes("Allow for this thread", "thread")];
+    if (keep) allowing.push(yes("Always allow", "project"));
     setTimeout(() => {
       for (const choice of allowing) choice.disabled = false;
     }, GUARD_MILLISECONDS);
@@ -52,6 +53,7 @@ export function approval(act, composer) {
       h("header", icon("shield"), h("h2", title), countdown),
       h("pre", { id: "asked" }, action),
       h("p.muted", `Asking because: ${reason}`),
+      keep ? h("p.muted", `Always would allow, in this project: ${keep}`) : null,
       h(".choices", button("primary", "No", answering("no")), allowing),
     );
   }
