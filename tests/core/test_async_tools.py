@@ -1,6 +1,7 @@
 """Async tools, typed results, progress, and tools made of functions."""
 
 import asyncio
+import functools
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -65,6 +66,14 @@ async def test_arguments_become_what_the_signature_asks_for(make_runtime):
     assert result.data == {"start": "2030-01-02", "nights": 1}
     assert (await run(make_runtime(), book, stay=3)).status == "invalid"
     assert book(Stay(date(2030, 1, 1))).start.day == 2
+
+
+async def test_an_async_function_is_awaited_through_a_plain_decorator(make_runtime):
+    async def double(n: int) -> str:
+        return str(n * 2)
+
+    wrapped = functools.wraps(double)(lambda n: double(n))
+    assert (await run(make_runtime(), tool(effects=())(wrapped), n=21)).output == "42"
 
 
 async def test_a_function_is_governed_by_what_it_declares(make_runtime):

@@ -15,7 +15,7 @@ async def test_the_typed_arguments_are_ones_that_the_plugin_takes(make_runtime):
     for signature in SIGNATURES:
         schema = runtime.one(Capability, signature.name).parameters
         assert set(signature.arguments.__annotations__) <= set(schema["properties"]), signature
-        assert signature.arguments.__required_keys__ == set(schema["required"]), signature
+        assert signature.arguments.__required_keys__ == set(schema.get("required", ())), signature
 
 
 async def test_a_typed_call_gives_what_the_untyped_one_does(make_runtime):

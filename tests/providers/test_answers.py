@@ -5,6 +5,7 @@ import json
 import pytest
 
 from chimera.agent import Agent
+from chimera.errors import UsageError
 from chimera.events import ModelCalled, TextDelta
 from chimera.models import Message, Request, ToolSpec
 from chimera.providers import ProviderError
@@ -180,6 +181,11 @@ async def test_a_call_in_the_older_form_is_a_call(reach, server):
     assert [made.name for made in reply.message.tool_calls] == ["read_file"]
 
 
+async def test_a_call_that_the_server_lost_is_asked_for_again(reach, server):
+    server.add(streamed({"content": "I will look."}, finish="tool_calls"), "It is blue.")
+    assert (await Agent(reach("hosted_vllm/m")).run("read a.txt")).text == "It is blue."
+
+
 async def test_a_reply_that_the_server_gave_up_is_no_answer(reach, server):
     server.add(streamed({"content": "Fo"}, finish="insufficient_system_resource"))
     with pytest.raises(ProviderError, match="broke off"):
@@ -192,3 +198,45 @@ async def test_half_of_the_usage_is_not_taken_for_the_whole(reach, server, event
     await reach("hosted_vllm/m").complete(Request.of("hi " * 50))
     (receipt,) = (event.receipt for event in events if isinstance(event, ModelCalled))
     assert receipt.estimated and min(receipt.input_tokens, receipt.output_tokens) >= 50
+
+
+FLAGGED = {"code": 400, "message": "The output was flagged."}
+FAILED = {"error": FLAGGED, "usage": {"input_tokens": 9, "output_tokens": 500}}
+
+
+@pytest.mark.parametrize(
+    ("model", "reply"),
+    [
+        ("openai/gpt-6-luna", Reply(chunks=[{"type": "response.failed", "response": FAILED}])),
+        ("openai/m", Reply(chunks=[{"error": FLAGGED, "usage": {"completion_tokens": 500}}])),
+        ("openai/m", Reply(chunks=[{"choices": [{"delta": {}}]}, {"error": FLAGGED}])),
+        ("openai/m", Reply("See 'failed_generation' for details.", status=400)),
+    ],
+)
+async def test_work_that_gave_no_answer_is_counted(reach, server, model, reply):
+    server.add(reply)
+    runtime = reach(model, CHIMERA_PRICES=f"{model}=1/100")
+    with pytest.raises(ProviderError):
+        await runtime.complete(Request.of("hi", tools=TOOLS, max_tokens=500))
+    assert runtime.budget.total.usd >= 0.05
+
+
+async def test_reasoning_that_is_counted_apart_is_added(reach, server):
+    usage = {"prompt_tokens": 9, "completion_tokens": 2}
+    usage["completion_tokens_details"] = {"reasoning_tokens": 300}
+    server.add(streamed({"content": "Four."}, usage=usage))
+    assert (await reach("openai/m").complete(Request.of("2+2"))).usage.output_tokens == 302
+
+
+async def test_a_web_page_is_named_as_one(reach, server):
+    server.add(Reply(chunks=["<html>"], headers={"Content-Type": "text/html"}))
+    with pytest.raises(ProviderError, match="web page"):
+        await reach("openai/m").complete(Request.of("hi"))
+
+
+async def test_a_new_key_is_not_sent_to_the_address_of_your_own_server(reach, server):
+    keys = {"OPENAI_API_KEY": "", "OPENROUTER_API_KEY": "sk-or-0000"}
+    runtime = reach("hosted_vllm/m", CHIMERA_DEFAULT_MODEL="", **keys)
+    with pytest.raises(UsageError, match="OPENROUTER_API_KEY and HOSTED_VLLM_API_KEY"):
+        await runtime.complete(Request.of("hi"))
+    assert not server.requests

@@ -112,12 +112,15 @@ async def test_claude_is_told_of_an_argument_whose_name_it_refuses(reach, server
 
 
 @pytest.mark.parametrize("model", ["openai/m", "openai/gpt-6-luna", "anthropic/claude-haiku-5-5"])
-async def test_a_name_that_a_model_made_up_does_not_break_the_thread(reach, server, model):
+async def test_a_call_that_a_model_garbled_does_not_break_the_thread(reach, server, model):
     server.add("ok")
-    made_up = Message("assistant", tool_calls=(ToolCall("c1", "functions.fine tool", "{}"),))
+    made_up = Message(
+        "assistant", tool_calls=(ToolCall("c1", "functions.fine tool", '{"n": NaN}'),)
+    )
     request = Request([Message("user", "hi"), made_up], tools=TOOLS)
     assert (await reach(model).complete(request)).text == "ok"
-    assert '"functions_fine_tool"' in json.dumps(server.requests[0].body)
+    sent = json.dumps(server.requests[0].body)
+    assert '"functions_fine_tool"' in sent and "NaN" not in sent
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,8 @@ CHEAP_MODELS = {
     "cerebras": "cerebras/gpt-oss-120b",
     "moonshot": "moonshot/kimi-k2.6",
 }
+# They have no default model, but the shared address is likely to be theirs.
+_OWN_SERVERS = ("azure", "hosted_vllm", "litellm_proxy")
 _OTHER_KEY_NAMES = {
     "gemini": ("GOOGLE_API_KEY",),
     "together_ai": ("TOGETHER_API_KEY", "TOGETHERAI_API_KEY"),
@@ -73,7 +75,7 @@ def possible_owners(settings: Settings) -> list[str]:
     beside = settings._layers[source].get(_DEFAULT_MODEL, "").strip()
     if model := beside or settings.raw(_DEFAULT_MODEL):
         return [account_of(model)]
-    accounts = keyed(settings)
+    accounts = keyed(settings) + [name for name in _OWN_SERVERS if key_name(settings, name)]
     return [account for account in accounts if not own_address(settings, account)] or accounts
 
 

@@ -237,6 +237,25 @@ class McpMountData(TypedDict):
     problems: Sequence[str]
 
 
+class ProcessesArguments(TypedDict, total=False):
+    stop: int
+
+
+class BackgroundProcess(TypedDict):
+    id: int
+    command: str
+    running: bool
+    exit_code: int | None
+    ports: Sequence[int]
+    state: str
+    output: str
+
+
+class ProcessesData(TypedDict):
+    processes: Sequence[BackgroundProcess]
+
+
+PROCESSES = Signature("processes", ProcessesArguments, ProcessesData)
 CHAT_STANDING = Signature("chat_standing", ChatArguments, ChatData)
 SOLVE = Signature("solve", SolveArguments, SolveData)
 DRIFT = Signature("drift", DriftArguments, DriftData)

@@ -49,9 +49,10 @@ class ToolCall:
         """The arguments as a JSON object, or "{}": servers reject a history with malformed ones."""
         try:
             parsed = json.loads(self.arguments, strict=False)
+            text = json.dumps(parsed, ensure_ascii=False, allow_nan=False)
         except (ValueError, RecursionError):
             return "{}"
-        return json.dumps(parsed, ensure_ascii=False) if isinstance(parsed, dict) else "{}"
+        return text if isinstance(parsed, dict) else "{}"
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ class AdaptingProvider(Provider):
             except HttpError as error:
                 # A schema has two remedies, so only there may the same objection come again.
                 is_repeated = str(error) in refusals and "plain_schemas" not in changes
-                if reader.size or is_repeated or len(sent) > _MAX_ADAPTATIONS:
+                if error.billed or is_repeated or len(sent) > _MAX_ADAPTATIONS:
                     raise
                 refusals.add(str(error))
                 dialect, change = self._adapted(error, request, dialect, sent)
@@ -105,7 +105,7 @@ class AdaptingProvider(Provider):
         if sorter.found_lone_end:
             changes["starts_in_thought"] = True
         self._lessons.learn(model, address, changes)
-        yield _tidied(completion, sorter, request)
+        yield _tidied(completion, reader, sorter, request)
 
     def _adapted(
         self, error: HttpError, request: Request, dialect: Dialect, sent: list[bytes]
@@ -152,7 +152,9 @@ async def _read(
         silence = f"the model was silent for too long (CHIMERA_TIMEOUT is {timeout:g} s)"
         raise ProviderError(silence, "transient", billed=True) from None
     except ProviderError as error:
-        error.billed |= bool(reader.size) or (answered and error.kind == "transient")
+        error.billed |= (
+            reader.began or bool(reader.size) or (answered and error.kind == "transient")
+        )
         raise
     finally:
         await events.aclose()
@@ -186,7 +188,7 @@ def _rest(sorter: Sorter, message: Message) -> list[TextDelta | ReasoningDelta]:
     return deltas + sorter.close(has_other_reasoning=bool(message.reasoning))
 
 
-def _tidied(completion: Completion, sorter: Sorter, request: Request) -> Completion:
+def _tidied(completion: Completion, reader: Reader, sorter: Sorter, request: Request) -> Completion:
     message = completion.message
     if sorter.found_thought:
         reasoning = message.reasoning + well_formed(sorter.reasoning).strip()
@@ -194,4 +196,6 @@ def _tidied(completion: Completion, sorter: Sorter, request: Request) -> Complet
     if request.tools and not message.tool_calls and completion.finish == "stop":
         asked = (request.messages[-1].tool_call_id or "").startswith(UNREAD)
         message = _text_calls.recovered(message, request.tools, asked)
+        if reader.announced_calls and not message.tool_calls:  # The server could not read it.
+            message = replace(message, tool_calls=(_text_calls.unread("unnamed", ""),))
     return replace(completion, message=message)

@@ -95,11 +95,17 @@ class Assembly(Reader):
 
     def _add(self, chunk: Mapping[str, Any]) -> list[Delta]:
         choice: Mapping[str, Any] = next(iter(chunk.get("choices") or ()), {})
+        self.began |= bool(chunk.get("usage") and _usage(chunk["usage"]))
         error = chunk.get("error") or choice.get("error")
         if error or choice.get("finish_reason") in _BROKEN_OFF:
             raise _errors.failure_in_stream(error)
         if chunk.get("usage"):
             self._usage = _usage(chunk["usage"]) or self._usage
+        self.began |= bool(choice)
+        # LiteLLM and OpenRouter pass on the reason in the provider's own words too.
+        own = choice.get("provider_specific_fields") or choice
+        self.announced_calls |= own.get("native_finish_reason") == "MALFORMED_FUNCTION_CALL"
+        self.announced_calls |= choice.get("finish_reason") == "tool_calls"
         if choice.get("finish_reason"):
             self._finish, self.ended = str(choice["finish_reason"]), True
         for token in (choice.get("logprobs") or {}).get("content") or ():
@@ -206,8 +212,12 @@ def _thought_of(delta: Mapping[str, Any]) -> str:
 def _usage(usage: Mapping[str, Any]) -> Usage | None:
     details = usage.get("prompt_tokens_details") or {}
     prompt = tokens(usage.get("prompt_tokens"))
-    # Some servers count reasoning only in the total.
-    output = max(tokens(usage.get("completion_tokens")), tokens(usage.get("total_tokens")) - prompt)
+    output = tokens(usage.get("completion_tokens"))
+    # Some servers count reasoning only apart, or only in the total.
+    reasoning = tokens((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
+    if reasoning > output and not usage.get("total_tokens"):
+        output += reasoning
+    output = max(output, tokens(usage.get("total_tokens")) - prompt)
     read = Usage(
         input_tokens=prompt,
         output_tokens=output,

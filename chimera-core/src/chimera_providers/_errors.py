@@ -55,7 +55,8 @@ def failure(status: object, detail: Any, headers: Mapping[str, str] | None = Non
     wait = general.retry_after
     if wait is None:
         wait = _wait_in(whole)
-    error = HttpError(str(general), kind, retry_after=wait, billed=general.billed)
+    billed = general.billed or "failed_generation" in whole  # Groq threw the reply away.
+    error = HttpError(str(general), kind, retry_after=wait, billed=billed)
     error.status, error.said = code, said[:2000]
     # llama.cpp reports what a model's template refuses as its own failure.
     by_the_template = code == 500 and kind == "transient" and isinstance(detail, dict)

@@ -130,6 +130,7 @@ class LiteLLMProvider(AdaptingProvider):
         """LiteLLM chooses the protocol, and the names of the length limit and the effort."""
         if account_of(model) == "ollama":  # It only wants to know whether to think.
             dialect = replace(dialect, efforts=dialect.efforts and ("low", "medium", "high"))
+        dialect = replace(dialect, left_out=())  # `_send` reads only a stream.
         return replace(dialect, protocol="chat", max_completion_tokens=False, effort_form="plain")
 
     def _body(self, request: Request, dialect: Dialect) -> bytes:

@@ -61,6 +61,8 @@ class _NativeProvider(AdaptingProvider):
         async with self._connections.post(url, body, headers, 0) as response:
             if response.status >= 300:
                 raise _errors.failure(response.status, await _whole(response), response.headers)
+            if "text/html" in response.headers.get("content-type", ""):
+                raise ProviderError(f"{url} answered with a web page; check the address or proxy")
             yield []  # From here on, the provider is at work.
             if "/json" in response.headers.get("content-type", ""):
                 yield [await _whole(response)]

@@ -30,6 +30,9 @@ class Reader(ABC):
         self.model = model
         self.ended = False
         self.saw_done = False
+        self.began = False
+        """The model was at work, even if nothing that it wrote has arrived."""
+        self.announced_calls = False
         self.size = 0
         """Roughly the characters that the model has written. A keep-alive adds none."""
 

@@ -116,6 +116,7 @@ class Reader(_reader.Reader):
         kind, response = event.get("type", ""), event.get("response") or {}
         if event.get("object") == "response":  # The server did not stream.
             kind, response = f"response.{event['status']}", event
+        self.began |= bool(_usage(response.get("usage") or {}).input_tokens)
         if kind in ("error", "response.failed") or event.get("error"):
             raise _errors.failure_in_stream(response.get("error") or event.get("error") or event)
         if kind in ("response.completed", "response.incomplete"):

@@ -60,9 +60,13 @@ def recovered(message: Message, offered: Sequence[ToolSpec], asked: bool = False
     calls = [ToolCall(new_call_id(), name, json.dumps(arguments)) for name, arguments in written]
     if not calls or len(calls) > MAX_CALLS:
         name = min(tools, key=lambda name: (name not in rest, rest.find(name), -len(name)))
-        # The arguments are no JSON, so the executor refuses them.
-        calls = [ToolCall(new_call_id(UNREAD), name, f"(written as text) {rest[:2000]}")]
+        calls = [unread(name, rest)]
     return replace(message, content=prose.strip(), tool_calls=tuple(calls))
+
+
+def unread(name: str, text: str) -> ToolCall:
+    """Return a call that asks for a repair. Its arguments are no JSON, so it cannot run."""
+    return ToolCall(new_call_id(UNREAD), name, f"(written as text) {text[:2000]}")
 
 
 def _split_at_mark(text: str) -> tuple[str, str]:

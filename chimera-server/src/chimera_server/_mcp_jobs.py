@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
+from chimera.capabilities import SOLVE, SolveArguments
 from chimera.contracts import Capability, Outcome
 from chimera.errors import ChimeraError
 from chimera.tools.base import Effect, Tool
@@ -39,7 +40,7 @@ class _Job(Tool):
         except ChimeraError as error:
             return f"error: {error}"
         verdict = outcome.reason if outcome.ok else f"error: {outcome.reason or 'it failed.'}"
-        parts = (verdict, outcome.output, outcome.data.get("diff"), self._runtime.budget.total)
+        parts = (verdict, outcome.output, self._runtime.budget.total)
         return "\n\n".join(str(part) for part in parts if part)
 
     async def _invoke(self, arguments: dict[str, Any]) -> Outcome:
@@ -76,4 +77,7 @@ class _Solve(_Job):
         wishes = {"model": options.model, "fuse": options.router == "fusion"}
         # The task must not vouch for later calls. The sources are shared, so taint comes back.
         view = runtime.derive(ledger=replace(ledger, requests=[]))
-        return await view.invoke("solve", {**arguments, **wishes, "remember": runtime.memory})
+        asked = cast(SolveArguments, {**arguments, **wishes, "remember": runtime.memory})
+        solved = await SOLVE.invoke(view, asked)
+        output = "\n\n".join(filter(None, (solved.output, solved.data.get("diff"))))
+        return replace(solved, output=output)

@@ -72,7 +72,9 @@ def tool(
     """
 
     def build(function: Callable[..., Any]) -> FunctionTool:
-        kind = _AsyncFunctionTool if inspect.iscoroutinefunction(function) else FunctionTool
+        # A decorator's plain wrapper may hand on the coroutine of the function inside it.
+        is_async = any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function))))
+        kind = _AsyncFunctionTool if is_async else FunctionTool
         built = kind(function)
         built.effects = effects
         built.destinations = destinations

@@ -6,6 +6,7 @@ from typing import Any
 
 from starlette.requests import Request
 
+from chimera.capabilities import PROCESSES
 from chimera.contracts import Capability
 from chimera.runtime import Runtime
 from chimera.text import printable
@@ -17,9 +18,9 @@ class _Process(Body):
 
 
 async def listing(runtime: Runtime) -> list[dict[str, Any]]:
-    if "processes" not in runtime.all(Capability):
+    if PROCESSES.name not in runtime.all(Capability):
         return []
-    found = (await runtime.invoke("processes", {})).data["processes"]
+    found = (await PROCESSES.invoke(runtime, {})).data["processes"]
     return [
         {
             **process,
@@ -31,5 +32,5 @@ async def listing(runtime: Runtime) -> list[dict[str, Any]]:
 
 
 async def stop(runtime: Runtime, request: Request) -> object:
-    await invoke(runtime, "processes", stop=(await _Process.of(request)).id)
+    await invoke(runtime, PROCESSES.name, stop=(await _Process.of(request)).id)
     return {}
