@@ -124,7 +124,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(reply.status, json.dumps(error), reply.headers)
         elif request.body.get("stream") or ":stream" in route:
             events = protocol.events(reply, request, self.script.provider)
-            self._send(200, "".join(map(_framed, events)), {"Content-Type": "text/event-stream"})
+            headers = {"Content-Type": "text/event-stream", **reply.headers}
+            self._send(200, "".join(map(_framed, events)), headers)
         else:
             self._send(200, json.dumps(protocol.whole(reply, request)))
 

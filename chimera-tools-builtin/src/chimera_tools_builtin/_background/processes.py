@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from chimera import blocking, governed, shell
 from chimera.errors import UsageError
@@ -21,6 +21,7 @@ from chimera_tools_builtin._background import ports
 from chimera_tools_builtin._hosts.grant import Grant
 
 if TYPE_CHECKING:
+    from chimera.capabilities import BackgroundProcess
     from chimera.runtime import Runtime
 
 MAX_RUNNING, _MAX_ENDED, _MAX_PORTS = 8, 20, 16
@@ -70,13 +71,13 @@ class Background:
             places.append(f"localhost:{port}{moved}")
         return f"is running, on {', '.join(places)}" if places else "is running"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> BackgroundProcess:
         result = self.process.result
         return {
             "id": self.id,
             "command": self.runtime.settings.redact(self.command),
             "running": result is None,
-            "exit_code": result and result.exit_code,
+            "exit_code": result.exit_code if result else None,
             "ports": sorted(self.outside_ports.values()),
             "state": self.state,
             "output": (self.last_read + self.process.read(keep=True))[-_TAIL:],
