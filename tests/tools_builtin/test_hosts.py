@@ -166,6 +166,7 @@ async def test_the_users_own_proxy_carries_public_hosts(begin, site, hosts):
         ("bücher.test:8080", "xn--bcher-kva.test:8080"),
         ("[::1]:80", "[::1]:80"),
         ("::1", "[::1]"),
+        ("10.0.0.0/8", None),
         *((bad, None) for bad in ("", "*", "*.com", "a b", "a:x", "good.test@evil.test", "a*.b.c")),
     ],
 )

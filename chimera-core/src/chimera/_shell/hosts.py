@@ -10,6 +10,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 _NAME = re.compile(r"(\*\.[\w-]+\.)?([\w-]+\.)*[\w-]+", re.ASCII)
+_RANGE = re.compile(r"[\d.]+/\d+")
 _MAX_HOSTS, _MAX_LENGTH = 100, 300
 
 
@@ -26,6 +27,8 @@ class Host:
         text = text.strip()
         with suppress(ValueError):
             return cls(str(ip_address(text)))
+        if _RANGE.fullmatch(text):
+            raise ValueError(f"{text[:80]!r} is no host, but a range: name each address")
         with suppress(ValueError):
             parts = urlsplit(text if "://" in text else f"//{text}")
             name = (parts.hostname or "").removesuffix(".").encode("idna").decode()

@@ -60,11 +60,13 @@ class Grant:
 
     @property
     def note(self) -> str:
-        """What the proxy refused, with the remedy."""
+        """Which connections the proxy did not make, with the remedy."""
         if not self.proxy.refusals:
             return ""
-        remedy = "Name what it needs in hosts, or the owner can in CHIMERA_SANDBOX_HOSTS."
-        return f"The sandbox's proxy refused: {' '.join(self.proxy.refusals)} {remedy}"
+        note = f"The sandbox's proxy says: {' '.join(self.proxy.refusals)}"
+        if self.proxy.lacked_a_host:
+            note += " Name what it needs in hosts, or the owner can in CHIMERA_SANDBOX_HOSTS."
+        return note
 
     def connect(self, port: int) -> socket.socket:
         """Connect to one of `ports`, on this machine."""

@@ -46,6 +46,7 @@ class Proxy:
         self._allowed, self._upstream = allowed, upstream
         self.used = False
         """Some host has been reached."""
+        self.lacked_a_host = False
         self.refusals: list[str] = []
         # The password keeps out other users of the machine, and other commands.
         login = f"chimera:{secrets.token_hex(16)}"
@@ -61,6 +62,7 @@ class Proxy:
         """Return a connection to a granted host, or raise `ChimeraError`, and note why."""
         try:
             if not any(host.covers(Host(name, port)) for host in self._granted):
+                self.lacked_a_host = True
                 raise ChimeraError(f"{Host(name, port)} is not among this command's hosts.")
             server = self._dial(name, port, self._upstream.get(scheme))
         except ChimeraError as error:
