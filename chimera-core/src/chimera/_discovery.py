@@ -5,29 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 
 import importlib_metadata
 import pluggy
 
 from chimera import _catalogue, _options
+from chimera._entry_points import scan
 from chimera.errors import MissingError
 from chimera.settings import Settings
 
 
 def entry_points(group: str) -> list[importlib_metadata.EntryPoint]:
     """Return a group's entry points, by name."""
-    return sorted((entry for entry in _scan() if entry.group == group), key=lambda e: e.name)
+    return sorted((entry for entry in scan() if entry.group == group), key=lambda e: e.name)
 
 
 def forget_entry_points() -> None:
     """Look again next time. The installed distributions are otherwise read once a process."""
-    _scan.cache_clear()
-
-
-@cache
-def _scan() -> tuple[importlib_metadata.EntryPoint, ...]:
-    return tuple(e for e in importlib_metadata.entry_points() if e.group.startswith("chimera."))
+    scan.cache_clear()
 
 
 @dataclass(eq=False)
@@ -51,7 +47,9 @@ class Plugin:
     @cached_property
     def distribution(self) -> str:
         if self.entry and self.entry.dist:
-            return self.entry.dist.name
+            # `dist.name` would import the email package, to parse the whole file.
+            named = re.search(r"(?m)^Name: *(\S+)", self.entry.dist.read_text("METADATA") or "")
+            return named[1] if named else self.entry.dist.name
         return "in process"
 
     @property

@@ -38,6 +38,14 @@ class _Refused(Exception):
     """A plugin breaks the hook rules."""
 
 
+class _Manager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        """Pass over `__doc__` and the like, which are most of the names that pluggy inspects."""
+        if name.startswith("__"):
+            return None
+        return super().parse_hookimpl_opts(plugin, name)
+
+
 class Host:
     """Imports a plugin when one of its hooks is first called, and keeps its failures to itself."""
 
@@ -49,7 +57,7 @@ class Host:
         for name, module in extra.items():
             guards = hasattr(module, f"chimera_{GOVERNANCE}")
             self.plugins.append(Plugin(name, module=module, guards=guards))
-        self._manager = pluggy.PluginManager("chimera")
+        self._manager = _Manager("chimera")
         self._manager.add_hookspecs(hookspecs)
         self._lock = threading.RLock()
         self._known = list(_OWN)
@@ -106,6 +114,18 @@ class Host:
         """Return the core's settings and every plugin's, by name."""
         own = {setting.name: setting for setting in _options.SETTINGS}
         return own | {item.name: item for _, item in self.call("settings", None, Setting)}
+
+    def settings_until(self, names: set[str]) -> dict[str, Setting[object]]:
+        """Return the settings of as few plugins as declare all of `names`, to spare imports."""
+        known = {setting.name: setting for setting in _options.SETTINGS}
+        for plugin in sorted(self.plugins, key=_import_cost):
+            if plugin.may_implement("settings") and not names <= known.keys():
+                self.load(plugin)
+                for impl in plugin.hooks.get("settings", ()):
+                    _, given = _owned(plugin, impl.function)() or (plugin, ())
+                    items = _named_items(plugin, "settings", given, Setting)
+                    known |= {item.name: item for item in items}
+        return known
 
     def missing(self, hook: str, name: str, known: list[str]) -> ChimeraError:
         """Explain why no plugin gives `name` on a hook."""
@@ -224,6 +244,11 @@ class Host:
             raise _catalogue.absent("Running a tool", _catalogue.CORE)
 
 
+def _import_cost(plugin: Plugin) -> tuple[bool, bool]:
+    """Order plugins: a command needs the bundled ones anyway, and transports are the heaviest."""
+    return plugin.distribution != _catalogue.CORE, "transports" in plugin.declared
+
+
 def _marked(manager: pluggy.PluginManager, module: object) -> list[tuple[pluggy.HookImpl, str]]:
     """Return each function that is marked with `hookimpl`, and the name of its hook."""
     found = []
@@ -248,7 +273,7 @@ def _check_implementation(plugin: Plugin, hook: str, impl: pluggy.HookImpl) -> N
         raise _Refused(f"its entry point names hooks in brackets, but not {hook}.")
 
 
-def _owned(plugin: Plugin, function: Callable[..., object]) -> Callable[..., object]:
+def _owned(plugin: Plugin, function: Callable[..., object]) -> Callable[..., Any]:
     """Wrap a hook's implementation to return `(plugin, result)`, or None if it has no result."""
 
     @functools.wraps(function)  # pluggy reads the arguments and `tryfirst` through this.

@@ -18,7 +18,7 @@ from typing import Annotated, Any
 
 import typer
 
-from chimera import _options, _text, formats
+from chimera import _text, formats
 from chimera._cli import process, terminal
 from chimera._cli.json_lines import JsonLines
 from chimera._cli.render import Printer, Renderer
@@ -267,7 +267,8 @@ def _globs(text: str) -> list[str]:
 def _warn_about_settings(runtime: Runtime) -> None:
     if runtime.command in ("doctor", "trust"):  # One lists them, and the other mends them.
         return
-    # Plugins are imported for their settings only if the core's own leave something unexplained.
-    if runtime.settings._warnings({setting.name: setting for setting in _options.SETTINGS}):
+    names = {name for name in runtime.settings.names() if name.startswith("CHIMERA_")}
+    # Every plugin is imported for its settings only if a few leave something unexplained.
+    if runtime.settings._warnings(runtime._host.settings_until(names)):
         for warning in runtime.settings._warnings(runtime._host.settings()):
             runtime.emit(Notice(warning, "warning"))
