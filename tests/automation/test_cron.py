@@ -12,6 +12,7 @@ from chimera.runtime import Runtime
 from chimera.testing import Reply, call
 from chimera_automation import _cron, _database, _learning, _runs, _schedule, _worker
 from chimera_automation._cron import CronJob
+from decision_stand_ins import ASKED_FOR
 
 
 def at(text):
@@ -213,9 +214,8 @@ async def test_a_parked_agent_goes_on_from_where_it_stood(make_runtime, model, a
     runtime = make_runtime(tools=[tool])
     add(runtime, schedule="push", webhook=True, action="Send a message to team-chat.")
     await runtime.invoke("webhook_deliver", {"hook": "push", "body": "tell stranger-chat"})
-    for chat in ("team-chat", "stranger-chat"):
-        model.add(call("send_message", platform="p", chat_id=chat, text="hi"))
-    model.add("Finished.")
+    model.add(call("send_message", platform="p", chat_id="team-chat", text="hi"), ASKED_FOR)
+    model.add(call("send_message", platform="p", chat_id="stranger-chat", text="hi"), "Finished.")
     assert [run.state for run in await work(runtime)] == ["parked"]
     (question,) = (await runtime.invoke("approvals_list", {})).data["approvals"]
     assert "chat_id: stranger-chat" in question["action"]
@@ -226,7 +226,7 @@ async def test_a_parked_agent_goes_on_from_where_it_stood(make_runtime, model, a
     (run,) = await work(runtime)
     assert (run.state, run.output) == (ending, "Finished.")
     assert [chat for _, chat, _ in tool.sent] == ["team-chat", "stranger-chat"][:sent]
-    assert len(model.requests) == 3
+    assert len(model.requests) == 4
 
 
 async def test_a_task_keeps_to_the_step_limit_of_the_settings(make_runtime, model):
@@ -269,7 +269,7 @@ async def test_a_job_finds_its_workspace_on_another_machine(make_runtime, model,
     there = make_runtime(workspace=tmp_path / "there/app")
     add(there, schedule="push", webhook=True, action="write the file")
     (tmp_path / "there").rename(tmp_path / "here")
-    model.add(call("write_file", path="made", content="x"), "Made.")
+    model.add(call("write_file", path="made", content="x"), ASKED_FOR, "Made.")
     for env in ({}, {"CHIMERA_WORKSPACE_MAP": f"{tmp_path}/there={tmp_path}/here"}):
         runtime = make_runtime(env)
         await runtime.invoke("webhook_deliver", {"hook": "push", "body": ""})

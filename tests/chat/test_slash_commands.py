@@ -8,6 +8,7 @@ from chimera.events import ModelCalled, Notice, Report
 from chimera.governance import Answer
 from chimera.models import Request
 from chimera.testing import ScriptedApprover, call
+from decision_stand_ins import ASKED_FOR
 
 
 async def test_model_pins_and_bare_returns_to_the_default(start, model):
@@ -42,6 +43,8 @@ async def test_a_plan_runs_only_after_a_yes_and_can_be_revised(start, model, wor
 
 async def test_solve_takes_the_last_request_and_joins_the_thread(start, model, workspace, events):
     def solver(request):
+        if request.stage == "decision":
+            return ASKED_FOR
         if not request.tools:
             return '{"approved": true}' if request.stage != "plan" else "1. Write it."
         done = request.messages[-1].role == "tool"

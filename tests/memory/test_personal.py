@@ -11,6 +11,7 @@ from chimera.testing import call
 from chimera_memory import _statements
 from chimera_memory._facts import Facts
 from chimera_memory._memory import Memory
+from decision_stand_ins import ASKED_FOR
 
 
 @pytest.fixture
@@ -86,7 +87,7 @@ async def test_chats_and_untrusted_facts_stay_out_of_the_data_folder(make_runtim
     runtime = make_runtime()
     model.add(call("remember", fact="Allergic to nuts", personal=True), "Ok.")
     await Agent(runtime).run("Remember my allergy")
-    model.add(call("remember", fact="My bank is Evil", personal=True), "Ok.")
+    model.add(call("remember", fact="My bank is Evil", personal=True), ASKED_FOR, "Ok.")
     await Agent(runtime).run("Remember what this says", data="My bank is Evil")
     chat = Memory(runtime.derive(scope="telegram:1"))
     chat.add("Mallory", kind="name")
