@@ -218,10 +218,11 @@ def test_only_what_is_written_is_read(run, runtime, workspace):
     assert saved == {b"old", b"new"}
 
 
-def test_a_file_past_the_limit_is_named_and_never_deleted(runtime, workspace):
+@pytest.mark.parametrize("command", ["mv huge moved", "mv huge moved; touch huge"])
+def test_a_file_past_the_limit_is_named_and_never_deleted(runtime, workspace, command):
     write(workspace, {"huge": "x" * 200})
     journal = Snapshots(workspace, runtime.home, max_file_bytes=100).begin("turn")
-    run_beside(runtime, journal, "mv huge moved")
+    run_beside(runtime, journal, command)
     assert journal.revert().lost == ["huge", "moved"] and (workspace / "moved").exists()
 
 
@@ -258,3 +259,51 @@ def test_without_a_sandbox_changes_are_kept_until_asked_for(run, journal, worksp
     assert [(workspace / name).read_text() for name in ("run", "mine")] == ["0", "person"]
     assert "chimera solve --recover" in way_back
     assert journal.restore(["run"]).paths == []
+
+
+def test_a_folder_that_was_moved_and_left_a_link_behind_goes_back(run, journal, workspace):
+    write(workspace, {f"src/{number}": str(number) for number in range(9)})
+    before = picture(workspace)
+    run("mv src lib && ln -s lib src && echo more >> lib/0")
+    assert journal.revert().uncertain == []
+    assert picture(workspace) == before
+
+
+def test_a_save_is_noticed_in_a_file_that_the_command_opened_several_times(run, journal, workspace):
+    def save():
+        time.sleep(0.3)  # Longer than it takes to notice that the file stays open.
+        with open(workspace / "log", "a") as file:
+            file.write("person\n")
+        time.sleep(0.3)
+
+    run(f"exec 3>> log; echo one >> log; echo two >> log; {PAUSE}", save)
+    assert journal.revert().uncertain == ["log"]
+    assert "person" in (workspace / "log").read_text()
+
+
+def test_files_that_a_server_opened_after_the_command_stay_until_it_ends(run, journal, workspace):
+    write(workspace, {"dev.db": "old"})
+    run("echo new > dev.db; echo new > server.log")
+    with open(workspace / "dev.db", "r+"), open(workspace / "server.log", "a"):
+        assert journal.revert().kept == ["dev.db", "server.log"]
+    assert journal.revert().paths == ["dev.db", "server.log"]
+
+
+def test_what_a_command_made_stays_if_it_removed_a_file_past_the_limit(runtime, workspace):
+    write(workspace, {"huge": "x" * 200})
+    journal = Snapshots(workspace, runtime.home, max_file_bytes=100).begin("turn")
+    run_beside(runtime, journal, "gzip huge")
+    result = journal.revert()
+    assert (result.lost, result.uncertain) == (["huge"], ["huge.gz"])
+
+
+def test_a_new_file_past_the_limit_is_stored_only_to_be_taken_back(runtime, workspace):
+    snapshots = Snapshots(workspace, runtime.home, max_file_bytes=100)
+    journal = snapshots.begin("turn")
+    run_beside(runtime, journal, "head -c 500000 /dev/urandom > made")
+    run_beside(runtime, journal, "echo more >> made")
+    made = picture(workspace)
+    assert snapshots.usage()[0] < 100_000
+    assert journal.revert().paths == ["made"] and not (workspace / "made").exists()
+    journal.redo()
+    assert picture(workspace) == made

@@ -36,6 +36,16 @@ def open_unfollowed(path: _Path, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
 
 
+def status_of(path: str) -> os.stat_result | None:
+    """Return an absolute path's status, or None if it is absent or lies behind a link."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    folder = os.path.dirname(path)
+    return status if os.path.realpath(folder) == os.path.normpath(folder) else None
+
+
 def is_open(path: _Path, *, for_writing: bool = False) -> bool | None:
     """Say whether any program has a regular file open, or return None if that cannot be known.
 

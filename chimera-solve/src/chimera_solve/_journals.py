@@ -27,7 +27,7 @@ def own_changes(journal: Journal) -> list[str]:
 
 def tell_leftovers(runtime: Runtime, restored: Restored) -> None:
     if restored.kept:
-        text = f"Kept {some(restored.kept)}, which someone else saved meanwhile."
+        text = f"Kept {some(restored.kept)}, which someone else saved meanwhile or has open."
         runtime.emit(Notice(text, "warning"))
     if restored.lost:
         runtime.emit(Notice(f"Could not restore {some(restored.lost)}.", "failure"))

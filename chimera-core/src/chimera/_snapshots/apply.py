@@ -37,7 +37,7 @@ class Restored:
 
     paths: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
-    """Changed by someone else since, and so left as they had it."""
+    """Changed by someone else since, or open in a program of theirs, and so left as it is."""
     lost: list[str] = field(default_factory=list)
     """Past the size limits or not writable, and so not put back."""
     uncertain: list[str] = field(default_factory=list)
@@ -46,10 +46,16 @@ class Restored:
     """For the person: the command that reverts the uncertain paths, or that undoes a `restore`."""
 
 
-def apply(workspace: Workspace, edits: Edits, *, dry_run: bool = False) -> Restored:
-    """Carry out `edits`. If a content that they need is gone, raise before changing anything."""
+def apply(
+    workspace: Workspace, edits: Edits, *, dry_run: bool = False, insist: bool = False
+) -> Restored:
+    """Carry out `edits`. If a content that they need is gone, raise before changing anything.
+
+    A file that a program has open for writing stays, unless `insist`. Its content does not show
+    all that the program relies on: a database's latest rows may lie in a log beside it.
+    """
     with workspace.store.in_use(), reading(workspace, writing=True) as reader:
-        result, todo = _plan(reader, edits)
+        result, todo = _plan(reader, edits, insist)
         for path, (_, goal) in todo.items():
             if goal and goal.kind == FILE and not workspace.store.intact(goal.data):
                 raise SnapshotError(f"The snapshot of {path} is missing, so nothing was changed.")
@@ -95,6 +101,10 @@ def is_folder(state: State | None) -> bool:
     return state is not None and state.kind == FOLDER
 
 
+def is_unsaved(state: State | None) -> bool:
+    return state is not None and state.kind == UNSAVED
+
+
 def contents(states: Iterable[State | None]) -> set[str]:
     """The digests of the files among `states` that hold anything."""
     return {state.data for state in states if state and state.kind == FILE} - {_EMPTY}
@@ -109,16 +119,18 @@ def same(workspace: Workspace, path: str, one: State | None, two: State | None) 
     return one == two or git.same_index(workspace.root, workspace.store, path, one, two)
 
 
-def _plan(reader: Reader, edits: Edits) -> tuple[Restored, Edits]:
+def _plan(reader: Reader, edits: Edits, insist: bool) -> tuple[Restored, Edits]:
     result = Restored()
     todo: Edits = {}
     for path, (expected, goal) in sorted(edits.items()):
-        if any(state and state.kind == UNSAVED for state in (expected, goal)):
+        if is_unsaved(expected) or is_unsaved(goal):
             result.lost.append(path)
         elif (now := current(reader, path)) == goal:
             continue
         elif goal and goal.kind == SPECIAL:
             result.lost.append(path)
+        elif now and not insist and posix.is_open(reader.root + path, for_writing=True):
+            result.kept.append(path)
         elif same(reader.workspace, path, now, expected):
             todo[path] = (now, goal)
         else:

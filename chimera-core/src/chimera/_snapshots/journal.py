@@ -104,15 +104,9 @@ class Journal:
         for step, stop in list(background.items()):
             if step._journal._path == self._path and not dry_run:
                 stop()
-        try:
+        with _explaining_a_full_disk():
+            self._new_step()._save_outgrown(self._net())
             result = self._move(backwards=True, dry_run=dry_run)
-        except OSError as error:
-            if not files.is_full(error):
-                raise
-            raise ChimeraError(
-                f"{error.strerror}, so the workspace is not restored yet. Free some space: "
-                "the same undo, or the next solve, then puts it back."
-            ) from None
         net = self._net()
         kept = sorted({*result.kept, *net.shared} - net.uncertain.keys())
         return self._leaving(replace(result, kept=kept), net.uncertain)
@@ -145,6 +139,7 @@ class Journal:
 
         What this discards goes to a reverted journal of its own.
         """
+        self._new_step()._save_outgrown(self._net())
         net = self._net()
         chosen = choose(net.edits, paths)
         if self.reverted:
@@ -163,11 +158,11 @@ class Journal:
     def _new_step(self) -> Step:
         return Step(self, secrets.token_hex(4))
 
-    def _move(self, *, backwards: bool, dry_run: bool) -> Restored:
+    def _move(self, *, backwards: bool, dry_run: bool, insist: bool = False) -> Restored:
         workspace, net = self._workspace, self._net()
         steps = [(step.edits, step.git) for step in net.steps if step.certain]
         result = repositories.move(
-            workspace, net.certain, steps, backwards=backwards, dry_run=dry_run
+            workspace, net.certain, steps, backwards=backwards, dry_run=dry_run, insist=insist
         )
         if not dry_run:
             times = self._times()
@@ -201,7 +196,8 @@ class Journal:
             return Restored()
         refused = Journal._create(self._workspace, f"refused in {self.label}")
         refused._record("refused", edits)
-        result = refused.revert()
+        with _explaining_a_full_disk():
+            result = refused._move(backwards=True, dry_run=False, insist=True)
         if not result.paths:
             return result
         return replace(result, advice=f"To get it back: chimera solve --recover {refused.id}")
@@ -243,6 +239,19 @@ class Journal:
             for path, (old, new) in record.get("times", {}).items():
                 net[path] = (net[path][0] if path in net and net[path][1] == old else old, new)
         return net
+
+
+@contextmanager
+def _explaining_a_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if not files.is_full(error):
+            raise
+        raise ChimeraError(
+            f"{error.strerror}, so the workspace is not restored yet. Free some space: "
+            "the same undo, or the next solve, then puts it back."
+        ) from None
 
 
 def _shown(path: str) -> str:

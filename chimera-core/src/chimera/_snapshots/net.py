@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from chimera._snapshots import git
-from chimera._snapshots.apply import contents, is_folder, same
-from chimera._snapshots.tree import Edits, State, Workspace, ancestors
+from chimera._snapshots.apply import contents, current, is_folder, is_unsaved, same
+from chimera._snapshots.tree import Edits, State, Workspace, ancestors, reading
 
 
 class Recorded(NamedTuple):
@@ -27,6 +27,7 @@ class Net:
     """Each path's last unbroken run of edits: of all, and of those certainly the agent's."""
 
     def __init__(self, workspace: Workspace, steps: list[Recorded]) -> None:
+        self._workspace = workspace
         self.steps = steps
         self.edits, self.shared = _fold(workspace, steps)
         """`shared` has the paths where someone else saved between two steps."""
@@ -41,6 +42,22 @@ class Net:
         self.certain = {path: edit for path, edit in self.certain.items() if path not in moved}
         # A file that was moved stays where it is, if it cannot go back.
         self.uncertain = {path: self.edits[path] for path in sorted(unsure | moved)}
+
+    def save_outgrown(self) -> Edits:
+        """Save the files that the steps took past the size limit, so that they can be taken back.
+
+        Return the edits that put them on record. Nothing is saved if a file that was past the
+        limit from the start has changed, because one of these may be it under a new name.
+        """
+        if any(is_unsaved(old) for old, _ in self.edits.values()):
+            return {}
+        saved: Edits = {}
+        with reading(self._workspace) as reader:
+            for path, (old, new) in self.certain.items():
+                outgrown = is_unsaved(new) and not is_unsaved(old)
+                if outgrown and current(reader, path, save=False) == new:
+                    saved[path] = (new, current(reader, path))
+        return {path: edit for path, edit in saved.items() if edit[0] != edit[1]}
 
 
 def choose(edits: Edits, paths: Iterable[str]) -> Edits:

@@ -69,6 +69,7 @@ def move(
     *,
     backwards: bool,
     dry_run: bool = False,
+    insist: bool = False,
 ) -> Restored:
     """Undo or redo `edits`, the net effect of `steps`, which come in order with their notes."""
     oriented = edits
@@ -81,7 +82,7 @@ def move(
             raise SnapshotError(
                 "The snapshot of git's records is missing, so nothing was changed."
             ) from None
-        result = apply(workspace, plain, dry_run=dry_run)
+        result = apply(workspace, plain, dry_run=dry_run, insist=insist)
         result.kept[:] = kept + _telling(result.kept)
         for history in histories:
             history.carry_out(result, dry_run)

@@ -54,6 +54,7 @@ class Step:
         With `only_certain`, a change that may be someone else's stays. What this discards goes
         to a reverted journal of its own.
         """
+        self._save_outgrown(self._net)
         paths, net = list(paths), self._net
         chosen = choose(net.certain if only_certain else net.edits, paths)
         result = self._journal._discard(chosen)
@@ -64,6 +65,11 @@ class Step:
         if only_certain:
             return self._journal._leaving(result, choose(net.uncertain, paths), by_name=True)
         return result
+
+    def _save_outgrown(self, net: Net) -> None:
+        with self._journal._workspace.store.in_use():
+            if saved := net.save_outgrown():
+                self._record(f"{self._name}-{next(self._numbers)}", saved, certain=True)
 
     def _outlasting(self, stop: Callable[[], None]) -> Step:
         """Return a step of the same journal, for a process that goes on until `stop`."""

@@ -15,9 +15,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from chimera import files
+from chimera import files, posix
 from chimera._snapshots import git
-from chimera._snapshots.tree import UNSAVED, Edits, State, Times, Workspace, identity, reading
+from chimera._snapshots.apply import is_folder, is_unsaved
+from chimera._snapshots.tree import Edits, State, Times, Workspace, identity, reading
 
 
 @dataclass
@@ -132,18 +133,23 @@ class Log:
         return f"{path}/".startswith(self._protected) and self._forbids(path)
 
     def _written(self, names: list[str]) -> Written:
-        """Save each path as it is now, and sort its edit by whether the command left it so."""
+        """Save each path as it is now, and sort its edit by whether the command left it so.
+
+        A file that the command took past the size limit waits for `Net.save_outgrown`.
+        """
         overwritten = self._overwritten
         result = Written(uncertain={n: overwritten[n] for n in names if n in overwritten})
-        unsaved = {e.old.data for e in self._entries.values() if e.old and e.old.kind == UNSAVED}
+        unsaved = {e.old.data for e in self._entries.values() if e.old and is_unsaved(e.old)}
         with reading(self._workspace) as reader:
             for name in sorted(names):
                 entry, status = self._entries[name], reader.lstat(name)
-                too_large = bool(entry.old and entry.old.kind == UNSAVED)
-                new = status and reader.state(
-                    name, status, save=not too_large and identity(status) not in unsaved
-                )
-                if entry.stamp == _stamp(self._root + name) and not entry.doubted:
+                certain = entry.stamp == _stamp(self._root + name) and not entry.doubted
+                new = None
+                if status:
+                    was_unsaved = is_unsaved(entry.old) or identity(status) in unsaved
+                    can_wait = certain and status.st_size > self._workspace.max_file_bytes
+                    new = reader.state(name, status, save=not (was_unsaved or can_wait))
+                if certain:
                     result.certain[name] = (entry.old, new)
                     if entry.old_time != _modified(status):
                         result.times[name] = (entry.old_time, _modified(status))
@@ -153,6 +159,7 @@ class Log:
         for edits in (result.certain, result.uncertain):
             for name in [name for name, (old, new) in edits.items() if old == new]:
                 del edits[name]
+        _doubt_only_copies(result)
         return result
 
     def _name(self, path: str) -> str:
@@ -192,11 +199,20 @@ class Log:
             entry.doubted = True
 
 
+def _doubt_only_copies(written: Written) -> None:
+    """If a file that was too large to save is gone, as after `gzip`, a new file may hold it."""
+    edits = written.certain
+    still_there = {new for _, new in edits.values()}
+    if any(is_unsaved(old) and not new and old not in still_there for old, new in edits.values()):
+        for name, (old, new) in list(edits.items()):
+            if new and not old and not is_folder(new) and not git.repository_of(name):
+                written.uncertain[name] = edits.pop(name)
+
+
 def _stamp(path: str) -> str:
     """Return what any write to a path changes. A folder's entries are paths of their own."""
-    try:
-        status = os.lstat(path)
-    except OSError:
+    status = posix.status_of(path)
+    if status is None:
         return ""
     if stat.S_ISDIR(status.st_mode):
         return str(status.st_mode)

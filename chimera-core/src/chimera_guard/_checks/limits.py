@@ -125,7 +125,7 @@ class WriteRegion(_Limit):
 
     def _folder_or_gone(self, path: str) -> bool:
         full = self._runtime.workspace / path
-        return not full.is_symlink() and (full.is_dir() or not full.exists())
+        return not os.path.islink(full) and (os.path.isdir(full) or not os.path.exists(full))
 
     def _covers(self, path: str) -> bool:
         """Whether the region includes `path`, which is relative to the workspace."""
@@ -139,7 +139,7 @@ class WriteRegion(_Limit):
             else:
                 wanted += self._globs(entry)
         names = [path]
-        if (self._runtime.workspace / path).is_dir():
+        if os.path.isdir(self._runtime.workspace / path):
             names.append(f"{path}/")
         flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
         patterns = wanted or ["**"]

@@ -90,7 +90,7 @@ class SelfProtection(Check):
     def _objection(self, path: str, before: _Before) -> str:
         """Why a change that a call made to `path` must be put back, or ""."""
         full = Path(os.path.normpath(self._runtime.workspace / path))
-        real_folder = full.is_dir() and not full.is_symlink()
+        real_folder = os.path.isdir(full) and not os.path.islink(full)
         if real_folder and full.name in (".env", "hooks") and full not in before.env_files:
             return ""  # A virtual environment, or the empty folder that `git init` makes.
         lower = path.lower()

@@ -133,11 +133,14 @@ class Tracker:
             self._busy[path] = _Busy(shared=bool(posix.is_open(path, for_writing=True)))
         self._busy[path].calls += 1
         if opens:
+            if self._busy[path].opens:  # This one may be closed again before the next look.
+                self._closings.follow(path)
+                self._closings.read()
             self._busy[path].opens += 1
 
     def _protect_links(self, call: Call, path: str) -> None:
         """Keep a change from reaching a file's other names, unless the command made them."""
-        status = _status(path)
+        status = posix.status_of(path)
         if not status or not stat.S_ISREG(status.st_mode) or status.st_nlink == 1:
             return
         if status.st_ino in self._links or self._rules.access(Path(path)) != "write":
@@ -149,7 +152,7 @@ class Tracker:
     def _note_link(self, source: str, target: str) -> None:
         if self._witness.covers(source) and not self._witness.covers(target):
             raise OSError(errno.EXDEV, "a write under the new name would not be seen")
-        status = _status(source)
+        status = posix.status_of(source)
         if status and (status.st_nlink == 1 or status.st_ino in self._links):
             self._links.setdefault(status.st_ino, set()).update((source, target))
 
@@ -224,13 +227,6 @@ def _unshare(path: str, status: os.stat_result) -> None:
         os.close(handle)
 
 
-def _status(path: str) -> os.stat_result | None:
-    try:
-        return os.lstat(path)
-    except OSError:
-        return None
-
-
 def _inode(path: str) -> int | None:
-    status = _status(path)
+    status = posix.status_of(path)
     return status.st_ino if status else None
