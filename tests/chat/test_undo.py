@@ -9,6 +9,7 @@ from chimera.events import Judged, Report
 from chimera.governance import Answer
 from chimera.snapshots import SnapshotError, Snapshots
 from chimera.testing import ScriptedApprover, call
+from snapshot_trees import repository
 
 
 @pytest.fixture
@@ -39,6 +40,24 @@ async def test_undo_and_redo_cover_the_shell_and_outlive_restarts(start, model, 
     assert "Redid turn 1" in await (await start()).handle("/redo")
     assert (workspace / "new.txt").exists() and not (workspace / "old.txt").exists()
     assert await (await start()).handle("/redo") == "Nothing to redo."
+
+
+async def test_a_log_that_is_being_written_outlives_a_write_and_its_undo(start, write, workspace):
+    chat = await start()
+    with open(workspace / "app.log", "a", buffering=1) as log:
+        log.write("before\n")
+        await write(chat, "app.log", "agent\n")
+        assert await chat.handle("/undo") == "Undid turn 1: restored app.log."
+        log.write("after\n")
+    assert (workspace / "app.log").read_text() == "before\nafter\n"
+
+
+async def test_undoing_a_branch_does_not_say_that_git_was_removed(start, model, workspace):
+    repository(workspace, {"a": "a"})
+    model.add(call("run_shell", command="git branch fix; touch b"), "done")
+    chat = await start()
+    await chat.send("branch")
+    assert await chat.handle("/undo") == "Undid turn 1: restored .git; removed b."
 
 
 async def test_undo_restores_line_endings_exactly(start, model, workspace):

@@ -282,8 +282,8 @@ def test_a_save_is_noticed_in_a_file_that_the_command_opened_several_times(run, 
 
 
 def test_files_that_a_server_opened_after_the_command_stay_until_it_ends(run, journal, workspace):
-    write(workspace, {"dev.db": "old"})
-    run("echo new > dev.db; echo new > server.log")
+    write(workspace, {"dev.db": "\0old"})
+    run("echo new >> dev.db; echo new > server.log")
     with open(workspace / "dev.db", "r+"), open(workspace / "server.log", "a"):
         assert journal.revert().kept == ["dev.db", "server.log"]
     assert journal.revert().paths == ["dev.db", "server.log"]

@@ -186,7 +186,7 @@ def _account(
     restored, removed, kept, lost, advice = [], [], [], [], []
     for number, of_turn in results.items():
         for result in of_turn:
-            for path in result.paths:
+            for path in notable(result.paths):
                 if os.path.lexists(Path(thread.turns[number].workspace, path)):
                     restored.append(path)
                 else:

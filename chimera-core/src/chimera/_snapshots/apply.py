@@ -51,8 +51,7 @@ def apply(
 ) -> Restored:
     """Carry out `edits`. If a content that they need is gone, raise before changing anything.
 
-    A file that a program has open for writing stays, unless `insist`. Its content does not show
-    all that the program relies on: a database's latest rows may lie in a log beside it.
+    A file stays if changing it would harm a program that is writing to it, unless `insist`.
     """
     with workspace.store.in_use(), reading(workspace, writing=True) as reader:
         result, todo = _plan(reader, edits, insist)
@@ -81,10 +80,11 @@ def retime(workspace: Workspace, times: Times, edits: Edits, result: Restored) -
             status = reader.lstat(path)
             if not (goal and status and stat.S_ISREG(status.st_mode)):
                 continue
-            with suppress(OSError), open(reader.root + path, "rb") as file:
-                touched = path not in edits and status.st_mtime_ns == expected
-                if touched or (path in placed and b"\0" in file.read(8192)):
-                    os.utime(file.fileno(), ns=(status.st_atime_ns, goal))
+            file = reader.root + path
+            touched = path not in edits and status.st_mtime_ns == expected
+            with suppress(OSError):
+                if touched or (path in placed and _is_binary(file)):
+                    os.utime(file, ns=(status.st_atime_ns, goal), follow_symlinks=False)
 
 
 def notable(edits: Edits) -> list[str]:
@@ -129,7 +129,7 @@ def _plan(reader: Reader, edits: Edits, insist: bool) -> tuple[Restored, Edits]:
             continue
         elif goal and goal.kind == SPECIAL:
             result.lost.append(path)
-        elif now and not insist and posix.is_open(reader.root + path, for_writing=True):
+        elif now and not insist and _would_harm_a_writer(reader.root + path, goal):
             result.kept.append(path)
         elif same(reader.workspace, path, now, expected):
             todo[path] = (now, goal)
@@ -197,6 +197,21 @@ def _place(reader: Reader, path: str, goal: State) -> None:
     finally:
         with suppress(FileNotFoundError):
             os.unlink(draft)
+
+
+def _would_harm_a_writer(file: str, goal: State | None) -> bool:
+    """Only text that is rewritten in place is safe under a program that has it open for writing.
+
+    A database that looks unchanged may have newer rows in a log beside it, which rest on it.
+    """
+    if not posix.is_open(file, for_writing=True):
+        return False
+    return not (goal and goal.kind == FILE and _is_in_use(file)) or _is_binary(file)
+
+
+def _is_binary(file: str) -> bool:
+    with open(posix.open_unfollowed(file, os.O_RDONLY), "rb") as content:
+        return b"\0" in content.read(8192)
 
 
 def _is_in_use(file: str) -> bool:

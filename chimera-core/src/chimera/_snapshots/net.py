@@ -36,12 +36,17 @@ class Net:
             certain = _fold(workspace, [step for step in steps if step.certain])[0]
             self.certain = {path: edit for path, edit in certain.items() if path in self.edits}
         unsure = {path for path, edit in self.edits.items() if self.certain.get(path) != edit}
-        blocked = unsure | self.shared
-        homeless = contents(step.edits[p][0] for step in steps for p in blocked & step.edits.keys())
-        moved = {p for p, (_, new) in self.certain.items() if contents([new]) & homeless} - blocked
+        moved = self._moved_from(unsure | self.shared)
         self.certain = {path: edit for path, edit in self.certain.items() if path not in moved}
-        # A file that was moved stays where it is, if it cannot go back.
         self.uncertain = {path: self.edits[path] for path in sorted(unsure | moved)}
+
+    def _moved_from(self, blocked: set[str]) -> set[str]:
+        """The files that came from paths which cannot go back, and so must stay where they are."""
+        homeless: set[str] = set()
+        for step in self.steps:
+            homeless |= contents(step.edits[path][0] for path in blocked & step.edits.keys())
+        holders = {path for path, (_, new) in self.certain.items() if contents([new]) & homeless}
+        return holders - blocked
 
     def save_outgrown(self) -> Edits:
         """Save the files that the steps took past the size limit, so that they can be taken back.

@@ -48,10 +48,12 @@ class Tree:
         return cls(states, data.get("stamps", {}), data.get("times", {}))
 
     def unprotected(self) -> list[str]:
-        states = self.states.items()
-        return sorted(
-            path for path, s in states if s.kind == UNSAVED or s == (FOLDER, s[1], UNREAD)
-        )
+        unsaved = {path for path, state in self.states.items() if state.kind == UNSAVED}
+        return sorted(unsaved | self.unread())
+
+    def unread(self) -> set[str]:
+        """The folders that were not entered."""
+        return {path for path, s in self.states.items() if s.kind == FOLDER and s.data == UNREAD}
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def ancestors(path: str) -> list[str]:
 def compare(before: Tree, after: Tree) -> Edits:
     old, new = before.states, after.states
     paths = {path for path, state in new.items() if old.get(path) != state} | (old.keys() - new)
-    unread = {p for t in (old, new) for p, s in t.items() if s.data == UNREAD and s.kind == FOLDER}
+    unread = before.unread() | after.unread()
     return {
         path: (old.get(path), new.get(path))
         for path in sorted(paths)

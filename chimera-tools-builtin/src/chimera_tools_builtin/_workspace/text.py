@@ -40,6 +40,9 @@ class TextFile:
         before = path.stat() if path.exists() else None
         if before and not os.access(path, os.W_OK):
             raise UsageError(f"{path.name} is read-only.")
+        if before and before.st_nlink == 1 and posix.is_open(path, for_writing=True):
+            path.write_bytes(data)  # Whoever is writing to it would not follow a replacement.
+            return
         files.write_atomic(path, data, mode=0o666)
         after = path.stat()
         if before and (before.st_uid, before.st_gid) != (after.st_uid, after.st_gid):
