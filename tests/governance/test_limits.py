@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from chimera.tools.base import Effect
@@ -68,6 +70,18 @@ async def test_the_region_binds_commands_afterwards(start, workspace):
         *("LICENSE", "README.md", "src", "src/deep", "src/deep/a.py")
     }
     assert (workspace / "README.md").read_text() == "mine"
+
+
+async def test_a_file_in_a_folder_that_cannot_be_entered_is_judged_by_name(start, monkeypatch):
+    def stat(path, stat=os.stat, **options):  # As for anyone but root.
+        if str(path).endswith("locked/file"):
+            raise PermissionError(path)
+        return stat(path, **options)
+
+    monkeypatch.setattr(os, "stat", stat)
+    _, executor = await start(Script(), write_region=["src/**"])
+    result = await executor.call("script", {"text": "mkdir -p src/locked; touch src/locked/file"})
+    assert result.ok, result.reason
 
 
 async def test_testing_and_committing_fit_in_any_region(start):
