@@ -42,8 +42,10 @@ def status_of(path: str) -> os.stat_result | None:
         status = os.lstat(path)
     except OSError:
         return None
-    folder = os.path.dirname(path)
-    return status if os.path.realpath(folder) == os.path.normpath(folder) else None
+    while path := path.rpartition("/")[0]:
+        if os.path.islink(path):
+            return None
+    return status
 
 
 def is_open(path: _Path, *, for_writing: bool = False) -> bool | None:
