@@ -1,17 +1,23 @@
 """The real REPL, in a pseudo-terminal of 80 by 24."""
 
+import asyncio
 import json
 import os
 import signal
 import socket
+import subprocess
 import threading
 import time
+from types import SimpleNamespace
 
 import pexpect
 import pyte
 import pytest
+from prompt_toolkit.application import create_app_session, get_app_or_none
+from prompt_toolkit.input import create_pipe_input
 
 from chimera.testing import Reply, call
+from chimera_commands._repl_prompt import type_ahead
 
 
 class Terminal:
@@ -189,3 +195,30 @@ def test_ctrl_c_halfway_through_streamed_arguments(terminal, server, chimera, mo
     sent = server.requests[0].body["messages"][1:]
     assert [message["content"] for message in sent] == ["write", "Writing it.", "go on"]
     assert not any(message.get("tool_calls") for message in sent)
+
+
+async def test_typing_while_a_long_thread_is_read_is_kept():
+    keyboard = SimpleNamespace(draft="", later=[])
+    with create_pipe_input() as keys, create_app_session(input=keys):
+        opening = asyncio.Future()
+        keys.send_text("sent early\r")
+        assert await type_ahead(opening, keyboard)
+        keys.send_text("\x04")
+        assert not await type_ahead(opening, keyboard)
+
+        typing = asyncio.create_task(type_ahead(opening, keyboard))
+        keys.send_text("half a li")
+        while not (get_app_or_none() and get_app_or_none().current_buffer.text):
+            await asyncio.sleep(0.01)
+        opening.set_result(None)
+        assert await typing
+    assert (keyboard.later, keyboard.draft) == (["sent early"], "half a li")
+
+
+def test_a_long_thread_resumes_with_its_greeting(terminal, server):
+    server.add("word " * 20_000, "Still here.")
+    subprocess.run(["chimera", "chat"], input=b"Say a lot.\n", check=True, capture_output=True)
+    tty = terminal("chat")
+    tty.prompt("replaying 1 turn")
+    assert tty.text.count("you ›") == 1
+    tty.type("Go on.\r", "Still here.")

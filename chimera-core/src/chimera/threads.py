@@ -147,6 +147,7 @@ class _FileThreadStore(ThreadStore):
             return (), size
         if size - cursor < _SMALL_READ:
             return files.read_new_records(path, cursor)
+        await asyncio.sleep(0)  # Parsing would slow what is ready to run, such as drawing a prompt.
         return await blocking.in_thread(lambda: files.read_new_records(path, cursor))
 
     async def append(self, thread: str, records: Sequence[Record]) -> int:

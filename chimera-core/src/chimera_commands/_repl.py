@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import sys
+from collections.abc import Awaitable
 from contextlib import nullcontext
 
 from chimera import blocking, chat, cli, formats, posix
@@ -29,7 +30,9 @@ async def converse(runtime: Runtime, begin: chat.Begin) -> Outcome:
         if not cli.someone_there():
             return await _in_pipe(await begin(view), screen)
         keyboard = Keyboard(screen)
-        conversation = await begin(view.derive(sink=keyboard, approver=keyboard))
+        conversation = await _opened(begin(view.derive(sink=keyboard, approver=keyboard)), keyboard)
+        if conversation is None:
+            return Outcome(True)
         return await _at_terminal(conversation, screen, keyboard)
     finally:
         screen.clear()
@@ -71,6 +74,20 @@ async def _answered(conversation: Conversation, screen: Screen, line: str) -> bo
         return not (attempted or isinstance(error, BudgetError))
     screen(Handled())
     return not (isinstance(result, TurnFinished) and result.note)
+
+
+async def _opened(beginning: Awaitable[Conversation], keyboard: Keyboard) -> Conversation | None:
+    """Let the person type while a long thread is read. None means that they left meanwhile."""
+    from chimera_commands._repl_prompt import type_ahead
+
+    opening = asyncio.ensure_future(beginning)
+    try:
+        await asyncio.sleep(0)  # A short thread is read without a pause.
+        if opening.done() or await type_ahead(opening, keyboard):
+            return await opening
+        return None
+    finally:
+        opening.cancel()
 
 
 async def _at_terminal(conversation: Conversation, screen: Screen, keyboard: Keyboard) -> Outcome:

@@ -10,6 +10,7 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
+from prompt_toolkit.formatted_text import FormattedText
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
@@ -18,8 +19,34 @@ from chimera import chat
 from chimera.conversation import Conversation
 from chimera.errors import ChimeraError
 from chimera.threads import thread_store
+from chimera_commands._keyboard import Keyboard
 
 _THREADS_IN_HISTORY = 5
+_LABEL = FormattedText([("bold ansicyan", "you › ")])
+
+
+async def type_ahead(opening: asyncio.Future[Conversation], keyboard: Keyboard) -> bool:
+    """Take typing until the thread is open, and leave it with `keyboard`. Ctrl-D gives False."""
+    session: PromptSession[str] = PromptSession(
+        _LABEL,
+        erase_when_done=True,
+        output=create_output(always_prefer_tty=True),
+        include_default_pygments_style=False,
+    )
+
+    def hand_over(_: object) -> None:
+        if session.app.future and not session.app.future.done():
+            keyboard.draft = session.default_buffer.text
+            session.app.exit(result="")
+
+    opening.add_done_callback(hand_over)
+    try:
+        with suppress(KeyboardInterrupt):
+            if line := await session.prompt_async(handle_sigint=False):
+                keyboard.later.append(line)
+    except EOFError:
+        return False
+    return True
 
 
 class Prompt:
@@ -33,7 +60,7 @@ class Prompt:
         self._conversation = conversation
         self._warming: asyncio.Task[None] | None = None
         self._session: PromptSession[str] = PromptSession(
-            [("bold ansicyan", "you › ")],
+            _LABEL,
             prompt_continuation="      ",
             history=_History(conversation),
             completer=_Completer(conversation),
