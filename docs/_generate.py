@@ -61,6 +61,10 @@ def commands():
     return "\n".join(lines) + "\n"
 
 
+def marks(setting):
+    return " *" * setting.harmless + " †" * setting.needs_restart
+
+
 def settings():
     host = Runtime(Settings({"XDG_CONFIG_HOME": os.devnull}, cwd=Path(__file__).parent))._host
     groups = {_catalogue.CORE: {s.name: s for s in _options.SETTINGS}}
@@ -71,13 +75,14 @@ def settings():
         "# Settings",
         "",
         "[Getting started](getting-started.md#settings) says where they are read from. Those "
-        "marked * are also taken from a repository's untrusted `.env`. Keys such as "
+        "marked * are also taken from a repository's untrusted `.env`. A change to "
+        "one marked † applies only after a restart. Keys such as "
         "`OPENAI_API_KEY` and pools such as `CHIMERA_OPENAI_KEYS` are in [Models](models.md).",
     ]
     for distribution in sorted(groups, key=lambda name: (name != _catalogue.CORE, name)):
         lines += ["", f"## {distribution}", "", "| Setting | | Default |", "|---|---|---|"]
         lines += [
-            f"| `{s.name}`{' *' * s.harmless} | {cell(s.help)} | {shown(s.default)} |"
+            f"| `{s.name}`{marks(s)} | {cell(s.help)} | {shown(s.default)} |"
             for s in groups[distribution].values()
         ]
     return "\n".join(lines) + "\n"

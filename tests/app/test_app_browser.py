@@ -220,7 +220,9 @@ def test_a_card_moves_by_drag_and_drop_and_by_keyboard(app, visit):
     assert app.get("work")["cards"][0]["column"] == "done"
 
 
-def test_settings_are_saved_and_a_fact_is_forgotten(app, visit):
+def test_settings_are_saved_and_a_fact_is_forgotten(start, visit, server):
+    server.add("OK")
+    app = start({"OPENROUTER_API_BASE": server.url})
     app.run(app.runtime.invoke("memory_add", {"text": "Deploys happen on Tuesdays."}))
     page = visit(app.link())
     page.get_by_role("link", name="Settings").click()

@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 
 from app_kit import Embedded, Migrations, button, open_thread, say, write
 from chimera.conversation import Options
+from chimera.settings import Settings
 from chimera.testing import Reply, ScriptedServer, call
 from chimera.tools.base import Tool, progress
 from chimera_automation import _approvals, _cron, _database, _runs
@@ -34,11 +35,13 @@ UNNAMED = """() => [...document.querySelectorAll("button, input, select, textare
 BACKGROUND = "getComputedStyle(document.body).backgroundColor"
 
 
-def look(page, name):
+def look(page, name, at=None):
     backgrounds = set()
     page.mouse.move(0, 0)
     for size, viewport in SIZES.items():
         page.set_viewport_size(viewport)
+        if at:
+            at.evaluate("element => element.scrollIntoView()")
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
             backgrounds.add(page.evaluate(f"() => {BACKGROUND}"))
@@ -186,11 +189,11 @@ def schedule(app):
 
 
 def test_the_other_screens(start, visit, model):
-    app = start(
-        {"CHIMERA_DEFAULT_MODEL": None, "GROQ_API_KEY": "gsk-1234-abcd"}, Options(max_usd=9)
-    )
+    Settings().save("OPENROUTER_API_KEY", "sk-or-1234-abcd")
+    unset = dict.fromkeys(["CHIMERA_DEFAULT_MODEL", "CHIMERA_TEST_SCREENSHOTS"])
+    app = start({**unset, "GROQ_API_KEY": "gsk-1234-abcd"}, Options(max_usd=9))
     saved = {"CHIMERA_DEFAULT_MODEL": "scripted/model", "CHIMERA_DAILY_USD_CAP": "2"}
-    app.post("settings", values={**saved, "OPENROUTER_API_KEY": "sk-or-1234-abcd"})
+    app.post("settings", values={**saved, "CHIMERA_FALLBACK_MODELS": "not a model"})
     threads = ["Move the cart to integer cents", "Why is checkout slow?", "Write the release notes"]
     for number, title in enumerate(threads):
         model.add("Done.")
@@ -225,15 +228,13 @@ def test_the_other_screens(start, visit, model):
     page.get_by_role("button", name="Add card").click()
     look(page, "dialog")
     page.keyboard.press("Escape")
-    page.get_by_role("heading", name="Cron jobs").evaluate("title => title.scrollIntoView()")
-    look(page, "work-end")
+    look(page, "work-end", page.get_by_role("heading", name="Cron jobs"))
 
     page.get_by_role("link", name="Settings").click()
     expect(page.get_by_role("region", name="Plugins")).to_contain_text("chimera-server")
     look(page, "settings")
     for group in ("Keys", "Memory"):
-        page.get_by_role("region", name=group).evaluate("group => group.scrollIntoView()")
-        look(page, f"settings-{group.lower()}")
+        look(page, f"settings-{group.lower()}", page.get_by_role("region", name=group))
 
 
 CART = """\
@@ -275,6 +276,7 @@ CARDS = [
 JOBS = [
     ("morning brief", "0 8 * * 1-5", "done", "", "14 new issues, and 2 need an answer today."),
     ("nightly tests", "0 2 * * *", "failed", "the check exited with 1", "1 failed, 212 passed"),
+    ("tidy branches", "0 6 * * 1", "denied", "denied: run_shell git push --prune", ""),
     ("dependency report", "@weekly", "parked", "you never named this chat", ""),
 ]
 

@@ -80,7 +80,9 @@ def test_a_first_key_is_kept_only_if_it_works(start, served):
     assert app.get("status")["model"].startswith("openrouter/")
 
 
-def test_a_key_can_be_written_and_removed_but_not_read(app):
+def test_a_key_can_be_written_and_removed_but_not_read(start, served):
+    app = start({"OPENROUTER_API_BASE": served.url})
+    served.add("OK")
     shown = app.post("settings", values={"OPENROUTER_API_KEY": "short"})
     assert (saved("OPENROUTER_API_KEY"), "short" in json.dumps(shown)) == ("short", False)
     assert [key["provider"] for key in shown["keys"] if key["set"]] == ["openrouter"]

@@ -12,6 +12,7 @@ from chimera._gateway.accounts import Accounts
 from chimera.contracts import Diagnostic, Finding
 from chimera.errors import ChimeraError
 from chimera.hookspecs import Contribution
+from chimera.prices import account_of
 from chimera.settings import Setting
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ __all__ = [
     "DISTRIBUTIONS",
     "Entry",
     "Inventory",
+    "address",
     "features",
     "key_names",
     "models",
@@ -81,6 +83,16 @@ def models(runtime: Runtime) -> dict[str, list[str]]:
 def provider(runtime: Runtime, model: str) -> Provider:
     """Return the provider that serves a model, or raise `ChimeraError` saying what it lacks."""
     return runtime._gateway.provider(model)
+
+
+def address(runtime: Runtime, model: str) -> tuple[str, bool]:
+    """Say where a model's calls go, or "" if unknown, and whether the user set that address.
+
+    It does no I/O, and raises as `provider` does.
+    """
+    serving = provider(runtime, model)
+    own = Accounts(runtime.settings).base(serving.account(model) or account_of(model))
+    return own or serving.address(model), bool(own)
 
 
 def features(runtime: Runtime) -> dict[str, Any]:

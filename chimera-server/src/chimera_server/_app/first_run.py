@@ -8,14 +8,14 @@ from typing import Any
 
 from starlette.requests import Request
 
-from chimera import inventory, models
+from chimera import inventory
 from chimera.contracts import Capability, Router
 from chimera.conversation import Options
 from chimera.errors import UsageError
 from chimera.events import Event, Progress
 from chimera.providers import Provider
 from chimera.runtime import Runtime
-from chimera_server._app import settings
+from chimera_server._app import keys, settings
 from chimera_server._app.routing import Body, Routes, absence, explained
 from chimera_server._web import Refusal
 
@@ -80,7 +80,7 @@ class FirstRun:
         if self._download["state"] == "running":
             raise Refusal(409, "A download is running. Cancel it, or wait for its end.")
         if offer.ready:
-            settings.save(self._runtime, {_DEFAULT_MODEL: model})
+            await settings.save(self._runtime, {_DEFAULT_MODEL: model})
             self._download = {"state": "done"}
         else:
             self._download = {"state": "running", "model": model, "progress": None}
@@ -92,14 +92,7 @@ class FirstRun:
         given, runtime = await _Key.of(request), self._runtime
         if not (name := inventory.key_names(runtime).get(given.provider)) or not given.key.strip():
             raise UsageError("Choose a provider, and paste its key.")
-        before = runtime.settings.raw(name)
-        settings.save(runtime, {name: given.key})
-        try:
-            own = (m for m in runtime.keyed_models() if m.startswith(f"{given.provider}/"))
-            await _try(runtime.derive(quiet=True), next(own))
-        except BaseException:
-            runtime.settings.save(name, before)
-            raise
+        await settings.save(runtime, {name: given.key})
         return {"state": "done"}
 
     async def _progress(self, request: Request) -> object:
@@ -118,16 +111,9 @@ class FirstRun:
                 download["progress"] = asdict(event)
 
         try:
-            await _try(self._runtime.derive(sink=watch, quiet=True), model)
-            settings.save(self._runtime, {_DEFAULT_MODEL: model})
+            await keys.try_model(self._runtime.derive(sink=watch, quiet=True), model)
+            await settings.save(self._runtime, {_DEFAULT_MODEL: model})
         except Exception as error:
             download.update(state="failed", error=explained(error))
         else:
             download.update(state="done")
-
-
-async def _try(runtime: Runtime, model: str) -> None:
-    request = models.Request.of(
-        "Say OK.", model=model, max_tokens=16, stage="setup", fallback=False, cache=False
-    )
-    await runtime.complete(request, stream=True)

@@ -55,7 +55,7 @@ async def running(
         **threads.routes(sessions),
         **cost.routes(sessions),
         **work.routes(runtime),
-        **settings.routes(runtime),
+        **settings.routes(runtime, options),
     }
     address = _web.address_of(listener)
     async with _web.serving(_guarded(_site(runtime, access, routes)), listener):
@@ -76,6 +76,8 @@ def _site(runtime: Runtime, access: Access, routes: Routes) -> ASGIApp:
             try:
                 if handler is not enter:
                     access.require(request)
+                if not path.startswith("/api/thread"):  # A turn does it, and shows the warnings.
+                    runtime.refresh_settings()
                 result, status = await handler(request), 200
             except Exception as error:
                 result, status = {"error": explained(error)}, _web.status_of(error)

@@ -4,7 +4,7 @@ import { ABSENT, LOCKED } from "./api.js";
 import { h, withCode } from "./dom.js";
 import { icon } from "./icons.js";
 
-const TOAST_MILLISECONDS = { good: 3000, bad: 9000 };
+const TOAST_MILLISECONDS = { good: 3000, warn: 9000, bad: 9000 };
 
 export function button(kind, label, onclick, { symbol, ...attributes } = {}) {
   const content = [symbol && icon(symbol), h("span", label)];

@@ -1,8 +1,8 @@
 // The list of threads, which at phone width is a drawer.
 
 import { get, post } from "../api.js";
+import { ago } from "../clock.js";
 import { debounced, fill, h, keepingPlace } from "../dom.js";
-import { fromNow } from "../format.js";
 import { ask, button, iconButton, reporting } from "../widgets.js";
 
 const ACTIVITY = { running: "Working", asking: "Needs approval", inquiring: "Has a question" };
@@ -27,7 +27,7 @@ export function threadList({ workspace, fresh }) {
   function row({ id, title, updated }) {
     const here = id === current && "true";
     const link = { href: threadAddress(id), "aria-current": here, "data-key": id };
-    const when = h(`small.${activity[id] ?? ""}`, ACTIVITY[activity[id]] ?? fromNow(updated));
+    const when = h(`small.${activity[id] ?? ""}`, ACTIVITY[activity[id]] ?? ago(updated));
     return h(
       "li",
       h("a", { ...link, onclick: () => toggle(false) }, h("span", title), when),

@@ -1,7 +1,7 @@
 // Controls that are bound to a setting, and the form that saves those which changed.
 
 import { get, post } from "../api.js";
-import { fill, h } from "../dom.js";
+import { fill, h, withCode } from "../dom.js";
 import { form, select, toast } from "../widgets.js";
 
 /** Fill a `datalist` with the models within reach, or with those of one decision backend. */
@@ -39,10 +39,22 @@ export function field(settings, name, label, help, control) {
   input.setAttribute("aria-describedby", `${name}-help`);
   const notes = [
     h("p.muted", { id: `${name}-help` }, help),
-    fixed_by && h("p.fixed", `${name} is set by ${fixed_by}. Change it there.`),
-    problem && h("p.invalid", problem),
+    fixed_by && h("p.fixed", withCode(`Locked: it is set by ${fixed_by}.`)),
+    h("p.invalid", { id: `${name}-problem` }, withCode(problem)),
   ];
   return h(".field", h("div", h("label", { for: name, title: name }, label), notes), input);
+}
+
+/** Save settings or keys, and let the whole screen follow what the server then says. */
+export async function save(values) {
+  const settings = await post("settings", { values });
+  for (const [name, { problem }] of Object.entries(settings.values)) {
+    document.getElementById(`${name}-problem`)?.replaceChildren(...withCode(problem));
+  }
+  document
+    .querySelector(".settings")
+    ?.dispatchEvent(new CustomEvent("saved", { detail: settings }));
+  return settings;
 }
 
 function spelt(input) {
@@ -51,20 +63,25 @@ function spelt(input) {
 }
 
 export function settingsForm(fields, onSaved = () => {}) {
-  const save = h("button.button.primary", "Save");
-  const footer = h("footer", { hidden: true }, h("span.muted", "Not saved yet"), save);
+  const submitter = h("button.button.primary", "Save");
+  const footer = h("footer", { hidden: true }, h("span.muted", "Not saved yet"), submitter);
   const read = () =>
     [...element.querySelectorAll("[name]")].map((input) => [input.name, spelt(input)]);
   const changed = () => read().filter(([name, value]) => value !== saved[name]);
 
   async function submit() {
     const values = Object.fromEntries(changed());
-    onSaved(await post("settings", { values }));
+    const settings = await save(values);
+    onSaved(settings);
     Object.assign(saved, values);
-    if (document.activeElement === save)
+    if (document.activeElement === submitter)
       document.getElementById(Object.keys(values).at(-1)).focus();
     footer.hidden = !changed().length;
-    toast("Saved.");
+    const doubt = Object.keys(values)
+      .map((name) => settings.values[name].problem)
+      .find(Boolean);
+    if (doubt) toast(`Saved, with a warning. ${doubt}`, "warn");
+    else toast("Saved.");
   }
 
   const element = form("fields", submit, fields, footer);

@@ -1,15 +1,15 @@
 // The providers' keys. The server says only whether each is set.
 
-import { post } from "../api.js";
 import { fill, h, keepingPlace } from "../dom.js";
 import { providerName } from "../format.js";
 import { ask, badge, button, labelled, select, toast } from "../widgets.js";
+import { save } from "./fields.js";
 
 export function keyList(settings) {
   const element = h(".rows");
 
-  async function save(name, value) {
-    const saved = await post("settings", { values: { [name]: value } });
+  async function store(name, value) {
+    const saved = await save({ [name]: value });
     keepingPlace(element, () => draw(saved));
     toast(value ? "Key saved." : "Key removed.");
   }
@@ -24,10 +24,10 @@ export function keyList(settings) {
     });
     ask({
       title: "Set a key",
-      text: `It is kept in ${settings.file}, and never shown again.`,
+      text: `One short call checks it. If it works, it is kept in ${settings.file}, and never shown again.`,
       fields: [labelled("Provider", select(names, "", { name: "name" })), labelled("Key", secret)],
       verb: "Save key",
-      submit: ({ name, key }) => save(name, key),
+      submit: ({ name, key }) => store(name, key),
     });
   }
 
@@ -37,7 +37,7 @@ export function keyList(settings) {
       text: "Its models stop working until you set another.",
       verb: "Remove",
       danger: true,
-      submit: () => save(name, ""),
+      submit: () => store(name, ""),
     });
   }
 

@@ -1,8 +1,8 @@
 // Remembered facts, to search and forget.
 
 import { get, post } from "../api.js";
+import { ago } from "../clock.js";
 import { debounced, fill, h, withCode } from "../dom.js";
-import { fromNow } from "../format.js";
 import { ask, badge, button, failure } from "../widgets.js";
 
 const ORIGINS = {
@@ -43,7 +43,10 @@ export function memoryList() {
   }
 
   function row(fact) {
-    const about = `${ORIGINS[fact.origin] ?? fact.origin} · ${fromNow(Date.parse(fact.created) / 1000)}`;
+    const about = [
+      `${ORIGINS[fact.origin] ?? fact.origin} · `,
+      ago(Date.parse(fact.created) / 1000),
+    ];
     return h(
       "li.row",
       h("div", h("p", fact.text), h("p.muted", about)),

@@ -1,7 +1,7 @@
 // The questions that parked jobs wait on.
 
+import { ago } from "../clock.js";
 import { h } from "../dom.js";
-import { fromNow } from "../format.js";
 import { icon } from "../icons.js";
 import { button, reporting, toast } from "../widgets.js";
 
@@ -26,7 +26,7 @@ function drawQuestion({ id, kind, job, action, reason, created }, act) {
   return h(
     "article.approval",
     { "aria-label": job },
-    h("header", icon("shield"), h("h3", job), h("span.muted", fromNow(created))),
+    h("header", icon("shield"), h("h3", job), h("span.muted", ago(created))),
     h("pre", action),
     h("p.muted", `Asking because: ${reason}`),
     h(

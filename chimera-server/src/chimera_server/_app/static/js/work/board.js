@@ -66,6 +66,7 @@ function drawCard(card, columns, move) {
       "footer.muted",
       `#${id}`,
       badge("plain", card.lane),
+      card.denied && badge("bad", "Denied"),
       card.project && badge("accent", card.project),
     ),
     detail.some(Boolean) && fold("aside", `card ${id}`, "Details", detail),

@@ -1,10 +1,11 @@
 // The cron jobs, each with its last result.
 
+import { ticking } from "../clock.js";
 import { h, withCode } from "../dom.js";
-import { capitalised, dollars, fromNow } from "../format.js";
+import { capitalised, dollars, fromNow, wallClock } from "../format.js";
 import { badge, callout, empty, fold } from "../widgets.js";
 
-const TONES = { done: "good", failed: "bad", parked: "warn", running: "accent" };
+const TONES = { done: "good", failed: "bad", denied: "bad", parked: "warn", running: "accent" };
 
 export function drawJobs({ jobs, workers }) {
   const idle = !workers && jobs.some((job) => job.enabled);
@@ -21,31 +22,36 @@ export function drawJobs({ jobs, workers }) {
   );
 }
 
-function when(time) {
-  const seconds = Date.parse(time) / 1000;
-  return Number.isNaN(seconds) ? time : fromNow(seconds);
+function upcoming(time, zone) {
+  const due = wallClock(time, zone);
+  return Date.parse(time) > Date.now() ? `Next ${due}` : `Overdue since ${due}`;
 }
 
-function drawJob({ id, name, schedule, webhook, enabled, next, last, action, verify }) {
+function outcome({ time, reason, output }) {
+  return `${capitalised(fromNow(Date.parse(time) / 1000))}: ${reason || output || "no output"}`;
+}
+
+function drawJob({ id, name, schedule, timezone, webhook, enabled, next, last, action, verify }) {
   const heading = [
     h("strong", name),
     h("code", webhook ? `webhook ${schedule}` : schedule),
-    h("span.muted.next", enabled ? next && `Next ${when(next)}` : "Switched off"),
+    h(
+      "span.muted.next",
+      enabled ? next && ticking(() => upcoming(next, timezone)) : "Switched off",
+    ),
     last
       ? badge(TONES[last.state] ?? "plain", capitalised(last.state))
       : badge("plain", "Not run yet"),
-    last &&
-      h(
-        "span.muted.last",
-        `${capitalised(when(last.time))}: ${last.reason || last.output || "no output"}`,
-      ),
+    last && ticking(() => outcome(last), "span.muted.last"),
   ];
   const facts = {
     action,
     check: verify,
     "last run":
       last &&
-      [last.time, last.trigger, last.usd > 0 && dollars(last.usd)].filter(Boolean).join(" · "),
+      [wallClock(last.time, timezone), last.trigger, last.usd > 0 && dollars(last.usd)]
+        .filter(Boolean)
+        .join(" · "),
     reason: last?.reason,
     result: last?.output,
   };

@@ -1,0 +1,67 @@
+"""The providers' keys, of which only those that work are stored, and where their calls go."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from chimera import inventory, models
+from chimera.errors import ChimeraError, UsageError
+from chimera.prices import account_of
+from chimera.runtime import Runtime
+from chimera_server._web import Refusal
+
+_LOGIN_OR_QUERY = re.compile(r"(?<=//)[^/]*@|\?.*")
+
+
+async def check(runtime: Runtime, values: dict[str, str]) -> None:
+    """Raise unless a model answers with each key among `values`. It stores nothing."""
+    providers = {name: provider for provider, name in inventory.key_names(runtime).items()}
+    latest: dict[str, object] = runtime.shared("app.key checks", dict)
+    own = dict.fromkeys(values.keys() & providers.keys(), object())
+    latest.update(own)
+    for name in own:
+        if values[name]:
+            await _try_key(runtime, providers[name], name, values[name])
+    for name in own:
+        if latest[name] is not own[name]:  # A slow check must not undo a later choice.
+            raise Refusal(409, f"{name} was changed again meanwhile, so this key was not saved.")
+
+
+async def _try_key(runtime: Runtime, provider: str, name: str, key: str) -> None:
+    trial = Runtime(runtime.settings.as_if_saved(name, key), workspace=runtime.workspace)
+    async with trial:
+        usable = trial.keyed_models()
+        if any(route["provider"] == provider and route["yours"] for route in addresses(trial)):
+            usable = inventory.models(trial)["default"] + usable  # A proxy may have no other.
+        try:
+            model = next(model for model in usable if account_of(model) == provider)
+            await try_model(trial.derive(command=runtime.command), model)
+        except ChimeraError as error:
+            error.args = (f"The key was not saved. {trial.settings.redact(str(error))}",)
+            raise
+
+
+async def try_model(runtime: Runtime, model: str) -> None:
+    request = models.Request.of(
+        "Say OK.", model=model, max_tokens=16, stage="setup", fallback=False, cache=False
+    )
+    await runtime.complete(request, stream=True)
+
+
+def addresses(runtime: Runtime, *in_use: str) -> list[dict[str, Any]]:
+    """Say where the calls go, for each provider that has a key or one of the models `in_use`."""
+    named = [*inventory.models(runtime)["default"], *in_use, *runtime.keyed_models()]
+    found: dict[str, dict[str, Any]] = {}
+    for model in named:
+        route = {"provider": account_of(model), "address": "", "yours": False, "problem": ""}
+        try:
+            address, route["yours"] = inventory.address(runtime, model)
+            route["address"] = _LOGIN_OR_QUERY.sub("", address)
+        except UsageError as error:
+            route["problem"] = str(error)
+        except ChimeraError:  # No provider serves it, which its field says.
+            continue
+        if "/" in model or model == "local" or route["address"]:
+            found.setdefault(account_of(model), route)
+    return list(found.values())
