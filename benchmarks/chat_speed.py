@@ -27,10 +27,12 @@ from chimera.models import Message, Receipt
 from chimera.runtime import Runtime
 from chimera.settings import Settings
 from chimera.testing import ScriptedServer
+from peers import chimera_agent_settings
 
 REQUEST = "Explain what this function does, and suggest a better name for it. " * 2
 REPLY = "It walks the tree and gathers the leaves in order. " * 20
 SIZES = (20, 2000)
+PROMPT = r"you\S* ›"
 
 
 async def save_turn(conversation: Conversation) -> float:
@@ -63,13 +65,16 @@ async def saving(folder: Path, rounds: int) -> None:
     print(f"saving turn 20: {early:.3f} ms; turn 2,000: {late:.3f} ms; ratio {late / early:.2f}")
 
 
-def time_to_prompt(program: Path, folder: Path, server: ScriptedServer) -> float:
+def time_to(shown: str, program: Path, folder: Path, server: ScriptedServer) -> float:
+    """Return the seconds until `chat` shows a pattern."""
     folder.mkdir(exist_ok=True)
     env = {**harness.environment(server, folder), "TERM": "xterm-256color"}
+    if folder.name == "peer":
+        env |= chimera_agent_settings(server.url)
     started = time.perf_counter()
     child = pexpect.spawn(str(program), ["chat"], cwd=folder, env=env, encoding="utf-8")
     try:
-        child.expect(r"you\S* ›", timeout=120)
+        child.expect(shown, timeout=120)
         return time.perf_counter() - started
     finally:
         child.close(force=True)
@@ -84,18 +89,21 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, ScriptedServer(otherwise="ok") as server:
         root = Path(name)
         asyncio.run(saving(root / "long", options.rounds))
-        runs = {"a new thread": (ours, "new"), "resuming 2,000 turns": (ours, "long")}
+        runs = {
+            "prompt, a new thread": (PROMPT, ours, root / "new"),
+            "prompt, resuming 2,000 turns": (PROMPT, ours, root / "long"),
+            "2,000 turns read": ("Resumed thread", ours, root / "long"),
+        }
         if options.peer:
-            runs["chimera-agent, a new thread"] = (options.peer, "peer")
+            runs["chimera-agent's prompt, a new thread"] = (PROMPT, options.peer, root / "peer")
         rounds = [
-            {label: time_to_prompt(run[0], root / run[1], server) for label, run in runs.items()}
+            {label: time_to(*run, server) for label, run in runs.items()}
             for _ in range(options.rounds + 1)
         ][1:]
     medians = {label: statistics.median(times[label] for times in rounds) for label in runs}
-    peer = medians.get("chimera-agent, a new thread")
     for label, seconds in medians.items():
-        ratio = f"; ratio {seconds / peer:.2f}" if peer else ""
-        print(f"prompt, {label}: {seconds:.3f} s{ratio}")
+        ratio = seconds / medians["prompt, a new thread"]
+        print(f"{label}: {seconds:.3f} s, {ratio:.2f} times our new thread's")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import itertools
 import json
 import re
 import resource
@@ -25,9 +26,29 @@ from pathlib import Path
 
 from chimera.testing import Received, Reply, ScriptedServer
 from harness import cpu_seconds, environment
-from peers import peer
+from peers import chimera_agent_settings, peer
 
-PATIENCE = 180
+PATIENCE = 600
+
+
+class Gate:
+    """Holds threads until all have come, then lets them out in file.
+
+    A `threading.Barrier` would wake thousands at once, and they would use both cores fighting.
+    """
+
+    def __init__(self, parties: int) -> None:
+        self._parties, self._arrivals = parties, itertools.count(1)
+        self._turnstile = threading.Lock()
+        self._turnstile.acquire()
+
+    def wait(self) -> None:
+        if next(self._arrivals) == self._parties:
+            self._turnstile.release()
+        if not self._turnstile.acquire(timeout=PATIENCE):
+            raise TimeoutError("not every chat has called the model")
+        time.sleep(0.001)
+        self._turnstile.release()
 
 
 class Model:
@@ -35,13 +56,13 @@ class Model:
 
     def __init__(self, server: ScriptedServer) -> None:
         self.server, self.delay = server, 1.0
-        self.gate: threading.Barrier | None = None
+        self.gate: Gate | None = None
         server.otherwise = self.reply
 
     def reply(self, request: Received) -> Reply:
         self.server.requests.clear()
         if self.gate:
-            self.gate.wait(PATIENCE)
+            self.gate.wait()
         tickets = re.findall(r"ticket-[\w-]+", request.text)
         return Reply(f"Noted {tickets[-1] if tickets else 'nothing'}.", delay=self.delay)
 
@@ -105,7 +126,7 @@ class Gateway:
 
 
 @contextmanager
-def serving(command: Sequence[object], server: ScriptedServer) -> Iterator[Gateway]:
+def serving(command: Sequence[object], server: ScriptedServer, **more: str) -> Iterator[Gateway]:
     """Run a gateway in an empty folder, and warm it up."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -114,7 +135,7 @@ def serving(command: Sequence[object], server: ScriptedServer) -> Iterator[Gatew
         workspace.mkdir()
         process = subprocess.Popen(
             [*map(str, command), "--port", str(port)],
-            env=environment(server, Path(folder, "home")),
+            env=environment(server, Path(folder, "home")) | more,
             cwd=workspace,
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -145,12 +166,15 @@ def row(what: str, figure: str, target: str = "", met: bool | None = None) -> No
 def wide(gateway: Gateway, model: Model, chats: int) -> float:
     """Take two turns in every chat at once, and return the CPU milliseconds of a turn."""
     # The model's second starts only when every chat has called it, so that none ends early.
-    model.gate = threading.Barrier(chats)
-    waves = [gateway.wave("wide", chats, chats, turn) for turn in (1, 2)]
+    waves = []
+    for turn in (1, 2):
+        model.gate = Gate(chats)
+        waves.append(gateway.wave("wide", chats, chats, turn))
     model.gate = None
     errors, peak = sum(wave.errors for wave in waves), gateway.megabytes("VmHWM")
+    limit = 250 if chats <= 1000 else 600
     row(f"Errors in {chats:,} chats at once, two turns each", str(errors), "0", not errors)
-    row("Peak memory", f"{peak:.0f} MB", "250 MB", peak <= 250)
+    row("Peak memory", f"{peak:.0f} MB", f"{limit} MB", peak <= limit)
     row("Until the last of them is answered", f"{max(wave.seconds for wave in waves):.1f} s")
     milliseconds = sum(wave.milliseconds for wave in waves) / 2
     row("CPU a turn", f"{milliseconds:.2f} ms")
@@ -183,7 +207,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, help="the peers' environments; without, no peer runs")
     parser.add_argument("--chimera", type=Path, default=Path(sys.executable).with_name("chimera"))
-    parser.add_argument("--at-once", type=int, default=1000)
+    parser.add_argument("--at-once", type=int, default=5000)
     parser.add_argument("--in-all", type=int, default=10_000, help="0 leaves that part out")
     options = parser.parse_args()
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -196,7 +220,7 @@ def main() -> None:
             milliseconds = wide(gateway, model, options.at_once)
         if options.peers:
             other = peer(options.peers.resolve(), "chimera-agent")
-            with serving([other, "serve"], server) as gateway:
+            with serving([other, "serve"], server, **chimera_agent_settings(server.url)) as gateway:
                 against(gateway, milliseconds)
         if options.in_all:
             with serving(ours, server) as gateway:

@@ -24,7 +24,6 @@ def environment(server: ScriptedServer, home: Path) -> dict[str, str]:
         "HOME": str(home),
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "OLLAMA_API_BASE": origin,
-        "CHIMERA_OLLAMA_BASE_URL": origin,
         "CHIMERA_LM_STUDIO_BASE_URL": server.url,
         "HTTP_PROXY": origin,
         "HTTPS_PROXY": origin,

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from chimera.testing import Received, ScriptedServer, call
 from harness import Cost, compare, cpu_seconds, environment, measure
-from peers import PROGRAMS, peer
+from peers import PROGRAMS, chimera_agent_settings, peer
 
 ANSWER = "forty-two"
 BARE_POST = """
@@ -53,13 +53,20 @@ class Bench:
             path.parent.mkdir()
             path.write_text(json.dumps(content))
 
+    def env_of(self, name: str) -> dict[str, str]:
+        if name == "chimera-agent":
+            return self.env | chimera_agent_settings(self.server.url)
+        return self.env
+
     def workspace(self, name: str) -> Path:
         (self.folder / name).mkdir(exist_ok=True)
         return self.folder / name
 
     def run(self, name: str, *words: str, expect: str = "", **env: str) -> Callable[[], Cost]:
         command = [self.programs[name], *words]
-        return lambda: measure(command, self.env | env, self.workspace(name), expect=expect)
+        return lambda: measure(
+            command, self.env_of(name) | env, self.workspace(name), expect=expect
+        )
 
     def more_plugins(self, count: int) -> str:
         """Lay out installed distributions, each with a tool plugin, and return their folder."""
@@ -91,7 +98,7 @@ class Bench:
 
         self.server.otherwise = reply
         command = [self.programs[name], "agent", "Read the files.", "--max-steps", count + 5]
-        measure(command, self.env, workspace, expect=ANSWER, started=pids.append)
+        measure(command, self.env_of(name), workspace, expect=ANSWER, started=pids.append)
         self.server.otherwise = ANSWER
         return [after - before for before, after in itertools.pairwise(clock)], sizes[0]
 
@@ -112,9 +119,11 @@ def one_shots(bench: Bench, rounds: int) -> None:
         "hermes-agent": bench.run("hermes-agent", "-z", "hi", expect=ANSWER),
         "httpx POST": bench.run("httpx", "-c", BARE_POST, bench.server.url, expect=ANSWER),
     }
+    targets = {"llm": 0.5, "chimera-agent": 0.1, "hermes-agent": None, "httpx POST": 1.5}
+    if "baseline" in bench.programs:
+        runs["baseline"], targets["baseline"] = bench.run("baseline", *ask, expect=ANSWER), 1
     costs = compare(runs, rounds)
     ours = costs["ours"]
-    targets = {"llm": 0.5, "chimera-agent": 0.1, "hermes-agent": None, "httpx POST": 1.5}
     for other, target in targets.items():
         row("`run`", ours.seconds, other, costs[other].seconds, target, "s")
     row("`run`, peak memory", ours.megabytes, "limit", 70, 1, "MB")
@@ -133,13 +142,18 @@ def light_commands(bench: Bench, rounds: int) -> None:
 
 def tool_steps(bench: Bench, rounds: int) -> None:
     samples: tuple[list[float], ...] = ([], [], [])
+    baseline: list[float] = []
     for _ in range(rounds):
+        if "baseline" in bench.programs:
+            baseline += bench.steps("baseline", 20)[0][2:20]
         ours, our_bytes = bench.steps("ours", 510)
         theirs, their_bytes = bench.steps("chimera-agent", 20)
         for sample, steps in zip(samples, (ours[2:20], ours[491:509], theirs[2:20]), strict=True):
             sample += steps
     early, late, other = (statistics.median(sample) * 1000 for sample in samples)
     row("a tool step", early, "chimera-agent", other, 0.25, "ms")
+    if baseline:
+        row("a tool step", early, "baseline", statistics.median(baseline) * 1000, 1, "ms")
     row("step 500", late, "step 10", early, None, "ms")
     row(
         "first request",
@@ -157,10 +171,13 @@ def main() -> None:
     parser.add_argument("--chimera", type=Path, default=Path(sys.executable).with_name("chimera"))
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--steps-only", action="store_true", help="measure only `agent`")
+    parser.add_argument("--baseline", type=Path, help="another `chimera`, such as a release's")
     options = parser.parse_args()
     programs = {name: peer(options.peers.resolve(), name) for name in PROGRAMS}
     # The bare POST runs in Chimera's own environment, so that both import the same httpx.
     programs |= {"ours": options.chimera, "httpx": options.chimera.with_name("python")}
+    if options.baseline:
+        programs["baseline"] = options.baseline
     with tempfile.TemporaryDirectory() as folder, ScriptedServer(otherwise=ANSWER) as server:
         bench = Bench(server, Path(folder), programs)
         print("| Work | Chimera | Against | Ratio | Target |\n|---|---|---|---|---|")

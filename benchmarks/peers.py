@@ -52,6 +52,11 @@ def peer(folder: Path, name: str) -> Path:
     return program
 
 
+def chimera_agent_settings(url: str) -> dict[str, str]:
+    """Point an address that only chimera-agent has at the stand-in. Ours would warn of a typo."""
+    return {"CHIMERA_OLLAMA_BASE_URL": url.removesuffix("/v1")}
+
+
 def configure_codex(home: Path, origin: str) -> None:
     """Make the stand-in Codex's model, and switch off all that would use the network."""
     (home / ".codex").mkdir(parents=True)

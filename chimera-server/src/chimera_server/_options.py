@@ -21,7 +21,7 @@ TOKEN = Setting(
 MAX_TURNS = Setting(
     "CHIMERA_SERVER_MAX_TURNS",
     _positive,
-    2000,
+    5500,
     "The most turns that `serve` holds, running or waiting, before it answers 503.",
     needs_restart=True,
 )
