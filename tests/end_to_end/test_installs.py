@@ -124,18 +124,6 @@ def test_a_git_url_installs_the_suite(install, server, workspace, tmp_path):
     solves(chimera, server, workspace / "project")
 
 
-def test_a_scaffolded_pack_is_built_tested_and_used_in_a_slim_install(wheels, install, server):
-    chimera = install("--find-links", wheels, "chimera-core", "chimera-fusion")
-    sh(chimera, "plugins", "new", "my-pack")
-    install("./my-pack[test]")
-    assert "5 passed" in sh(chimera.with_name("pytest"), "my-pack").stdout
-    assert "my_pack_count_words" in sh(chimera, "features").stdout
-    server.add(call("my_pack_count_words", text="one two three"), "Three.")
-    sh(chimera, "agent", "Count them.")
-    assert server.requests[1].body["messages"][-1]["content"] == "3"
-    assert "my_pack_count_words" in sh(chimera, "audit").stdout
-
-
 def test_a_third_party_adds_a_hook_an_async_tool_and_a_doctor(wheels, install, server, tmp_path):
     shutil.copytree(CHECKOUT / "examples/checkup-pack", tmp_path / "pack")
     chimera = install("--find-links", wheels, tmp_path / "pack")

@@ -1,6 +1,7 @@
 """Managed rules hold, whatever the user's settings say."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -177,3 +178,11 @@ def test_doctor_shows_the_rules_and_what_they_overrule(rules, chimera):
 def test_doctor_names_a_misnamed_file(rules, chimera):
     rules.with_suffix(".yml").write_text("reach: read_only")
     assert "managed.yml is not read" in chimera("doctor").stdout
+
+
+def test_the_manuals_example_is_read(rules):
+    page = (Path(__file__).parents[2] / "docs/teams.md").read_text()
+    rules.write_text(page.split("```yaml")[1].split("```")[0])
+    settings = Settings({})
+    assert settings.raw("CHIMERA_OTEL") == "on"
+    assert not settings.managed.models.permits("anthropic/claude-opus-4")

@@ -19,10 +19,12 @@ COMMANDS: dict[str, dict[str, str]] = {
         "allowed": "List or withdraw the approvals kept for a project.",
         "trust": "Accept a project's MCP servers, hooks, .env and home.",
         "skills": "List, show and run skills.",
-        "plugins": "Start a plugin of your own.",
+        "plugins": "Install, list and start plugins.",
+        "backup": "Move everything stored to another machine.",
         "models": "Show which models are in use.",
         "features": "Show the plugins and optional capabilities.",
         "doctor": "Check the set-up and say how to mend it.",
+        "upgrade": "Upgrade Chimera, and keep its plugins.",
         "version": "Show the version.",
     },
     "chimera-solve": {

@@ -15,7 +15,7 @@ from chimera.managed import Managed, Names
 
 _VERSION = 1
 _REACHES = ("read_only", "workspace", "workspace_shell")  # The strictest first.
-_SANDBOXES = ("auto", "bubblewrap", "landlock")
+_SANDBOXES = ("auto", "bubblewrap", "landlock", "seatbelt")
 
 
 def _as_list(given: object) -> object:

@@ -14,14 +14,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chimera import files
-from chimera._snapshots import git, options, upkeep
+from chimera._snapshots import git, listing, options, upkeep
 from chimera._snapshots.apply import Restored
 from chimera._snapshots.diff import Change
 from chimera._snapshots.isolate import Copy, Merge, throwaway
@@ -149,6 +149,21 @@ class Snapshots:
                 if next(files.read_records(file), {}).get("run_id") == run_id:
                     found.append(self.open(file.stem))
         return sorted(found, key=lambda journal: journal.created)
+
+    @contextmanager
+    def stored(self, withholds: listing.Withholds) -> Iterator[dict[str, Path]]:
+        """Every journal of this home and the contents that it needs, by their names in a store.
+
+        Nothing is collected during the block. Copied under `folder`, the files make a store.
+        """
+        found = {}
+        with ExitStack() as held:
+            for store in (store for store in self._stores if store.journals.is_dir()):
+                held.enter_context(store.in_use())
+                for journal in sorted(store.journals.glob("*.jsonl")):
+                    for path in (journal, *listing.contents(store, journal, withholds)):
+                        found[path.relative_to(store.folder).as_posix()] = path
+            yield found
 
     def delete(self, *ids: str) -> None:
         """Delete journals, and the contents that only they needed. Unknown ids are ignored."""

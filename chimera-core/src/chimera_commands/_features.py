@@ -15,12 +15,12 @@ from chimera_commands import _findings
 
 def command(as_json: cli.Json = False) -> None:
     """Show every plugin and what it gives, and what each optional capability needs."""
-    cli.execute(_list, as_json=as_json)
+    cli.execute(describe, as_json=as_json)
 
 
-async def _list(runtime: Runtime) -> Outcome:
+async def describe(runtime: Runtime) -> Outcome:
     installed = Inventory(runtime)
-    sections = [_describe(entry) for entry in installed.plugins if not entry.error]
+    sections = [_section(entry) for entry in installed.plugins if not entry.error]
     broken = [finding for finding in installed.findings if finding.subject == "plugin"]
     for title, findings in (("Broken", broken), ("Optional", installed.optional)):
         if findings:
@@ -32,7 +32,7 @@ async def _list(runtime: Runtime) -> Outcome:
     return Outcome(True, runtime.settings.redact("\n\n".join(sections)), data=data)
 
 
-def _describe(entry: Entry) -> str:
+def _section(entry: Entry) -> str:
     lines = [f"{entry.name} ({entry.distribution} {entry.version.rpartition('!')[2]})"]
     for hook, names in entry.gives.items():
         lines += textwrap.wrap(

@@ -53,7 +53,8 @@ def facts(story: Story) -> list[tuple[str, str]]:
 
 def snapshot_title(snapshot: dict[str, Any]) -> str:
     title = "Changes that were taken back" if snapshot["reverted"] else "Changes"
-    return f"{title} ({snapshot['label']}, snapshot {snapshot['id']})"
+    what = snapshot["label"].partition(":")[0]  # The rest repeats the request.
+    return f"{title} ({what}, snapshot {snapshot['id']})"
 
 
 def call_row(receipt: dict[str, Any]) -> list[str]:

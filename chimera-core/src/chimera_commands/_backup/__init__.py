@@ -1,0 +1,1 @@
+"""`chimera backup`: everything stored, in one file, without keys."""

@@ -1,0 +1,1 @@
+"""Installing, removing and upgrading distributions in the environment that Chimera runs in."""
