@@ -10,12 +10,13 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import platformdirs
 
+from chimera._dataclasses import dataclass
 from chimera._shell import options
 
 if TYPE_CHECKING:
