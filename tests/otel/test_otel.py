@@ -10,6 +10,9 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
+from chimera.conversation import Conversation
+from chimera.runtime import Runtime
+from chimera.settings import Settings
 from chimera.testing import call
 
 
@@ -93,3 +96,13 @@ def test_off_it_sends_and_imports_nothing(receiver, monkeypatch):
     done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert (done.returncode, receiver.posts) == (0, [])
     assert "opentelemetry" not in done.stderr
+
+
+async def test_a_changed_header_applies_from_the_next_turn(receiver, server):
+    server.otherwise = "Noted."
+    async with Runtime() as runtime:
+        chat = await Conversation.open(runtime)
+        for team in ("a", "b"):
+            Settings().save("OTEL_EXPORTER_OTLP_HEADERS", f"Team={team}")
+            await chat.handle("Keep my plans.")
+    assert {headers["Team"] for _, headers, _ in receiver.posts} == {"a", "b"}

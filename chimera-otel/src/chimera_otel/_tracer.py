@@ -40,7 +40,12 @@ class _Node:
         context = Context()
         if self.parent:
             context = trace.set_span_in_context(self.parent.start(), context)
-        pipeline = self.runtime.shared("otel", lambda: Pipeline(self.runtime), Pipeline.close)
+        settings = self.runtime.settings
+        # A pipeline reads its address and headers once, so a change to them needs another.
+        setup = sorted((n, settings.raw(n)) for n in settings.names() if n.startswith("OTEL_"))
+        pipeline = self.runtime.shared(
+            f"otel {setup}", lambda: Pipeline(self.runtime), Pipeline.close
+        )
         self.span = pipeline.tracer.start_span(
             _attributes.span_name(self.work),
             context,
