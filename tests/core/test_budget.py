@@ -7,7 +7,7 @@ import pytest
 
 from chimera._gateway.store import FileSpendStore
 from chimera.errors import BudgetError, UsageError
-from chimera.models import ModelInfo, Receipt, Request, Usage
+from chimera.models import Message, ModelInfo, Reasoning, Receipt, Request, Text, Usage
 from chimera.testing import Reply
 
 HI = Request.of("hi")
@@ -105,3 +105,12 @@ def test_the_days_total_survives_a_torn_line_and_ignores_other_days(tmp_path):
     (tmp_path / "spending.json").write_text("{")
     assert store.spent(today) == 3
     assert len(list(store.receipts())) == 3
+
+
+async def test_reasoning_that_goes_back_encrypted_is_reserved_for(model, make_runtime):
+    thought = Reasoning("A short summary.", extra={"encrypted_content": "QUJD" * 2000})
+    earlier = Message.of("assistant", [thought, Text("Hello.")], author="scripted/model")
+    request = Request([*HI.messages, earlier, Message("user", "Go on.")])
+    with pytest.raises(BudgetError, match="not sent"):
+        await make_runtime(max_usd=0.001).complete(request)
+    assert model.requests == []

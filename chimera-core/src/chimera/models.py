@@ -22,6 +22,8 @@ _T = TypeVar("_T")
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|\S|\n| {2,8}")
 _TOKENS = attrgetter("tokens")
 _TOKENS_PER_IMAGE = 1600
+_SEALED_PER_TOKEN = 4
+"""Characters of Base64, which hold three bytes."""
 _CUT_BY = {
     "length": "the model's length limit",
     "budget": "the spending ceiling",
@@ -149,7 +151,8 @@ class Message:
         """A high estimate of this message's size."""
         calls = "".join(call.name + call.arguments for call in self.tool_calls)
         text = estimate_tokens(self.content + self.reasoning + calls)
-        return text + 4 + 8 * len(self.tool_calls) + _TOKENS_PER_IMAGE * len(self.images)
+        framing = 4 + 8 * len(self.tool_calls)
+        return text + framing + self._sealed_tokens() + _TOKENS_PER_IMAGE * len(self.images)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the stored form, without empty fields."""
@@ -165,6 +168,15 @@ class Message:
         fields["tool_calls"] = tuple(ToolCall(**call) for call in data.get("tool_calls", ()))
         fields["written"] = tuple(map(_stored_part, data.get("written", ())))
         return cls(**fields)
+
+    def _sealed_tokens(self) -> int:
+        """Estimate the reasoning that goes back encrypted, and is billed, beyond what is shown."""
+        unseen = 0
+        for part in self.written:
+            if isinstance(part, Reasoning):
+                sealed = sum(len(str(value)) for value in part.extra.values())
+                unseen += max(0, sealed // _SEALED_PER_TOKEN - estimate_tokens(part.text))
+        return unseen
 
     def _in_usual_order(self) -> tuple[Part, ...]:
         parts: list[Part] = []
