@@ -74,10 +74,12 @@ def settings():
         NOTE,
         "# Settings",
         "",
-        "[Getting started](getting-started.md#settings) says where they are read from. Those "
+        "[Getting started](../guides/setup.md#settings) says where they are read from. "
+        "Those "
         "marked * are also taken from a repository's untrusted `.env`. A change to "
         "one marked † applies only after a restart. Keys such as "
-        "`OPENAI_API_KEY` and pools such as `CHIMERA_OPENAI_KEYS` are in [Models](models.md).",
+        "`OPENAI_API_KEY` and pools such as `CHIMERA_OPENAI_KEYS` are in "
+        "[Models](../guides/models.md).",
     ]
     for distribution in sorted(groups, key=lambda name: (name != _catalogue.CORE, name)):
         lines += ["", f"## {distribution}", "", "| Setting | | Default |", "|---|---|---|"]
@@ -88,8 +90,8 @@ def settings():
     return "\n".join(lines) + "\n"
 
 
-PAGES = {"commands.md": commands, "settings.md": settings}
+PAGES = {"reference/commands.md": commands, "reference/settings.md": settings}
 
 if __name__ == "__main__":
     for page, write in PAGES.items():
-        Path(__file__).with_name(page).write_text(write())
+        (Path(__file__).parent / page).write_text(write())

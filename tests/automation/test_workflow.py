@@ -249,7 +249,7 @@ def test_an_interrupted_shell_step_waits_for_a_decision(
 
 
 def test_the_manuals_workflow(chimera, server):
-    page = (EXAMPLES.parent / "docs/automation.md").read_text()
+    page = (EXAMPLES.parent / "docs/guides/automation.md").read_text()
     Path("notes.yaml").write_text(page.split("```yaml\n")[1].split("```")[0])
     commit = "git -c user.name=A -c user.email=a@b commit -q --allow-empty -m"
     history = f"git init -q && {commit} Old && git tag v1.1 && {commit} Fresh"

@@ -24,6 +24,7 @@ from chimera.transports import Inbox, Transport
 
 CHECKOUT = Path(__file__).parents[2]
 DOCS = CHECKOUT / "docs"
+TUTORIAL = "tutorials/plugin-author.md"
 
 
 def example(page, heading, language="python"):
@@ -36,7 +37,7 @@ async def running(model):
     """A runtime that has one example as a plugin."""
     made = []
 
-    def make(heading, page="hooks.md"):
+    def make(heading, page="reference/hooks.md"):
         module = ModuleType("example")
         exec(example(page, heading), vars(module))
         settings = Settings({**Settings().environ, "CHIMERA_DEFAULT_MODEL": "scripted/model"})
@@ -91,7 +92,9 @@ async def test_the_tool_suite_catches_an_undeclared_write(running):
 
 
 def test_every_hook_has_an_example():
-    assert all(f"def chimera_{hook}(" in example("hooks.md", f"chimera_{hook}") for hook in HOOKS)
+    assert all(
+        f"def chimera_{hook}(" in example("reference/hooks.md", f"chimera_{hook}") for hook in HOOKS
+    )
 
 
 async def test_turn_hook(running, model):
@@ -188,14 +191,14 @@ async def test_diagnostic_and_setting(running):
 
 
 async def test_the_tutorials_tool(running):
-    executor = await Executor.create(running("A tool", "extending.md"))
+    executor = await Executor.create(running("A tool", TUTORIAL))
     assert (await executor.call("to_celsius", {"degrees": 212})).output == "100.0"
 
 
 def test_the_tutorials_skill(chimera, server, workspace):
     skill = workspace / ".chimera/skills/release-notes/SKILL.md"
     skill.parent.mkdir(parents=True)
-    skill.write_text(example("extending.md", "A skill", "markdown"))
+    skill.write_text(example(TUTORIAL, "A skill", "markdown"))
     server.add("ok")
     chimera("agent", "Write the release notes")
     assert "release-notes" in server.requests[0].text
@@ -204,7 +207,7 @@ def test_the_tutorials_skill(chimera, server, workspace):
 
 
 def test_the_tutorials_recipe(chimera, server, workspace):
-    (workspace / "todo.yaml").write_text(example("extending.md", "A recipe", "yaml"))
+    (workspace / "todo.yaml").write_text(example(TUTORIAL, "A recipe", "yaml"))
     (workspace / "a.py").write_text("# TODO: mend the roof\n")
     server.add("The roof.")
     assert chimera("workflow", "todo.yaml").exit_code == 0
@@ -216,14 +219,14 @@ def test_the_tutorials_mcp_server(chimera, server, workspace):
         (name,) = re.findall(r"\w*in_stock", json.dumps(request.body["tools"]))
         return call(name, product="kettle")
 
-    (workspace / "stock.py").write_text(example("extending.md", "An MCP server"))
+    (workspace / "stock.py").write_text(example(TUTORIAL, "An MCP server"))
     assert chimera("mcp", "add", "stock", "--", sys.executable, "stock.py").exit_code == 0
     server.add(use_it, "Seven.")
     chimera("agent", "How many kettles?", env={"CHIMERA_MCP_AUTOLOAD": "1"})
     assert server.requests[1].body["messages"][-1]["content"].startswith("<<external-data>>\n7")
 
 
-@pytest.mark.parametrize("page", ["commands.md", "settings.md"])
+@pytest.mark.parametrize("page", ["reference/commands.md", "reference/settings.md"])
 def test_a_reference_is_current(page):
     write = runpy.run_path(str(DOCS / "_generate.py"))["PAGES"][page]
     assert (DOCS / page).read_text() == write(), "run: python docs/_generate.py"

@@ -8,7 +8,7 @@ import pytest
 from chimera.testing import call
 from lab_scripts import result_of
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/guides"
 
 
 def saved(page, language, number, name):

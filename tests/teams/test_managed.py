@@ -181,7 +181,7 @@ def test_doctor_names_a_misnamed_file(rules, chimera):
 
 
 def test_the_manuals_example_is_read(rules):
-    page = (Path(__file__).parents[2] / "docs/teams.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guides/teams.md").read_text()
     rules.write_text(page.split("```yaml")[1].split("```")[0])
     settings = Settings({})
     assert settings.raw("CHIMERA_OTEL") == "on"

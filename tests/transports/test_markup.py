@@ -186,7 +186,7 @@ def test_nothing_to_say_is_no_message():
 
 
 def test_the_example_in_the_manual_holds():
-    page = Path(__file__).parents[2] / "docs/transports/writing.md"
+    page = Path(__file__).parents[2] / "docs/guides/transports/writing.md"
     example = re.search(r"(?s)```python\n(.*?)```", page.read_text())[1]
     assert "assert" in example
     exec(example, {})

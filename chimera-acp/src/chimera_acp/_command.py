@@ -27,7 +27,7 @@ def command(
     if not (_is_pipe(0) and _is_pipe(1)):
         raise UsageError(
             "`chimera acp` talks to an editor through pipes. Name it as an agent in the editor's "
-            "settings (docs/editors.md), or use `chimera chat` here."
+            "settings (docs/guides/editors.md), or use `chimera chat` here."
         )
 
     async def main(runtime: Runtime) -> Outcome:

@@ -38,7 +38,7 @@ _TAIL_LINES = 12
 class Item:
     """One thing on a screen. A surface that does not know its `type` shows `text`, if any.
 
-    docs/chat.md lists the types, with the `data` of each.
+    docs/guides/chat.md lists the types, with the `data` of each.
     """
 
     id: int

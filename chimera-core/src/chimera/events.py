@@ -215,7 +215,7 @@ class Attempt(Recorded):
     changed_checks: Sequence[str] = ()
     """Tests or configuration behind the verifier that the attempt changed."""
     status: str = ""
-    """One of the statuses of docs/solve.md, such as "verified" or "suspect"."""
+    """One of the statuses of docs/guides/solve.md, such as "verified" or "suspect"."""
     evidence: Mapping[str, Any] = field(default_factory=dict)
     """What the status rests on. Its "lines" say so for people."""
 

@@ -1,4 +1,4 @@
-"""Judging a change by what a check shows before and after it. docs/verdict.md has the method.
+"""Judging a change by what a check shows before and after it. See docs/guides/verdict.md.
 
 baseline = await take_baseline(runtime, Check("pytest -q", task), first_journal)
 ...  # the work, recorded in `journal`
