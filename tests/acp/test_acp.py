@@ -238,3 +238,15 @@ def test_hunks_are_read_by_their_counts():
     )
     found = [(d.path, d.old_text, d.new_text) for d in diffs(unified, Path("/w"))]
     assert found == [("/w/q.sql", "-- a/comment\nx\n", "y"), ("/w/gone", "first\n", "")]
+
+
+async def test_an_approval_is_kept_for_the_project_and_withdrawn(connect, server, workspace):
+    async with connect() as (link, editor):
+        editor.choices = ["project"]
+        for _ in range(2):
+            session = await begin(link, workspace)
+            server.add(PUSH, "ok")
+            await link.prompt(session, said("push"))
+        assert len(editor.asked) == 1
+        await link.prompt(session, said("/allowed withdraw 1"))
+        assert "Withdrew" in editor.text() and "git push -f" in editor.text()

@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from chimera import _managed_folder
 from chimera.conversation import Conversation
 from chimera.errors import UsageError
 from chimera.executor import Executor
 from chimera.governance import Answer
+from chimera.settings import Settings
 from chimera.testing import ScriptedApprover
 from chimera.threads import SlashCommand
 from chimera.tools.base import Effect, Tool
@@ -78,6 +80,19 @@ async def test_an_ask_rule_and_a_gateways_chat_ask_all_the_same(asked, make_runt
     assert not (await asked("git push --force")).keep
 
 
+async def test_a_risky_command_asks_again_after_untrusted_input(asked):
+    await asked("kill -9 -1", Answer.PROJECT, network=False)
+    assert not await asked("kill -9 -1", network=False)
+    assert await asked("kill -9 -1", tainted=True, network=False)
+
+
+async def test_managed_rules_can_switch_them_off(asked):
+    await asked("npm ci", Answer.PROJECT)
+    _managed_folder.FOLDER.mkdir()
+    (_managed_folder.FOLDER / "managed.yaml").write_text("policy: {own_allow_rules: false}")
+    assert not (await asked("npm ci")).keep
+
+
 async def test_a_secret_is_not_stored(asked, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "tok-1234567890-abcdefghij")
     assert not (await asked("deploy tok-1234567890-abcdefghij", Answer.PROJECT)).keep
@@ -106,8 +121,6 @@ async def test_a_slash_command_lists_and_withdraws(asked, make_runtime):
 
 
 def test_the_command_lists_and_withdraws_and_names_a_damaged_store(chimera, workspace):
-    from chimera.settings import Settings
-
     store = Settings().config_dir / "allowed.json"
     store.parent.mkdir(parents=True)
     store.write_text(json.dumps({"version": 1, "projects": {str(workspace): ["a"], "/b": ["b"]}}))

@@ -67,8 +67,11 @@ async def test_open_read_type_click_and_screenshot(make_runtime, site, workspace
     assert "2 elements match" in await use("click", target="Add")
     assert 'button "Second"' in await use("click", target="Add", nth=2)
     assert "Nothing on the page matches" in await use("click", target="Absent")
-    shot = await use("screenshot", path="shots/a.png")
-    assert shot.text == "Saved shots/a.png." and shot.images[0].startswith("data:image/png")
+    executor = await Executor.create(runtime, only=["browser"])
+    shot = await executor.call(
+        "browser", {"action": "screenshot", "path": "shots/a.png"}, by_owner=True
+    )
+    assert shot.output == "Saved shots/a.png." and shot.images[0].startswith("data:image/png")
     assert (workspace / "shots/a.png").read_bytes().startswith(b"\x89PNG")
     assert "outside the workspace" in await use("screenshot", path="../a.png")
     await use("type", target="Size", text="Large")

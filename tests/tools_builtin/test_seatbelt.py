@@ -80,8 +80,10 @@ async def test_a_seatbelt_that_fails_its_trial_falls_back_to_asking(
     assert "no sandbox" in runtime.approver.questions[0].reason
 
 
-async def test_the_profile_grants_what_the_rules_do(make_runtime, program):
-    work = Path('/Users/a") (allow default) ("/work')
+async def test_the_profile_grants_what_the_rules_do(make_runtime, program, tmp_path):
+    work = tmp_path / 'a") (allow default) ("'
+    for name in (".chimera/copy", ".git/config"):
+        (work / name).mkdir(parents=True)
     rules = shell.Confinement(
         cwd=work,
         temp=Path("/t"),

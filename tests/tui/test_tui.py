@@ -126,6 +126,20 @@ async def test_every_way_out_of_an_approval_but_yes_refuses(tui, model):
             assert len(ui.app.screen_stack) == 1
 
 
+async def test_an_approval_is_kept_for_the_project(tui, model):
+    push = call("run_shell", command="git push -f")
+    model.add(push, push, "pushed twice")
+    async with tui() as ui:
+        await ui.send("push")
+        await ui.asked()
+        assert "in this project: `git push -f`" in ui.part("#keep")
+        for key in ("right", "right", "right", "enter"):
+            await ui.press(key)
+        await ui.done("pushed twice")
+        await ui.send("/allowed")
+        await ui.done("Always allowed in")
+
+
 async def test_a_y_in_the_middle_of_typing_approves_nothing(tui, model, monkeypatch):
     monkeypatch.setattr("chimera_tui._approval._PAUSE_SECONDS", 60)
     model.add(call("run_shell", command="git push -f"), "ok")

@@ -13,11 +13,15 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def head_and_tail(text: str, limit: int) -> str:
+def head_and_tail(text: str, limit: int, advice: str = "") -> str:
+    """Cut the middle out of long text. The `advice` stands in the gap."""
     if len(text) <= limit:
         return text
     half = limit // 2
-    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
+    gap = f"{len(text) - 2 * half:,} characters left out"
+    if advice:
+        gap += f"; {advice}"
+    return f"{text[:half]}\n[… {gap} …]\n{text[-half:]}"
 
 
 def one_line(text: str, limit: int = 200) -> str:

@@ -92,10 +92,8 @@ def _brief(arguments: str) -> str:
 
 
 def _cut(message: Message, limit: int) -> Message:
-    text = _text.head_and_tail(message.content, limit)
+    text = _text.head_and_tail(message.content, limit, "ask for a smaller part")
     opening, closing = fence("").split("\n\n")
     if opening in text and closing not in text:
         text += f"\n{closing}"
-    if len(message.content) > limit:
-        text += "\n[Cut to fit. For the middle, ask for a smaller part.]"
     return replace(message, content=text)

@@ -176,15 +176,14 @@ class Executor:
             result, changes = await self._run(action)
         finally:
             _show_progress.reset(token)
-        output = text.head_and_tail(settings.redact(result.text), _MAX_OUTPUT_CHARACTERS)
+        masked = settings.redact(result.text)
+        output = text.head_and_tail(masked, _MAX_OUTPUT_CHARACTERS, "ask for a smaller part")
         if result.error:
             first_line = output.removeprefix("error:").strip().partition("\n")[0]
             call = replace(call, status="error", reason=text.one_line(first_line))
         self._gate.observe(action, output)
         if action.untrusted:
             output = runtime.ledger.admit(output, action.tool.name)
-        if len(result.text) > _MAX_OUTPUT_CHARACTERS:
-            output += "\n[For what is left out, ask the tool for a smaller part.]"
         if changes.restored:
             reason = await self._gate.report_restored(changes.restored, call)
             call = replace(call, status="error", reason=reason)

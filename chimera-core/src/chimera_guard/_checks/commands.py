@@ -95,7 +95,8 @@ class ShellAnalyser(_CommandCheck):
         found = self._commands.assess(action)
         if found.level is Level.ALLOW:
             return None
-        if found.level is Level.REVIEW and not found.asked:
+        # Taint leaves a risky command to this question, so it then stands whatever was kept.
+        if found.level is Level.REVIEW and not (found.asked or self._runtime.ledger.tainted):
             return self._ask(found.reason, self._named(action, "despite the guard's warning"))
         return Verdict(found.level, found.reason)
 

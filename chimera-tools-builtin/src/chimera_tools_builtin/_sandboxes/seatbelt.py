@@ -13,7 +13,7 @@ from pathlib import Path
 
 from chimera.errors import ChimeraError
 from chimera.shell import Confinement, Sandbox
-from chimera_tools_builtin._sandboxes import proof
+from chimera_tools_builtin._sandboxes import mounts, proof
 
 # By their whole paths, so that no command can plant another.
 _PROGRAM, _NETSTAT = "/usr/bin/sandbox-exec", "/usr/sbin/netstat"
@@ -24,8 +24,8 @@ _ALWAYS = """\
 (allow signal process-info* (target same-sandbox))
 (allow ipc-posix-sem ipc-posix-shm pseudo-tty)
 (allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
-(allow file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/tty" "/dev/ptmx")
-  (subpath "/dev/fd") (regex #"^/dev/ttys[0-9]+$"))"""
+(allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/tty")
+  (literal "/dev/ptmx") (subpath "/dev/fd") (regex #"^/dev/ttys[0-9]+$"))"""
 # Users and groups, the temp folder's name, and checking a certificate. Not the keychain, and not
 # Launch Services, which would start a program outside the sandbox.
 _SERVICES = (
@@ -67,6 +67,10 @@ class Seatbelt(Sandbox):
         names = [f"-DP{number}={path}" for path, number in profile.numbers.items()]
         return [_PROGRAM, "-p", text, *names, "--", *argv]
 
+    def unprotected(self, rules: Confinement) -> Sequence[Path]:
+        # What does not exist yet is judged afterwards, as on Linux, or `git init` could not work.
+        return mounts.unmountable(rules)
+
     def limits(self) -> Sequence[str]:
         return (
             "Seatbelt passed its trial here, and is otherwise untested.",
@@ -83,7 +87,8 @@ class _Profile:
 
     def files(self) -> list[str]:
         rules = self._rules
-        protected = [*rules.hidden, *rules.read_only]
+        absent = mounts.unmountable(rules)
+        protected = [path for path in (*rules.hidden, *rules.read_only) if path not in absent]
         lines = []
         for path in (Path("/"), *rules.read_only, *rules.writable):
             lines.append(f"(allow file-read* {self._under(path, rules.hidden)})")
