@@ -136,6 +136,9 @@ def test_an_old_landlock_is_blamed_for_a_forkserver_and_a_new_one_is_not():
         "    with socket.socket(socket.AF_UNIX) as listener:\n"
         "PermissionError: [Errno 13] Permission denied\n"
     )
-    assert "spawn start method" in breakages.explain("pytest", output, 4, online=False)
-    assert not breakages.explain("pytest", output, 9, online=False)
-    assert not breakages.explain("pytest", "AssertionError: socket", 4, online=False)
+    rules = shell.Confinement(
+        cwd=Path("/w"), temp=Path("/t"), writable=[], read_only=[], hidden=[], network=False
+    )
+    assert "spawn start method" in breakages.explain("pytest", output, 4, rules)
+    assert not breakages.explain("pytest", output, 9, rules)
+    assert not breakages.explain("pytest", "AssertionError: socket", 4, rules)

@@ -78,7 +78,7 @@ class Landlock(Sandbox):
             return ""
         from chimera_tools_builtin._sandboxes.launcher.kernel import landlock_version
 
-        return breakages.explain(command, output, landlock_version(), online=rules.network)
+        return breakages.explain(command, output, landlock_version(), rules)
 
     def limits(self) -> Sequence[str]:
         if self.has_namespaces():
