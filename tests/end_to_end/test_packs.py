@@ -124,10 +124,10 @@ def test_packs_are_installed_kept_and_removed(environment, origin, checkout, tmp
         assert (refused.returncode, "never come from an index" in refused.stderr) == (1, True)
 
     with (checkout / "chimera-core/src/chimera_commands/_models.py").open("a") as file:
-        file.write("print('the new release')\n")
+        file.write("import sys; print('the new release', file=sys.stderr)\n")
     publish_chimera()
     assert "Kept " in sh(chimera, "upgrade").stdout
-    assert "the new release" in sh(chimera, "models").stdout
+    assert "the new release" in sh(chimera, "models").stderr
     server.add(call("git_pack_count_words", text="one two three"), "Three.")
     sh(chimera, "agent", "Count them.")
     assert server.requests[1].body["messages"][-1]["content"] == "3"

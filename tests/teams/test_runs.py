@@ -60,10 +60,10 @@ def test_a_job_is_one_run_under_its_own_id(chimera, server, workspace):
     steps = [{"name": name, "uses": "run", "with": {"prompt": "hi"}} for name in "ab"]
     (workspace / "w.yaml").write_text(json.dumps({"name": "w", "steps": steps}))
     server.add("one", "two")
-    assert chimera("workflow", "w.yaml").exit_code == 0
+    result = json.loads(chimera("workflow", "w.yaml", "--json").stdout)
     (run,) = json.loads(chimera("audit", "--runs", "--json").stdout)["runs"]
     story = json.loads(chimera("audit", "--run", run["run_id"], "--json").stdout)
-    assert len(story["receipts"]) == 2
+    assert (len(story["receipts"]), result["run_id"]) == (2, run["run_id"])
 
 
 def test_lines_without_an_id_are_still_read(chimera, server, workspace):

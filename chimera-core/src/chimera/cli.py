@@ -147,7 +147,6 @@ def execute(
                 runtime = runtime.derive(sink=readers.of(lines))
             runtime = adapt(runtime) if adapt else runtime
             _warn_about_settings(runtime)
-            ids["run_id"] = runtime.run_id
             try:
                 with observed(runtime, Work("run", runtime.command)):
                     return await terminal.offering_models(main, runtime)
@@ -158,6 +157,8 @@ def execute(
             finally:
                 usage.update(asdict(runtime.budget.total), cost=runtime.budget.total.cost)
                 renderer.total = runtime.budget.total
+                if run_id := runtime.budget._last_run_id:  # A job's is not the command's.
+                    ids["run_id"] = run_id
 
     try:
         outcome = asyncio.run(process.cancelled_by_signals(run()))

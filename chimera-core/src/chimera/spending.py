@@ -78,6 +78,7 @@ class Budget:
         self._spent_before = spent
         self._held = 0.0
         self._parent = parent
+        self._last_run_id: str | None = None
 
     @property
     def spent(self) -> float:
@@ -100,6 +101,7 @@ class Budget:
     def _add(self, receipt: Receipt) -> None:
         for budget in self._chain():
             budget.total.add(receipt)
+            budget._last_run_id = receipt.run_id
             budget.stages.setdefault(receipt.stage, Tally()).add(receipt)
 
     def _chain(self) -> Iterator[Budget]:

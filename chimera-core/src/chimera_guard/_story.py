@@ -119,22 +119,24 @@ async def _add_thread(runtime: Runtime, story: Story, thread: str) -> None:
         elif record["type"] == "message" and record["message"].get("role") == "assistant":
             story.answer = record["message"].get("content") or ""
         elif record["type"] == "end":
-            story.verdict = _ENDINGS.get(record["stop"], record["stop"])
+            story.verdict = _ending(record["stop"])
 
 
 def _add_ending(story: Story, record: Record) -> None:
     if record["kind"] == "attempt":
         story.attempts.append(record)
     elif record["kind"] == "task_finished":
-        story.request, story.check = (
-            story.request or record.get("request", ""),
-            record["verify"] or "",
-        )
-        story.verdict, story.answer = record["status"], story.answer or record.get("text", "")
+        story.request = story.request or record.get("request", "")
+        story.answer = story.answer or record.get("text", "")
+        story.verdict, story.check = record["status"], record["verify"] or ""
     elif record["kind"] == "turn_finished" and not story.attempts:
         story.request = story.request or record.get("request", "")
         story.answer = record.get("text") or story.answer
-        story.verdict = _ENDINGS.get(record["stop"], record["stop"])
+        story.verdict = _ending(record["stop"])
+
+
+def _ending(stop: str) -> str:
+    return _ENDINGS.get(stop, stop)
 
 
 def _verdict_without_ending(story: Story) -> str:
@@ -142,7 +144,7 @@ def _verdict_without_ending(story: Story) -> str:
         return "no ending is recorded"
     outcomes = [receipt["outcome"] for receipt in story.receipts if receipt["outcome"] != "note"]
     if outcomes and outcomes[-1] in ("failed", "interrupted"):
-        return outcomes[-1]
+        return str(outcomes[-1])
     return "the model answered, with no check"
 
 

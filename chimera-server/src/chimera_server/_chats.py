@@ -257,7 +257,8 @@ class Chats:
                 runtime.scope = None
         try:
             await self._exchange_facts(runtime, chat)
-            yield runtime
+            with runtime.new_run() as run:
+                yield run
             await self._exchange_facts(runtime, chat)
         except ChimeraError as error:
             self.runtime.emit(Notice(f"{chat}: {explain(runtime, error)}", "warning"))
