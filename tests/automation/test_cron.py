@@ -6,11 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from app_kit import Migrations
 from automation_kit import SendMessage, ask, questions, shell, wait_until, work, write_workflow
 from chimera.errors import UsageError
+from chimera.governance import Answer, Approver
 from chimera.runtime import Runtime
 from chimera.testing import Reply, call
 from chimera_automation import _cron, _database, _learning, _runs, _schedule, _worker
+from chimera_automation._cli import foreground
 from chimera_automation._cron import CronJob
 from decision_stand_ins import ASKED_FOR
 
@@ -227,6 +230,25 @@ async def test_a_parked_agent_goes_on_from_where_it_stood(make_runtime, model, a
     assert (run.state, run.output) == (ending, "Finished.")
     assert [chat for _, chat, _ in tool.sent] == ["team-chat", "stranger-chat"][:sent]
     assert len(model.requests) == 4
+
+
+@pytest.mark.parametrize(
+    ("answer", "ending"), [(Answer.ONCE, "done"), (Answer.NO, "denied"), (None, "denied")]
+)
+async def test_a_refusal_at_the_terminal_ends_as_denied(make_runtime, model, answer, ending):
+    class Person(Approver):
+        async def ask(self, question):
+            return answer or await asyncio.Future()
+
+    env = {} if answer else {"CHIMERA_APPROVAL_TIMEOUT": "1"}
+    runtime = make_runtime(env, governance_checks=[Migrations()]).derive(approver=Person())
+    model.add(call("write_file", path="migrations/1.sql", content="a"), "Finished.")
+    run = _cron.new_run(_database.of(runtime), add(runtime), "by hand", _runs.State.PAUSED)
+    outcome = await foreground.go_on(runtime, run)
+    (job,) = (await runtime.invoke("cron_list", {})).data["jobs"]
+    assert (job["last"]["state"], outcome.ok) == (ending, Path("migrations").exists())
+    assert outcome.reason.startswith("denied: write_file") == (ending == "denied")
+    assert questions(runtime) == []
 
 
 async def test_a_task_keeps_to_the_step_limit_of_the_settings(make_runtime, model):

@@ -41,6 +41,11 @@ def park(db: Database, run: Run, approval: Approval) -> None:
         db.insert("chimera_approvals", **asdict(approval), run=run.id, created=db.now())
 
 
+def deny(db: Database, run: Run, approval: Approval) -> None:
+    """Keep the refusal of a question that was put at once, and so never parked its run."""
+    db.insert("chimera_approvals", **asdict(approval), run=run.id, answer="deny", created=db.now())
+
+
 def pending(db: Database, run: str = "") -> list[dict[str, Any]]:
     """Return the open questions, of one run and its child or of all, oldest first."""
     return db.query(

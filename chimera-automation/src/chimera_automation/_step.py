@@ -127,13 +127,23 @@ class Step(Approver):
         decision = await asyncio.to_thread(_approvals.decision, self.job.db, approval.id)
         answer = Answer.ONCE if decision == "approve" else Answer.NO
         if decision is None:
-            answer = await self.job.runtime.approver.ask(question)
+            answer = await self._ask_now(question, approval)
         if answer is Answer.NOBODY:
             if self.restarts and (done := self.memo.get("effects")):
                 again = f". Any answer starts the step again, and it has run: {_some(done)}"
                 approval = replace(approval, reason=approval.reason + again)
             await self.park(approval)
         self.asked[question.action] = use + 1
+        return answer
+
+    async def _ask_now(self, question: Question, approval: Approval) -> Answer:
+        """Ask whoever is at the terminal. A no, or silence, is kept as a parked job's is."""
+        answer = Answer.SILENCE  # The asker cancels a question whose time is up.
+        try:
+            answer = await self.job.runtime.approver.ask(question)
+        finally:
+            if answer in (Answer.NO, Answer.SILENCE) and not self.stopping:
+                _approvals.deny(self.job.db, self.job.run, approval)
         return answer
 
     async def decide(self, kind: Kind, action: str, reason: str, occasion: object = 0) -> Decision:
