@@ -20,6 +20,7 @@ from pathlib import Path
 import pexpect
 
 import harness
+from chimera._conversation import taking
 from chimera._conversation.recorder import Recorder
 from chimera.conversation import Conversation
 from chimera.events import MessageAdded, ModelCalled, TurnFinished
@@ -45,7 +46,7 @@ async def save_turn(conversation: Conversation) -> float:
         return TurnFinished(request=REQUEST, text=REPLY)
 
     started = time.process_time()
-    await conversation._turn("chat", REQUEST, answer)
+    await taking.take(conversation, "chat", REQUEST, answer)
     return time.process_time() - started
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from chimera import events as ev
+from chimera._conversation import taking
 from chimera.conversation import Conversation, Options
 from chimera.display import Display, Handled, Typed
 from chimera.errors import ChimeraError
@@ -149,7 +150,7 @@ async def test_a_reply_keeps_its_place_when_interrupted_void_or_stopped(make_run
             runtime.emit(event)
         raise asyncio.CancelledError
 
-    person.chat.handle = lambda text: person.chat._turn("chat", text, work)
+    person.chat.handle = lambda text: taking.take(person.chat, "chat", text, work)
     await person.type("Go")
     texts = [item["text"] for item in person.live.items]
     assert texts == ["Go", "first", "Half", "second", "Stopped."]

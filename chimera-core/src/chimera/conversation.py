@@ -13,25 +13,21 @@ thread is now open). To stop a turn, cancel the task that awaits it.
 
 from __future__ import annotations
 
-import asyncio
-import re
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager, nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-from chimera import _options
-from chimera._conversation import asides
-from chimera._conversation.recorder import Recorder
+from chimera._conversation import asides, commands, confirmation, endings, taking
+from chimera._conversation.options import Options
+from chimera._conversation.stored import delete_thread, newest_thread
 from chimera._conversation.thread import Thread
-from chimera._conversation.turn import FAILED, Turn, explain, receipt
-from chimera.errors import BudgetError, ChimeraError, UsageError, did_you_mean
-from chimera.events import Judged, Notice, Report, TurnFinished
-from chimera.governance import Answer
-from chimera.spending import Tally, dollars
-from chimera.threads import Confirmation, SlashCommand, thread_store
+from chimera._conversation.turn import Turn
+from chimera.events import Report, TurnFinished
+from chimera.spending import Tally
+from chimera.threads import SlashCommand, thread_store
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -39,36 +35,6 @@ if TYPE_CHECKING:
 __all__ = ["Conversation", "Options", "Turn", "delete_thread", "newest_thread"]
 
 _T = TypeVar("_T")
-
-_MAX_CHARACTERS = 1_000_000
-# A path such as /etc/hosts begins a message, not a command.
-_COMMAND = re.compile(r"/([A-Za-z][\w-]*(?::[\w-]+)*)(?:\s+(.*))?", re.DOTALL)
-
-
-@dataclass(kw_only=True)
-class Options:
-    """How a conversation runs. A change applies from the next turn."""
-
-    model: str = ""
-    router: str | None = None
-    max_steps: int | None = None
-    max_usd: float | None = None
-    """The ceiling for the whole thread, across restarts."""
-    compact: bool = True
-    """Near the context window, fold earlier turns into a note instead of leaving them out."""
-    stream: bool = True
-    saved: bool = True
-    """False keeps the thread in memory only."""
-    suggest: bool = False
-    """After each turn, report the facts that seem worth remembering."""
-    role: str = ""
-    tools: Collection[str] | None = None
-    commands: Collection[str] | None = None
-    """The only slash commands to allow, by name. `/attach` and `/solve` reach this machine."""
-    own_commands: Sequence[SlashCommand] = ()
-    """Commands that only this surface has."""
-    shortcuts: bool = False
-    """`!command` runs a command and `@path` brings a file. Only for this machine's owner."""
 
 
 class Conversation:
@@ -111,8 +77,6 @@ class Conversation:
         A turn that was killed is ended, with the changes that it left. Return the number of the
         turn to draw again from, or None if nothing is new.
         """
-        from chimera._conversation import endings
-
         return await endings.refresh(self._thread, self._runtime)
 
     async def switch(self, thread: str | None = None) -> None:
@@ -163,19 +127,7 @@ class Conversation:
 
     def commands(self) -> dict[str, SlashCommand]:
         """Return the slash commands on offer, by name and by alias."""
-        allowed, found = self.options.commands, dict[str, SlashCommand]()
-        shared = self._runtime.all(SlashCommand).values()
-        offered = [command for command in shared if allowed is None or command.name in allowed]
-        for command in (*offered, *self.options.own_commands):
-            for name in (command.name, *command.aliases):
-                if (first := found.setdefault(name, command)) is not command:
-                    rivals = " and ".join(type(c).__module__ for c in (first, command))
-                    raise UsageError(f"{rivals} both give the command /{name}. Remove one.")
-        for finder in offered:
-            for command in finder.discover(self.runtime):
-                for name in (command.name, *command.aliases):
-                    found.setdefault(name, command)
-        return found
+        return commands.offered(self)
 
     async def handle(
         self,
@@ -186,45 +138,21 @@ class Conversation:
         data: str = "",
     ) -> TurnFinished | str:
         """Take what a person typed: `send` a message, or run a command and return its output."""
-        typed = _COMMAND.fullmatch(text.strip())
-        own = {name for c in self.options.own_commands for name in (c.name, *c.aliases)}
-        if typed and typed[1].lower() in own:  # It is about this screen, not the thread.
-            return await self._handle(text, images, documents, data)
-        async with asides.kept(self, text):
-            return await self._handle(text, images, documents, data)
-
-    async def _handle(
-        self, text: str, images: Sequence[str], documents: Sequence[Path], data: str
-    ) -> TurnFinished | str:
-        self._runtime.refresh_settings()
-        if self._is_shell_command(text):
-            from chimera._conversation import shortcuts
-
-            return await shortcuts.run_command(self, text.strip())
-        if not (typed := _COMMAND.fullmatch(text.strip())):
+        keeping = nullcontext() if commands.is_the_surfaces(self, text) else asides.kept(self, text)
+        async with keeping:
+            self._runtime.refresh_settings()
+            if commands.is_one(self, text):
+                return await commands.run(self, text)
             return await self.send(text, images=images, documents=documents, data=data)
-        name, commands = typed[1].lower(), self.commands()
-        if name not in commands:
-            for finder in commands.values():
-                await finder.discover_all(self.runtime)
-            commands = self.commands()
-        if name not in commands:
-            hint = did_you_mean(f"/{name}", (f"/{known}" for known in commands))
-            if not hint and "help" in commands:
-                hint = " See /help."
-            raise UsageError(f"There is no command /{name[:80]} here.{hint}")
-        if output := await commands[name].run(self, typed[2] or ""):
-            self._runtime.emit(Report("command", output, {"command": commands[name].name}))
-        return output
 
     def steer(self, text: str) -> bool:
         """Have the running turn's model read this at its next step, as the person's own words.
 
         False means that no turn is running, or that it is a command: `handle` it afterwards.
         """
-        if not self._in_turn or self._is_shell_command(text) or _COMMAND.fullmatch(text.strip()):
+        if not self._in_turn or commands.is_one(self, text):
             return False
-        if not text.strip() or len(text) > _MAX_CHARACTERS:
+        if not text.strip() or len(text) > taking.MAX_CHARACTERS:
             return False
         self._steering.append(text)
         return True
@@ -234,9 +162,6 @@ class Conversation:
         unheard = list(self._steering)
         self._steering.clear()
         return unheard
-
-    def _is_shell_command(self, text: str) -> bool:
-        return self.options.shortcuts and text.lstrip().startswith("!")
 
     async def send(
         self,
@@ -296,7 +221,7 @@ class Conversation:
 
     async def pay_for(self, work: Callable[[Runtime], Awaitable[_T]]) -> _T:
         """Do work that is no turn, such as a transcription, on this thread's bill and ceiling."""
-        async with self._spending() as (runtime, _):
+        async with taking.spending(self) as (runtime, _):
             return await work(runtime)
 
     def attach(self, path: Path) -> Literal["image", "document"]:
@@ -336,7 +261,7 @@ class Conversation:
         """Fold the earlier turns into a note for the model. Return how many."""
         from chimera._conversation import context
 
-        async with self._spending() as (runtime, _):
+        async with taking.spending(self) as (runtime, _):
             return await context.fold(self._thread, runtime, self.options.model, len(self.turns))
 
     async def cost_by_model(self) -> Mapping[str, Tally]:
@@ -346,135 +271,4 @@ class Conversation:
 
     async def confirm(self, action: str, reason: str) -> bool:
         """Put a yes-or-no question to the person. The answer is recorded like any approval."""
-        runtime = self.runtime
-        timeout = runtime.settings[_options.APPROVAL_TIMEOUT]
-        question = Confirmation(action=action, reason=reason, timeout=timeout)
-        try:
-            answer = await asyncio.wait_for(runtime.approver.ask(question), timeout)
-        except TimeoutError:
-            answer = Answer.SILENCE
-        await runtime.record(
-            Judged(
-                call_id="",
-                tool="confirm",
-                arguments={"action": action},
-                level="REVIEW",
-                reason=reason,
-                check="conversation",
-                outcome="approved" if answer.approves else "refused",
-                answer=answer.value,
-            )
-        )
-        if answer in (Answer.SILENCE, Answer.NOBODY):
-            why = "no answer came in time" if answer is Answer.SILENCE else "nobody is there to ask"
-            runtime.emit(Notice(f"Refused, because {why}.", "warning"))
-        return answer.approves
-
-    @asynccontextmanager
-    async def _held(self) -> AsyncIterator[None]:
-        """Have the thread alone, with no turn left open in it."""
-        async with self._thread.held():
-            if self._thread.has_open_turn:
-                from chimera._conversation import endings
-
-                await endings.end_killed(self._thread, self._runtime)
-            yield
-
-    @asynccontextmanager
-    async def _spending(self) -> AsyncIterator[tuple[Runtime, Recorder]]:
-        """Hold the thread, and give a view whose calls are charged to it."""
-        thread = self._thread
-        async with self._held():
-            self._runtime.refresh_settings()
-            limit, spent = self.options.max_usd, thread.total.usd
-            if limit is not None and spent and spent >= limit:
-                raise BudgetError(
-                    f"Not sent: this thread has spent {dollars(spent)} of its {dollars(limit)} "
-                    "ceiling. Raise --max-usd, or start another with /new."
-                )
-            recorder = Recorder(thread, self._runtime)
-            left = None if limit is None else limit - spent
-            runtime = self._runtime.derive(
-                max_usd=left,
-                sink=recorder,
-                thread=thread.id,
-                ledger=thread.ledger,
-                steering=self._steering,
-            )
-            # `agent` is one turn, which shares the run of the command.
-            run = nullcontext(runtime) if runtime.command == "agent" else runtime.new_run()
-            try:
-                with run as runtime:
-                    recorder.run_id = runtime.run_id
-                    yield runtime, recorder
-            finally:
-                if runtime.budget.total.calls:
-                    self._runtime.emit(receipt(runtime.budget.total, self.budget_left))
-
-    async def _turn(
-        self,
-        kind: str,
-        request: str,
-        work: Callable[[Runtime, Recorder], Awaitable[TurnFinished]],
-        *,
-        attached: Sequence[str] = (),
-        verify: str | None = None,
-    ) -> TurnFinished:
-        """Store the request, do the work, and store how it ended, whatever happens."""
-        if not request.strip():
-            raise UsageError("The message is empty. Say what to do.")
-        if len(request) > _MAX_CHARACTERS:
-            raise UsageError(f"A message holds up to {_MAX_CHARACTERS:,} characters. Use /attach.")
-        async with asides.turn(), self._spending() as (runtime, recorder):
-            recorder.begin(kind, request, attached, verify)
-            self._in_turn = True
-            try:
-                await self._thread.flush()
-                finished = await work(runtime, recorder)
-            except asyncio.CancelledError:
-                await self._break_off(runtime, recorder, "interrupted", "Stopped by the user.")
-                raise
-            except Exception as error:
-                await self._break_off(runtime, recorder, "failed", FAILED + explain(error))
-                raise
-            finally:
-                self._in_turn = False
-            recorder.end(finished.stop, finished.note, finished.journal, self.budget_left)
-        return finished
-
-    async def _break_off(self, runtime: Runtime, recorder: Recorder, stop: str, note: str) -> None:
-        from chimera._conversation import endings
-
-        found: dict[str, Any] = {}
-        try:
-            found, report = await endings.leftovers(self._thread, runtime, killed=False)
-            if report:
-                runtime.emit(report)
-        finally:
-            recorder.end(stop, note, budget_left=self.budget_left, **found)
-
-
-async def newest_thread(runtime: Runtime) -> str | None:
-    """Return the id of the thread last used in `runtime.scope`, if there is one."""
-    async for thread in thread_store(runtime).threads():
-        if thread.first.get("scope") == runtime.scope:
-            return thread.id
-    return None
-
-
-async def delete_thread(runtime: Runtime, thread: str) -> None:
-    """Remove a thread, with its snapshots and its rows in the history."""
-    from chimera import blocking
-    from chimera._conversation import changes
-    from chimera.contracts import Capability
-
-    store = thread_store(runtime)
-    loaded = Thread(runtime, store, thread)
-    async with loaded.held():
-        if not (await store.read(thread))[0]:
-            hint = did_you_mean(thread, [known.id async for known in store.threads()])
-            raise ChimeraError(f"There is no thread {thread}.{hint or ' See `chimera sessions`.'}")
-        if "memory_forget_thread" in runtime.all(Capability):
-            await runtime.invoke("memory_forget_thread", {"thread": thread})
-        await blocking.in_thread(lambda: changes.delete_snapshots(loaded, runtime))
-        await store.delete(thread)
+        return await confirmation.ask(self.runtime, action, reason)

@@ -10,11 +10,11 @@ A surface only draws items. It adds `Typed` before it handles a line, and `Handl
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import field, replace
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from chimera import events
+from chimera._conversation import reports
+from chimera._conversation.sheet import Item, Sheet
 from chimera._conversation.turn import (
     FAILED,
     Handled,
@@ -24,7 +24,6 @@ from chimera._conversation.turn import (
     receipt,
     simplified,
 )
-from chimera._dataclasses import dataclass
 from chimera._text import one_line, printable
 
 __all__ = ["Display", "Handled", "Item", "Typed", "describe"]
@@ -34,24 +33,6 @@ _LIVE_OUTPUT = 4000
 _TAIL_LINES = 12
 
 
-@dataclass(frozen=True)
-class Item:
-    """One thing on a screen. A surface that does not know its `type` shows `text`, if any.
-
-    docs/guides/chat.md lists the types, with the `data` of each.
-    """
-
-    id: int
-    """Counts up from 0. A changed item keeps its id, and so its place."""
-    turn: int
-    type: str
-    text: str = ""
-    level: str = "info"
-    status: str = "done"
-    """Or "running", "stopped", or the status that a tool's call finished with."""
-    data: Mapping[str, Any] = field(default_factory=dict)
-
-
 class Display:
     """A sink, for one thread at a time. It keeps only the items that may still change.
 
@@ -59,17 +40,16 @@ class Display:
     """
 
     def __init__(self, draw: Callable[[Item, Item | None], None]) -> None:
-        self.progress: events.Progress | None = None
-        """The long work under way, until there is something else to show."""
-        self._draw = draw
-        self._count = 0
-        self._turn = -1
-        self._open: dict[str, Item] = {}
-        """By type, the items that later events add to."""
+        self._sheet = Sheet(draw)
         self._calls: list[tuple[str, Item]] = []
         self._used_tools = False
         self._solving = False
         """A solve takes back its own changes when it is stopped."""
+
+    @property
+    def progress(self) -> events.Progress | None:
+        """The long work under way, until there is something else to show."""
+        return self._sheet.progress
 
     def replay(self, turns: Sequence[Turn], start: int = 0) -> None:
         """Draw a thread from turn number `start` on, as it was drawn when it happened."""
@@ -94,13 +74,15 @@ class Display:
         match simplified(event):
             case Typed(text):
                 self._close()
-                self._add_open("request", text, attached=(), verify=None)
+                self._sheet.add_open("request", text, attached=(), verify=None)
             case TurnStarted() as started:
                 self._begin(started)
             case events.TextDelta() | events.ReasoningDelta() as delta:
                 self._extend_reply(delta)
-            case events.ReplyDiscarded() if "reply" in self._open:
-                self._change(self._open.pop("reply"), type="gone", text="", status="done")
+            case events.ReplyDiscarded() if "reply" in self._sheet.open:
+                self._sheet.change(
+                    self._sheet.open.pop("reply"), type="gone", text="", status="done"
+                )
             case events.MessageAdded() as added:
                 self._end_reply(added)
             case events.ToolStarted() as call:
@@ -110,90 +92,71 @@ class Display:
             case events.ToolFinished() as result:
                 self._finish_call(result)
             case events.Notice() as notice:
-                self._notice(notice)
+                reports.show_notice(self._sheet, notice)
             case events.Progress(_, done, total) as progress:
-                self.progress = None if total and done >= total else progress
+                self._sheet.progress = None if total and done >= total else progress
             case events.Report() as report:
-                self._report(report)
+                reports.show(self._sheet, report)
             case events.TurnFinished() as finished:
-                self._change(self._ending(), data={"lines": finished.summary()})
+                self._sheet.change(reports.ending(self._sheet), data={"lines": finished.summary()})
                 self._used_tools = False
             case Handled() as handled:
                 self._end(handled)
 
-    def _add(
-        self, type: str, text: str, level: str = "info", status: str = "done", /, **data: Any
-    ) -> Item:
-        item = Item(self._count, self._turn, type, text, level, status, data)
-        self._count += 1
-        self.progress = None
-        self._draw(item, None)
-        return item
-
-    def _add_open(self, type: str, text: str, status: str = "done", /, **data: Any) -> None:
-        self._open[type] = self._add(type, text, "info", status, **data)
-
-    def _change(self, item: Item, data: Mapping[str, Any] | None = None, **fields: Any) -> Item:
-        changed = replace(item, data={**item.data, **(data or {})}, **fields)
-        if self._open.get(item.type) is item:
-            self._open[item.type] = changed
-        self.progress = None
-        self._draw(changed, item)
-        return changed
-
     def _begin(self, started: TurnStarted) -> None:
         """Show the request as the thread stores it, in place of the line that was typed."""
-        typed = self._open.pop("request", None)
+        typed = self._sheet.open.pop("request", None)
         self._close()
-        self._turn, self._solving = started.number, started.verify is not None
+        self._sheet.turn, self._solving = started.number, started.verify is not None
         data = {"attached": list(started.attached), "verify": started.verify}
         if typed:
-            self._change(typed, data, text=started.typed, turn=started.number)
+            self._sheet.change(typed, data, text=started.typed, turn=started.number)
         else:
-            self._add("request", started.typed, **data)
+            self._sheet.add("request", started.typed, **data)
 
     def _end(self, handled: Handled) -> None:
         hint = " /undo puts back any changes." if self._used_tools and not self._solving else ""
         self._close()
         if handled.stopped:
-            self._add("notice", f"Stopped.{hint}", "warning", "stopped")
+            self._sheet.add("notice", f"Stopped.{hint}", "warning", "stopped")
         elif handled.error:
-            self._add("notice", f"error: {handled.error}", "failure")
+            self._sheet.add("notice", f"error: {handled.error}", "failure")
 
     def _close(self) -> None:
         """Mark what is still running as stopped."""
-        for item in [*self._open.values(), *(item for _, item in self._calls)]:
+        for item in [*self._sheet.open.values(), *(item for _, item in self._calls)]:
             if item.status == "running":
-                self._change(item, status="stopped")
-        self._open, self._calls, self._used_tools, self.progress = {}, [], False, None
+                self._sheet.change(item, status="stopped")
+        self._sheet.open, self._sheet.progress = {}, None
+        self._calls, self._used_tools = [], False
 
     def _extend_reply(self, delta: events.TextDelta | events.ReasoningDelta) -> None:
-        if "reply" not in self._open:
-            self._add_open("reply", "", "running", reasoning="", narrates=False)
-        reply = self._open["reply"]
+        if "reply" not in self._sheet.open:
+            self._sheet.add_open("reply", "", "running", reasoning="", narrates=False)
+        reply = self._sheet.open["reply"]
         if isinstance(delta, events.TextDelta):
-            self._change(reply, text=reply.text + delta.text)
+            self._sheet.change(reply, text=reply.text + delta.text)
         else:
-            self._change(reply, {"reasoning": reply.data["reasoning"] + delta.text})
+            self._sheet.change(reply, {"reasoning": reply.data["reasoning"] + delta.text})
 
     def _end_reply(self, added: events.MessageAdded) -> None:
-        message, streamed = added.message, self._open.pop("reply", None)
+        message, streamed = added.message, self._sheet.open.pop("reply", None)
         if message.role != "assistant":
             if streamed:
-                self._change(streamed, status="done")
+                self._sheet.change(streamed, status="done")
             return
         data = {"reasoning": message.reasoning, "narrates": bool(message.tool_calls)}
-        if (solved := self._open.get("solved")) and message.content == solved.data["summary"]:
+        if (solved := self._sheet.open.get("solved")) and message.content == solved.data["summary"]:
             data["repeats"] = True
         if streamed:
-            self._change(streamed, data, text=message.content, status="done")
+            self._sheet.change(streamed, data, text=message.content, status="done")
         elif message.content.strip() or message.reasoning.strip():
-            self._add("reply", message.content, **data)
+            self._sheet.add("reply", message.content, **data)
 
     def _start_call(self, call: events.ToolStarted) -> None:
         arguments = [[name, printable(_spelt(value))] for name, value in call.arguments.items()]
         data = {"tool": call.tool, "arguments": arguments, "output": ""}
-        item = self._add("tool", describe(call), "info", "running", **data)
+        item = self._sheet.add("tool", describe(call), "info", "running", **data)
         self._calls.append((call.call_id, item))
         self._used_tools = True
 
@@ -207,7 +170,7 @@ class Display:
     def _add_output(self, call_id: str, text: str) -> None:
         if item := self._take_call(call_id):
             output = (item.data["output"] + text)[-_LIVE_OUTPUT:]
-            self._calls.append((call_id, self._change(item, {"output": output})))
+            self._calls.append((call_id, self._sheet.change(item, {"output": output})))
 
     def _finish_call(self, result: events.ToolFinished) -> None:
         if all(running != result.call_id for running, _ in self._calls):
@@ -216,98 +179,7 @@ class Display:
         if item := self._take_call(result.call_id):
             shown = ("output", "reason", "approved", "untrusted", "diff", "seconds")
             data = {name: getattr(result, name) for name in shown}
-            self._change(item, {**data, "tail": _tail(result)}, status=result.status)
-
-    def _ending(self) -> Item:
-        if "ending" not in self._open:
-            self._add_open("ending", "", lines=[], receipt="")
-        return self._open["ending"]
-
-    def _report(self, report: events.Report) -> None:
-        """Any plugin may use any topic, so data of another shape is shown as plain text."""
-        text, data = report.text, report.data
-        match report.topic, data:
-            case "receipt", _:
-                self._change(self._ending(), {"receipt": text})
-            case "command", _:
-                self._add("output", text)
-            case "diff", _:
-                self._diff(report)
-            case "check" | "steering", _:
-                self._add(report.topic, text)
-            case "summary", {"lines": list(lines)} if lines:
-                self._add("ending", "", lines=lines, receipt="")
-            case "plan", {"plan": str(plan)}:
-                self._add("plan", text, plan=plan)
-            case "plan", {"steps": list(steps), "done": int(done)}:
-                self._steps(text, steps, done)
-            case "memory", {"facts": list(facts)}:
-                self._add("notice", text, facts=facts)
-            case "verdict", {"verdict": str()}:
-                self._add("verdict", text, **data)
-            case "attempt", {"number": int(), "reason": str(), "diff": str()}:
-                self._attempt(data)
-            case "solve", {"verified": _}:
-                self._solved(data)
-            case "fusion", {"event": str()}:
-                self._fusion(report)
-            case _ if text:
-                self._add("notice", text)
-
-    def _notice(self, notice: events.Notice) -> None:
-        item = self._add(
-            "heading" if notice.about == "attempt" else "notice", notice.text, notice.level
-        )
-        if notice.about == "attempt_failed":
-            self._open["notice"] = item
-
-    def _diff(self, report: events.Report) -> None:
-        if report.data.get("left"):
-            self._add("notice", "This turn left these changes:")
-        if isinstance(number := report.data.get("turn"), int):
-            self._add("diff", report.text, of_turn=number - 1)
-        else:
-            self._add("diff", report.text)
-
-    def _steps(self, text: str, steps: list[str], done: int) -> None:
-        if earlier := self._open.get("steps"):
-            self._change(earlier, {"replaced": True})
-        self._add_open("steps", text, steps=steps, done=done, replaced=False)
-
-    def _attempt(self, data: Mapping[str, Any]) -> None:
-        if failure := self._open.pop("notice", None):
-            self._change(failure, data, type="attempt")  # It said only what this says.
-        else:
-            self._add("attempt", "", **data)
-
-    def _solved(self, data: Mapping[str, Any]) -> None:
-        self._add_open(
-            "solved",
-            "",
-            verified=data["verified"],
-            kept=bool(data.get("journal")),
-            outcome=data.get("status"),
-            summary=data.get("summary", ""),
-        )
-
-    def _fusion(self, report: events.Report) -> None:
-        match report.data:
-            case {"event": "tier", "tier": str(tier)}:
-                self._add("tier", report.text, tier=tier)
-            case {"event": "start", "panel": [*panel]}:
-                seats = [{"model": model, "status": "skipped"} for model in panel]
-                self._add_open("fusion", "", "running", members=seats, stage="panel")
-            case _ if "fusion" not in self._open:
-                if report.text:
-                    self._add("notice", report.text)
-            case {"event": "stage", "stage": str(stage)}:
-                self._change(self._open["fusion"], {"stage": stage})
-            case {"event": "member", "index": index}:
-                members = enumerate(self._open["fusion"].data["members"])
-                seats = [dict(report.data) if n == index else member for n, member in members]
-                self._change(self._open["fusion"], {"members": seats})
-            case {"event": "done"}:
-                self._change(self._open.pop("fusion"), report.data, text=report.text, status="done")
+            self._sheet.change(item, {**data, "tail": _tail(result)}, status=result.status)
 
 
 def describe(call: events.ToolStarted) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from chimera._conversation import taking
 from chimera.errors import UsageError
 from chimera.events import Report, TurnFinished
 from chimera.executor import Executor
@@ -73,4 +74,4 @@ async def run_command(chat: Conversation, typed: str) -> TurnFinished:
             journal=executor.journal.id if executor.journal else None,
         )
 
-    return await chat._turn("chat", typed, work)
+    return await taking.take(chat, "chat", typed, work)

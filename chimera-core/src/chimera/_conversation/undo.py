@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from chimera import _text, blocking
+from chimera._conversation import taking
 from chimera._conversation.changes import MISSING, journals_of, notable, paths_of
 from chimera._conversation.context import counted
 from chimera._conversation.thread import Thread
@@ -54,7 +55,7 @@ async def can_undo(chat: Conversation) -> bool:
 
 async def undo(chat: Conversation, turns: int | None) -> str:
     thread = chat._thread
-    async with chat._held():
+    async with taking.held(chat):
         if not (found := await _last(chat, turns)):
             return "Nothing to undo: no turn has changes left to put back."
         reasons = _surprises(chat, found)
@@ -72,7 +73,7 @@ async def undo(chat: Conversation, turns: int | None) -> str:
 
 async def redo(chat: Conversation) -> str:
     thread, runtime = chat._thread, chat.runtime
-    async with chat._held():
+    async with taking.held(chat):
         if not thread.undos:
             return "Nothing to redo."
         numbers = sorted(thread.undos[-1])
@@ -88,7 +89,7 @@ async def redo(chat: Conversation) -> str:
 
 
 async def diff(chat: Conversation, turns: int | None) -> str:
-    async with chat._held():
+    async with taking.held(chat):
         found = await _last(chat, turns)
     runtime = chat.runtime
     for number, journals in reversed(found.items()):

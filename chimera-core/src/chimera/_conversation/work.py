@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from chimera._conversation import context, shortcuts
+from chimera._conversation import context, shortcuts, taking
 from chimera._conversation.recorder import Recorder
 from chimera.agent import Agent
 from chimera.capabilities import MEMORY_SUGGEST, SOLVE, SolveArguments
@@ -93,7 +93,7 @@ async def agent(
             await _suggest(runtime, finished.request)
         return finished
 
-    return await chat._turn(kind, text, work, attached=attached)
+    return await taking.take(chat, kind, text, work, attached=attached)
 
 
 async def _suggest(runtime: Runtime, text: str) -> None:
@@ -135,7 +135,7 @@ async def _from_documents(chat: Conversation, text: str, paths: Sequence[Path]) 
             raise UnreadableError(by_name, error.path) from None
         return await _answered(runtime, recorder, text, outcome.output, outcome.reason)
 
-    return await chat._turn("documents", text, work, attached=[path.name for path in paths])
+    return await taking.take(chat, "documents", text, work, attached=[path.name for path in paths])
 
 
 async def task(chat: Conversation, text: str) -> TurnFinished:
@@ -148,7 +148,7 @@ async def task(chat: Conversation, text: str) -> TurnFinished:
         reply = await runtime.complete(request, router=router, stream=chat.options.stream)
         return await _answered(runtime, recorder, text, reply.text, reply.shortfall)
 
-    return await chat._turn("task", text, work)
+    return await taking.take(chat, "task", text, work)
 
 
 async def capability(
@@ -162,7 +162,7 @@ async def capability(
         journal = outcome.data.get("journal")
         return await _answered(runtime, recorder, request, outcome.output, outcome.reason, journal)
 
-    return await chat._turn("chat", request, work)
+    return await taking.take(chat, "chat", request, work)
 
 
 async def solve(chat: Conversation, text: str, verify: str) -> TurnFinished:
@@ -190,7 +190,7 @@ async def solve(chat: Conversation, text: str, verify: str) -> TurnFinished:
         note = "" if outcome.ok else "The task was not solved."
         return await _answered(runtime, recorder, text, outcome.output, note, journal)
 
-    return await chat._turn("solve", text, work, verify=verify)
+    return await taking.take(chat, "solve", text, work, verify=verify)
 
 
 async def _answered(
