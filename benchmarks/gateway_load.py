@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-import itertools
 import json
 import re
 import resource
@@ -20,51 +19,65 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
-from chimera.testing import Received, Reply, ScriptedServer
+from chimera.testing import ScriptedServer
 from harness import cpu_seconds, environment
 from peers import chimera_agent_settings, peer
 
 PATIENCE = 600
 
 
-class Gate:
-    """Holds threads until all have come, then lets them out in file.
+class Model(ScriptedServer):
+    """Answers with the newest ticket in the request, so that a reply to another chat is noticed.
 
-    A `threading.Barrier` would wake thousands at once, and they would use both cores fighting.
+    It runs on one event loop, since a thread for each of thousands of calls would take both cores.
     """
 
-    def __init__(self, parties: int) -> None:
-        self._parties, self._arrivals = parties, itertools.count(1)
-        self._turnstile = threading.Lock()
-        self._turnstile.acquire()
+    delay = 1.0
+    gate: asyncio.Barrier | None = None
 
-    def wait(self) -> None:
-        if next(self._arrivals) == self._parties:
-            self._turnstile.release()
-        if not self._turnstile.acquire(timeout=PATIENCE):
-            raise TimeoutError("not every chat has called the model")
-        time.sleep(0.001)
-        self._turnstile.release()
+    def __enter__(self) -> Self:
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        threading.Thread(target=asyncio.run, args=(self._listen(),), daemon=True).start()
+        return self
 
+    def __exit__(self, *_: object) -> None:
+        """It ends with the process."""
 
-class Model:
-    """Answers with the newest ticket in the request, so that a reply to another chat is noticed."""
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self._listener.getsockname()[1]}/v1"
 
-    def __init__(self, server: ScriptedServer) -> None:
-        self.server, self.delay = server, 1.0
-        self.gate: Gate | None = None
-        server.otherwise = self.reply
+    async def _listen(self) -> None:
+        server = await asyncio.start_server(self._converse, sock=self._listener, backlog=4096)
+        await server.serve_forever()
 
-    def reply(self, request: Received) -> Reply:
-        self.server.requests.clear()
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
+            while True:
+                head = await reader.readuntil(b"\r\n\r\n")
+                kind, body = "application/json", "{}"
+                if size := re.search(rb"(?i)content-length: *(\d+)", head):
+                    kind, body = await self._reply(await reader.readexactly(int(size[1])))
+                fields = f"Content-Type: {kind}\r\nContent-Length: {len(body)}"
+                writer.write(f"HTTP/1.1 200 OK\r\n{fields}\r\n\r\n{body}".encode())
+
+    async def _reply(self, request: bytes) -> tuple[str, str]:
         if self.gate:
-            self.gate.wait()
-        tickets = re.findall(r"ticket-[\w-]+", request.text)
-        return Reply(f"Noted {tickets[-1] if tickets else 'nothing'}.", delay=self.delay)
+            await self.gate.wait()
+        await asyncio.sleep(self.delay)
+        ticket = ["nothing", *re.findall(r"ticket-[\w-]+", request.decode())][-1]
+        message = {"role": "assistant", "content": f"Noted {ticket}."}
+        choice = {"index": 0, "finish_reason": "stop", "message": message, "delta": message}
+        usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+        reply = json.dumps({"id": "r", "model": "scripted", "choices": [choice], "usage": usage})
+        if json.loads(request).get("stream"):
+            return "text/event-stream", f"data: {reply}\n\ndata: [DONE]\n\n"
+        return "application/json", reply
 
 
 @dataclass
@@ -166,10 +179,8 @@ def row(what: str, figure: str, target: str = "", met: bool | None = None) -> No
 def wide(gateway: Gateway, model: Model, chats: int) -> float:
     """Take two turns in every chat at once, and return the CPU milliseconds of a turn."""
     # The model's second starts only when every chat has called it, so that none ends early.
-    waves = []
-    for turn in (1, 2):
-        model.gate = Gate(chats)
-        waves.append(gateway.wave("wide", chats, chats, turn))
+    model.gate = asyncio.Barrier(chats)
+    waves = [gateway.wave("wide", chats, chats, turn) for turn in (1, 2)]
     model.gate = None
     errors, peak = sum(wave.errors for wave in waves), gateway.megabytes("VmHWM")
     limit = 250 if chats <= 1000 else 600
@@ -213,17 +224,16 @@ def main() -> None:
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     ours = [options.chimera, "serve"]
-    with ScriptedServer() as server:
-        model = Model(server)
+    with Model() as model:
         print("| Measure | Figure | Target |\n|---|---|---|")
-        with serving(ours, server) as gateway:
+        with serving(ours, model) as gateway:
             milliseconds = wide(gateway, model, options.at_once)
         if options.peers:
             other = peer(options.peers.resolve(), "chimera-agent")
-            with serving([other, "serve"], server, **chimera_agent_settings(server.url)) as gateway:
+            with serving([other, "serve"], model, **chimera_agent_settings(model.url)) as gateway:
                 against(gateway, milliseconds)
         if options.in_all:
-            with serving(ours, server) as gateway:
+            with serving(ours, model) as gateway:
                 many(gateway, model, options.in_all)
 
 

@@ -1,6 +1,7 @@
 """The connections beneath the OpenAI-compatible provider."""
 
 import asyncio
+import gzip
 import ssl
 import subprocess
 from contextlib import AsyncExitStack
@@ -78,6 +79,59 @@ async def test_trouble_is_transient_and_its_connection_is_dropped(listen, post, 
     assert raised.value.kind == "transient"
     assert await post(url) == ("kept", b"ok")
     assert len(peer.writers) == 2
+
+
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\no\r\n1\r\nk\r\n"
+
+
+@pytest.mark.parametrize(
+    ("reply", "whole"),
+    [
+        (CHUNKED + b"0\r\nX-Note: trailer\r\n\r\n", True),
+        (b"HTTP/1.0 200 OK\r\n\r\nok", True),
+        (b"HTTP/1.1 103 Early Hints\r\nX-Note: early\r\n\r\nHTTP/1.1 200 OK\r\n\r\nok", True),
+        (CHUNKED + b"0\r\n\r\n" + OK, True),
+        (CHUNKED, False),
+        (OK[:-1], False),
+        (b"HTTP/1.1 200 OK\r\n" + b"X-Long: header\r\n" * 20_000 + b"\r\nok", False),
+    ],
+    ids=["chunked", "no length", "interim", "two replies", "cut chunks", "cut body", "long head"],
+)
+async def test_a_reply_counts_only_if_it_is_whole_when_the_server_hangs_up(
+    listen, post, reply, whole
+):
+    async def answer_and_hang_up(reader, writer):
+        await reader.readuntil(b"{}")
+        writer.write(reply)
+        writer.close()
+
+    url = await listen(answer_and_hang_up)
+    if whole:
+        assert await post(url) == (None, b"ok")
+    else:
+        with pytest.raises(ProviderError, match="no connection") as raised:
+            await post(url)
+        assert raised.value.billed
+
+
+async def test_an_address_is_quoted_and_a_header_cannot_add_another(listen, post):
+    url = await listen(peer := Peer(OK))
+    await post(f"{url}/my modèle?v=1%202")
+    assert peer.heads[0].split()[1] == b"/my%20mod%C3%A8le?v=1%202"
+    with pytest.raises(ProviderError, match="control character"):
+        async with http.Connections().post(url, b"{}", {"X-Key": "k\r\nX-Other: 1"}, 30):
+            pass
+
+
+@pytest.mark.parametrize(("status", "found"), [(200, {"a": 1}), (404, {})])
+async def test_a_look_up_reads_compressed_json(listen, status, found):
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 %d X\r\nContent-Encoding: gzip\r\n\r\n" % status)
+        writer.write(gzip.compress(b'{"a": 1}'))
+        writer.close()
+
+    assert await http.look_up(await listen(answer), 30) == found
 
 
 @pytest.mark.parametrize("url", ["http://", "ftp://127.0.0.1/", "http://127.0.0.1:99999/"])

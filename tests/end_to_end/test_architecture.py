@@ -78,7 +78,7 @@ main()
     [
         (["--help"], set()),
         (["guard", "ls"], {"tree_sitter"}),
-        (["run", "hi"], {"httpx"}),
+        (["run", "hi"], set()),
     ],
     ids=["help", "guard", "run"],
 )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
+from chimera._snapshots.store import attempts_file
 from chimera.events import Notice
 
 if TYPE_CHECKING:
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
 
 def revert_killed_attempts(runtime: Runtime) -> None:
     """No turn may build on what a killed solve left unverified."""
+    if not os.path.exists(attempts_file(runtime.workspace, runtime.settings.home)):
+        return
     from chimera.snapshots import Snapshots
 
     for recovery in Snapshots.of(runtime).recover():

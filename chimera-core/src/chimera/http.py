@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+import asyncio
+import json
+import os
 import re
 import ssl
 import time
+import zlib
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from chimera import _text
+from chimera import _sockets, _text
 from chimera._dataclasses import dataclass
 from chimera.errors import UsageError
 from chimera.providers import Failure, ProviderError
 
 if TYPE_CHECKING:
-    import httpcore
     import httpx
 
+_Headers = Mapping[str, str]
+
 _MAX_IDLE = 64
+_GZIP = b"\x1f\x8b"
+_AFTER_SENDING = (_sockets.BrokenReply, ConnectionResetError)
 _OVERFLOW_WORDINGS = (
     r"context.{0,12}(length|window|size|limit)",
     r"(prompt|input) (is )?too long",
@@ -48,26 +55,24 @@ _BY_STATUS: dict[int, Failure] = {
 
 @cache
 def _tls(needed: bool) -> ssl.SSLContext:
-    import httpx
+    """Trust what httpx would. Loading the certificates costs more than a whole plain call."""
+    if not needed:
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if file := os.environ.get("SSL_CERT_FILE"):
+        return ssl.create_default_context(cafile=file)
+    if folder := os.environ.get("SSL_CERT_DIR"):
+        return ssl.create_default_context(capath=folder)
+    import certifi
 
-    # Loading the certificates costs more than a whole plain call.
-    return httpx.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return ssl.create_default_context(cafile=certifi.where())
 
 
 @lru_cache(maxsize=64)
-def _parsed(url: str) -> tuple[httpcore.URL, bytes]:
-    """Return an address as httpcore takes it, and its Host header."""
-    import httpcore
-    import httpx
-
+def _parsed(url: str) -> _sockets.Address:
     try:
-        found = httpx.URL(url)
-    except httpx.InvalidURL as error:
+        return _sockets.address(url)
+    except ValueError as error:
         raise ProviderError(f"{url} is not a valid address ({error})") from None
-    if found.scheme not in ("http", "https") or not found.host or (found.port or 0) > 65535:
-        raise ProviderError(f"{url} is not a valid address")
-    parts = {"scheme": found.raw_scheme, "host": found.raw_host, "target": found.raw_path}
-    return httpcore.URL(**parts, port=found.port), found.netloc
 
 
 def _on_this_machine(url: str) -> bool:
@@ -100,7 +105,7 @@ class Connections:
 
     def __init__(self) -> None:
         self._clients: defaultdict[str, list[httpx.AsyncClient]] = defaultdict(list)
-        self._direct: defaultdict[str, deque[httpcore.AsyncHTTP11Connection]] = defaultdict(deque)
+        self._direct: defaultdict[str, deque[_sockets.Connection]] = defaultdict(deque)
 
     @asynccontextmanager
     async def to(self, base: str) -> AsyncIterator[httpx.AsyncClient]:
@@ -122,23 +127,19 @@ class Connections:
 
         Trouble on the way, and `timeout` seconds of silence, raise `ProviderError`.
         """
-        import httpcore
-        import httpx
-
-        _parsed(url)
-        send = self._by_proxy if self._has_proxy and not _on_this_machine(url) else self._directly
         try:
-            async with send(url, content, headers, timeout or None) as response:
+            async with self._request("POST", url, content, headers, timeout or None) as response:
                 yield response
-        except (TimeoutError, httpx.TimeoutException):
+        except TimeoutError:
             silence = f"{url} was silent for too long (CHIMERA_TIMEOUT is {timeout:g} s)"
             raise ProviderError(silence, "transient", billed=True) from None
-        except (OSError, httpcore.NetworkError, httpcore.ProtocolError, httpx.HTTPError) as error:
+        except OSError as error:
             cause = str(error) or type(error).__name__
             if isinstance(error, ConnectionRefusedError):
                 cause = "nothing is listening there"
             problem = f"no connection to {url} ({cause})"
-            raise ProviderError(problem, "transient", billed=may_have_arrived(error)) from None
+            billed = isinstance(error, _AFTER_SENDING)
+            raise ProviderError(problem, "transient", billed=billed) from None
 
     async def close(self) -> None:
         for clients in self._clients.values():
@@ -146,7 +147,7 @@ class Connections:
                 await clients.pop().aclose()
         for connections in self._direct.values():
             while connections:
-                await connections.pop().aclose()
+                connections.pop().close()
 
     @cached_property
     def _has_proxy(self) -> bool:
@@ -154,62 +155,64 @@ class Connections:
 
         return bool(getproxies().keys() & {"http", "https", "all"})
 
+    def _request(
+        self, method: str, url: str, content: bytes, headers: _Headers, silence: float | None
+    ) -> AbstractAsyncContextManager[Response]:
+        """Either way, trouble on the network raises an `OSError`."""
+        _parsed(url)
+        if not _on_this_machine(url) and self._has_proxy:
+            return self._by_proxy(method, url, content, headers, silence)
+        return self._directly(method, url, content, headers, silence)
+
     @asynccontextmanager
     async def _by_proxy(
-        self, url: str, content: bytes, headers: Mapping[str, str], silence: float | None
+        self, method: str, url: str, content: bytes, headers: _Headers, silence: float | None
     ) -> AsyncIterator[Response]:
-        async with (
-            self.to(url) as client,
-            client.stream("POST", url, content=content, headers=headers, timeout=silence) as reply,
-        ):
-            yield Response(reply.status_code, reply.headers, reply.aiter_bytes())
+        import httpx
+
+        options: dict[str, Any] = {"content": content, "headers": headers, "timeout": silence}
+        try:
+            async with self.to(url) as client, client.stream(method, url, **options) as reply:
+                yield Response(reply.status_code, reply.headers, reply.aiter_bytes())
+        except httpx.TimeoutException:
+            raise TimeoutError from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            kind = _sockets.BrokenReply if may_have_arrived(error) else ConnectionError
+            raise kind(str(error) or type(error).__name__) from None
 
     @asynccontextmanager
     async def _directly(
-        self, url: str, content: bytes, headers: Mapping[str, str], silence: float | None
+        self, method: str, url: str, content: bytes, headers: _Headers, silence: float | None
     ) -> AsyncIterator[Response]:
-        import httpcore
-
-        address, host = _parsed(url)
-        fields = [(b"Host", host), (b"Content-Length", b"%d" % len(content))]
-        fields += [(name.encode(), value.encode()) for name, value in headers.items()]
-        limits = {"timeout": {"read": silence, "write": silence}}
-        request = httpcore.Request(
-            b"POST", address, headers=fields, content=content, extensions=limits
-        )
         idle, connection = self._direct[url], await self._connection(url)
         try:
-            reply = await connection.handle_async_request(request)
-            named = {k.decode("latin-1").lower(): v.decode("latin-1") for k, v in reply.headers}
-            yield Response(reply.status, named, reply.aiter_stream())
-            await reply.aclose()
+            status, named = await connection.request(
+                method, _parsed(url), headers, content, silence
+            )
+            yield Response(status, named, connection.body(silence))
         finally:
-            if connection.is_idle():
+            if connection.is_reusable:
                 idle.append(connection)
             else:
-                await connection.aclose()
-            while idle and idle[0].has_expired():
-                await idle.popleft().aclose()
+                connection.close()
+            while idle and not idle[0].is_reusable:
+                idle.popleft().close()
 
-    async def _connection(self, url: str) -> httpcore.AsyncHTTP11Connection:
-        idle = self._direct[url]
+    async def _connection(self, url: str) -> _sockets.Connection:
+        idle, address = self._direct[url], _parsed(url)
         while idle:
-            if not (connection := idle.pop()).has_expired():
+            if (connection := idle.pop()).is_reusable:
                 return connection
-            await connection.aclose()
-        from chimera import _sockets
-
-        origin = _parsed(url)[0].origin
-        return await _sockets.connect(origin, _tls(True) if origin.scheme == b"https" else None)
+            connection.close()
+        return await _sockets.connect(address, _tls(True) if address.secure else None)
 
 
 def may_have_arrived(error: BaseException) -> bool:
     """Say whether a request that ended in this network error may have reached the server."""
-    import httpcore
     import httpx
 
     broken = (httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError, httpx.DecodingError)
-    return isinstance(error, (*broken, httpcore.RemoteProtocolError, ConnectionResetError))
+    return isinstance(error, (*broken, *_AFTER_SENDING))
 
 
 async def look_up(
@@ -219,16 +222,26 @@ async def look_up(
 
     With `post`, the request is a POST of that JSON.
     """
-    import httpx
-
+    method, content = "GET", b""
+    fields = {"User-Agent": "chimera", "Accept-Encoding": "gzip", **(headers or {})}
+    if post:
+        method, content = "POST", json.dumps(post).encode()
+        fields["Content-Type"] = "application/json"
+    connections = Connections()
     try:
-        async with _new_client(url) as client:
-            method = "POST" if post else "GET"
-            reply = await client.request(method, url, json=post, headers=headers, timeout=timeout)
-            found = reply.raise_for_status().json()
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, UsageError):
+        async with AsyncExitStack() as stack:
+            async with asyncio.timeout(timeout):  # Connecting counts too.
+                request = connections._request(method, url, content, fields, timeout)
+                response = await stack.enter_async_context(request)
+            body = b"".join([chunk async for chunk in response.body])
+        if body.startswith(_GZIP):
+            body = zlib.decompress(body, wbits=31)
+        found = json.loads(body)
+    except (OSError, ValueError, zlib.error, ProviderError, UsageError):
         return {}
-    return found if isinstance(found, dict) else {}
+    finally:
+        await connections.close()
+    return found if isinstance(found, dict) and response.status < 300 else {}
 
 
 def failure(status: object, detail: object, headers: Mapping[str, str]) -> ProviderError:

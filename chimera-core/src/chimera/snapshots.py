@@ -11,7 +11,6 @@ Everything here blocks, so asynchronous callers use a worker thread.
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -31,9 +30,11 @@ from chimera._snapshots.store import (
     FORMAT,
     SnapshotError,
     Store,
+    attempts_file,
     key,
     read_json,
     state_folder,
+    writable,
     write_json,
 )
 from chimera._snapshots.tree import Workspace, unprotected
@@ -86,10 +87,8 @@ class Snapshots:
             Store(folder, home, budget=max_store_bytes)
             for folder in (home / "snapshots", state / key(home))
         ]
-        self._attempts = state / f"attempt-{key(root)}.json"
-        if not _writable(state):
-            self._attempts = self._stores[0].folder / self._attempts.name
-        elif home.is_relative_to(root):
+        self._attempts = attempts_file(root, home)
+        if writable(state) and home.is_relative_to(root):
             self._stores.reverse()
         private = [p for p in (home, home / "snapshots", state) if root in p.parents]
         hidden = frozenset(path.relative_to(root).as_posix() for path in private)
@@ -234,7 +233,3 @@ def _take_back(killed: Journal) -> Restored:
         if found and (found[1] / "logs/HEAD").stat().st_mtime_ns > died and not killed.reverted:
             return killed._leaving(Restored(), killed._net().edits)
     return killed.revert()
-
-
-def _writable(folder: Path) -> bool:
-    return os.access(next(p for p in (folder, *folder.parents) if os.path.exists(p)), os.W_OK)

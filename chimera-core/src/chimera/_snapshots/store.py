@@ -41,6 +41,18 @@ def key(path: Path) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:20]
 
 
+def writable(folder: Path) -> bool:
+    return os.access(next(p for p in (folder, *folder.parents) if os.path.exists(p)), os.W_OK)
+
+
+def attempts_file(workspace: Path, home: Path) -> Path:
+    """The list of a workspace's unsettled attempts. It exists only while there are some."""
+    folder = state_folder()
+    if not writable(folder):
+        folder = home.resolve() / "snapshots"
+    return folder / f"attempt-{key(workspace.resolve())}.json"
+
+
 def write_json(path: Path, data: dict[str, Any]) -> None:
     draft = path.with_name(f"{secrets.token_hex(8)}.tmp")
     try:
