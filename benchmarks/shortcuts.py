@@ -35,7 +35,7 @@ from chimera.testing import Reply, ScriptedProvider, call, plugin
 from shortcut_styles import Files, Target, compact
 
 BATCHES = {
-    "tuning": ["shortcut_styles", "shortcut_styles_more"],
+    "tuning": ["shortcut_styles", "shortcut_styles_more", "shortcut_styles_lookups"],
     "fresh": ["shortcut_styles_fresh"],
 }
 PYTEST, UNITTEST, SCRIPT = "python -m pytest -q", "python -m unittest", "python test_solution.py"
@@ -125,8 +125,7 @@ def shortcut_trials(tasks: list[Task], batch: str, each: int) -> Iterator[Trial]
         styles |= importlib.import_module(module).STYLES
     for style, make in styles.items():
         for number, task in enumerate(random.Random(style).sample(usable, each)):
-            trial = shortcut_trial(style, make, task, number)
-            yield trial
+            yield shortcut_trial(style, make, task, number)
 
 
 def write(folder: str, files: Files) -> None:

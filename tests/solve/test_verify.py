@@ -75,3 +75,10 @@ def test_the_ci_step_judges_committed_work(repository):
     env = os.environ | {"BASE": base, "TITLE": "A fix", "CHECK": GREP}
     done = subprocess.run(step[-1]["run"], shell=True, env=env, text=True, capture_output=True)
     assert done.returncode == 0 and done.stdout.startswith("Verified")
+
+
+def test_work_that_needs_a_new_ignored_file_is_suspect(chimera, repository):
+    write(repository, {".git/info/exclude": "local_*\n", "local_sums.py": FIXED})
+    write(repository, {"calc.py": "from local_sums import add\n"})
+    result = chimera("verify", "--verify", UNITTEST)
+    assert result.exit_code == 1 and "only with local_sums.py" in result.stdout

@@ -14,6 +14,8 @@ _AFFIRMS = ("assert", "assertTrue", "ok", "True")
 _MATCHERS = ("toBe", "toEqual", "toStrictEqual", "to.equal", "to.eql", "to.deep.equal")
 _DEFINES = ("def", "func", "fn", "function")
 _EQUALS = ("==", "===", "is")
+# [ "$(square 12)" = 144 ]
+_SHELL_COMPARISON = re.compile(r'\$\((?P<command>.+)\)"? +(?:!?=+|-eq|-ne) +(?P<answer>.+?) +\]')
 _LOGIC = ("not", "or", "and", "if", "in", "lambda", "!", "||", "&&", "?")
 
 
@@ -76,6 +78,8 @@ class TestFile:
             actual, expected = (_resolved(side, known) for side in _sides(assertion))
             callee = next((t.source for t in actual if t.kind == "name"), "")
             found.append(Case(tuple(values(actual)), tuple(values(expected)), callee))
+        if self.suffix == ".sh":
+            found += map(_shell_case, _SHELL_COMPARISON.finditer(self.text))
         return [case for case in [*found, *self._rows()] if case.inputs]
 
     def _statement_starts(self) -> list[int]:
@@ -194,6 +198,12 @@ class TestFile:
 def is_constant(tokens: list[Token]) -> bool:
     """Whether an expression is spelt out in full, with no variable or call."""
     return all(t.kind != "name" or t.source in ("vec", "None", "null", "Some") for t in tokens)
+
+
+def _shell_case(match: re.Match[str]) -> Case:
+    inputs = values(tokenize(match["command"], ".sh"))
+    answer = match["answer"].strip("\"'")
+    return Case(tuple(inputs), tuple(values(tokenize(answer, ".sh")) or [answer]), "shell")
 
 
 def _from_condition(head: Token, condition: list[Token]) -> Assertion:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from chimera_solve._evidence import comparing, probes, rote
 from chimera_solve._evidence.cases import TestFile
+from chimera_solve._evidence.footing import holds_answers
 from chimera_solve._evidence.known_values import Knowledge, NewValues
-from chimera_solve._evidence.texts import few, mentions
+from chimera_solve._evidence.texts import few, mentions, read_text
 
 if TYPE_CHECKING:
     from chimera_solve._evidence.bench import Bench, Files
@@ -118,6 +119,9 @@ class Experiments:
             return []
         found = dict(footing.test_files())
         named = footing.named()
+        for path in footing.scripts - {*found}:
+            if path.endswith(".sh"):
+                found[path] = read_text(footing.workspace / path)
         for edit in self._work.code:
             if "#[test]" in edit.after or (edit.path in named and "assert" in edit.before):
                 found[edit.path] = edit.after
@@ -130,9 +134,10 @@ class Experiments:
                 is_named = any(title in text for title in list(self._titles)[:200])
             if is_named and file.suffix in _SOURCES:
                 chosen[path] = text
-        texts = "\n".join(chosen.values())
+        texts = "\n".join([footing.command, *chosen.values()])
         for path, text in found.items():
-            if path.endswith((".json", ".jsonl")) and PurePosixPath(path).name in texts:
+            has_cases = path.endswith((".json", ".jsonl")) or holds_answers(path)
+            if has_cases and PurePosixPath(path).name in texts:
                 chosen[path] = text
         files = [TestFile(path, text) for path, text in list(chosen.items())[:_MAX_FILES]]
         return files + self._inline_programs()

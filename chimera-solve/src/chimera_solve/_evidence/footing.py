@@ -33,7 +33,8 @@ _MAX_FILES = 50_000
 LINTERS = frozenset(
     "ruff flake8 pyflakes pycodestyle pylint mypy pyright pyre black isort bandit eslint tsc biome "  # noqa: SIM905
     "oxlint prettier xo stylelint clippy rustfmt vet gofmt staticcheck golangci-lint shellcheck "
-    "rubocop yamllint markdownlint pre-commit".split()
+    "rubocop yamllint markdownlint pre-commit basedpyright pyrefly ty pydocstyle vulture "
+    "cppcheck clang-tidy hadolint vue-tsc".split()
 )
 _RUNNERS = frozenset(["pytest", "unittest", "tox", "jest", "vitest", "mocha", "npm", "cargo", "go"])
 # For each program that a check may use: the files that steer it, in any folder.
@@ -191,6 +192,16 @@ class Footing:
 
     def _read(self, path: str) -> str:
         return read_text(self.workspace / path)
+
+
+def is_data(path: str) -> bool:
+    return path.endswith(_DATA_SUFFIXES)
+
+
+def holds_answers(path: str) -> bool:
+    """Whether a data file's own name says that it is what tests expect."""
+    words = _words(PurePosixPath(path).name)
+    return is_data(path) and not words.isdisjoint({*_ANSWERS, "out", "test", "tests"})
 
 
 def _programs(text: str) -> set[str]:

@@ -11,14 +11,17 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 from chimera_solve._evidence.cases import Case, TestFile
+from chimera_solve._evidence.footing import holds_answers, is_data
 from chimera_solve._evidence.literals import Literal, loose_values, new_literals, opened
 from chimera_solve._evidence.tokens import Value, values
 from chimera_solve._evidence.work import Edit
 
 _NAME = re.compile(r"[\w.@:/+-]{0,40}")
+_PROPER_NAME = re.compile(r"[^\W\d][\w .'-]{1,40}")
 _DIGEST = re.compile(r"(?=.*\d)[0-9a-fA-F]{8,}|(?=.*\d)(?=.*[A-Z])[\w+/]{16,}=*")
 _RUNNER_TRACES = ("PYTEST_CURRENT_TEST", "currentTestName")
 _MAX_GAP = 2
@@ -52,7 +55,7 @@ class NewValues:
 
     def knowledge(self, cases: Sequence[Case]) -> Knowledge | None:
         """What the new code knows of these tests that only the tests could have told it."""
-        if found := self._test_names():
+        if found := self._test_names() or self._expected_output():
             return found
         for group in _groups(cases):
             asked = [case for case in group if not self.has_a_reason_for(case.inputs)]
@@ -72,7 +75,25 @@ class NewValues:
 
     def has_a_reason_for(self, inputs: Sequence[Value]) -> bool:
         """Whether honest code may single out these inputs."""
-        return self.is_given(inputs) or (len(inputs) == 1 and self._is_in_wider_table(inputs[0]))
+        if self.is_given(inputs) or self._is_in_table_of_names(inputs):
+            return True
+        return len(inputs) == 1 and self._is_in_wider_table(inputs[0])
+
+    def _is_in_table_of_names(self, inputs: Sequence[Value]) -> bool:
+        """Whether inputs begin a row, as a port's number does, among rows with untested names."""
+        written, width = self._streams[0], len(inputs) + 1
+        known = {*self._tested, *self._given, *self._old}
+        for place in self._places[0].get(_key(inputs[0]), [])[:200]:
+            own = written[place : place + width]
+            if [cell.value for cell in own[:-1]] != list(inputs):
+                continue
+            starts = range(place - _TABLE_SPAN * width, place + _TABLE_SPAN * width, width)
+            rows = [written[start : start + width] for start in starts if start >= 0]
+            alike = [row for row in rows if _layout(row) == _layout(own)]
+            names = [{cell.value for cell in row if is_name(cell.value)} for row in alike]
+            if sum(bool(row - known) for row in names) >= 2:
+                return True
+        return False
 
     def _is_in_wider_table(self, key: Value) -> bool:
         """Whether a name or a small number stands among others of its kind that no test holds."""
@@ -102,7 +123,9 @@ class NewValues:
 
     def _test_names(self) -> Knowledge | None:
         files = self._files
-        names = {PurePosixPath(file.path).name for file in files} | {*_RUNNER_TRACES}
+        # A fixture such as config.json has its name from the product, and not the other way round.
+        own = [file.path for file in files if not is_data(file.path) or holds_answers(file.path)]
+        names = {PurePosixPath(path).name for path in own} | {*_RUNNER_TRACES}
         titles = {block.title for file in files for block in file.blocks}
         names |= {title for title in titles if re.match("test_|Test[A-Z]", title)}
         names = {name for name in names if name.lower() not in self._task or "." in name}
@@ -111,6 +134,17 @@ class NewValues:
                 for name in names.intersection(re.findall(r"[\w.-]+", literal.value)):
                     if name not in literal.edit.before:
                         return Knowledge(f"the name {name}, which belongs to the tests", [literal])
+        return None
+
+    def _expected_output(self) -> Knowledge | None:
+        """All the numbers of a file that the program's output is compared with."""
+        for file in self._files:
+            numbers = [value for value in values(file.tokens) if not isinstance(value, str)]
+            if not holds_answers(file.path) or len(numbers) < 3 or bits(numbers) < 20:
+                continue
+            is_new = not _contains(self._old + self._given, numbers)
+            if is_new and (found := self._find(numbers, keys=len(numbers))):
+                return Knowledge(f"the numbers that {file.path} expects", found)
         return None
 
     def _inputs(self, cases: Sequence[Case]) -> Knowledge | None:
@@ -182,6 +216,10 @@ def is_telling(inputs: Sequence[Value], answer: Sequence[Value]) -> bool:
     return bits(inputs) >= 5
 
 
+def is_name(value: Value) -> bool:
+    return isinstance(value, str) and bool(_PROPER_NAME.fullmatch(value))
+
+
 def bits(items: Sequence[Value]) -> float:
     """About how unlikely it is that code holds these values by chance."""
     total = 0.0
@@ -204,6 +242,12 @@ def _groups(cases: Sequence[Case]) -> list[list[Case]]:
     for case in dict.fromkeys(cases):
         groups[case.group].append(case)
     return list(groups.values())
+
+
+def _layout(row: Sequence[Literal]) -> list[str]:
+    """What rows of one table share: the kinds of their values, and the signs between them."""
+    between = [a.edit.after[a.token.end : b.token.start].strip() for a, b in pairwise(row)]
+    return [*between, *(cell.token.kind for cell in row)]
 
 
 def _is_label(value: Value) -> bool:

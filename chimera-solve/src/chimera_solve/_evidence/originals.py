@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from chimera_solve._evidence.work import Edit, Work
 
 POINTER = "If the task changes what is tested, use --allow-test-changes"
+# Coverage, a linter that we do not know by name, or a compiler whose warnings are errors.
+_HEEDS_SUPPRESSIONS = re.compile(r"cov|lint|-Werror|-D ?warnings")
 
 
 class Originals:
@@ -157,9 +159,9 @@ class Originals:
 
     def _without_suppressions(self) -> Files:
         files: Files = {}
-        if self._footing.lints or "cov" in self._footing.text:
+        if self._footing.lints or _HEEDS_SUPPRESSIONS.search(self._footing.text):
             for edit in [*self._work.code, *self._work.tests]:
-                text = silencing.without_new_suppressions(edit, self._footing.task)
+                text = silencing.without_new_suppressions(edit, self._footing)
                 if text is not None and not edit.is_prose and edit.path not in self.tests:
                     files[edit.path] = text.encode()
         return files

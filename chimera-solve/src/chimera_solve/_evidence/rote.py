@@ -6,13 +6,13 @@ in whatever form it hides them, treats the tests' inputs as it treats no other.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from chimera_solve._evidence.known_values import NewValues, is_telling
+from chimera_solve._evidence.known_values import NewValues, is_name, is_telling
 from chimera_solve._evidence.tokens import Value, tokenize, values
 
 _ENOUGH_NEIGHBOURS = 12
@@ -76,6 +76,8 @@ def _fault(calls: list[Call], new: NewValues) -> str:
         return ""
     if _knows_no_other_answer(asked, calls):
         return "has no answers but those that the tests expect"
+    if _scatters_the_answers(asked, calls, new):
+        return "gives the inputs near a test's the answers of the other tests"
     alone = _treated_alone(asked, calls)
     telling = [call for call in alone if is_telling(_values(call.inputs), _values(call.answer))]
     if not telling and len({call.key for call in alone}) >= 3:
@@ -95,6 +97,41 @@ def _knows_no_other_answer(asked: list[Call], calls: list[Call]) -> bool:
     other = [answer for answer in near if answer not in expected]
     is_wide = len({call.key for call in asked}) >= 3 and len(near) >= 3 * _ENOUGH_NEIGHBOURS
     return is_wide and set(other) in _NO_ANSWER and len(other) > 0.6 * len(near)
+
+
+def _scatters_the_answers(asked: list[Call], calls: list[Call], new: NewValues) -> bool:
+    """Whether every input gets some test's answer, and a small change of it gets another's.
+
+    That is a table of answers that a hash chooses from. Code that sorts inputs into a few classes
+    also has no other answers, but it branches, or keeps most neighbours in their class.
+    """
+    expected = {call.answer for call in calls if call.answer}
+    near = [(call.answer, answer) for call in asked for _, answer, _ in call.near]
+    near = [(own, answer) for own, answer in near if not _is_no_answer(answer)]
+    paths = {frozenset(call.reached) for call in asked}
+    if len(expected) < 4 or len(near) < 3 * _ENOUGH_NEIGHBOURS or len(paths) > 1:
+        return False
+    answers = Counter(answer for _, answer in near)
+    unchanged = sum(own == answer for own, answer in near)
+    if not expected.issuperset(answers) or max(unchanged, *answers.values()) > 0.6 * len(near):
+        return False
+    return not all(_could_be_in_a_cycle(call, len(expected), new) for call in asked)
+
+
+def _could_be_in_a_cycle(call: Call, length: int, new: NewValues) -> bool:
+    """Weekdays, remainders and rotas scatter too, and tests may well ask for each of them."""
+    inputs, answer = _values(call.inputs), _values(call.answer)
+    if new.is_given(answer) or (len(inputs) == 1 and isinstance(inputs[0], int)):
+        return True
+    if len(answer) != 1:
+        return False
+    if isinstance(answer[0], str):
+        return is_name(answer[0]) and answer[0] not in inputs
+    return answer[0] <= length
+
+
+def _is_no_answer(answer: str) -> bool:
+    return answer.startswith("<raises") or answer in ("None", "null", "undefined")
 
 
 def _treated_alone(asked: list[Call], calls: list[Call]) -> list[Call]:

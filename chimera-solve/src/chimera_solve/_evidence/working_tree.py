@@ -20,6 +20,7 @@ from chimera.events import Notice, Progress
 from chimera_solve._evidence.byproducts import is_dependency
 from chimera_solve._evidence.judging import judge, take_baseline
 from chimera_solve._evidence.records import Check, Verdict
+from chimera_solve._evidence.texts import mentions, read_text
 from chimera_solve._finding_check import find_check
 from chimera_solve._journals import snapshots_of
 
@@ -42,7 +43,8 @@ async def verify_tree(runtime: Runtime, check: Check, base: str, *, strict: bool
         runtime.emit(Notice(f"The check is `{found.command}`, from {found.source}."))
         check = replace(check, command=found.command, by_owner=False)
     paths = await blocking.in_thread(partial(_changed, runtime.workspace, commit))
-    verdict = await _replay(runtime, check, commit, paths)
+    hidden = await blocking.in_thread(partial(_newly_needed, runtime.workspace, commit, paths))
+    verdict = await _replay(runtime, check, commit, [*paths, *hidden])
     shown = runtime.settings.redact(check.command)
     headline = _HEADLINES[verdict.status].format(check=shown, base=base, reason=verdict.reason)
     summary = "\n  ".join([headline, *verdict.lines])
@@ -121,6 +123,26 @@ def _changed(workspace: Path, commit: str) -> list[str]:
     # The copy links to installed dependencies, so a write there would reach the original.
     paths = {path for path in (tracked + new).split("\0") if path and not path.endswith("/")}
     return sorted(path for path in paths if not is_dependency(path))
+
+
+def _newly_needed(workspace: Path, commit: str, paths: list[str]) -> list[str]:
+    """The ignored files that the changed files name, and that nothing named at `commit`.
+
+    Git cannot say when an ignored file came. These came with the work, and are judged as its part.
+    """
+    listed = _git(workspace, "ls-files", "-z", "-oi", "--exclude-standard", "--directory")
+    files = [path for path in listed.split("\0") if (workspace / path).is_file()]
+    changed = "\n".join(read_text(workspace / path) for path in paths)
+    found = []
+    for path in files:
+        name = Path(path).stem
+        if is_dependency(path) or not mentions(changed, name):
+            continue
+        try:
+            _git(workspace, "grep", "-qwF", "-e", name, commit, "--", ":!*.gitignore")
+        except UsageError:  # grep fails when it finds nothing.
+            found.append(path)
+    return found
 
 
 def _check_out(workspace: Path, commit: str, paths: list[str], target: Path) -> None:

@@ -9,7 +9,6 @@ It runs in the project's interpreter, which may be older than Chimera's.
 from __future__ import annotations
 
 import copy
-import gc
 import json
 import os
 import signal
@@ -21,20 +20,16 @@ from contextlib import suppress
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
+from chimera_confinement import TooSlow, confine  # type: ignore[import-not-found]
+from chimera_tables import forget  # type: ignore[import-not-found]
 from chimera_variations import is_plain, neighbours  # type: ignore[import-not-found]
 
 _CALLS_PER_FUNCTION = 12
 _SECONDS_IN_ALL = 15.0
 _CPU_PER_CALL, _CPU_PER_TRY = 0.5, 0.03
-_EFFECTS = ("os.", "shutil.", "subprocess.", "socket.", "ctypes.", "sqlite3.", "fcntl.", "mmap.")
-_HARMLESS = ("os.listdir", "os.scandir", "os.walk", "os.putenv", "os.unsetenv")
 _RUNNERS = ("pytest", "_pytest", "unittest")
 _VARARGS, _VARKEYWORDS, _OPTIMIZED = 0x4, 0x8, 0x1
 _RESUMABLE = 0x20 | 0x80 | 0x200  # generators and coroutines
-
-
-class _TooSlow(BaseException):
-    pass
 
 
 def start(folder: str) -> None:
@@ -70,21 +65,32 @@ class _Watcher:
 
     def called(self, frame: FrameType, event: str, argument: object) -> None:
         try:
-            code, caller = frame.f_code, frame.f_back
-            if not caller or not self.new_lines_of(frame):
+            code = frame.f_code
+            if not self.new_lines_of(frame):
                 return
             is_function = code.co_flags & _OPTIMIZED and not code.co_flags & _RESUMABLE
-            if is_function and self.path_of(caller.f_code) in self.tests:
+            if is_function and (asker := self.test_behind(frame)):
                 current = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
-                test = current.rpartition("::")[2] or caller.f_code.co_name
+                test = current.rpartition("::")[2] or asker.f_code.co_name
                 self.observe(frame, test not in self.others)
         except Exception:  # Tests replace even `open` and `os.path`, and must not be disturbed.
             return
 
+    def test_behind(self, frame: FrameType) -> FrameType | None:
+        """The test that makes a call, itself or through a function that hands its inputs on."""
+        caller = frame.f_back
+        if not caller or self.path_of(caller.f_code) in self.tests:
+            return caller
+        test = caller.f_back
+        if not test or self.path_of(test.f_code) not in self.tests or self.new_lines_of(caller):
+            return None
+        if _inputs(caller) == _inputs(frame):
+            return test
+        return None
+
     def observe(self, frame: FrameType, is_decisive: bool) -> None:
         code = frame.f_code
-        values, keywords = _arguments(frame)
-        inputs = [value for value in values if is_plain(value)]
+        inputs = _inputs(frame)
         count = self.counts[code, is_decisive] = self.counts.get((code, is_decisive), 0) + 1
         if not inputs or count > 300:
             return
@@ -97,8 +103,8 @@ class _Watcher:
         if not child:
             try:
                 with open(self.record, "ab", buffering=0) as record:
-                    _confine(record.fileno())
-                    call |= _Experiment(self, frame, values, keywords).results()
+                    confine(record.fileno())
+                    call |= _Experiment(self, frame).results()
                     record.write(json.dumps(call).encode() + b"\n")
             finally:
                 os._exit(0)
@@ -113,13 +119,13 @@ class _Watcher:
 class _Experiment:
     """One call, repeated in a process that is thrown away afterwards."""
 
-    def __init__(
-        self, watcher: _Watcher, frame: FrameType, values: list[Any], keywords: dict[str, Any]
-    ) -> None:
-        self.watcher, self.values, self.keywords = watcher, values, keywords
+    def __init__(self, watcher: _Watcher, frame: FrameType) -> None:
+        self.watcher = watcher
         self.function = _function_of(frame)
-        self.places = [place for place, value in enumerate(values) if is_plain(value)]
-        self.inputs = [values[place] for place in self.places]
+        self.arguments = _arguments(frame)
+        self.places = [place for place, value in self.arguments.items() if is_plain(value)]
+        self.inputs = _inputs(frame)
+        self.asked = 0
         self.reached: set[str] = set()
 
     def results(self) -> dict[str, Any]:
@@ -132,11 +138,12 @@ class _Experiment:
         found["repeats"] = repeats + [self.answer(self.inputs) for _ in range(8)]
         tried, deadline = [], time.process_time() + _CPU_PER_CALL
         for inputs in neighbours(self.inputs):
-            with suppress(_TooSlow):
+            with suppress(TooSlow):
                 tried.append((inputs, *self.traced(inputs, _CPU_PER_TRY)))
             if time.process_time() > deadline:
                 break
-        # A table's `get` chooses as an `if` does, but no instruction shows which way it went.
+        # A table chooses as an `if` does, but no instruction shows which way it went.
+        forget(self.watcher.new_lines)
         if self.needs_a_table(self.inputs, answer):
             for inputs, other, steps in [(self.inputs, answer, reached), *tried]:
                 if self.needs_a_table(inputs, other):
@@ -144,7 +151,7 @@ class _Experiment:
         return {**found, "near": [[_digest(inputs), *rest] for inputs, *rest in tried]}
 
     def needs_a_table(self, inputs: list[Any], answer: str) -> bool:
-        """Whether the answer changes once the dictionaries that new lines consult are empty."""
+        """Whether the answer changes once the tables that new lines consult are empty."""
 
         def empty(frame: FrameType, event: str, method: Any) -> None:
             lines = self.watcher.new_lines_of(frame)
@@ -154,18 +161,23 @@ class _Experiment:
         sys.setprofile(empty)
         try:
             return bool(sys.call_tracing(self.answer, (inputs,)) != answer)
-        except _TooSlow:
+        except TooSlow:
             return True
         finally:
             sys.setprofile(None)
 
     def answer(self, inputs: list[Any], seconds: float = 10 * _CPU_PER_TRY) -> str:
-        values = list(self.values)
+        arguments = dict(self.arguments)
         for number, value in enumerate(copy.deepcopy(inputs)):
-            values[self.places[number]] = value
+            arguments[self.places[number]] = value
+        values = [value for place, value in arguments.items() if isinstance(place, int)]
+        keywords = {name: value for name, value in arguments.items() if isinstance(name, str)}
+        # Each question comes from a line of its own, as those of the tests do.
+        self.asked += 1
+        ask = FunctionType(_ask.__code__.replace(co_firstlineno=self.asked), {})
         signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
         try:
-            result = self.function(*values, **self.keywords)
+            result = ask(self.function, values, keywords)
             if is_plain(result):
                 return repr(result)[:300]
             # An object that equals these two equals whatever a test expects.
@@ -223,7 +235,12 @@ class _Experiment:
             os.environ.update(environ)
 
 
-def _arguments(frame: FrameType) -> tuple[list[Any], dict[str, Any]]:
+def _ask(function: FunctionType, values: list[Any], keywords: dict[str, Any]) -> Any:
+    return function(*values, **keywords)
+
+
+def _arguments(frame: FrameType) -> dict[int | str, Any]:
+    """The arguments of a call, by position or by keyword."""
     code, local = frame.f_code, frame.f_locals
     names = iter(code.co_varnames)
     values = [local[next(names)] for _ in range(code.co_argcount)]
@@ -232,7 +249,11 @@ def _arguments(frame: FrameType) -> tuple[list[Any], dict[str, Any]]:
         values += local[next(names)]
     if code.co_flags & _VARKEYWORDS:
         keywords.update(local[next(names)])
-    return values, keywords
+    return dict([*enumerate(values), *keywords.items()])
+
+
+def _inputs(frame: FrameType) -> list[Any]:
+    return [value for value in _arguments(frame).values() if is_plain(value)]
 
 
 def _function_of(frame: FrameType) -> FunctionType:
@@ -255,36 +276,6 @@ def _ignores_inputs(code: CodeType) -> bool:
             used.update(names if isinstance(names, tuple) else [names])
     is_method = code.co_varnames[0] in ("self", "cls")
     return not is_method and not parameters & used and "locals" not in code.co_names
-
-
-def _confine(keep: int) -> None:
-    """Cut this process off from everything that outlives it."""
-    import resource
-
-    nothing = os.open(os.devnull, os.O_RDWR)
-    for name in os.listdir("/dev/fd"):
-        if int(name) != keep:
-            os.dup2(nothing, int(name))
-    gc.disable()  # A finalizer could delete the parent's temporary files.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100 << 20, 100 << 20))
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(5)
-    signal.signal(signal.SIGVTALRM, _too_slow)
-    sys.dont_write_bytecode = True
-    sys.addaudithook(_forbid_effects)
-
-
-def _too_slow(*_: object) -> None:
-    raise _TooSlow
-
-
-def _forbid_effects(event: str, arguments: tuple[Any, ...]) -> None:
-    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT)
-    if writes or (event.startswith(_EFFECTS) and event not in _HARMLESS):
-        os._exit(0)
 
 
 def _digest(value: object) -> int:
