@@ -41,6 +41,16 @@ async def test_a_model_off_the_list_is_never_called(rules, make_runtime, model):
     assert (await runtime.complete(Request.of("hi"))).text == "fine"
 
 
+@pytest.mark.parametrize(
+    ("denied", "typed"),
+    [("openai/*", "gpt-4o"), ("gpt-4o", "openai/gpt-4o"), ("ollama/*", "ollama_chat/qwen")],
+)
+async def test_another_spelling_of_a_denied_model_is_denied(rules, make_runtime, denied, typed):
+    rules.write_text(f"models:\n  deny: {denied}")
+    with pytest.raises(UsageError, match="not allowed"):
+        await make_runtime().complete(Request.of("hi", model=typed))
+
+
 async def test_the_tool_lists_of_both_apply(rules, make_runtime, workspace):
     rules.write_text("tools: {deny: write_*}")
     runtime = make_runtime(env={"CHIMERA_TOOLS_ALLOW": "write_file,read_file"})

@@ -62,9 +62,13 @@ class Managed:
             return bounded
         return None
 
-    def require_model(self, model: str) -> None:
-        """Raise `UsageError` if a model may not be called."""
-        if self.models.permits(model):
+    def require_model(self, model: str, account: str) -> None:
+        """Raise `UsageError` if a model may not be called, however its slug is spelt."""
+        bare = model.partition("/")[2] or model
+        # Allowing a bare name does not allow it at every provider. Denying it does deny it there.
+        if self.models.permits(model, f"{account}/{bare}") and not _matches(
+            [bare], self.models.deny
+        ):
             return
         message = f"{model} is not allowed by the managed rules in {self.path}."
         if self.models.allow:

@@ -70,7 +70,7 @@ class Gateway:
 
     def provider(self, model: str) -> Provider:
         """Return the provider that serves a slug and has its key, or raise `MissingError`."""
-        self._settings.managed.require_model(model)
+        self._settings.managed.require_model(model, account_of(model))
         provider = self._serving(model)
         self.accounts.require(provider.account(model) or account_of(model), model)
         return provider

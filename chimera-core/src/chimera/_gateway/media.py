@@ -41,7 +41,7 @@ class _Quote:
 async def generate(gateway: Gateway, runtime: Runtime, request: MediaRequest) -> bytes:
     """Send once, without retries: a failed try may have been billed."""
     kind, model, prompt = request.kind, request.model, runtime.settings.redact(request.prompt)
-    runtime.settings.managed.require_model(model)
+    runtime.settings.managed.require_model(model, prices.account_of(model))
     request = replace(request, prompt=prompt, max_tokens=_longest_reply(kind, prompt))
     provider = next((p for p in gateway.providers if p.generates(request)), None)
     if provider is None:
