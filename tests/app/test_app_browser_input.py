@@ -36,6 +36,15 @@ def chips(page):
     return page.get_by_role("list", name="Attached").locator("li:has(button)")
 
 
+def double_click(page, target, between):
+    """Click twice on one spot, where the page has done `between()` before the second half."""
+    target.hover()
+    for count in (1, 2):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        between()
+
+
 def test_enter_solves_while_the_check_is_open_and_never_without_a_check(app, visit, model):
     write(PROJECT)
     model.add("Plan.", *attempt(FIXED), "APPROVE")
@@ -58,18 +67,32 @@ def test_a_double_click_on_undo_is_one_undo(app, visit, model):
         model.add(call("write_file", path=name, content=name), "Written.")
         app.turn(f"Write {name}")
     page = open_thread(visit, app)
-    button(page, "Undo").hover()
-    for count in (1, 2):  # The first undo is over before the second half of the click.
-        expect(button(page, "Undo")).to_be_enabled()
-        page.mouse.down(click_count=count)
-        page.mouse.up(click_count=count)
-        expect(page.get_by_text("Undid turn 2")).to_be_visible()
+    double_click(page, button(page, "Undo"), expect(button(page, "Redo")).to_be_enabled)
     say(page, "/cost")
     expect(page.get_by_text("This thread, 2 turns")).to_be_visible()
     assert (Path("a").exists(), Path("b").exists()) == (True, False)
 
 
-@pytest.mark.parametrize("focus", ["textarea", ".log"])
+def test_a_double_click_on_stop_does_not_send_the_draft(app, visit, model):
+    model.add(f"Now{PAUSE} and later.")
+    page = open_thread(visit, app)
+    say(page, "Talk")
+    expect(page.locator(".reply")).to_contain_text("Now")
+    page.get_by_label("Message").fill("half a thought")
+    double_click(page, button(page, "Stop"), button(page, "Send").wait_for)
+    assert page.get_by_label("Message").input_value() == "half a thought"
+
+
+def test_a_double_click_removes_one_attachment(reader, visit):
+    page = open_thread(visit, reader)
+    choose(page, "a.txt", "b.txt")
+    expect(chips(page)).to_have_count(2)
+    double_click(page, button(page, "Remove a.txt"), lambda: expect(chips(page)).to_have_count(1))
+    say(page, "Are pets welcome?")
+    expect(page.locator(".request .chip")).to_have_text(["b.txt"])
+
+
+@pytest.mark.parametrize("focus", ["textarea", ".log", "[type=search]"])
 def test_escape_refuses_an_approval_and_the_turn_goes_on(start, visit, model, focus):
     model.add(call("write_file", path="migrations/1.sql", content="a"), "I went on.")
     page = open_thread(visit, start(governance_checks=[Migrations()]))

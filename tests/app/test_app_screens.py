@@ -78,7 +78,7 @@ def converse(app, model):
     write({**PROJECT, "cart.py": CART})
     model.add("1. Make `add` return the sum.", *attempt(WRONG), *attempt(FIXED), "APPROVE")
     model.otherwise = "APPROVE"
-    app.turn("Fix the failing test", "solve", verify="pytest -q --tb=short")
+    app.turn("Fix the failing test", "solve", verify="python -m pytest -q --tb=short")
 
     model.replies.clear()
     model.add("The deposit is returned within 30 days of moving out.")

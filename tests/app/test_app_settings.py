@@ -4,9 +4,12 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from subprocess import PIPE
 
+import httpx
 import pytest
 
+import automation_kit
 from app_kit import PATIENCE, until
 from chimera import _managed_folder
 from chimera.conversation import Options
@@ -91,6 +94,30 @@ def test_a_key_under_check_is_nowhere_and_never_undoes_a_later_one(start, served
         served.resume.set()
         slow.result()
     assert saved("OPENAI_API_KEY") == GOOD
+
+
+def test_an_app_killed_during_a_keys_check_has_stored_it_nowhere(served, monkeypatch):
+    Settings().save("OPENAI_API_KEY", GOOD)
+    monkeypatch.setenv("OPENAI_API_BASE", served.url)
+    process = automation_kit.start("app", "--port", 0, "--no-open", stdout=PIPE, text=True)
+    with process, ThreadPoolExecutor() as pool:
+        try:
+            address, _, ticket = process.stdout.readline().strip().partition("/#ticket=")
+            key = httpx.post(f"{address}/api/enter", json={"ticket": ticket}).json()["key"]
+            pool.submit(
+                httpx.post,
+                f"{address}/api/setup/key",
+                json={"provider": "openai", "key": SLOW},
+                headers={"Authorization": f"Bearer {key}"},
+                timeout=PATIENCE,
+            )
+            until(served.reached.is_set)
+        finally:
+            process.kill()
+    settings = Settings()
+    assert settings.raw("OPENAI_API_KEY") == GOOD
+    files = [*settings.config_dir.rglob("*"), *settings.home.rglob("*")]
+    assert [path for path in files if path.is_file() and SLOW.encode() in path.read_bytes()] == []
 
 
 def test_a_proxys_key_is_tried_with_its_model_and_another_key_never_reaches_it(start, served):

@@ -44,11 +44,6 @@ export function withCode(text) {
   return text.split(/`([^`\n]+)`/).map((part, place) => (place % 2 ? h("code", part) : part));
 }
 
-/** A click handler that takes a double click for one click. */
-export function once(act) {
-  return (event) => event.detail < 2 && act();
-}
-
 export function debounced(act, milliseconds = 200) {
   let timer;
   return () => {

@@ -6,6 +6,14 @@ import { icon } from "./icons.js";
 
 const TOAST_MILLISECONDS = { good: 3000, warn: 9000, bad: 9000 };
 
+// A double click presses one button once. By its second half, another may lie under the pointer.
+function dropSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+addEventListener("click", dropSecondClick, { capture: true });
+
 export function button(kind, label, onclick, { symbol, ...attributes } = {}) {
   const content = [symbol && icon(symbol), h("span", label)];
   return h(`button.button.${kind}`, { type: "button", onclick, ...attributes }, content);

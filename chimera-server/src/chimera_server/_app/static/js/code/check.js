@@ -3,6 +3,8 @@
 import { h } from "../dom.js";
 import { absent, iconButton } from "../widgets.js";
 
+const NO_CHECK = "Give the command that checks the work. For no check, send /solve and the task.";
+
 export function checkRow(status, submit, leave) {
   const stored = `chimera.check.${status.workspace}`;
   const input = h("input", {
@@ -37,7 +39,7 @@ export function checkRow(status, submit, leave) {
     /** Return the command, or ask for one and return "". */
     read() {
       const command = input.value.trim();
-      input.setCustomValidity(command ? "" : "Give the command that checks the work.");
+      input.setCustomValidity(command ? "" : NO_CHECK);
       if (input.reportValidity()) localStorage.setItem(stored, command);
       return command;
     },

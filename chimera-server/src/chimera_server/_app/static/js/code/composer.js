@@ -1,6 +1,6 @@
 // Where a message is written, and sent as a chat turn or as a verified solve.
 
-import { fill, h, once } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { icon } from "../icons.js";
 import { button, iconButton, reporting, select, toast } from "../widgets.js";
 import { checkRow } from "./check.js";
@@ -13,7 +13,7 @@ const ROUTERS = [
   ["cascade", "Cascade"],
 ];
 const ASK = "Ask, or type / for commands";
-const COMMAND = /^\/[a-z][\w-]*(\s|$)/i;
+const COMMAND = /^\s*\/[a-z][\w:-]*(\s|$)/i;
 const IDLE = { running: false, attached: [] };
 const draftOf = (thread) => `chimera.draft.${thread}`;
 
@@ -129,7 +129,7 @@ export function composer({ status, act, fresh }) {
   picker.addEventListener("change", (event) => attach(event, picker));
 
   const clip = iconButton("clip", "Attach documents", () => picker.click());
-  const solving = button("", "Solve", once(solve), {
+  const solving = button("", "Solve", solve, {
     symbol: "shield",
     "data-sends": "solve",
     title: "Keep the change only if a check passes (Ctrl+Enter)",
@@ -139,7 +139,7 @@ export function composer({ status, act, fresh }) {
     "data-sends": "chat",
   });
   const steering = button("", "Steer", () => send(false), { symbol: "send", hidden: true });
-  const stopping = button("primary", "Stop", once(stop), { symbol: "stop", hidden: true });
+  const stopping = button("primary", "Stop", stop, { symbol: "stop", hidden: true });
 
   function chip(name, place) {
     const detach = reporting(() => act("detach", { place }));

@@ -1,7 +1,7 @@
 // The Code screen: one thread, followed live.
 
 import { follow, get, post } from "../api.js";
-import { fill, h, once } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { dollars } from "../format.js";
 import { button, callout, iconButton, reporting } from "../widgets.js";
 import { approval } from "./approval.js";
@@ -54,9 +54,9 @@ export function codeScreen(status, onActivity) {
   document.addEventListener("keydown", (event) => {
     const taken = event.defaultPrevented || event.isComposing || event.repeat;
     if (event.key !== "Escape" || taken || element.hidden) return;
-    if (event.target.closest("dialog, [type=search]")) return;
+    if (event.target.closest("dialog")) return;
     if (shown.question) question.refuse();
-    else if (shown.running) box.stop();
+    else if (shown.running && event.target.type !== "search") box.stop();
   });
 
   // Wherever a file is dropped, the browser must not leave the app to show it.
@@ -105,12 +105,7 @@ function header(toggleThreads, command) {
   const title = h("h1");
   const cost = h("span.muted.spent");
   const tool = (label, symbol, typed) =>
-    button(
-      "quiet",
-      label,
-      once(() => command(typed)),
-      { symbol, "aria-label": label },
-    );
+    button("quiet", label, () => command(typed), { symbol, "aria-label": label });
   const changes = tool("Changes", "diff", "/diff");
   const undo = tool("Undo", "undo", "/undo");
   const redo = tool("Redo", "redo", "/redo");

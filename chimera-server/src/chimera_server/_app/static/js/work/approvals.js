@@ -16,8 +16,7 @@ export function drawApprovals({ approvals }, act) {
 
 function drawQuestion({ id, kind, job, action, reason, created }, act) {
   const answering = (answer) =>
-    reporting(async (event) => {
-      if (event.detail > 1) return; // The second click of a double one could hit the next question.
+    reporting(async () => {
       const { workers } = await act("answer", { id, answer });
       toast(workers ? "Answered." : "Answered. The job goes on once `chimera worker` runs.");
     });
