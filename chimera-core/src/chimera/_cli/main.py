@@ -164,7 +164,9 @@ def parse(arguments: list[str]) -> None:
 def main(arguments: Sequence[str] | None = None) -> None:
     # httpx would import click, rich and pygments for a command line of its own.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    gc.set_threshold(50_000)  # Start-up makes many objects and little garbage.
+    # Start-up makes many objects and little garbage. The older generations come round sooner to
+    # make up for it, or a gateway would keep the remains of thousands of turns.
+    gc.set_threshold(50_000, 4, 3)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chimera._dataclasses import dataclass
-from chimera._shell import confinement, environment, hints, options, process, restore
+from chimera._shell import confinement, environment, options, process, restore
 from chimera.errors import UsageError
 
 if TYPE_CHECKING:
@@ -126,6 +126,8 @@ class Command:
         """Add to the note what the output suggests that the sandbox refused."""
         if self._driver is None or self._rules is None:
             return result
+        from chimera._shell import hints
+
         withheld = self._runtime.settings.environ.keys() - self._variables.keys()
         code, tail = result.exit_code, output[-_HINTED:]
         hint = hints.explain(self._command, tail, code, self._rules, withheld)
