@@ -98,3 +98,11 @@ def test_sessions_lists_and_deletes_with_the_history_rows(chimera, server):
     assert "older" not in chimera("sessions").stdout
     missing = chimera("sessions", "--delete", "newr")
     assert missing.exit_code == 1 and "Did you mean newer?" in missing.stderr
+
+
+def test_a_piped_line_that_begins_with_a_bang_is_a_message(chimera, server, workspace):
+    lines = ["![logo](logo.png)", "!touch made"]
+    server.add("one", "two")
+    result = chimera("chat", input="\n ".join(lines))
+    assert [request.body["messages"][-1]["content"] for request in server.requests] == lines
+    assert result.stdout == "one\ntwo\n" and not (workspace / "made").exists()

@@ -64,8 +64,10 @@ def _read_line() -> bytes:
 async def _answered(conversation: Conversation, screen: Screen, line: str) -> bool:
     """Handle a piped line. Return False if it was a message that got no whole answer."""
     turns = len(conversation.turns)
+    # A command after `!` runs unasked, as the owner's. Piped text may be anyone's, or Markdown.
+    take = conversation.send if line.startswith("!") else conversation.handle
     try:
-        result = await conversation.handle(line)
+        result = await take(line)
     except ChimeraError as error:
         attempted = len(conversation.turns) > turns
         if attempted and isinstance(error, MissingError):

@@ -49,7 +49,7 @@ async def _help(chat: Conversation, argument: str) -> str:
         rows[f"{names} {command.usage}".rstrip()] = command.help
     width = max(len(names) for names in rows)
     if chat.options.shortcuts:
-        rows["!COMMAND"] = "Run a command; the model sees its output."
+        rows["!COMMAND"] = "Run a command; the model sees its output. Not in a pipe."
         rows["@PATH"] = "In a message: send that file with it."
     return "\n".join(f"{names:{width}}  {help}" for names, help in rows.items())
 
