@@ -293,3 +293,13 @@ async def test_a_cut_says_how_to_read_what_is_missing(tools, separator):
     whole = separator.join(map(str, range(1, 5001)))
     assert whole.startswith((head + middle)[:-1]) and whole.endswith(tail)
     assert len(head + middle + tail) >= len(whole)
+
+
+@each_mechanism
+async def test_a_command_that_waits_for_a_slow_server_reaches_it(mechanism, start, tools):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    await start(f"echo loading; until [ -e waiting ]; do sleep 0.1; done; {serve(port)}")
+    waiting = f"touch waiting; until ({fetch(port)}) 2>/dev/null; do sleep 0.1; done"
+    result = await tools.call("run_shell", {"command": waiting, "timeout": 30}, by_owner=True)
+    assert "served" in result.output

@@ -99,6 +99,8 @@ class Processes:
         self.all: dict[int, Background] = {}
         self._ids = itertools.count(1)
         self._lock = threading.RLock()
+        self._visitors: set[ports.Network] = set()
+        """The networks of the foreground commands that are running."""
 
     @classmethod
     def of(cls, runtime: Runtime) -> Processes:
@@ -147,14 +149,20 @@ class Processes:
     ) -> Iterator[ports.Network | None]:
         """Yield what lets a command reach its hosts and these processes, if it needs anything."""
         network = self._network(runtime, online, hosts, lasting=False)
+        if network is None:
+            yield None
+            return
+        with self._lock:
+            self._visitors.add(network)
         try:
             yield network
         finally:
-            if network:
+            with self._lock:
+                self._visitors.remove(network)
                 network.close()
 
     def refresh(self) -> None:
-        """Find each process's ports, and open them to this machine and to the other processes."""
+        """Find each process's ports, and open them to this machine and to the other commands."""
         with self._lock:
             for entry in self.running:
                 found = {} if entry.process.result else ports.listening(entry.process.pid)
@@ -167,6 +175,8 @@ class Processes:
                 if entry.network and not entry.process.result:
                     others = [port for port in self._ports() if port not in entry.listening]
                     entry.network.offer(others, self._connect)
+            for network in self._visitors:  # One may be waiting for a server to start.
+                network.offer(self._ports(), self._connect)
 
     def _ports(self) -> list[int]:
         return [port for entry in self.running for port in entry.listening]
@@ -185,7 +195,7 @@ class Processes:
             return None
         self.refresh()
         grant = Grant.of(runtime, hosts, lasting=lasting)
-        if not (lasting or grant or self._ports()):
+        if not (lasting or grant or self.running):
             return None
         open_ports = self._ports()
         network = ports.Network(open_ports, grant)
