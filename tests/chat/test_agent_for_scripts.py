@@ -98,3 +98,27 @@ def test_an_idle_pipe_is_pointed_out_and_still_read(monkeypatch):
         patch.setattr(sys, "stderr", Errors())
         assert cli.piped_input() == "late"
     assert "Waiting for standard input" in said[0]
+
+
+@pytest.mark.parametrize(
+    ("path", "delegated", "code"), [("../x", False, 1), ("../x", True, 1), ("absent", False, 0)]
+)
+def test_strict_counts_a_path_that_a_tool_keeps_from(chimera, server, path, delegated, code):
+    if delegated:
+        server.add(call("delegate", task="Look", agent="explore"))
+    server.add(call("read_file", path=path), "Read it.", "Read it.")
+    assert chimera("agent", "go", "--strict").exit_code == code
+
+
+def test_an_empty_task_is_an_error_in_the_stream(chimera):
+    result = chimera("agent", " ", "--stream-json")
+    assert (result.exit_code, json.loads(result.stdout)["kind"]) == (2, "error")
+
+
+def test_a_sub_agents_failures_and_merged_changes_are_shown_as_calls(chimera, server):
+    server.add(call("delegate", task="Write"), call("read_file", path="absent"))
+    server.add(call("write_file", path="long.txt", content="line\n" * 500), "Written.", "Done.")
+    result = chimera("chat", input="go\n")
+    assert "↳ Write: ✗ read_file: absent does not exist" in result.stderr
+    assert "→ write_file long.txt" in result.stderr and "more lines" in result.stderr
+    assert result.stdout == "Done.\n"

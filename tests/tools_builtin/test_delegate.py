@@ -81,3 +81,16 @@ async def test_its_answer_is_fenced_once_the_thread_is_tainted(make_runtime, mod
 async def test_an_unknown_agent_is_named(make_runtime, model):
     model.add(call("delegate", task="look", agent="explor"), "done")
     assert "Did you mean explore?" in (await Agent(make_runtime()).run("go")).calls[0].output
+
+
+async def test_each_side_reads_paths_in_its_own_folder(make_runtime, model, workspace):
+    def echo(request):
+        return request.messages[1].content
+
+    task = f"Work in {workspace}. See {workspace}/a, not {workspace}-old or /srv{workspace}"
+    model.add(call("delegate", task=task), echo, "done")
+    turn = await Agent(make_runtime()).run("go")
+    system, given = (message.content for message in model.requests[1].messages)
+    copy = system.partition("Workspace: ")[2].partition("\n")[0]
+    assert given == f"Work in {copy}. See {copy}/a, not {workspace}-old or /srv{workspace}"
+    assert copy != str(workspace) and turn.calls[0].output == task

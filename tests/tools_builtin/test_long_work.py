@@ -8,7 +8,7 @@ from datetime import date
 import pytest
 
 from chimera import Agent, tool
-from chimera.events import Notice, Report
+from chimera.events import Notice, Report, ToolFinished, TurnFinished
 from chimera.governance import Approver
 from chimera.testing import Reply, call
 from chimera.tools.base import Effect
@@ -197,3 +197,31 @@ async def test_rules_come_from_the_root_down_and_from_folders_touched(
     assert ("UNUSED" in first, "NESTED" in first, second.count("NESTED")) == (False, False, 1)
     await Agent(make_runtime(workspace=workspace / "web", scope="a stranger")).run("go")
     assert "ROOT" not in heard(model.requests[-1])
+
+
+@pytest.mark.parametrize(
+    ("details", "stop"),
+    [("abcdefg", "done"), ([f"1 failed in 0.{n}s" for n in range(7)], "stuck")],
+)
+async def test_the_same_failure_is_told_by_its_output(make_runtime, model, details, stop):
+    outputs = iter(details)
+
+    @tool(effects=())
+    def check() -> str:
+        """Run the tests."""
+        return f"error: exit code 1\n{next(outputs)}"
+
+    model.add(*[call("check") for _ in details], "done")
+    assert (await Agent(make_runtime(), tools=[check]).run("go")).stop == stop
+
+
+@pytest.mark.parametrize(("last", "listed"), [("a.txt", False), ("b.txt", True)])
+def test_a_failure_is_not_listed_once_the_same_call_has_passed(last, listed):
+    def ran(path, status):
+        arguments = {"command": f"cat {path}"}
+        return ToolFinished(
+            call_id="1", tool="run_shell", arguments=arguments, status=status, output=""
+        )
+
+    calls = [ran("a.txt", "ok"), ran("a.txt", "error"), ran(last, "ok")]
+    assert bool(TurnFinished(request="", text="", calls=calls).summary()) == listed

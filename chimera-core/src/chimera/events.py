@@ -175,7 +175,7 @@ class TurnFinished(Recorded):
         failed = [
             f"✗ {call.tool} did not succeed: {call.reason}"
             for number, call in enumerate(self.calls, 1)
-            if not call.ok and not _only_too_early(call, self.calls[number:])
+            if not call.ok and not _overcome(call, self.calls[number:])
         ]
         counts = {
             "approved": sum(call.approved for call in self.calls),
@@ -190,10 +190,13 @@ class TurnFinished(Recorded):
         return lines
 
 
-def _only_too_early(call: ToolFinished, later: Sequence[ToolFinished]) -> bool:
-    """Whether the call failed on a file that did not exist until a later call created it."""
-    path = call.arguments.get("path")
-    if call.status != "error" or not isinstance(path, str):
+def _overcome(call: ToolFinished, later: Sequence[ToolFinished]) -> bool:
+    """Whether the same call passed later, or a later one created the file that it failed on."""
+    if call.status != "error":
+        return False
+    if any(c.ok and (c.tool, c.arguments) == (call.tool, call.arguments) for c in later):
+        return True
+    if not isinstance(path := call.arguments.get("path"), str):
         return False
     created = f"--- /dev/null\n+++ b/{posixpath.normpath(path)}\n"
     return any(f"\n{created}" in f"\n{other.diff}" for other in later)

@@ -57,10 +57,10 @@ def command(
 ) -> None:
     """Work on a task with tools, showing each call and diff as it happens."""
     request = cli.piped_input() if task == "-" else task
-    if not request.strip():
-        raise UsageError("The task is empty. Say what to do.")
 
     async def main(root: Runtime) -> Outcome:
+        if not request.strip():
+            raise UsageError("The task is empty. Say what to do.")
         form = _load_schema(schema)
         watch = _Watch(root)
         runtime = root.derive(quiet=True, sink=watch)
@@ -81,7 +81,7 @@ def command(
         outcome = _outcome(turn, session)
         if form:
             outcome = await _fitted(outcome, form, runtime.derive(thread=session), turn, model)
-        refused = watch.put_back + sum(call.status == "refused" for call in turn.calls)
+        refused = watch.kept_back + sum(call.status == "refused" for call in turn.calls)
         if strict and refused and outcome.ok:
             return replace(outcome, ok=False, reason=f"Failed by --strict: {refused} refused.")
         return outcome
@@ -98,15 +98,16 @@ def command(
 
 
 class _Watch:
-    """Passes events on, and counts the calls whose changes governance put back."""
+    """Passes events on, and counts the calls that were out of bounds or had changes put back."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self.put_back = 0
+        self.kept_back = 0
         self._runtime = runtime
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, Judged) and event.outcome == "restored":
-            self.put_back += 1
+        match event:
+            case Judged(outcome="restored") | Report(topic="out_of_bounds"):
+                self.kept_back += 1
         # A thread gives a receipt for its turn, and the command gives its own.
         if not (isinstance(event, Report) and event.topic == "receipt"):
             self._runtime.emit(event)

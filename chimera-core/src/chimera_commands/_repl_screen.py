@@ -26,6 +26,7 @@ class Screen(cli.Printer):
         self._rich = sys.stdout.isatty() and sys.stderr.isatty() and capable
         self._reply: LiveMarkdown | None = None
         self._typing: Sequence[str] = ()
+        self._running: set[int] = set()
 
     def __call__(self, event: events.Event) -> None:
         super().__call__(event)
@@ -34,11 +35,15 @@ class Screen(cli.Printer):
 
     def draw(self, item: Item, before: Item | None) -> None:
         super().draw(item, before)
+        if item.type == "tool" and item.status == "running":
+            self._running.add(item.id)
+        else:
+            self._running.discard(item.id)
         call_over = item.type == "tool" and item.status not in ("running", "stopped")
         if call_over and item.data["diff"] and self._rich:
             self.note("")
         if call_over or item.type in ("request", "gone", "steering") or "facts" in item.data:
-            self._wait("Thinking")
+            self._wait("Running" if self._running else "Thinking")
 
     def wrapped(self, text: str) -> str:
         """Break long lines between words, keeping a second column in line."""

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from chimera.errors import ChimeraError, UsageError
+from chimera.events import Report
 from chimera.tools.base import Effect, Tool, ToolResult
 
 if TYPE_CHECKING:
@@ -16,6 +17,10 @@ MAX_REPLY = 30_000
 """Characters in one result."""
 MAX_PICTURE_BYTES = 3_750_000
 """Providers refuse a larger one, and it would then fail every later request of the thread."""
+
+
+class OutOfBoundsError(UsageError):
+    """A tool keeps from a path or an address by its own rule, where governance allowed the call."""
 
 
 def schema(*required: str, **types: str | list[str]) -> dict[str, Any]:
@@ -52,6 +57,8 @@ class _Base(Tool):
         return {name: value for name, value in arguments.items() if value is not None}
 
     def _failure(self, error: Exception, arguments: dict[str, Any]) -> str:
+        if isinstance(error, OutOfBoundsError):  # For `agent --strict`. Screens show the result.
+            self.runtime.emit(Report("out_of_bounds", "", {"tool": self.name}))
         if isinstance(error, OSError):
             return f"error: {arguments.get('path') or self.name}: {error.strerror or error}."
         return f"error: {error}"

@@ -3,15 +3,27 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import re
 from collections import deque
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chimera import blocking
 from chimera.errors import ChimeraError, did_you_mean
-from chimera.events import Event, ModelCalled, Notice, Report, ToolStarted, TurnFinished
+from chimera.events import (
+    Event,
+    Judged,
+    ModelCalled,
+    Notice,
+    Report,
+    ToolFinished,
+    ToolStarted,
+    TurnFinished,
+)
 from chimera.executor import Executor
 from chimera.governance import fence
 from chimera.text import one_line
@@ -101,9 +113,10 @@ class Delegate(Tool):
                 shell_env={**runtime.shell_env, **copy.env},
                 shell_readable=[*runtime.shell_readable, copy.source],
             )
-            # The parent knows the workspace's path, and may have spelt it out.
-            task = task.replace(f"{runtime.workspace}/", f"{copy.path}/")
+            # Each knows the path of its own folder, and may spell it out.
+            task = _moved(task, runtime.workspace, copy.path)
             finished = await self._work(inside, kind, tools, task)
+            finished = replace(finished, text=_moved(finished.text, copy.path, runtime.workspace))
             if not finished.changed:
                 return _result(finished)
             if finished.stop != "done":
@@ -129,9 +142,17 @@ class Delegate(Tool):
                 f"The user can get its work with: chimera solve --recover {merge.journal.id}"
             )
             return replace(_result(finished, problem), error=True)
-        turn.calls += [call for call in finished.calls if call.changed]
-        runtime.emit(Report("diff", "".join(call.diff for call in finished.calls)))
+        for call in finished.calls:
+            if call.changed:
+                turn.calls.append(call)
+                _show(runtime, call)
         return _result(finished, f"Merged its changes to: {', '.join(finished.changed[:50])}")
+
+
+def _moved(text: str, old: Path, new: Path) -> str:
+    """Respell a folder's path, but not a longer name such as /app-old or /srv/app."""
+    whole = rf"(?<![\w./-]){re.escape(str(old))}(?!\.?[\w-])"
+    return re.sub(whole, lambda _: str(new), text)
 
 
 def _result(finished: TurnFinished, outcome: str = "") -> ToolResult:
@@ -144,10 +165,22 @@ def _result(finished: TurnFinished, outcome: str = "") -> ToolResult:
     return ToolResult(text, error=finished.stop != "done")
 
 
+def _show(runtime: Runtime, call: ToolFinished) -> None:
+    """Show a call that has been merged, with its diff. Its own id may be one of the parent's."""
+    call_id = f"merged_{os.urandom(6).hex()}"
+    runtime.emit(ToolStarted(call_id=call_id, tool=call.tool, arguments=call.arguments))
+    runtime.emit(replace(call, call_id=call_id))
+
+
 def _relay(parent: Runtime, event: Event) -> None:
-    """Several streams at once cannot be read, so pass on only costs, warnings and progress."""
-    if isinstance(event, ModelCalled) or (isinstance(event, Notice) and event.level != "info"):
-        parent.emit(event)
-    elif isinstance(event, ToolStarted):
-        first = next(iter(event.arguments.values()), "")
-        progress(f"{event.tool} {one_line(str(first), 80)}\n")
+    """Several streams at once cannot be read, so pass on only costs, trouble and progress."""
+    match event:
+        case ModelCalled() | Judged(outcome="restored") | Report(topic="out_of_bounds"):
+            parent.emit(event)
+        case Notice() if event.level != "info":
+            parent.emit(event)
+        case ToolStarted():
+            first = next(iter(event.arguments.values()), "")
+            progress(f"{event.tool} {one_line(str(first), 80)}\n")
+        case ToolFinished() if not event.ok:
+            progress(f"✗ {event.tool}: {event.reason}\n")

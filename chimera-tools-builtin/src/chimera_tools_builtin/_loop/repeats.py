@@ -27,7 +27,9 @@ class Repeats(TurnHook):
             failures.clear()
         if result.ok:
             return None
-        failure = json.dumps([result.tool, result.arguments, result.reason], sort_keys=True)
+        # A word with a digit in it, such as a duration or an id, may differ each time.
+        said = [word for word in result.output.split() if not any(map(str.isdigit, word))]
+        failure = json.dumps([result.tool, result.arguments, result.reason, said], sort_keys=True)
         failures[failure] += 1
         count = failures[failure]
         if count >= _GIVE_UP_AT:

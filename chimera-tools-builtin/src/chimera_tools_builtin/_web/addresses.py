@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from chimera.errors import ChimeraError
+from chimera_tools_builtin._base import OutOfBoundsError
 
 _Address = IPv4Address | IPv6Address
 _NAT64 = ip_network("64:ff9b::/96")
@@ -21,7 +22,7 @@ _PUBLIC_NAME = re.compile(
 )
 
 
-class PrivateAddressError(ChimeraError):
+class PrivateAddressError(OutOfBoundsError):
     """The host is not public, and the owner has not allowed it."""
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from chimera import prompts, shell
 from chimera.errors import UsageError, did_you_mean
+from chimera_tools_builtin._base import OutOfBoundsError
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -38,9 +39,11 @@ class Workspace:
         """Resolve a path that the model gave, following links, or raise `UsageError`."""
         path = self._resolve(name)
         if not path.is_relative_to(self.root):
-            raise UsageError(f"{name} is outside the workspace. Use a path relative to it.")
+            raise OutOfBoundsError(f"{name} is outside the workspace. Use a path relative to it.")
         if not self.contains(path):
-            raise UsageError(f"{name} holds Chimera's data or credentials: tools cannot use it.")
+            raise OutOfBoundsError(
+                f"{name} holds Chimera's data or credentials: tools cannot use it."
+            )
         # realpath stops at a loop of links, and what follows could then still be a link.
         if os.path.realpath(path) != str(path):
             raise UsageError(f"{name} goes through a loop of links.")
