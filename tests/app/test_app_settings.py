@@ -157,6 +157,16 @@ def test_a_managed_setting_is_locked_and_a_bounded_one_can_be_tightened(app):
         assert ("administrator" in reach["problem"]) == (wanted != in_force)
 
 
+def test_a_key_is_tried_with_a_model_that_the_managed_rules_allow(start, served):
+    _managed_folder.FOLDER.mkdir()
+    (_managed_folder.FOLDER / "managed.yaml").write_text("models: {allow: [openai/gpt-4o]}")
+    app = start({**NEW_USER, "OPENAI_API_BASE": served.url, "ANTHROPIC_API_BASE": served.url})
+    assert "managed rules" in app.post("setup/key", 400, provider="anthropic", key=GOOD)["error"]
+    app.post("setup/key", provider="openai", key=GOOD)
+    assert [request.body["model"] for request in served.requests] == ["gpt-4o"]
+    assert (saved("OPENAI_API_KEY"), saved("ANTHROPIC_API_KEY")) == (GOOD, None)
+
+
 def test_a_doubtful_model_gets_a_warning(start):
     app = start({"CHIMERA_DEFAULT_MODEL": None, "OPENAI_API_KEY": GOOD})
     for model, says in {

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from app_kit import PAUSE, Migrations, asking, idle, write
-from chimera.conversation import Conversation, Options
+from app_kit import PAUSE, Migrations, asking, idle, in_a_terminal, write
+from chimera.conversation import Conversation, Options, delete_thread
 from chimera.events import Report
 from chimera.testing import Reply, call
 from chimera.tools.base import Tool
@@ -158,6 +158,14 @@ def test_threads_are_shared_with_the_other_surfaces(app, model):
     assert app.get("threads", query="nothing")["threads"] == []
     app.post("thread/delete", thread="a/b")
     assert (app.get("threads")["threads"], app.view("a/b").items) == ([], {})
+
+
+def test_a_thread_deleted_in_a_terminal_and_begun_again_has_its_new_title(app, model):
+    model.otherwise = "Noted."
+    for title in ("First", "Second"):
+        app.run(in_a_terminal(app, title))
+        assert [thread["title"] for thread in app.get("threads")["threads"]] == [title]
+        app.run(delete_thread(app.runtime, "t"))
 
 
 def test_a_failure_or_a_ceiling_is_shown_in_the_thread(start, model):

@@ -31,15 +31,27 @@ async def check(runtime: Runtime, values: dict[str, str]) -> None:
 async def _try_key(runtime: Runtime, provider: str, name: str, key: str) -> None:
     trial = Runtime(runtime.settings.as_if_saved(name, key), workspace=runtime.workspace)
     async with trial:
-        usable = trial.keyed_models()
-        if any(route["provider"] == provider and route["yours"] for route in addresses(trial)):
-            usable = inventory.models(trial)["default"] + usable  # A proxy may have no other.
         try:
-            model = next(model for model in usable if account_of(model) == provider)
-            await try_model(trial.derive(command=runtime.command), model)
+            await try_model(trial.derive(command=runtime.command), _model_of(trial, provider))
         except ChimeraError as error:
             error.args = (f"The key was not saved. {trial.settings.redact(str(error))}",)
             raise
+
+
+def _model_of(runtime: Runtime, provider: str) -> str:
+    """Choose the model that tries a provider's key: its cheap one, where that can be had."""
+    rules, default = runtime.settings.managed.models, inventory.models(runtime)["default"]
+    named = [model for model in rules.allow or () if "*" not in model]
+    usable = [*runtime.keyed_models(), *default, *named]
+    if any(route["provider"] == provider and route["yours"] for route in addresses(runtime)):
+        usable = default + usable  # A proxy may have no other.
+    for model in usable:
+        if account_of(model) == provider and rules.permits(model):
+            return model
+    raise UsageError(
+        f"The managed rules do not allow the usual model of {provider}. "
+        "If they allow another of its models, make that the default model first."
+    )
 
 
 async def try_model(runtime: Runtime, model: str) -> None:

@@ -24,7 +24,8 @@ class Sessions:
         self.closed = False
         self._open: dict[str, Session] = {}
         self._watchers: dict[asyncio.Event, Session] = {}
-        self._titles: dict[str, str] = {}
+        self._titles: dict[str, tuple[float, str]] = {}
+        """Each as of its thread's last update, since a deleted thread's id can be used again."""
 
     async def get(self, thread: str | None) -> Session:
         """Return a thread's one session, or with None that of a fresh thread."""
@@ -60,12 +61,17 @@ class Sessions:
                 yield {"id": stored.id, "title": title, "updated": stored.updated}
 
     async def title(self, stored: StoredThread) -> str:
-        if not self._titles.get(stored.id):
+        session = self._open.get(stored.id)
+        if session and session in self._watchers.values():  # It is kept up to date.
+            return session.title or stored.id
+        as_of, title = self._titles.get(stored.id, (None, ""))
+        if as_of != stored.updated:
             try:
-                self._titles[stored.id] = title_of(await Conversation.open(self.runtime, stored.id))
+                title = title_of(await Conversation.open(self.runtime, stored.id))
             except UsageError:  # One thread from a later release must not hide the others.
                 return stored.id
-        return self._titles[stored.id] or stored.id
+            self._titles[stored.id] = stored.updated, title
+        return title or stored.id
 
     async def delete(self, thread: str) -> None:
         if session := self._open.get(thread):
