@@ -187,3 +187,19 @@ def test_a_damaged_backup_changes_nothing(chimera, workspace, backup, move_house
     result = chimera("backup", "restore", backup)
     assert (result.exit_code, "damaged" in result.stderr) == (2, True)
     assert list(folder.iterdir()) == []
+
+
+def test_no_key_hides_in_a_comment_an_old_copy_or_the_hooks(chimera, workspace, backup):
+    old = '{"a": {"command": "a", "env": {"A_TOKEN": "hush-1"}}}'
+    stop = [{"hooks": [{"command": "NTFY_TOKEN=hush-2 notify"}]}]
+    stored = {
+        "mcp.json": f'// {old}\n{{"b": {{"command": "plain"}}}}',
+        "mcp.json.bak": old,
+        "hooks.json": json.dumps({"env": {"MY_API_KEY": "hush-3"}, "hooks": {"Stop": stop}}),
+    }
+    for name, text in stored.items():
+        files.write_atomic(workspace / ".chimera" / name, text)
+    assert "NTFY_TOKEN (for hooks.json)" in chimera("backup", "create", backup).stdout
+    found = members(backup)
+    assert [name for name, content in found.items() if b"hush-" in content] == []
+    assert b"plain" in found["home/mcp.json"]

@@ -81,8 +81,8 @@ def _stage_stored(runtime: Runtime, keys: Keys, stage: Path, skipping: Path) -> 
                     keys.take_from(database)
             elif name == places.SETTINGS:
                 copy.write_text(keys.settings_without(path), "utf-8")
-            elif name == "home/mcp.json":
-                copy.write_bytes(keys.masked(keys.servers_without(path).encode()))
+            elif name in ("home/mcp.json", "home/hooks.json"):
+                copy.write_bytes(keys.masked(keys.json_without(path).encode()))
             else:
                 with suppress(FileNotFoundError):  # It was deleted meanwhile.
                     _copy(keys, path, copy, sizes[path])

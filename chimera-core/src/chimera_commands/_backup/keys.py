@@ -7,6 +7,7 @@ import json
 import re
 import sqlite3
 from collections.abc import Iterable
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,8 @@ from chimera_commands._backup import databases
 if TYPE_CHECKING:
     from chimera.settings import Settings
 
-_LOGINS = ("config/mcp-logins/*", "config/spotify.json")
+# mcp.json.bak is the file as it was before `mcp add` dropped its comments.
+_OWN_KEY_FILES = ("config/mcp-logins/*", "config/spotify.json", "home/mcp.json.bak*")
 _KEY_FILES = (
     *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass"),
     *(".git-credentials", "credentials", "credentials.json", "secrets.*", "*.tfvars"),
@@ -39,7 +41,7 @@ class Keys:
         self.left_out: list[str] = []
 
     def is_key_file(self, name: str) -> bool:
-        if any(fnmatchcase(name, pattern) for pattern in _LOGINS):
+        if any(fnmatchcase(name, pattern) for pattern in _OWN_KEY_FILES):
             return True
         last = name.rpartition("/")[2].lower()
         return not last.endswith(_EXAMPLES) and any(fnmatchcase(last, p) for p in _KEY_FILES)
@@ -75,12 +77,17 @@ class Keys:
                 kept.append(f"{name}={json.dumps(value, ensure_ascii=False)}\n")
         return "".join(kept)
 
-    def servers_without(self, path: Path) -> str:
-        """Return an `mcp.json` with `${NAME}` for each key that is written out in it."""
+    def json_without(self, path: Path) -> str:
+        """Return an `mcp.json` or `hooks.json` with `${NAME}` for each key written out in it."""
         text = formats.read_text(path)
-        servers = formats.parse_json(text, path, comments=True)
-        clean = self._without(servers, "")
-        return text if clean == servers else json.dumps(clean, indent=2) + "\n"
+        given = formats.parse_json(text.strip() or "{}", path, comments=True)
+        noted = len(self.left_out)
+        clean = self._without(given, "")
+        self.left_out[noted:] = [f"{name} (for {path.name})" for name in self.left_out[noted:]]
+        with suppress(ValueError):  # Comments are dropped, since one may hold an old key.
+            if json.loads(text) == clean:
+                return text
+        return json.dumps(clean, indent=2) + "\n"
 
     def take_from(self, database: sqlite3.Connection) -> None:
         database.create_function("masked", 1, self._settings.redact, deterministic=True)
@@ -124,7 +131,7 @@ class Keys:
 
     def _variable(self, name: str) -> str:
         variable = re.sub(r"\W+", "_", name).strip("_").upper()
-        self.left_out.append(f"{variable} (for mcp.json)")
+        self.left_out.append(variable)
         return f"${{{variable}}}"
 
     def _is_secret(self, name: str, value: str = "") -> bool:
