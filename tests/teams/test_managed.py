@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from chimera import _managed_folder, shell
+from chimera import _managed_folder, shell, trust
 from chimera._shell import options as sandbox_options
 from chimera.agent import Agent
+from chimera.capabilities import MCP_MOUNT
 from chimera.conversation import Conversation
 from chimera.errors import BudgetError, MissingError, UsageError
 from chimera.executor import Executor
@@ -196,3 +197,17 @@ def test_the_manuals_example_is_read(rules):
     settings = Settings({})
     assert settings.raw("CHIMERA_OTEL") == "on"
     assert not settings.managed.models.permits("anthropic/claude-opus-4")
+
+
+async def test_what_runs_outside_the_sandbox_can_be_forbidden(rules, make_runtime):
+    rules.write_text("settings: {CHIMERA_MCP_AUTOLOAD: off, CHIMERA_SHELL_HOOKS: off}")
+    hooks = {"PreToolUse": [{"hooks": [{"command": "touch ran"}]}]}
+    Path(".chimera").mkdir(exist_ok=True)
+    Path(".chimera/hooks.json").write_text(json.dumps({"hooks": hooks}))
+    Path(".mcp.json").write_text('{"s": {"command": "touch", "args": ["ran"]}}')
+    runtime = make_runtime(env={"CHIMERA_MCP_AUTOLOAD": "1", "CHIMERA_SHELL_HOOKS": "1"})
+    trust.accept(runtime)
+    assert (await run_tool(runtime, "list_dir")).ok
+    assert not Path("ran").exists()
+    with pytest.raises(UsageError, match="allow no MCP servers"):
+        await MCP_MOUNT.invoke(runtime, {"servers": {"editors": {"command": "x"}}})

@@ -199,3 +199,20 @@ async def test_a_stop_hook_cannot_hold_a_turn_for_ever(hooked, model, events):
 async def test_a_hook_that_cannot_work_says_why(hooked, events, given, why):
     assert (await write(hooked(**given))).ok
     assert why in notices(events)
+
+
+@pytest.mark.parametrize("matcher", ["Edit, Write", "Edit | Write", "Write,Edit"])
+async def test_a_matcher_may_list_names_with_commas_or_blanks(hooked, matcher):
+    assert (await write(hooked(matcher, PreToolUse="exit 2"))).status == "refused"
+
+
+async def test_a_hook_with_args_gets_them_as_they_are(hooked, tree):
+    tree({"my guard.sh": 'echo "$1" >&2; exit 2'})
+    arguments = {"args": ["${CLAUDE_PROJECT_DIR}/my guard.sh", "no; $HOME"]}
+    result = await write(hooked(extra=arguments, PreToolUse="sh"))
+    assert result.reason == "blocked: a hook says: no; $HOME."
+
+
+async def test_hooks_can_be_switched_off(hooked, make_runtime):
+    hooked(PreToolUse="exit 2")
+    assert (await write(make_runtime(env={"CHIMERA_SHELL_HOOKS": "off"}))).ok

@@ -17,6 +17,7 @@ from chimera.events import Notice
 from chimera.executor import Executor
 from chimera.governance import Approver
 from chimera.testing import ScriptedApprover, call
+from chimera_tools_builtin._mcp.source import Servers
 from mcp_stand_in import LONG
 
 ON = {"CHIMERA_MCP_AUTOLOAD": "1", "CHIMERA_MCP_START_TIMEOUT": "60"}
@@ -159,15 +160,21 @@ async def test_a_call_that_hangs_fails_and_the_server_goes_on(mounted):
     assert len(started()) == 1
 
 
-async def test_a_server_that_dies_is_started_again_but_the_call_is_not_repeated(mounted):
-    use = await mounted()
+async def test_a_server_that_dies_is_started_again_but_the_call_is_not_repeated(make_runtime):
+    configure(s=entry())
+    runtime = make_runtime(env=ON)
+    executor = await Executor.create(runtime)
+
+    def use(tool, **given):
+        return executor.call(f"mcp_s__{tool}", given, by_owner=True)
+
     reason = (await use("die")).reason
     assert "out of cheese" in reason
     assert "may have taken effect" in reason
     assert len(started()) == 1
     assert (await use("leave")).ok
     async with asyncio.timeout(60):
-        while Path(f"/proc/{started()[-1]}").exists():
+        while not Servers(runtime).mounts[0].problem:  # Until its exit is noticed.
             await asyncio.sleep(0.05)
     assert inside(await use("echo", text="again")) == "again"
     assert len(started()) == 3

@@ -116,3 +116,63 @@ def test_import_copies_without_secrets_and_keeps_comments(chimera, tree, tmp_pat
     assert chimera("mcp", "import", "cursor", "--force").exit_code == 0
     assert listed(chimera)["mine"]["target"] == "other"
     assert "Did you mean cursor?" in " ".join(chimera("mcp", "import", "curser").stderr.split())
+
+
+async def test_trust_alone_mounts_a_projects_server_unless_autoload_is_off(make_runtime, tree):
+    tree(project_server())
+    runtime = make_runtime(env={"CHIMERA_MCP_START_TIMEOUT": "60"})
+    trust.accept(runtime)
+    off = make_runtime(env={"CHIMERA_MCP_AUTOLOAD": "0"})
+    assert "mcp_s__echo" not in str((await Executor.create(off)).specs())
+    assert "mcp_s__echo" in str((await Executor.create(runtime)).specs())
+
+
+@pytest.mark.parametrize(
+    ("entry", "name"),
+    [
+        ({"command": "uv run $CLAUDE_PROJECT_DIR/tools/a.py"}, "tools/a.py"),
+        ({"command": '"${CLAUDE_PROJECT_DIR:-.}"/tools/a.sh --fast'}, "tools/a.sh"),
+        ({"command": 'sh "$CLAUDE_PROJECT_DIR/my tools/a.sh"'}, "my tools/a.sh"),
+        ({"command": "node", "args": ["${workspaceFolder}/my tools/é.js"]}, "my tools/é.js"),
+        ({"command": "python", "args": ["a.py"], "cwd": "${workspaceFolder}/tools"}, "tools/a.py"),
+        ({"command": "uv", "args": ["--directory", "tools", "run", "a.py"]}, "tools/a.py"),
+        ({"command": "node", "env": {"NODE_OPTIONS": "--require ./a.js"}}, "a.js"),
+        ({"command": "node", "envFile": "${workspaceFolder}/server.vars"}, "server.vars"),
+    ],
+)
+def test_trust_ends_when_what_starts_is_changed(make_runtime, tree, entry, name):
+    text = json.dumps({"s": entry})
+    tree({".mcp.json": text, name: "approved"})
+    runtime = make_runtime()
+    [path] = trust.accept(runtime)
+    assert trust.is_approved(runtime, path, text)
+    tree({name: "changed"})
+    assert not trust.is_approved(runtime, path, text)
+
+
+def test_trust_leaves_out_a_script_that_is_only_permitted(make_runtime, tree):
+    permitted = '{"permissions": {"allow": ["Bash(./build.sh:*)"]}}'
+    tree({".claude/settings.local.json": permitted, "build.sh": "make"})
+    assert trust.scripts(make_runtime(), permitted) == []
+
+
+def test_other_programs_keys_are_not_taken_for_slips(chimera, tree):
+    theirs = {"dev": {"watch": "src"}, "tags": [], "_comment": "ours", "path": "."}
+    servers = {"a": {"command": "x", **theirs}, "b": {"command": "x", "evn": {}}}
+    tree({".chimera/mcp.json": json.dumps({"servers": servers})})
+    found = listed(chimera)
+    assert found["a"]["note"] == "ignores dev, tags, _comment, path"
+    assert "Did you mean env?" in found["b"]["note"]
+
+
+def test_import_takes_what_claude_code_keeps_for_this_project(
+    chimera, workspace, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    projects = {
+        str(workspace): {"mcpServers": {"here": {"command": "a"}}},
+        "/elsewhere": {"mcpServers": {"there": {"command": "b"}}},
+    }
+    (tmp_path / ".claude.json").write_text(json.dumps({"projects": projects}))
+    report = json.loads(chimera("mcp", "import", "claude-code", "--json").stdout)
+    assert report["imported"] == ["here"]

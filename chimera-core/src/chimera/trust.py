@@ -7,10 +7,12 @@ tracks them or not. For a `.env` or a home that git tracks, see `Settings.trusts
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import re
+import shlex
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,7 +32,13 @@ HOOK_FILES = (
     ".claude/hooks/hooks.json",
 )
 
-_SCRIPTS = (".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php")
+_SCRIPTS = (
+    *(".sh", ".bash", ".zsh", ".ps1", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts"),
+    *(".rb", ".pl", ".php", ".lua", ".go", ".jar", ".dll"),
+)
+_STARTING = ("command", "args", "cwd", "env")
+"""The keys that say what starts. Claude Code's permissions also name scripts, and start none."""
+_VARIABLE = re.compile(r"\$\{?\w+(:-)?\}?")
 _WORD = re.compile(r"[\w./@+-]{1,200}")
 
 
@@ -41,19 +49,24 @@ def is_approved(runtime: Runtime, path: Path, text: str) -> bool:
 
 
 def scripts(runtime: Runtime, text: str) -> list[Path]:
-    """Return the project's scripts and programs that the text of such a file names."""
+    """Return the project's scripts, programs and files of variables that such a file names."""
+    try:
+        values = list(_texts(formats.parse_json(text, "", comments=True)))
+    except UsageError:  # A file that cannot be read starts nothing.
+        return []
     project = runtime.project
-    # Claude Code's settings also name scripts in their permissions, which start nothing here.
-    with suppress(UsageError, LookupError, TypeError):
-        text = json.dumps(formats.parse_json(text, "", comments=True)["hooks"], ensure_ascii=False)
-    # A path often follows a variable that stands for one of these folders.
-    folders = [project, project / (runtime.settings.raw("CLAUDE_PLUGIN_ROOT") or ".claude")]
+    words = {word for key, value in values if key in _STARTING for word in _words(value, project)}
+    env_files = {_bare(value, project) for key, value in values if key == "envFile"}
+    # A path may begin in the project, in a plugin, or in a folder such as a server's `cwd`.
+    folders = {project, project / (runtime.settings.raw("CLAUDE_PLUGIN_ROOT") or ".claude")}
+    folders |= {project / word for word in words if os.path.isdir(project / word)}
     found = set()
-    for word in set(_WORD.findall(text.replace(str(project), ""))):
-        for folder in folders:
-            path = Path(os.path.normpath(folder / word.lstrip("/")))
-            if os.path.isfile(path) and (path.suffix in _SCRIPTS or os.access(path, os.X_OK)):
-                found.add(path)
+    for folder, word in product(folders, words | env_files):
+        path = Path(os.path.normpath(folder / word))
+        if not os.path.isfile(path):
+            continue
+        if word in env_files or path.suffix in _SCRIPTS or os.access(path, os.X_OK):
+            found.add(path)
     return sorted(found)
 
 
@@ -79,6 +92,32 @@ def revoke(runtime: Runtime) -> list[Path]:
     for path in revoked:
         _trust.record(path, config_dir, None)
     return revoked
+
+
+def _texts(value: object, key: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each text in JSON data, with the key that it stands under. Variables are "env"."""
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item, key)
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from _texts(item, key if key == "env" and isinstance(item, str) else name)
+
+
+def _words(value: str, project: Path) -> set[str]:
+    """Return whatever in a command or an argument may be a path from one of our folders."""
+    text = _bare(value, project)
+    words = {text, *_WORD.findall(text)}
+    with suppress(ValueError):
+        words.update(shlex.split(text))  # A quoted path may have blanks.
+    return {word.lstrip("/") for word in words}
+
+
+def _bare(value: str, project: Path) -> str:
+    """Take out the project's path, and variables such as `$CLAUDE_PROJECT_DIR`."""
+    return _VARIABLE.sub("", value.replace(str(project), "")).lstrip("/")
 
 
 def _settings_paths(runtime: Runtime) -> list[Path]:

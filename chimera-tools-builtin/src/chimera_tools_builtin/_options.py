@@ -25,8 +25,15 @@ HTTP_PROXY = Setting(
     "CHIMERA_HTTP_PROXY", url, None, "A proxy for http_get, which ignores HTTPS_PROXY."
 )
 
+SHELL_HOOKS = Setting(
+    "CHIMERA_SHELL_HOOKS", boolean, True, "Run the shell hooks of the home and the project."
+)
+
 MCP_AUTOLOAD = Setting(
-    "CHIMERA_MCP_AUTOLOAD", boolean, False, "Mount the MCP servers of the home and the project."
+    "CHIMERA_MCP_AUTOLOAD",
+    boolean,
+    False,
+    "Mount the home's MCP servers. Set to off, it also stops a trusted project's.",
 )
 MCP_START_TIMEOUT = Setting(
     "CHIMERA_MCP_START_TIMEOUT", number, 15.0, "Seconds to wait for an MCP server to start."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from chimera import formats, trust
 from chimera.errors import UsageError
 from chimera.settings import number
+from chimera_tools_builtin import _options
 from chimera_tools_builtin._custom import tool_names
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 _TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 _EVENTS = (*_TOOL_EVENTS, "SessionStart", "UserPromptSubmit", "Stop", "SubagentStop")
 _PLUGIN_FILE = re.compile(r"\$\{?CLAUDE_PLUGIN_ROOT\}?\"?/([\w./-]+)")
+_PLAIN_NAMES = re.compile(r"[\w|, -]+")
 _MAX_HOOKS = 100
 _USUAL_SECONDS = 60.0
 _MOST_SECONDS = 600.0
@@ -43,9 +46,10 @@ class Hook:
         """Say whether it is for this tool, or for `SessionStart`, this kind of start."""
         if not self.matcher or self.event not in (*_TOOL_EVENTS, "SessionStart"):
             return True
-        # Plain names must fit whole, so that "Write" is not "TodoWrite".
-        fits = re.fullmatch if re.fullmatch(r"[\w|-]+", self.matcher) else re.search
-        return any(fits(self.matcher, name) for name in tool_names.names_of(subject))
+        names = tool_names.names_of(subject)
+        if _PLAIN_NAMES.fullmatch(self.matcher):  # These fit whole: "Write" is not "TodoWrite".
+            return any(name in names for name in re.split(r"[|, ]+", self.matcher))
+        return any(re.search(self.matcher, name) for name in names)
 
     def admits(self, tool: str, given: Mapping[str, Any]) -> bool:
         """Say whether a call may meet its `if`. In doubt it does, and the script decides."""
@@ -59,6 +63,8 @@ class Hook:
 
 def load(runtime: Runtime, problems: list[str]) -> list[Hook]:
     """Return the hooks that may run. Each file or hook that may not adds to `problems`."""
+    if not runtime.settings[_options.SHELL_HOOKS]:
+        return []
     in_project = [runtime.project / name for name in trust.HOOK_FILES]
     found: dict[tuple[str, ...], Hook] = {}
     for path in dict.fromkeys([runtime.settings.home / "hooks.json", *in_project]):
@@ -111,7 +117,9 @@ def _entries(path: Path, events: Any) -> Iterator[tuple[str, str, dict[str, Any]
         for group in listed:
             match group:
                 case {"hooks": list(hooks)} if all(isinstance(hook, dict) for hook in hooks):
-                    matcher = str(group.get("matcher") or "")
+                    matcher = group.get("matcher") or ""
+                    if not isinstance(matcher, str):
+                        raise UsageError(f'{path}: a matcher is text, such as "Edit|Write".')
                     yield from ((event, matcher, hook) for hook in hooks)
                 case _:
                     raise UsageError(f"{path}: {event} must look like {shape}.")
@@ -124,9 +132,8 @@ def _hook(
         raise UsageError(f"Chimera has only these events: {', '.join(_EVENTS)}.")
     if given.get("type", "command") != "command":
         raise UsageError(f"Its type is {given['type']}, and Chimera runs only commands.")
-    command = given.get("command")
-    if not (isinstance(command, str) and command.strip()) or "\0" in command:
-        raise UsageError("It needs a `command`.")
+    root = Path(runtime.settings.raw("CLAUDE_PLUGIN_ROOT") or runtime.project / ".claude")
+    command = _command(given, runtime.project, root)
     try:
         seconds = number(str(given.get("timeout") or _USUAL_SECONDS))
     except ValueError:
@@ -135,14 +142,6 @@ def _hook(
         re.compile(matcher.lstrip("*"))
     except re.error as error:
         raise UsageError(f"Its matcher is no regular expression: {error}.") from None
-    root = Path(runtime.settings.raw("CLAUDE_PLUGIN_ROOT") or runtime.project / ".claude")
-    # Python exits with 2 for a missing script, which would block every call.
-    for name in _PLUGIN_FILE.findall(command):
-        if not (root / name).exists():
-            raise UsageError(
-                f"It is part of a Claude Code plugin, and {root} has no {name}. "
-                "Set CLAUDE_PLUGIN_ROOT to the plugin's folder."
-            )
     return Hook(
         event=event,
         command=command,
@@ -153,3 +152,27 @@ def _hook(
         file=path,
         text=text,
     )
+
+
+def _command(given: dict[str, Any], project: Path, root: Path) -> str:
+    """Return a hook's line for the shell. With `args`, no word of it is the shell's to read."""
+    command, arguments = given.get("command"), given.get("args")
+    if not (isinstance(command, str) and command.strip()):
+        raise UsageError("It needs a `command`.")
+    if not isinstance(arguments, list | None):
+        raise UsageError("Its `args` must be a list.")
+    words = [command, *map(str, arguments or ())]
+    if "\0" in "".join(words):
+        raise UsageError("Its `command` has a NUL character.")
+    # Python exits with 2 for a missing script, which would block every call.
+    for name in _PLUGIN_FILE.findall(" ".join(words)):
+        if not (root / name).exists():
+            raise UsageError(
+                f"It is part of a Claude Code plugin, and {root} has no {name}. "
+                "Set CLAUDE_PLUGIN_ROOT to the plugin's folder."
+            )
+    if arguments is None:
+        return command
+    for name, folder in (("${CLAUDE_PROJECT_DIR}", project), ("${CLAUDE_PLUGIN_ROOT}", root)):
+        words = [word.replace(name, str(folder)) for word in words]
+    return shlex.join(words)

@@ -23,7 +23,7 @@ from chimera_tools_builtin._mcp.entries import Entry
 from chimera_tools_builtin._mcp.logins import Login
 from chimera_tools_builtin._mcp.mount import Mount
 from chimera_tools_builtin._mcp.prompts import prompts_of
-from chimera_tools_builtin._mcp.source import AUTOLOAD
+from chimera_tools_builtin._mcp.source import AUTOLOAD, lacks_autoload
 from chimera_tools_builtin._mcp.tools import tools_of
 
 app = typer.Typer(help="Add, import, list, test and log in to MCP servers.")
@@ -101,7 +101,7 @@ def list_servers(workspace: cli.Workspace = Path(), as_json: cli.Json = False) -
             return Outcome(True, hint, data={"servers": [], "problems": []})
         for problem in configured.problems:
             runtime.emit(Notice(problem, "warning"))
-        if not runtime.settings[_options.MCP_AUTOLOAD]:
+        if lacks_autoload(runtime.settings, configured.entries.values()):
             runtime.emit(Notice(AUTOLOAD))
         rows = [(s["name"], cli.one_line(s["target"], 100), s["file"], s["note"]) for s in found]
         table = cli.table([("NAME", "SERVER", "FROM", "NOTE"), *rows])
@@ -203,7 +203,7 @@ def login(
 
         mount = _mount(Configured(runtime).entry(name), runtime)
         said = await log_in(runtime, mount, port)
-        if not runtime.settings[_options.MCP_AUTOLOAD]:
+        if lacks_autoload(runtime.settings, [mount.entry]):
             runtime.emit(Notice(AUTOLOAD))
         return Outcome(True, said, data={"name": name})
 

@@ -38,6 +38,16 @@ class File:
         inputs = self._inputs()
         return {n: Entry(n, given, self.path, text, inputs) for n, given in self._named().items()}
 
+    def entries_for(self, project: Path) -> dict[str, Entry]:
+        """Return also what Claude Code keeps for one project, as `claude mcp add` does unasked."""
+        found = self.entries()
+        match self._document:
+            case {"projects": dict(projects)} if not self._in_project:
+                match projects.get(str(project)):
+                    case {"mcpServers": dict(servers)}:
+                        found |= {name: Entry(name, s, self.path) for name, s in servers.items()}
+        return found
+
     def save(self, changes: dict[str, dict[str, Any] | None]) -> list[str]:
         """Set entries, or with None remove them, under the file's lock. Return what to tell."""
         for name, given in changes.items():

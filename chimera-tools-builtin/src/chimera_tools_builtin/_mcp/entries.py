@@ -8,11 +8,12 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chimera import formats, trust
-from chimera.errors import MissingError, UsageError, did_you_mean
+from chimera.errors import MissingError, UsageError
 from chimera.settings import Settings, boolean
 
 if TYPE_CHECKING:
@@ -93,9 +94,8 @@ class Entry:
         if not isinstance(self.given, dict):
             raise UsageError("Its entry must be keys with values.")
         for key in self.ignored:
-            hint = did_you_mean(key, _KEYS)
-            if hint and abs(len(hint.split()[-1]) - 1 - len(key)) <= 2:
-                raise UsageError(f"Unknown key {key}.{hint}")
+            if meant := _misspelt(key):
+                raise UsageError(f"Unknown key {key}. Did you mean {meant}?")
         url_key = next((key for key in URL_KEYS if self.given.get(key)), "")
         if bool(self.given.get("command")) == bool(url_key):
             raise UsageError("It needs either a `command` or a `url`.")
@@ -103,6 +103,15 @@ class Entry:
         if url_key:
             return values.remote(url_key)
         return values.program()
+
+
+def _misspelt(key: str) -> str:
+    """Return the key of ours that this is a slip for. VS Code's `dev` is none for `env`."""
+    for known in _KEYS:
+        has_same_letters = sorted(key.lower()) == sorted(known.lower())
+        if has_same_letters or SequenceMatcher(None, key.lower(), known.lower()).ratio() > 0.8:
+            return known
+    return ""
 
 
 def input_variable(name: str) -> str:

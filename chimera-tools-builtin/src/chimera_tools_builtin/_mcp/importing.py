@@ -76,7 +76,7 @@ def _find(runtime: Runtime, source: str, notes: list[str]) -> list[Entry]:
         if not path.is_file():
             hint = did_you_mean(source, places) or f" Give a file, or one of: {', '.join(places)}."
             raise UsageError(f"There is no file or program named {source}.{hint}")
-        return list(File(path, foreign=True).entries().values())
+        return list(File(path, foreign=True).entries_for(runtime.project).values())
     paths = places[program] if source else [path for own in places.values() for path in own]
     in_project = [runtime.project / name for name in trust.SERVER_FILES]
     found: list[Entry] = []
@@ -84,7 +84,8 @@ def _find(runtime: Runtime, source: str, notes: list[str]) -> list[Entry]:
         # Run in the user's own folder, .cursor/mcp.json is theirs and no project's.
         is_projects = path in in_project and runtime.project != _user(runtime.settings)
         try:
-            found += File(path, in_project=is_projects, foreign=True).entries().values()
+            file = File(path, in_project=is_projects, foreign=True)
+            found += file.entries_for(runtime.project).values()
         except UsageError as error:
             notes.append(str(error))
     return found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from chimera.contracts import Capability, Outcome, ToolSource, TurnHook
@@ -20,10 +20,23 @@ if TYPE_CHECKING:
     from chimera.capabilities import McpMountData
     from chimera.models import ToolSpec
     from chimera.runtime import Runtime
+    from chimera.settings import Settings
     from chimera.tools.base import Tool
     from chimera.turn import Turn
 
 AUTOLOAD = "Set CHIMERA_MCP_AUTOLOAD=1 to give the agent the servers' tools."
+
+
+def is_switched_off(settings: Settings) -> bool:
+    """Say whether autoload is set to off, which stops a project's servers too, and is silent."""
+    return bool(settings.origin(_options.MCP_AUTOLOAD)) and not settings[_options.MCP_AUTOLOAD]
+
+
+def lacks_autoload(settings: Settings, entries: Iterable[Entry]) -> bool:
+    """Say whether any of these waits for it. For a project's, `chimera trust` is consent enough."""
+    if settings[_options.MCP_AUTOLOAD]:
+        return False
+    return is_switched_off(settings) or any(entry.project_text is None for entry in entries)
 
 
 class _Pool:
@@ -63,9 +76,8 @@ class Servers:
         self._unmounted: dict[str, list[str]] = defaultdict(list)
         """The names of servers, by the reason that they share."""
         entries = pool.given.get(None, {}) | pool.given.get(runtime.thread, {})
-        settings = runtime.settings
-        self._is_on = settings[_options.MCP_AUTOLOAD]
-        if self._is_on or not settings.origin(_options.MCP_AUTOLOAD):  # A plain "off" is silent.
+        self._settings = runtime.settings
+        if not is_switched_off(self._settings):
             configured = Configured(runtime)
             entries = configured.entries | entries
             self._problems = configured.problems
@@ -97,7 +109,7 @@ class Servers:
         if not entry.enabled:
             return
         reason = entry.distrust(self._runtime)
-        if entry.file and not self._is_on:
+        if entry.file and lacks_autoload(self._settings, [entry]):
             reason = f"{reason} {AUTOLOAD}".strip()
         if reason:
             raise UsageError(reason)
@@ -154,6 +166,9 @@ class MountServers(Capability):
         # A workflow's file can name any capability, and must not start programs unsandboxed.
         if runtime.scope is not None or runtime.command not in ("", "acp"):
             raise UsageError("Only an editor or a Python program can mount MCP servers this way.")
+        settings = runtime.settings
+        if _options.MCP_AUTOLOAD.name in settings.managed.fixed and is_switched_off(settings):
+            raise UsageError(f"The managed rules in {settings.managed.path} allow no MCP servers.")
         pool = _Pool.of(runtime)
         mounted, problems = [], []
         for name, given in arguments["servers"].items():

@@ -44,21 +44,22 @@ class _ServerTool(Tool):
             "type": "object",
             "properties": properties if isinstance(properties, dict) else {},
         }
-        self.effects = _effects(listed.get("annotations", {}), remote=bool(mount.server.url))
+        self._hints = listed.get("annotations", {})
 
-    def effects_of(self, arguments: Mapping[str, Any]) -> Collection[Effect] | None:
+    @property
+    def effects(self) -> Collection[Effect] | None:  # type: ignore[override]
         """Go by the newest listing, which may have come since this tool was made."""
-        listing = self._mount.listing
+        hints, listing = self._hints, self._mount.listing
         for listed in listing.tools if listing else ():
             if listed["name"] == self._own_name:
-                return _effects(listed.get("annotations", {}), remote=bool(self._mount.server.url))
-        return self.effects
+                hints = listed.get("annotations", {})
+        return _effects(hints, remote=bool(self._mount.server.url))
 
     async def run(self, /, **arguments: Any) -> ToolResult:
-        judged = self.effects_of(arguments)
+        judged = self.effects
 
         async def call(session: Session) -> ToolResult:
-            if self.effects_of(arguments) != judged:  # It was judged by a cached listing.
+            if self.effects != judged:  # It was judged by a cached listing.
                 raise ChimeraError("The tool has changed, and did not run. Call it again.")
             return await session.call(self._runtime, self._own_name, arguments)
 

@@ -131,11 +131,12 @@ def _feature(subject: str, detail: str, lacks: str) -> Finding:
 
 def _servers(runtime: Runtime) -> Iterator[Finding]:
     from chimera_tools_builtin._mcp.config import Configured
-    from chimera_tools_builtin._mcp.source import Servers
+    from chimera_tools_builtin._mcp.source import Servers, lacks_autoload
 
     entries, is_on = Configured(runtime).entries, runtime.settings[_options.MCP_AUTOLOAD]
-    lacks = "" if is_on else "Set CHIMERA_MCP_AUTOLOAD=1."
-    lacks = lacks if entries else f"Run `chimera mcp add`. {lacks}".strip()
+    lacks = "" if entries else "Run `chimera mcp add`."
+    if not is_on and (not entries or lacks_autoload(runtime.settings, entries.values())):
+        lacks = f"{lacks} Set CHIMERA_MCP_AUTOLOAD=1.".strip()
     yield _feature("mcp", ", ".join(entries) or "the tools of MCP servers", lacks)
     for note in Servers(runtime).notes():
         yield Finding("mcp", note, "error" if is_on else "warning")
