@@ -225,3 +225,23 @@ def test_a_failure_is_not_listed_once_the_same_call_has_passed(last, listed):
 
     calls = [ran("a.txt", "ok"), ran("a.txt", "error"), ran(last, "ok")]
     assert bool(TurnFinished(request="", text="", calls=calls).summary()) == listed
+
+
+@pytest.mark.parametrize(
+    ("request_", "command", "shown"),
+    [
+        ("Don't break @pkg/api/x.py, please", "true", 1),
+        ('See @"pkg/api/a b.py"', "cat pkg/api/x.py", 1),
+        ("go", "cd pkg/api; cat x.py", 1),
+        ("Write to ann@pkg/api and @" + "x" * 5000, "ls pkg ../pkg/api", 0),
+    ],
+    ids=["mention", "both", "command", "neither"],
+)
+async def test_a_mention_or_a_command_brings_a_folders_rules(
+    make_runtime, model, workspace, request_, command, shown
+):
+    (workspace / "pkg/api").mkdir(parents=True)
+    (workspace / "pkg/api/AGENTS.md").write_text("Use tabs.")
+    model.add(call("run_shell", command=command), "done")
+    await Agent(make_runtime(env={"CHIMERA_HOST_EXEC": "allow"})).run(request_)
+    assert heard(model.requests[-1]).count("Use tabs.") == shown

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+import re
 import subprocess
 from dataclasses import replace
 from datetime import datetime
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 from chimera import blocking, prompts, shell
 from chimera.contracts import TurnHook
 from chimera.errors import MissingError, UsageError
+from chimera.models import Message
 from chimera.text import one_line
 from chimera_tools_builtin._workspace.paths import readable_repository
 
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from chimera.turn import Turn
 
 _GIT_SECONDS = 1
+_MOST_SEARCHED = 10_000
+"""Characters of a command or a message in which paths are looked for."""
 _IN_GIT = "It is in a git repository."
 
 
@@ -98,25 +102,43 @@ def _git(folder: Path, *arguments: str) -> list[str]:
 
 
 class FolderRules(TurnHook):
-    """Shows a nested AGENTS.md after the first call that touches its folder."""
+    """Shows a nested AGENTS.md once a call or an `@path` has touched its folder."""
 
     name = "folder rules"
 
+    async def before_step(self, turn: Turn) -> None:
+        if turn.steps or "@" not in turn.request:
+            return
+        paths = [word[1:] for word in _words(turn.request) if word.startswith("@")]
+        if rules := _unseen_rules(turn, paths):
+            turn.add(Message("user", rules))
+
     async def after_tool(self, turn: Turn, result: ToolFinished) -> str | None:
-        runtime = turn.runtime
         paths = list(result.changed)
         if result.ok and isinstance(named := result.arguments.get("path"), str):
             paths.append(named)
-        rules = []
-        for folder in _folders(runtime.workspace, paths):
-            try:
-                text = prompts.folder_instructions(runtime, folder, runtime.workspace)
-            except UsageError as error:
-                text = f"The instructions in this folder cannot be read: {error}"
-            # Asking the messages shows it again once a summary has taken it away.
-            if text and not any(text in message.content for message in turn.messages):
-                rules.append(text)
-        return "\n\n".join(rules)
+        if result.tool == "run_shell" and result.status in ("ok", "error"):
+            paths += _words(str(result.arguments.get("command", "")))
+        return _unseen_rules(turn, paths)
+
+
+def _words(text: str) -> list[str]:
+    """Split a command or a message into what may be paths. Double quotes keep one together."""
+    words = re.findall(r"""@?"[^"\n]*"|[^\s"';&|<>(),]+""", text[:_MOST_SEARCHED])
+    return [word.replace('"', "") for word in words if word != '""']
+
+
+def _unseen_rules(turn: Turn, paths: list[str]) -> str:
+    runtime, rules = turn.runtime, []
+    for folder in _folders(runtime.workspace, paths):
+        try:
+            text = prompts.folder_instructions(runtime, folder, runtime.workspace)
+        except UsageError as error:
+            text = f"The instructions in this folder cannot be read: {error}"
+        # Asking the messages shows it again once a summary has taken it away.
+        if text and not any(text in message.content for message in turn.messages):
+            rules.append(text)
+    return "\n\n".join(rules)
 
 
 def _folders(workspace: Path, paths: list[str]) -> list[Path]:
@@ -131,5 +153,7 @@ def _folders(workspace: Path, paths: list[str]) -> list[Path]:
             if name.startswith(".") or name in ("node_modules", "site-packages"):
                 break
             folder /= name
+            if not os.path.isdir(folder):
+                break
             found.add(folder)
     return sorted(found)
