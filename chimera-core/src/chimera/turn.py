@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Coroutine, Sequence
 from typing import TYPE_CHECKING, Any
 
 from chimera import _options
@@ -18,6 +17,7 @@ from chimera.models import Completion, Message, ModelInfo, Request, ToolCall, To
 
 if TYPE_CHECKING:
     from chimera.agent import Agent
+    from chimera.runtime import Runtime
 
 _INTERRUPTED = "error: interrupted; this call may have run in part or not at all."
 _MOST_AT_ONCE = 8
@@ -125,7 +125,7 @@ class Turn:
             self.add(Message("user", typed))
             self.runtime.emit(Report("steering", typed))
         for hook in self._hooks:
-            with self._reporting(hook):
+            with _Reporting(self.runtime, hook):
                 await hook.before_step(self)
         reply = await self._ask(await self._offered_tools())
         self.steps += 1
@@ -133,14 +133,14 @@ class Turn:
         self.add(reply.message)
         await self._act(reply.message.tool_calls)
         for hook in self._hooks:
-            with self._reporting(hook):
+            with _Reporting(self.runtime, hook):
                 await hook.after_step(self, reply)
         return reply
 
     async def _offered_tools(self) -> Sequence[ToolSpec]:
         tools: Sequence[ToolSpec] = self.executor.specs()
         for hook in self._hooks:
-            with self._reporting(hook):
+            with _Reporting(self.runtime, hook):
                 tools = await hook.offer_tools(self, tools)
         return tools
 
@@ -206,7 +206,7 @@ class Turn:
     async def _remarks(self, result: ToolFinished) -> str:
         remarks = ""
         for hook in self._hooks:
-            with self._reporting(hook):
+            with _Reporting(self.runtime, hook):
                 if remark := await hook.after_tool(self, result):
                     remarks += f"\n\n{self.runtime.settings.redact(remark)}"
         return remarks
@@ -215,21 +215,30 @@ class Turn:
         """Tell the hooks that the turn is ending, and return what they have against that."""
         objections = []
         for hook in self._hooks:
-            with self._reporting(hook):
+            with _Reporting(self.runtime, hook):
                 if objection := await hook.at_end(self, stop):
                     objections.append(self.runtime.settings.redact(objection))
         return "\n\n".join(objections)
 
-    @contextmanager
-    def _reporting(self, hook: TurnHook) -> Iterator[None]:
-        """Turn a hook's bug into a warning that names it. An error meant for the user passes."""
-        try:
-            yield
-        except ChimeraError:
-            raise
-        except Exception as error:
-            _log.debug("turn hook %s failed", hook.name, exc_info=True)
-            self.runtime.emit(Notice(f"{hook.name} failed: {error}", "warning"))
+
+class _Reporting:
+    """Turns a hook's bug into a warning that names it. An error meant for the user passes.
+
+    A step enters it fifty times, which as a generator would be felt.
+    """
+
+    def __init__(self, runtime: Runtime, hook: TurnHook) -> None:
+        self._runtime, self._hook = runtime, hook
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if not isinstance(error, Exception) or isinstance(error, ChimeraError):
+            return False
+        _log.debug("turn hook %s failed", self._hook.name, exc_info=error)
+        self._runtime.emit(Notice(f"{self._hook.name} failed: {error}", "warning"))
+        return True
 
 
 async def _together(jobs: Sequence[Coroutine[Any, Any, None]]) -> None:

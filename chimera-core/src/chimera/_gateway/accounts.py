@@ -27,9 +27,10 @@ class Accounts:
         return [CHEAP_MODELS[account] for account in accounts if permits(CHEAP_MODELS[account])]
 
     def default_model(self) -> str | None:
+        if chosen := self._settings[_options.DEFAULT_MODEL]:
+            return chosen
         named = [model for model in self._settings.managed.models.allow or () if "*" not in model]
-        choices = [*self.keyed_models(), *named]
-        return self._settings[_options.DEFAULT_MODEL] or next(iter(choices), None)
+        return next(iter([*self.keyed_models(), *named]), None)
 
     def base(self, account: str) -> str | None:
         """Return the address that the user set for an account. Raise if that is in doubt."""
