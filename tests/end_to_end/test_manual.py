@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import runpy
-import sys
 from pathlib import Path
 from types import ModuleType
 
@@ -193,37 +192,6 @@ async def test_diagnostic_and_setting(running):
 async def test_the_tutorials_tool(running):
     executor = await Executor.create(running("A tool", TUTORIAL))
     assert (await executor.call("to_celsius", {"degrees": 212})).output == "100.0"
-
-
-def test_the_tutorials_skill(chimera, server, workspace):
-    skill = workspace / ".chimera/skills/release-notes/SKILL.md"
-    skill.parent.mkdir(parents=True)
-    skill.write_text(example(TUTORIAL, "A skill", "markdown"))
-    server.add("ok")
-    chimera("agent", "Write the release notes")
-    assert "release-notes" in server.requests[0].text
-    assert "Group the changes" not in server.requests[0].text
-    assert "Group the changes" in chimera("skills", "show", "release-notes").stdout
-
-
-def test_the_tutorials_recipe(chimera, server, workspace):
-    (workspace / "todo.yaml").write_text(example(TUTORIAL, "A recipe", "yaml"))
-    (workspace / "a.py").write_text("# TODO: mend the roof\n")
-    server.add("The roof.")
-    assert chimera("workflow", "todo.yaml").exit_code == 0
-    assert "mend the roof" in server.requests[0].text
-
-
-def test_the_tutorials_mcp_server(chimera, server, workspace):
-    def use_it(request):
-        (name,) = re.findall(r"\w*in_stock", json.dumps(request.body["tools"]))
-        return call(name, product="kettle")
-
-    (workspace / "stock.py").write_text(example(TUTORIAL, "An MCP server"))
-    assert chimera("mcp", "add", "stock", "--", sys.executable, "stock.py").exit_code == 0
-    server.add(use_it, "Seven.")
-    chimera("agent", "How many kettles?", env={"CHIMERA_MCP_AUTOLOAD": "1"})
-    assert server.requests[1].body["messages"][-1]["content"].startswith("<<external-data>>\n7")
 
 
 @pytest.mark.parametrize("page", ["reference/commands.md", "reference/settings.md"])

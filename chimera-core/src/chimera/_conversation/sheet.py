@@ -14,7 +14,7 @@ from chimera.events import Progress
 class Item:
     """One thing on a screen. A surface that does not know its `type` shows `text`, if any.
 
-    docs/guides/chat.md lists the types, with the `data` of each.
+    docs/reference/api.md lists the types, with the `data` of each.
     """
 
     id: int

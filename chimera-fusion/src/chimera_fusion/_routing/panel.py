@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 
 def report(runtime: Runtime, event: str, text: str = "", /, **data: Any) -> None:
-    """Emit one of the events that docs/guides/fusion.md lists."""
+    """Emit one of the events that docs/reference/api.md lists."""
     runtime.emit(Report("fusion", text, {"event": event, **data}))
 
 

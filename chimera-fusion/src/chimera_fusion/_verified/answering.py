@@ -52,7 +52,7 @@ class _Draft:
 
 @dataclass
 class Answering:
-    """One turn. `run` returns its outcome, whose data docs/guides/verified-answers.md describes."""
+    """One turn. `run` returns its outcome, whose data docs/reference/api.md describes."""
 
     runtime: Runtime
     question: str

@@ -1,0 +1,75 @@
+site_name: Chimera
+theme: readthedocs
+strict: true
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+exclude_docs: |
+  _generate.py
+  __pycache__/
+nav:
+  - index.md
+  - Tutorials:
+      - tutorials/programmer.md
+      - tutorials/assistant.md
+      - tutorials/operator.md
+      - tutorials/plugin-author.md
+  - Guides:
+      - guides/setup.md
+      - Models:
+          - guides/models.md
+          - guides/embedded-model.md
+          - guides/fusion.md
+          - guides/decisions.md
+      - Changing code:
+          - guides/solve.md
+          - guides/verdict.md
+          - guides/undo.md
+          - guides/review.md
+          - guides/drift.md
+          - guides/crews.md
+      - Talking:
+          - guides/chat.md
+          - guides/long-work.md
+          - guides/app.md
+          - guides/editors.md
+          - guides/memory.md
+          - guides/verified-answers.md
+          - guides/migration.md
+      - Tools:
+          - guides/tools.md
+          - guides/optional-tools.md
+          - guides/skills.md
+          - guides/mcp.md
+          - guides/openapi.md
+      - Safety:
+          - guides/security.md
+          - guides/guard.md
+          - guides/sandbox.md
+          - guides/reliability.md
+      - Unattended:
+          - guides/automation.md
+          - guides/serve.md
+          - guides/deployment.md
+          - guides/teams.md
+      - Chat platforms:
+          - guides/transports/discord.md
+          - guides/transports/signal.md
+          - guides/transports/slack.md
+          - guides/transports/telegram.md
+          - guides/transports/whatsapp.md
+          - guides/transports/writing.md
+      - Improving:
+          - guides/learning.md
+          - guides/evolve.md
+          - guides/benches.md
+  - Reference:
+      - reference/commands.md
+      - reference/settings.md
+      - reference/hooks.md
+      - reference/api.md
+      - reference/architecture.md
+  - Figures:
+      - benchmarks.md
