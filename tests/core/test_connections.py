@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import ssl
 import subprocess
+import sys
 from contextlib import AsyncExitStack
 
 import pytest
@@ -112,6 +113,13 @@ async def test_a_reply_counts_only_if_it_is_whole_when_the_server_hangs_up(
         with pytest.raises(ProviderError, match="no connection") as raised:
             await post(url)
         assert raised.value.billed
+
+
+def test_http2_still_imports_for_whoever_asks():
+    pytest.importorskip("h2")
+    code = "import sys, chimera._sockets; assert 'h2' not in sys.modules"
+    code += "; import httpcore._async.http2"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 async def test_an_address_is_quoted_and_a_header_cannot_add_another(listen, post):

@@ -1,30 +1,34 @@
-"""One HTTP/1.1 connection, on asyncio's streams and httptools' parser.
+"""Connections for httpcore, the layer beneath httpx, straight on asyncio's streams.
 
-Importing httpx and the layers beneath it would be a fifth of the CPU time of a short command, and
-its pool and sockets a third of that of a tool step.
+httpx's pool and its anyio sockets would be a third of the CPU time of a tool step.
 """
 
 from __future__ import annotations
 
 import asyncio
 import ssl
-import time
+import sys
 from collections.abc import AsyncIterator, Mapping
-from typing import NamedTuple
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
-import httptools
+# Where h2 is installed, httpcore would import it now, for a tenth of a short command's time.
+# Its pool imports these modules again when a client asks for HTTP/2.
+_HTTP2 = {"httpcore._sync.http2", "httpcore._async.http2"} - sys.modules.keys()
+sys.modules.update(dict.fromkeys(_HTTP2))  # type: ignore[arg-type]
+try:
+    import httpcore
+finally:
+    for _name in _HTTP2:
+        del sys.modules[_name]
 
 _CONNECT_SECONDS = 15.0
 _KEEP_ALIVE_SECONDS = 20.0
-_MAX_HEAD_BYTES = 200_000
-_READ_BYTES = 65_536
 _PORTS = {"http": 80, "https": 443}
 _UNQUOTED = "%/?:@!$&'()*+,;=[]"
 
-
-class BrokenReply(ConnectionError):
-    """The request was sent, and what came back is not a whole HTTP response."""
+Connection = httpcore.AsyncHTTP11Connection
 
 
 class Address(NamedTuple):
@@ -69,116 +73,70 @@ async def connect(to: Address, tls: ssl.SSLContext | None) -> Connection:
         raise ConnectionError(f"no answer in {_CONNECT_SECONDS:g} s") from None
     except UnicodeError:
         raise ConnectionError(f"{to.host} is not a host's name") from None
-    return Connection(*ends)
+    connection = Connection(_url(to).origin, _Stream(*ends), _KEEP_ALIVE_SECONDS)
+    connection._state_lock = asyncio.Lock()  # type: ignore[assignment]  # Its own imports anyio.
+    return connection
 
 
-class _Reply:
-    """A response so far. The parser calls the `on_` methods."""
-
-    def __init__(self) -> None:
-        self.parser = httptools.HttpResponseParser(self)
-        self.status = 0
-        self.headers: dict[str, str] = {}
-        self.chunks: list[bytes] = []
-        self.complete = False
-        self.keeps_alive = False
-
-    def on_message_begin(self) -> None:
-        if self.complete:
-            raise BrokenReply("two responses to one request")
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        if not self.status:  # After that, it is a trailer.
-            self.headers[name.decode("latin-1").lower()] = value.decode("latin-1").strip()
-
-    def on_headers_complete(self) -> None:
-        if self.parser.get_status_code() < 200:  # Such as "100 Continue". The response follows.
-            self.headers = {}
-        else:
-            self.status = self.parser.get_status_code()
-
-    def on_body(self, chunk: bytes) -> None:
-        self.chunks.append(chunk)
-
-    def on_message_complete(self) -> None:
-        self.complete = bool(self.status)
-        self.keeps_alive = self.complete and self.parser.should_keep_alive()
-
-    def feed(self, data: bytes) -> None:
-        try:
-            self.parser.feed_data(data)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
-            self.keeps_alive = False
-            if not self.complete:
-                raise BrokenReply(f"the response is not HTTP: {error}") from None
-
-    def hang_up(self) -> None:
-        """Only a body with no stated length may end with its connection."""
-        if not self.status or self.headers.keys() & {"content-length", "transfer-encoding"}:
-            raise BrokenReply("the server hung up before its response was complete")
-        self.complete = True
+@asynccontextmanager
+async def exchange(
+    connection: Connection,
+    method: str,
+    to: Address,
+    headers: Mapping[str, str],
+    content: bytes,
+    silence: float | None,
+) -> AsyncIterator[httpcore.Response]:
+    """Send a request. Trouble is an `OSError`, and a reset if the request may have arrived."""
+    fields = {"Host": to.authority, **headers}
+    if method != "GET":
+        fields["Content-Length"] = str(len(content))
+    request = httpcore.Request(
+        method,
+        _url(to),
+        headers=[(name.encode(), value.encode()) for name, value in fields.items()],
+        content=content,
+        extensions={"timeout": {"read": silence, "write": silence}},
+    )
+    try:
+        reply = await connection.handle_async_request(request)
+        yield reply
+        await reply.aclose()
+    except httpcore.RemoteProtocolError as error:
+        raise ConnectionResetError(str(error)) from None
+    except httpcore.LocalProtocolError:  # Its message would show the header, which may be a key.
+        raise ConnectionError("a header has a control character") from None
 
 
-class Connection:
-    """Carries one request at a time. A read that waits for `silence` seconds is a TimeoutError."""
+def _url(to: Address) -> httpcore.URL:
+    scheme = "https" if to.secure else "http"
+    return httpcore.URL(scheme=scheme, host=to.host, port=to.port, target=to.target)
 
+
+class _Stream(httpcore.AsyncNetworkStream):
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
-        self._reply = _Reply()
-        self._last_heard = 0.0
 
-    @property
-    def is_reusable(self) -> bool:
-        """The last response was read to its end, lately, and the server has not hung up since."""
-        if self._reader.at_eof() or self._writer.is_closing():
-            return False
-        return self._reply.keeps_alive and time.monotonic() - self._last_heard < _KEEP_ALIVE_SECONDS
+    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        async with asyncio.timeout(timeout):
+            return await self._reader.read(max_bytes)
 
-    async def request(
-        self,
-        method: str,
-        to: Address,
-        headers: Mapping[str, str],
-        content: bytes,
-        silence: float | None,
-    ) -> tuple[int, dict[str, str]]:
-        """Send a request, and return the response's status and headers. `body` has the rest."""
-        lines = [f"{method} {to.target} HTTP/1.1", f"Host: {to.authority}"]
-        if method != "GET":
-            lines.append(f"Content-Length: {len(content)}")
-        lines += [f"{name}: {value}" for name, value in headers.items()]
-        if not all(line.isprintable() for line in lines):
-            raise ConnectionError("a header has a control character")
-        self._reply, size = _Reply(), 0
-        # The loop sends it while we read, so a server that refuses it halfway is still heard.
-        self._writer.write("\r\n".join([*lines, "", ""]).encode() + content)
-        while not self._reply.status:
-            if size > _MAX_HEAD_BYTES:
-                raise BrokenReply(f"the response's headers are over {_MAX_HEAD_BYTES:,} bytes")
-            size += await self._read(silence)
+    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        if self._writer.is_closing():
+            # httpcore then reads on, since the server may have said why it hung up.
+            raise httpcore.WriteError("the server closed the connection")
+        self._writer.write(buffer)
         if self._writer.transport.get_write_buffer_size():
-            self._reply.keeps_alive = False
-        return self._reply.status, self._reply.headers
+            try:
+                async with asyncio.timeout(timeout):
+                    await self._writer.drain()
+            except ConnectionError as error:
+                raise httpcore.WriteError(str(error)) from None
 
-    async def body(self, silence: float | None) -> AsyncIterator[bytes]:
-        """Yield the response's body, as much at a time as has arrived."""
-        reply = self._reply
-        while reply.chunks or not reply.complete:
-            if reply.chunks:
-                arrived, reply.chunks = b"".join(reply.chunks), []
-                yield arrived
-            else:
-                await self._read(silence)
-
-    def close(self) -> None:
+    async def aclose(self) -> None:
         self._writer.transport.abort()  # A polite close would wait for a peer that may be gone.
 
-    async def _read(self, silence: float | None) -> int:
-        async with asyncio.timeout(silence):
-            data = await self._reader.read(_READ_BYTES)
-        self._last_heard = time.monotonic()
-        if data:
-            self._reply.feed(data)
-        else:
-            self._reply.hang_up()
-        return len(data)
+    def get_extra_info(self, info: str) -> Any:
+        if info == "is_readable":  # How httpcore asks whether an idle connection was closed.
+            return self._reader.at_eof() or self._writer.is_closing()
+        return None

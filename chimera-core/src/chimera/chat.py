@@ -194,7 +194,7 @@ async def warm_up(conversation: Conversation, *modules: str) -> None:
 
     def load() -> None:
         with suppress(Exception):
-            for name in ("chimera._conversation.work", *modules):
+            for name in ("chimera._sockets", "chimera._conversation.work", *modules):
                 importlib.import_module(name)
             if provider:
                 provider.warm_up()

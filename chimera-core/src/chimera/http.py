@@ -16,7 +16,7 @@ from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from chimera import _sockets, _text
+from chimera import _text
 from chimera._dataclasses import dataclass
 from chimera.errors import UsageError
 from chimera.providers import Failure, ProviderError
@@ -24,11 +24,12 @@ from chimera.providers import Failure, ProviderError
 if TYPE_CHECKING:
     import httpx
 
+    from chimera import _sockets
+
 _Headers = Mapping[str, str]
 
 _MAX_IDLE = 64
 _GZIP = b"\x1f\x8b"
-_AFTER_SENDING = (_sockets.BrokenReply, ConnectionResetError)
 _OVERFLOW_WORDINGS = (
     r"context.{0,12}(length|window|size|limit)",
     r"(prompt|input) (is )?too long",
@@ -69,6 +70,8 @@ def _tls(needed: bool) -> ssl.SSLContext:
 
 @lru_cache(maxsize=64)
 def _parsed(url: str) -> _sockets.Address:
+    from chimera import _sockets
+
     try:
         return _sockets.address(url)
     except ValueError as error:
@@ -138,7 +141,7 @@ class Connections:
             if isinstance(error, ConnectionRefusedError):
                 cause = "nothing is listening there"
             problem = f"no connection to {url} ({cause})"
-            billed = isinstance(error, _AFTER_SENDING)
+            billed = isinstance(error, ConnectionResetError)
             raise ProviderError(problem, "transient", billed=billed) from None
 
     async def close(self) -> None:
@@ -147,7 +150,7 @@ class Connections:
                 await clients.pop().aclose()
         for connections in self._direct.values():
             while connections:
-                connections.pop().close()
+                await connections.pop().aclose()
 
     @cached_property
     def _has_proxy(self) -> bool:
@@ -177,33 +180,38 @@ class Connections:
         except httpx.TimeoutException:
             raise TimeoutError from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            kind = _sockets.BrokenReply if may_have_arrived(error) else ConnectionError
+            kind = ConnectionResetError if may_have_arrived(error) else ConnectionError
             raise kind(str(error) or type(error).__name__) from None
 
     @asynccontextmanager
     async def _directly(
         self, method: str, url: str, content: bytes, headers: _Headers, silence: float | None
     ) -> AsyncIterator[Response]:
+        from chimera import _sockets
+
+        address = _parsed(url)
         idle, connection = self._direct[url], await self._connection(url)
         try:
-            status, named = await connection.request(
-                method, _parsed(url), headers, content, silence
-            )
-            yield Response(status, named, connection.body(silence))
+            sent = _sockets.exchange(connection, method, address, headers, content, silence)
+            async with sent as reply:
+                named = {k.decode("latin-1").lower(): v.decode("latin-1") for k, v in reply.headers}
+                yield Response(reply.status, named, reply.aiter_stream())
         finally:
-            if connection.is_reusable:
+            if connection.is_idle():
                 idle.append(connection)
             else:
-                connection.close()
-            while idle and not idle[0].is_reusable:
-                idle.popleft().close()
+                await connection.aclose()
+            while idle and idle[0].has_expired():
+                await idle.popleft().aclose()
 
     async def _connection(self, url: str) -> _sockets.Connection:
         idle, address = self._direct[url], _parsed(url)
         while idle:
-            if (connection := idle.pop()).is_reusable:
+            if not (connection := idle.pop()).has_expired():
                 return connection
-            connection.close()
+            await connection.aclose()
+        from chimera import _sockets
+
         return await _sockets.connect(address, _tls(True) if address.secure else None)
 
 
@@ -212,7 +220,7 @@ def may_have_arrived(error: BaseException) -> bool:
     import httpx
 
     broken = (httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError, httpx.DecodingError)
-    return isinstance(error, (*broken, *_AFTER_SENDING))
+    return isinstance(error, (*broken, ConnectionResetError))
 
 
 async def look_up(
