@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING
 
 from chimera import _options, _recovery, prompts
-from chimera._dataclasses import dataclass
 from chimera._observing import observed
 from chimera.contracts import Work
 from chimera.events import ToolFinished, TurnFinished

@@ -6,10 +6,9 @@ dictionaries, as with `Runtime.invoke`.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal, NotRequired, Required, TypedDict, TypeVar
 
-from chimera._dataclasses import dataclass
 from chimera.contracts import Outcome
 
 if TYPE_CHECKING:

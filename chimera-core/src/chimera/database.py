@@ -13,12 +13,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from chimera import files
-from chimera._dataclasses import dataclass
 from chimera.errors import ChimeraError
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from chimera._dataclasses import dataclass
 from chimera.hookspecs import Contribution
 
 if TYPE_CHECKING:

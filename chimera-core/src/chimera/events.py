@@ -9,10 +9,9 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import Any, ClassVar, Literal
 
-from chimera._dataclasses import dataclass
 from chimera.models import Message, Receipt
 
 Stop = Literal["done", "steps", "budget", "context", "length", "filtered", "stuck"]

@@ -9,12 +9,11 @@ import os
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from chimera import _schema, _secrets, blocking, formats, text
-from chimera._dataclasses import dataclass
 from chimera._gate import Gate
 from chimera._observing import observed
 from chimera.contracts import ToolSource, Work

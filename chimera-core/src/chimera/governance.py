@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Any, ClassVar
 
-from chimera._dataclasses import dataclass
 from chimera.hookspecs import Contribution
 from chimera.tools.base import Effect, Tool
 

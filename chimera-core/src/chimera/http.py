@@ -12,12 +12,12 @@ import zlib
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from chimera import _text
-from chimera._dataclasses import dataclass
 from chimera.errors import UsageError
 from chimera.providers import Failure, ProviderError
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
-from chimera._dataclasses import dataclass
 from chimera._transcript import fold
 
 Role = Literal["system", "user", "assistant", "tool"]

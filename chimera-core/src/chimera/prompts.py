@@ -5,12 +5,11 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from chimera import formats
-from chimera._dataclasses import dataclass
 from chimera.contracts import Context, ContextSource
 from chimera.errors import UsageError, did_you_mean
 from chimera.events import Notice

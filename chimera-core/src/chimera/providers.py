@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import KW_ONLY, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
-from chimera._dataclasses import dataclass
 from chimera.errors import ChimeraError
 from chimera.events import Progress, ReasoningDelta, TextDelta
 from chimera.hookspecs import Contribution

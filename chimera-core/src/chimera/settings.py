@@ -12,7 +12,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -20,7 +20,6 @@ from typing import Any, Generic, TypeVar
 import platformdirs
 
 from chimera import _accounts, _managed_folder, _secrets, _trust, files, formats
-from chimera._dataclasses import dataclass
 from chimera.errors import UsageError, did_you_mean
 
 _T_co = TypeVar("_T_co", covariant=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-from chimera._dataclasses import dataclass
 from chimera.hookspecs import Contribution
 from chimera.models import Receipt
 

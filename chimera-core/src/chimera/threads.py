@@ -8,6 +8,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,6 @@ from urllib.parse import quote, unquote
 from weakref import WeakValueDictionary
 
 from chimera import blocking, files, posix
-from chimera._dataclasses import dataclass
 from chimera.governance import Question
 from chimera.hookspecs import Contribution
 

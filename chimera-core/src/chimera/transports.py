@@ -10,11 +10,10 @@ import asyncio
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from chimera._dataclasses import dataclass
 from chimera.errors import ChimeraError
 from chimera.hookspecs import Contribution
 from chimera.settings import Setting, items

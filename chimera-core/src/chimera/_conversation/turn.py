@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from chimera import events
-from chimera._dataclasses import dataclass
 from chimera.errors import ChimeraError
 from chimera.events import Event, Report, ToolFinished
 from chimera.models import Message, ToolCall

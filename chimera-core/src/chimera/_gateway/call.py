@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import time
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from chimera._dataclasses import dataclass
 from chimera._gateway.reservation import SHORTEST_REPLY, Reservation, blank_receipt
 from chimera._observing import observed
 from chimera.contracts import Work

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from chimera import _managed_folder, _options
-from chimera._dataclasses import dataclass
 from chimera._gateway.store import FileSpendStore
 
 if TYPE_CHECKING:

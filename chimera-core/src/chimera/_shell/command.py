@@ -6,11 +6,10 @@ import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import KW_ONLY, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chimera._dataclasses import dataclass
 from chimera._shell import confinement, environment, options, process, restore
 from chimera.errors import UsageError
 

@@ -10,13 +10,12 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import platformdirs
 
-from chimera._dataclasses import dataclass
 from chimera._shell import options
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from pathlib import Path
 
 from chimera import blocking, posix
-from chimera._dataclasses import dataclass
 from chimera.errors import ChimeraError
 
 # Standard input is a lifeline. It closes however Chimera ends, even by kill -9, and then a

@@ -6,10 +6,10 @@ import contextvars
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from chimera import _schema, blocking
-from chimera._dataclasses import dataclass
 from chimera.errors import ChimeraError, MissingError, UsageError
 from chimera.hookspecs import Contribution
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Any
 
-from chimera._dataclasses import dataclass
 from chimera.hookspecs import Contribution
 
 _show_progress: ContextVar[Callable[[str], None] | None] = ContextVar("progress", default=None)
