@@ -203,3 +203,15 @@ def test_no_key_hides_in_a_comment_an_old_copy_or_the_hooks(chimera, workspace, 
     found = members(backup)
     assert [name for name, content in found.items() if b"hush-" in content] == []
     assert b"plain" in found["home/mcp.json"]
+
+
+def test_trust_in_a_hook_and_its_script_follows_the_project(chimera, workspace, backup, move_house):
+    hooks = {"hooks": {"Stop": [{"hooks": [{"command": "sh check.sh"}]}]}}
+    files.write_atomic(workspace / ".claude/settings.json", json.dumps(hooks))
+    (workspace / "check.sh").write_text("true")
+    chimera("trust")
+    chimera("backup", "create", backup)
+    move_house()
+    assert "chimera trust" in " ".join(chimera("doctor").stdout.split())
+    chimera("backup", "restore", backup)
+    assert "chimera trust" not in " ".join(chimera("doctor").stdout.split())

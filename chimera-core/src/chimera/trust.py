@@ -132,7 +132,7 @@ def _program_files(runtime: Runtime) -> list[Path]:
 def _digest(runtime: Runtime, text: str) -> str:
     digest = hashlib.sha256(text.encode())
     for script in scripts(runtime, text):
-        digest.update(os.fsencode(script))
+        digest.update(os.fsencode(os.path.relpath(script, runtime.project)))  # It may move.
         with script.open("rb") as content:
             digest.update(hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest()
