@@ -9,7 +9,7 @@ MASK = re.compile(r"\[secret:\w+\]")
 
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:API_?KEY|KEYS?|TOKEN|SECRET|PASS(?:WORD|WD|PHRASE)?|CREDENTIALS?|PAT|DSN)(?:$|_)"
-    r"|PASSWORD$",
+    r"|(?:PASSWORD|SECRET|TOKEN)$",
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
@@ -17,7 +17,14 @@ _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _SURELY_A_KEY = re.compile(
     r"API|SECRET|TOKEN|PASS|CREDENTIAL|PRIVATE|ACCESS|AUTH|SIGN|CRYPT|MASTER|LICENSE|KEYS|PAT\b|DSN"
 )
-_DESCRIBES = ("_NAME", "_FIELD", "_COLUMN", "_TYPE", "_HEADER", "_PREFIX", "_MODE", "_MODEL")
+_DESCRIBES = (
+    *("_NAME", "_FIELD", "_COLUMN", "_TYPE", "_HEADER", "_PREFIX", "_MODE", "_MODEL", "_COOKIE"),
+    *("_BACKEND", "_PROVIDER", "_CLASS", "_LOCATION", "_SCOPE", "_ISSUER", "_AUDIENCE"),
+)
+_NEVER_THE_SECRET = (
+    *("_URL", "_FILE", "_PATH", "_DIR", "_TEMPLATE", "_REGION", "_ALGORITHM", "_HASHER"),
+    *("_EXPIRY", "_EXPIRES_IN", "_LIFETIME", "_TIMEOUT", "_TTL"),
+)
 _WORDS = re.compile(r"[A-Za-z][a-z]{0,13}(?:(?:[-_./:]+[A-Za-z]|[A-Z][a-z])[a-z]{0,13}){0,3}\d?")
 
 
@@ -29,7 +36,8 @@ def _distinctive(value: str) -> bool:
     # Masking a plain word, a number or a path would garble ordinary text.
     if value.startswith(("./", "~/")) or re.fullmatch(r"(/[a-z0-9_.-]+)+", value):
         return False
-    return len(value) >= 20 or (len(value) >= 8 and not value.isalpha() and not value.isdigit())
+    # An app password for mail is 16 letters.
+    return len(value) >= 16 or (len(value) >= 8 and not value.isalpha() and not value.isdigit())
 
 
 def _ordinary(name: str, value: str) -> bool:
@@ -43,7 +51,7 @@ class Masker:
         names: dict[str, str] = {}
         for name, value in variables:
             parts = _URL_PASSWORD.findall(value)
-            named = _SECRET_NAME.search(name) and not name.endswith(("_URL", "_FILE", "_PATH"))
+            named = _SECRET_NAME.search(name) and not name.endswith(_NEVER_THE_SECRET)
             if named and not _ordinary(name, value.strip()):
                 parts += value.split(",") if name.endswith("_KEYS") else [value]
             names.update({part.strip(): name for part in parts if _distinctive(part.strip())})
