@@ -168,18 +168,11 @@ def _sorted(delta: TextDelta | ReasoningDelta, sorter: Sorter) -> list[TextDelta
 
 
 def _billed_completion(reader: Reader) -> Completion:
-    """Return the reply. Usage that leaves out the prompt or the reply counts as unreported."""
     try:
-        completion = reader.completion()
+        return reader.completion()
     except ProviderError as error:
         error.billed = True
         raise
-    usage = completion.usage
-    if usage and usage.usd is None:
-        lacks_the_reply = bool(completion.message.parts) and not usage.output_tokens
-        if lacks_the_reply or not usage.input_tokens:
-            return replace(completion, usage=None)
-    return completion
 
 
 def _rest(sorter: Sorter, message: Message) -> list[TextDelta | ReasoningDelta]:

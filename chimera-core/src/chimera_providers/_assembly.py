@@ -99,7 +99,7 @@ class Assembly(Reader):
         error = chunk.get("error") or choice.get("error")
         if error or choice.get("finish_reason") in _BROKEN_OFF:
             raise _errors.failure_in_stream(error)
-        if chunk.get("usage"):
+        if chunk.get("usage") and _is_whole(chunk["usage"]):
             self._usage = _usage(chunk["usage"]) or self._usage
         self.began |= bool(choice)
         # LiteLLM and OpenRouter pass on the reason in the provider's own words too.
@@ -207,6 +207,14 @@ def _thought_of(delta: Mapping[str, Any]) -> str:
         for part in filter(_is_thought, delta["content"]):
             thought += _text_of(part.get("thinking") or part.get("text"))
     return thought
+
+
+def _is_whole(usage: Mapping[str, Any]) -> bool:
+    """Say whether it tells the cost, or counts both the prompt and the reply."""
+    if cost(usage) is not None:
+        return True
+    counts_the_reply = usage.get("completion_tokens") is not None or usage.get("total_tokens")
+    return bool(usage.get("prompt_tokens") and counts_the_reply)
 
 
 def _usage(usage: Mapping[str, Any]) -> Usage | None:
