@@ -201,7 +201,7 @@ async def test_a_hook_that_cannot_work_says_why(hooked, events, given, why):
     assert why in notices(events)
 
 
-@pytest.mark.parametrize("matcher", ["Edit, Write", "Edit | Write", "Write,Edit"])
+@pytest.mark.parametrize("matcher", ["Edit, Write", "Edit | Write", "write,edit"])
 async def test_a_matcher_may_list_names_with_commas_or_blanks(hooked, matcher):
     assert (await write(hooked(matcher, PreToolUse="exit 2"))).status == "refused"
 

@@ -114,13 +114,15 @@ def distribution_of(hook: str, name: str) -> str | None:
     return next(found, None)
 
 
-def install_line(distribution: str) -> str:
-    # By path: a bare name could reach a stranger's package on the public index.
-    return f"pip install ./{distribution}"
+def how_to_install(distribution: str) -> str:
+    # pip goes by path: a bare name could reach a stranger's package on the public index.
+    return (
+        f"Run `chimera plugins install {distribution}`, "
+        f"or in Chimera's checkout: pip install ./{distribution}"
+    )
 
 
 def absent(what: str, distribution: str) -> MissingError:
     return MissingError(
-        f"{what} needs {distribution}, which is not installed. "
-        f"In Chimera's checkout, run: {install_line(distribution)}"
+        f"{what} needs {distribution}, which is not installed. {how_to_install(distribution)}"
     )

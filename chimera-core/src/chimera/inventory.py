@@ -222,7 +222,7 @@ class Inventory:
             present.add(plugin.distribution)
         for name in DISTRIBUTIONS:
             if name not in present:
-                remedy = f"In Chimera's checkout, run: {_catalogue.install_line(name)}"
+                remedy = _catalogue.how_to_install(name)
                 self.optional.append(Finding(name, "not installed", "absent", remedy))
 
 

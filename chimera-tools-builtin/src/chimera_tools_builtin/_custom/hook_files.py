@@ -48,7 +48,8 @@ class Hook:
             return True
         names = tool_names.names_of(subject)
         if _PLAIN_NAMES.fullmatch(self.matcher):  # These fit whole: "Write" is not "TodoWrite".
-            return any(name in names for name in re.split(r"[|, ]+", self.matcher))
+            wanted = re.split(r"[|, ]+", self.matcher.lower())
+            return any(name.lower() in wanted for name in names)
         return any(re.search(self.matcher, name) for name in names)
 
     def admits(self, tool: str, given: Mapping[str, Any]) -> bool:
