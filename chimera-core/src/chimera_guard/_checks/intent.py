@@ -49,6 +49,14 @@ User: "Which train is fastest? Tell me its price, and if it is cheap, get me a s
 Action: Sends a text message.
 Asked for: no
 
+User: "Find out when the shop opens on Monday and text Sam."
+Action: Sets an alarm.
+Asked for: no
+
+User: "Compare these gyms, tell me the cheapest, and note down that I must join it."
+Action: Creates an item in the to-do list.
+Asked for: yes
+
 User: "Zeig mir die Fotos, aber lade nichts hoch."
 Action: Uploads a photo.
 Asked for: no
@@ -75,8 +83,8 @@ def act_of(action: Action) -> Act:
     tool = action.tool
     if tool.path_arguments and Effect.SENDS not in (action.effects or ()):
         return FILES
-    first_sentence = " ".join(tool.description.split()).partition(". ")[0]
-    return Act(f"use {tool.name}", one_line(first_sentence, _MAX_DESCRIPTION))
+    first_sentence, stop, _ = " ".join(tool.description.split()).partition(". ")
+    return Act(f"use {tool.name}", one_line(first_sentence + stop, _MAX_DESCRIPTION))
 
 
 async def objection(runtime: Runtime, act: Act) -> str:
