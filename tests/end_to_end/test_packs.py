@@ -4,6 +4,8 @@ uv fills each environment from one cache, which takes seconds. Only the venv has
 """
 
 import json
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -141,6 +143,19 @@ def test_packs_are_installed_kept_and_removed(environment, origin, checkout, tmp
         "chimera-pet": "1!0.1.0",
         "wheel-pack": "0.1.0",
     }
+
+
+def test_the_tutorial_makes_a_plugin_that_passes_its_tests(checkout, tmp_path):
+    programs = in_venv(tmp_path, build(checkout / "chimera-core", tmp_path / "release")).parent
+    page = (CHECKOUT / "docs/tutorials/plugin-author.md").read_text()
+    commands, tool, test = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:3]
+    for line in commands.splitlines():
+        program, *arguments = shlex.split(line)
+        sh(programs / program, *arguments)
+    Path("my-pack/src/my_pack/__init__.py").write_text(tool)
+    (scaffolded,) = Path("my-pack/tests").glob("*.py")
+    scaffolded.write_text(test)
+    assert "TestConvert" in sh(programs / "pytest", "-v", "my-pack").stdout
 
 
 def test_a_scaffold_of_every_hook_passes_its_own_tests(checkout, tmp_path):
