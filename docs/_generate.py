@@ -93,7 +93,7 @@ def commands():
             else:
                 own.append(flag(parameter))
         if shared:
-            own.append("- " + ", ".join(shared))
+            own.append("- Common flags: " + ", ".join(shared))
         if own:
             lines += ["", *own]
     return "\n".join(lines) + "\n"
