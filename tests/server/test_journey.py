@@ -26,6 +26,8 @@ def spreadsheet():
 def assistant(request):
     """Answers only from what the request shows."""
     heard, last = prompt(request), request.messages[-1]
+    if last.role == "tool" and "dearest" in heard:
+        return re.search(r"It is \w+\.", last.content)[0]
     if last.role == "tool":
         return f"Noted. {last.content}"
     if "was scheduled earlier" in heard:
@@ -38,6 +40,10 @@ def assistant(request):
         return "It is " + "".join(re.findall(r"pier \d", heard))
     if "my dog" in last.content:
         return "Your dog is " + "".join(re.findall(r"dog is called (\w+)", heard)[:1])
+    if "dearest" in last.content and request.tools:
+        return call("ask_documents", question="Which item is dearest?")
+    if "dearest" in last.content:
+        return "It is rent.\nWORKING: SELECT item FROM t1 ORDER BY amount DESC LIMIT 1"
     return "The total is 1603.\nWORKING: SELECT SUM(amount) FROM t1"
 
 
@@ -54,6 +60,8 @@ async def test_the_first_day(serve, telegram, model, chimera):
 
     def start():
         env = {"CHIMERA_PLUGINS_DENY": "chimera-provider-local", "CHIMERA_WORKER_DRAIN": "0"}
+        # Stopped between sending a reply and noting that, the next gateway would send it again.
+        env["CHIMERA_SERVER_DRAIN"] = "60"
         return serve(wanted=["telegram"], cron=True, env=env)
 
     async def terminal(*words):
@@ -87,3 +95,4 @@ async def test_the_first_day(serve, telegram, model, chimera):
     asking = telegram.say_with_file("What is the total?", "costs.xlsx", XLSX, spreadsheet())
     total = await next_post(asking)
     assert total.startswith("The total is 1603.") and "not checked" not in total
+    assert await next_post(telegram.say("And the dearest?")) == "It is rent."

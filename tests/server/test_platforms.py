@@ -209,3 +209,11 @@ async def test_a_platforms_own_path_is_reached_through_a_tunnel(serve, platform)
     assert response.headers["content-type"].startswith("text/plain")
     with pytest.raises(ChimeraError, match="/chat, which is taken"):
         await serve(Platform(paths=["/chat"]))
+
+
+async def test_a_document_with_no_words_is_summarised_and_not_summed(serve, platform, model):
+    await serve(platform)
+    platform.files["d"] = b"Ann paid 120 euros. Bob paid 85 euros."
+    model.add("Two people paid.")
+    reply = await platform.ask("", attachments=[Attachment(reference="d", name="a.txt")])
+    assert reply == "Two people paid." and "WORKING" not in model.requests[0].messages[0].content

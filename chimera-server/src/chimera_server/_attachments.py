@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chimera import formats
+from chimera import blocking, formats
 from chimera.contracts import DocumentReader
 from chimera.errors import MissingError, UsageError
 from chimera.transports import Attachment, Transport
@@ -44,6 +44,14 @@ async def fetch(transport: Transport, attachment: Attachment) -> bytes:
     if (attachment.size or 0) > _MAX_BYTES:
         raise UsageError(f"{file_name(attachment)} is larger than the limit of 20 MB.")
     return await transport.download(attachment, _MAX_BYTES)
+
+
+async def save(folder: Path, attachment: Attachment, content: bytes) -> Path:
+    """Write a file into a new folder of its own, since two may have one name."""
+    path = folder / file_name(attachment)
+    folder.mkdir()
+    await blocking.in_thread(lambda: path.write_bytes(content))
+    return path
 
 
 async def transcript(conversation: Conversation, attachment: Attachment, audio: bytes) -> str:

@@ -17,7 +17,7 @@ from chimera.errors import UsageError
 from chimera.images import image_url
 from chimera.text import one_line
 from chimera.transports import Attachment, Incoming, Quote, Transport
-from chimera_server import _attachments
+from chimera_server import _attachments, _documents
 from chimera_server._chats import Said, is_command
 
 _MAX_FILES = 10
@@ -45,7 +45,7 @@ class _Reading:
         self._conversation, self._transport, self._folder = conversation, transport, folder
         self._data: list[str] = []
         self._images: list[str] = []
-        self._documents: list[Path] = []
+        self._documents: dict[Path, Attachment] = {}
 
     async def read(self, message: Incoming) -> Said:
         words = [message.text.strip()]
@@ -54,9 +54,14 @@ class _Reading:
         text = "\n".join(filter(None, words))
         own_quotes = [await self._quote(quote) for quote in message.quotes]
         text = "\n\n".join(filter(None, [*own_quotes, text or self._usual_request()]))
-        runtime, images, documents = self._conversation.runtime, self._images, self._documents
+        runtime, images, documents = self._conversation.runtime, self._images, [*self._documents]
+        verifies = "answer_from_documents" in runtime.all(Capability)
+        if documents and verifies:
+            model = self._conversation.options.model
+            sent = _documents.Kept(self._transport, [*self._documents.values()], model)
+            _documents.keep(runtime, self._conversation.thread, sent)
         # A verified answer rests on documents alone, so beside anything else they are plain data.
-        if not (images or self._data) and "answer_from_documents" in runtime.all(Capability):
+        if verifies and not (images or self._data):
             return Said(text, documents=documents)
         if documents:
             read = await blocking.in_thread(lambda: _attachments.text_of(runtime, documents))
@@ -66,7 +71,7 @@ class _Reading:
     def _usual_request(self) -> str:
         if self._images and not self._documents:
             return "Describe this picture."
-        return "Sum this up."
+        return "Summarise this."
 
     async def _quote(self, quote: Quote) -> str:
         """Take a quote in. Return it if it can stand beside the sender's words."""
@@ -108,10 +113,8 @@ class _Reading:
         try:
             self._images.append(image_url(content))
         except UsageError:  # Its bytes say that it is no picture, whatever its name does.
-            path = self._folder / str(len(self._documents)) / name
-            path.parent.mkdir()
-            await blocking.in_thread(lambda: path.write_bytes(content))
-            self._documents.append(path)
+            folder = self._folder / str(len(self._documents))
+            self._documents[await _attachments.save(folder, attachment, content)] = attachment
         return ""
 
 

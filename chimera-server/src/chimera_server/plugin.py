@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from chimera import hookimpl
-from chimera_server import _options, _sending
+from chimera_server import _documents, _options, _sending
 
 if TYPE_CHECKING:
     from chimera.contracts import Capability
@@ -22,6 +22,8 @@ def chimera_tools(runtime: Runtime) -> list[Tool]:
     tools: list[Tool] = [_sending.SendMessage(runtime, ready)]
     if runtime.chat and runtime.chat.partition(":")[0] in ready:
         tools.append(_sending.SendFile(runtime, runtime.chat))
+    if documents := _documents.latest(runtime).get(runtime.thread):
+        tools.append(_documents.AskDocuments(runtime, documents))
     return tools
 
 

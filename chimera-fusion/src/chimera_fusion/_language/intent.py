@@ -50,8 +50,8 @@ _DEEP = re.compile(
 )
 
 _TRANSFORM = {
-    "summarise": r"summari[sz]e|sum up|tl;?dr|resum[aei]r?(?:me|lo)?|résume[rz]?"
-    r"|zusammenfassen|fass(?:e|en)?\b.{0,80}\bzusammen",
+    "summarise": r"summari[sz]e|sum (?:this |it |that )?up|tl;?dr|resum[aei]r?(?:me|lo)?"
+    r"|résume[rz]?|zusammenfassen|fass(?:e|en)?\b.{0,80}\bzusammen",
     "translate": r"translate|traduz(?:a|ir)?|traduc(?:e|ir)|traduzca|übersetzen?"
     r"|tradui(?:s|sez|re)",
     "rewrite": r"rewrite|rephrase|reword|paraphrase|proofread|shorten|simplify|reescrev(?:a|er)"
