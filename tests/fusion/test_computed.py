@@ -87,3 +87,42 @@ async def test_with_no_working_only_a_made_up_figure_is_withheld(ask, question, 
     outcome = await ask(question, "a.txt", PROSE, model=answer, strong=answer)
     assert outcome.output == (REFUSAL if withheld else answer)
     assert outcome.data["verdict"] == ("unsupported" if withheld else "unverified")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["1,200.50 USD", "R$ 1.200,50", "CHF 1'200.50", "1\u202f200,50\xa0€", "+1200.5", "1.2005E+03"],
+)
+async def test_a_figure_is_read_however_it_was_saved(ask, cell):
+    text = f'Item,Amount\nTrain,"{cell}"\nRefund,$ (45.00)\nFee,5.25-\nFlat,"₹1,20,000"\n'
+    outcome = await ask("And so?", "a.csv", text, model=f"121,150.25\n{TOTAL}")
+    assert outcome.data["verdict"] == "supported"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a,10\nb,25\nc,7\nTotal,42",
+        "a,10\nb,25\nc,7\n,42",
+        "a,10\nb,25\nc,7\nTOTAL,=SUM(B2:B4)",
+        "a,10\nb,25\nZwischensumme,35\nc,7\nZwischensumme,7\nGesamt,42",
+        "a,10\nTotalEnergies,25\nc,7",
+        "a,7\nb,14\nConsumables,21",
+    ],
+)
+async def test_a_row_of_totals_is_not_counted_twice(ask, rows):
+    outcome = await ask("And so?", "a.csv", f"Item,Amount\n{rows}\n", model=f"42\n{TOTAL}")
+    assert outcome.data["verdict"] == "supported"
+
+
+async def test_a_row_of_totals_can_still_be_asked_for(ask):
+    reply = "35\nWORKING: SELECT Amount FROM t1 WHERE Item = 'Total'"
+    outcome = await ask("And so?", "a.csv", "Item,Amount\na,10\nb,25\nTotal,35\n", model=reply)
+    assert outcome.data["verdict"] == "supported"
+
+
+@pytest.mark.parametrize("cell", ["=B2*3", "about 30"])
+async def test_a_sum_that_skips_a_cell_is_not_called_checked(ask, cell):
+    text, reply = f"Item,Amount\na,10\nb,25\nc,{cell}\n", f"35\n{TOTAL}"
+    outcome = await ask("And so?", "a.csv", text, model=reply, strong=reply)
+    assert outcome.data["verdict"] == "unverified" and cell in outcome.reason

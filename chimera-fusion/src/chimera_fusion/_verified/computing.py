@@ -16,8 +16,9 @@ from chimera_fusion._language import words
 from chimera_fusion._language.intent import asks_to_compute, asks_to_count
 from chimera_fusion._language.numbers import numbers
 from chimera_fusion._verified import tables
+from chimera_fusion._verified.cells import Value
 from chimera_fusion._verified.documents import Passage
-from chimera_fusion._verified.tables import Table, Value
+from chimera_fusion._verified.tables import Table
 from chimera_fusion._verified.verifier import Judgement
 
 RULE = (
@@ -49,6 +50,8 @@ def check(
         result = tables.query(found, working)
     except sqlite3.Error as error:
         return not_checked(f"its working does not run ({error})")
+    if result.misread:
+        return not_checked(f"the cell {result.misread[:60]!r} cannot be read as a number")
     literals = set(map(abs, numbers(re.sub(r"'[^']*'|\"[^\"]*\"|\bt\d+|,", " ; ", working))))
     if not result.read_a_table and len(re.findall(r"[\d.]+", working)) < 2:
         return None
