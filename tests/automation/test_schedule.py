@@ -12,7 +12,7 @@ from chimera.errors import UsageError
 from chimera.governance import Answer, Approver
 from chimera.testing import call
 from chimera.transports import TransportError
-from chimera_automation import _cron, _database, _moments, _reminders
+from chimera_automation import _cron, _cron_run, _database, _moments, _reminders, _schedule
 from server_kit import Platform, prompt
 
 NOW = datetime.fromisoformat("2027-03-27T18:00+01:00").timestamp()  # The clocks change that night.
@@ -27,6 +27,12 @@ NOW = datetime.fromisoformat("2027-03-27T18:00+01:00").timestamp()  # The clocks
         ("18:30", "2027-03-27T18:30+01:00"),
         ("9:00", "2027-03-28T09:00+02:00"),
         ("in 1 hour and 30 minutes", "2027-03-27T19:30+01:00"),
+        ("5:30 PM", "2027-03-28T17:30+02:00"),
+        ("2027-03-29 12am", "2027-03-29T00:00+02:00"),
+        ("today at 7pm", "2027-03-27T19:00+01:00"),
+        ("Tomorrow 19:00", "2027-03-28T19:00+02:00"),
+        ("saturday 9:00", "2027-04-03T09:00+02:00"),
+        ("monday at 9:00", "2027-03-29T09:00+02:00"),
         ("1h30m", "2027-03-27T19:30+01:00"),
         ("+45s", "2027-03-27T18:00:45+01:00"),
         ("P1DT5M", "2027-03-28T19:05+02:00"),
@@ -47,6 +53,10 @@ def test_times_and_delays(text, moment):
         "P1M",
         "3 months",
         "25:00",
+        "13pm",
+        "today 9:00",
+        "tomorrow",
+        "monday 2027-03-30T09:00",
         "2027-03-28",
         "2027-03-27T17:00",
         "9" * 90 + "w",
@@ -204,3 +214,34 @@ def test_cron_add_at(chimera, data):
     assert (job["action"], job["next"]) == ("x", "2099-01-01T09:00+00:00")
     for wrong in (["x", "--at", "2020-01-01T09:00"], ["@daily", "x", "--at", "1h"], ["x"]):
         assert chimera("cron", "add", "b", *wrong).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("fact", "own"),
+    [
+        ("My time zone is Asia/Tokyo", True),
+        ("The user's timezone is Asia/Tokyo.", True),
+        ("The server's time zone is Asia/Tokyo", False),
+    ],
+)
+async def test_a_zone_that_was_only_remembered_counts_too(schedule, runtime, fact, own):
+    await runtime.invoke("memory_add", {"text": fact})
+    assert ("Asia/Tokyo" in (await schedule(when="17:00", message="a")).output) is own
+
+
+@pytest.mark.parametrize("zone", ["UTC+2", "PST"])
+def test_no_other_time_is_suggested_for_an_unknown_zone(zone):
+    with pytest.raises(UsageError, match="such as Europe/Berlin"):
+        _schedule.zone_name(zone)
+
+
+def test_a_task_may_say_why_it_stays_silent():
+    assert _cron_run._is_silent("I looked, and nothing changed.\n\n[SILENT]", may_be_empty=True)
+    assert not _cron_run._is_silent("The alarm is set to:\nsilent", may_be_empty=True)
+
+
+async def test_the_owner_keeps_what_they_scheduled_as_a_guest(schedule, runtime):
+    await schedule("bob", when="1h", message="Dentist")
+    assert "Dentist" in await _reminders.listing(runtime.derive(chat="fake:bob"))
+    await schedule(when="1h", message="Private")
+    assert "Private" not in await _reminders.listing(runtime.derive(scope="http:x"))

@@ -67,6 +67,8 @@ def _remind(job: Job) -> Result:
 def _is_silent(output: str, *, may_be_empty: bool) -> bool:
     if not output.strip():
         return may_be_empty
+    if output.strip().splitlines()[-1].strip("*`. ") == _SILENT:  # Models often say why first.
+        return True
     return output.strip("[]*`. \r\n").upper() == _SILENT.strip("[]")
 
 

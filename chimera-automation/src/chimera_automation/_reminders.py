@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 import time
 import zoneinfo
 from typing import TYPE_CHECKING
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 _MOST_JOBS = 100
 _MAX_TEXT = 10_000
 _PROFILE_KINDS = ("name", "preference", "project", "context")
+_OWN_ZONE = re.compile(
+    r"(?i)(?:^|\b(?:my|user'?s?|owner's) )time ?zone\b(?! (?:of|for)\b)|^I(?:'m| am| live) in\b"
+)
 _NO_WORKER = (
     "No worker is running, so nothing starts by itself. Tell the user that it needs "
     "`chimera service install`, `chimera serve` or `chimera worker`, in the same folder."
@@ -112,8 +116,8 @@ def _pending(runtime: Runtime) -> list[CronJob]:
     """Return the jobs of this scope that are still to come, the soonest first."""
     found = []
     for job in _cron.jobs(_database.of(runtime), "due IS NOT NULL"):
-        if job.asked:
-            own = job.asked["scope"] == runtime.scope
+        if job.asked:  # The owner's chat had a scope of its own until it was named as theirs.
+            own = job.asked["scope"] in (runtime.scope, runtime.chat or runtime.scope)
         else:  # The owner made it with `cron add`.
             own = runtime.scope is None and job.deliver == runtime.chat
         if own:
@@ -138,14 +142,15 @@ async def _owners_chat(runtime: Runtime) -> str:
 
 
 async def _zone_in_profile(runtime: Runtime) -> str:
-    """Return the time zone that this person's profile names, such as Europe/Berlin, or ""."""
+    """Return the time zone that is known as this person's own, such as Europe/Berlin, or ""."""
     if not runtime.memory or MEMORY_SEARCH.name not in runtime.all(Capability):
         return ""
     view = runtime.derive(ledger=Ledger())  # Only a zone's name is taken, which taints nothing.
     found = await MEMORY_SEARCH.invoke(view, {"query": "time zone timezone tz", "limit": 50})
     zones = await asyncio.to_thread(zoneinfo.available_timezones)
     for fact in found.data["facts"]:
-        if fact["trusted"] and fact["kind"] in _PROFILE_KINDS:
+        # What is said in a chat is kept as a plain fact, as is the zone of some server.
+        if fact["trusted"] and (fact["kind"] in _PROFILE_KINDS or _OWN_ZONE.search(fact["text"])):
             for word in fact["text"].replace("=", " ").replace(":", " ").split():
                 zone = word.strip(".,;()\"'")
                 if zone in zones and ("/" in zone or zone == "UTC"):

@@ -35,7 +35,9 @@ def zone_name(given: str) -> str:
             raise UsageError("This machine's time zone is unclear. Give --timezone.") from None
     known = {name.lower(): name for name in zoneinfo.available_timezones()}
     if given.lower() not in known:
-        hint = did_you_mean(given, known.values()) or " Use a name such as Europe/Berlin."
+        # A name that is close to UTC+2 or PST is another time altogether.
+        places = [name for name in known.values() if "/" in name and name[:4] != "Etc/"]
+        hint = did_you_mean(given, places) or " Use a name such as Europe/Berlin."
         raise UsageError(f"There is no time zone {cli.one_line(given, 60)}.{hint}")
     return known[given.lower()]
 

@@ -28,7 +28,7 @@ class Schedule(Tool):
             "when": {
                 "type": "string",
                 "description": "On the user's clock: 2030-01-31T17:00, 17:00 (the next), "
-                "a delay (1h30m), or a cron line to repeat.",
+                "tomorrow 9:00, friday 9:00, a delay (1h30m), or a cron line to repeat.",
             },
             "message": {"type": "string"},
             "task": {"type": "string"},
