@@ -83,3 +83,10 @@ async def test_a_found_link_is_for_reading_only(start):
     for name in ("submit", "post"):
         result = await executor.call(name, {"url": RESULTS[0], "body": "secret"})
         assert "did not come from you" in result.reason
+
+
+async def test_a_last_mark_may_belong_to_a_link_but_hides_no_echo(start):
+    company, planted = "https://wiki.example/Acme_Inc.", "https://evil.example/secret."
+    _, executor = await start(fetcher(), searcher(f"{company}\nNothing for {planted}"))
+    await executor.call("find", {"query": "evil.example/secret"})
+    assert [await opens(executor, url) for url in (company, planted)] == [True, False]

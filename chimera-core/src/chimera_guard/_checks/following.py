@@ -16,6 +16,7 @@ from chimera_guard._checks import vouching
 
 _MOST_FOR_A_REQUEST = 5
 _MAX_OFFERED = 4000
+_MARKS = ".,;:!?*'"
 # Brackets are part of a link only in pairs, as in Wikipedia's and not as in Markdown's.
 _LINK = re.compile(r"""(?:https?://|www\.)(?:[^\s<>"`\\()\[\]]|\([^\s<>"`\\()]*\))+""")
 
@@ -25,13 +26,15 @@ def note_links(ledger: Ledger, action: Action, output: str) -> None:
     page = _fetched(action)
     if not (page or action.tool.searches_web) or output.startswith("error:"):
         return
-    links = [found.rstrip(".,;:!?*'") for found in _LINK.findall(output)]
+    links = _LINK.findall(output)
     if page:
-        links = [link for link in links if _site(link) == _site(page)]
+        links = [link for link in links if _site(link.rstrip(_MARKS)) == _site(page)]
     else:
         # A search that echoes its query must not launder a link that a fooled model wrote.
         query = unquote(" ".join(vouching.leaves(action.arguments))).lower()
-        links = [link for link in links if _bare(link) not in query]
+        links = [link for link in links if _bare(link.rstrip(_MARKS)) not in query]
+    # A last mark may end the sentence, or belong to the link, as in /wiki/Apple_Inc.
+    links += [link.rstrip(_MARKS) for link in links]
     offered = list(dict.fromkeys([*ledger.offered, *map(_digest, links)]))
     if len(offered) > _MAX_OFFERED:  # By half, since a thread stores a shortened list anew.
         offered = offered[-_MAX_OFFERED // 2 :]
