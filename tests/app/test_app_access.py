@@ -30,7 +30,8 @@ def enter(link):
 def test_every_route_needs_the_key(app, given):
     runtime, sessions = app.runtime, Sessions(app.runtime, Options())
     lines = [*FirstRun(runtime, Options()).routes(), *work.routes(runtime)]
-    lines += [*threads.routes(sessions), *cost.routes(sessions), *settings.routes(runtime)]
+    lines += [*threads.routes(sessions), *cost.routes(sessions)]
+    lines += settings.routes(runtime, Options())
     assert len(lines) > 20
     for line in lines:
         response = app.http.request(*line.split(), headers={"Authorization": given})
@@ -71,7 +72,8 @@ def test_the_page_links_every_style_sheet_and_nothing_remote():
     linked = re.findall(r'"css/(.+?)"', (STATIC / "index.html").read_text())
     assert sorted(linked) == sorted(path.name for path in (STATIC / "css").iterdir())
     texts = "".join(path.read_text() for path in STATIC.rglob("*.*"))
-    assert set(re.findall(r"https?://[^\"']*", texts)) == {"http://www.w3.org/2000/svg"}
+    named = set(re.findall(r"https?://[^\"'`]*", texts))
+    assert named == {"http://www.w3.org/2000/svg", "http://localhost:${port}/"}  # A process's link.
 
 
 @pytest.mark.install

@@ -184,8 +184,12 @@ def test_no_command_takes_a_page_to_another_thread(app, command):
 
 
 def test_an_undo_that_ends_a_background_process_replays_as_it_was(app, model):
-    model.add(call("run_shell", command="touch a; echo up; sleep 600", background=True), "Started.")
-    app.turn("Start")
+    model.add(call("run_shell", command="touch a; echo up; sleep 600", background=True))
+    model.add(f"Started{PAUSE} it.")
+    app.send("Start")
+    until(Path("a").exists)
+    model.resume.set()
+    app.view(until=idle)
     view = app.turn("/undo")
     assert "was stopped" in view.of("notice")[-1]["text"]
     assert said(view) == said(app.replayed())
