@@ -99,7 +99,7 @@ class Assembly(Reader):
         error = chunk.get("error") or choice.get("error")
         if error or choice.get("finish_reason") in _BROKEN_OFF:
             raise _errors.failure_in_stream(error)
-        if chunk.get("usage") and _is_whole(chunk["usage"]):
+        if chunk.get("usage") and _is_complete_usage(chunk["usage"]):
             self._usage = _usage(chunk["usage"]) or self._usage
         self.began |= bool(choice)
         # LiteLLM and OpenRouter pass on the reason in the provider's own words too.
@@ -209,7 +209,7 @@ def _thought_of(delta: Mapping[str, Any]) -> str:
     return thought
 
 
-def _is_whole(usage: Mapping[str, Any]) -> bool:
+def _is_complete_usage(usage: Mapping[str, Any]) -> bool:
     """Say whether it tells the cost, or counts both the prompt and the reply."""
     if cost(usage) is not None:
         return True
