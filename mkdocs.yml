@@ -1,5 +1,6 @@
 site_name: Chimera
 theme: readthedocs
+extra_css: [site.css]
 strict: true
 validation:
   omitted_files: warn
