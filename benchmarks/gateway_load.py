@@ -31,6 +31,19 @@ from peers import chimera_agent_settings, peer
 PATIENCE = 600
 
 
+class Gate:
+    """Opens once so many tickets have come. A call that is tried again counts once."""
+
+    def __init__(self, tickets: int) -> None:
+        self._wanted, self._come, self._open = tickets, set[str](), asyncio.Event()
+
+    async def wait(self, ticket: str) -> None:
+        self._come.add(ticket)
+        if len(self._come) >= self._wanted:
+            self._open.set()
+        await self._open.wait()
+
+
 class Model(ScriptedServer):
     """Answers with the newest ticket in the request, so that a reply to another chat is noticed.
 
@@ -38,7 +51,7 @@ class Model(ScriptedServer):
     """
 
     delay = 1.0
-    gate: asyncio.Barrier | None = None
+    gate: Gate | None = None
 
     def __enter__(self) -> Self:
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -67,10 +80,10 @@ class Model(ScriptedServer):
                 writer.write(f"HTTP/1.1 200 OK\r\n{fields}\r\n\r\n{body}".encode())
 
     async def _reply(self, request: bytes) -> tuple[str, str]:
-        if self.gate:
-            await self.gate.wait()
-        await asyncio.sleep(self.delay)
         ticket = ["nothing", *re.findall(r"ticket-[\w-]+", request.decode())][-1]
+        if self.gate:
+            await self.gate.wait(ticket)
+        await asyncio.sleep(self.delay)
         message = {"role": "assistant", "content": f"Noted {ticket}."}
         choice = {"index": 0, "finish_reason": "stop", "message": message, "delta": message}
         usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
@@ -179,8 +192,10 @@ def row(what: str, figure: str, target: str = "", met: bool | None = None) -> No
 def wide(gateway: Gateway, model: Model, chats: int) -> float:
     """Take two turns in every chat at once, and return the CPU milliseconds of a turn."""
     # The model's second starts only when every chat has called it, so that none ends early.
-    model.gate = asyncio.Barrier(chats)
-    waves = [gateway.wave("wide", chats, chats, turn) for turn in (1, 2)]
+    waves = []
+    for turn in (1, 2):
+        model.gate = Gate(chats)
+        waves.append(gateway.wave("wide", chats, chats, turn))
     model.gate = None
     errors, peak = sum(wave.errors for wave in waves), gateway.megabytes("VmHWM")
     limit = 250 if chats <= 1000 else 600
