@@ -14,6 +14,7 @@ from prompt_toolkit.formatted_text import FormattedText
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
+from prompt_toolkit.renderer import CPR_Support
 
 from chimera import chat
 from chimera.conversation import Conversation
@@ -33,6 +34,8 @@ async def type_ahead(opening: asyncio.Future[Conversation], keyboard: Keyboard) 
         output=create_output(always_prefer_tty=True),
         include_default_pygments_style=False,
     )
+    # It has no menu to make room for, and would wait for the terminal's answer before it ends.
+    session.app.renderer.cpr_support = CPR_Support.NOT_SUPPORTED
 
     def hand_over(_: object) -> None:
         if session.app.future and not session.app.future.done():
