@@ -14,7 +14,7 @@ from typing import Any
 def forget(new_lines: Mapping[str, set[int]]) -> None:
     """Empty what these lines, given by file, assign in modules and in classes."""
     for module in list(sys.modules.values()):
-        path = getattr(module, "__dict__", {}).get("__file__")
+        path = str(getattr(module, "__dict__", {}).get("__file__"))
         if path in new_lines:
             with open(path, "rb") as file:
                 _forget_in(module, ast.parse(file.read()).body, new_lines[path])
