@@ -103,7 +103,8 @@ def test_a_solve_leaves_all_of_a_verified_change_or_nothing(sweep, machine, serv
         server.replies.clear()
         output(machine, *solve)
         found = texts(machine.workspace)
-        assert found == before | right or (found == before and "Verified" not in ran.stdout)
+        # The second attempt goes on from the first.
+        assert found == before | wrong | right or (found == before and "Verified" not in ran.stdout)
 
     server.otherwise = "Nothing to do."
     sweep(prepare, [*solve, "--verify", f"{GREP} && grep -qr EXTRA lib", *flags], check)

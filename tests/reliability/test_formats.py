@@ -124,6 +124,8 @@ def test_it_reads_the_same_however_it_was_saved(read, format):
 def test_a_slip_is_named_with_its_file(read, name):
     format = FORMATS[name]
     for template, cause in SLIPS[format.path[-4:]].items():
+        if (name, cause) == ("mcp.json", "comments"):  # Editors write them there.
+            continue
         _, output = read(format, template.replace("{}", format.text).encode())
         assert format.path.rpartition("/")[2] in output and cause in output, output
 

@@ -12,6 +12,7 @@ import pytest
 from chimera import testing
 from chimera.agent import Agent
 from chimera.settings import Settings
+from decision_stand_ins import ASKED_FOR
 
 TRACK = {"name": "So What", "uri": "spotify:track:abc", "artists": [{"name": "Miles Davis"}]}
 
@@ -142,7 +143,7 @@ def test_tokens_are_renewed_until_the_login_expires(call, logged_in):
 
 async def test_the_agent_plays_what_it_found_without_a_question(make_runtime, model, logged_in):
     play = testing.call("spotify_player", action="play", uri=TRACK["uri"])
-    model.add(testing.call("spotify_search", query="so what"), play, "Playing.")
+    model.add(testing.call("spotify_search", query="so what"), play, ASKED_FOR, "Playing.")
     turn = await Agent(make_runtime()).run("Play So What")
     assert [result.status for result in turn.calls] == ["ok", "ok"]
     assert logged_in.seen[-1].json == {"uris": [TRACK["uri"]]}

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from pathlib import Path
 
+from chimera import posix
 from chimera.errors import UsageError
 from chimera.managed import Managed
 
@@ -34,9 +34,6 @@ def load() -> Managed:
 
 def spending_folder() -> Path:
     """Where a person's day is added up, over all their homes. It is the account's, not `$HOME`."""
-    import pwd
-
-    try:
-        return Path(pwd.getpwuid(os.getuid()).pw_dir, ".local/state/chimera/managed-spending")
-    except KeyError:  # A container may run under a number that has no account.
-        return Path(f"/var/tmp/chimera-managed-spending-{os.getuid()}")
+    if home := posix.account_home():
+        return Path(home, ".local/state/chimera/managed-spending")
+    return Path(f"/var/tmp/chimera-managed-spending-{posix.user_id()}")

@@ -78,6 +78,14 @@ def user_id() -> int:
     return os.geteuid()
 
 
+def account_home() -> str | None:
+    """Return the account's home folder, whatever `$HOME` says. A container may have no account."""
+    try:
+        return str(_module("pwd").getpwuid(user_id()).pw_dir)
+    except KeyError:
+        return None
+
+
 def set_owner(path: _Path, like: os.stat_result) -> None:
     """Give a path the owner and group of another, if that is permitted."""
     with suppress(OSError):

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import os
 import re
-import threading
-from collections.abc import AsyncIterator, Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator, Callable, Iterator
+from io import FileIO
+from typing import TYPE_CHECKING, Any, TextIO
 from urllib.parse import urlsplit
 
 import anyio
@@ -20,6 +19,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
+from chimera import posix
 from chimera.errors import ChimeraError
 from chimera_tools_builtin._mcp import oauth
 from chimera_tools_builtin._mcp.logins import Login
@@ -50,6 +50,7 @@ class Transport:
         self._is_sse = server.transport == "sse"
         self._has_own_key = "authorization" in map(str.lower, server.headers)
         self._said = b""
+        self._pipe: FileIO | None = None
         self._status = 0
         self._login_ended = False
         self._relay: MemoryObjectSendStream[Any] | None = None
@@ -106,6 +107,7 @@ class Transport:
         if self._server.url:
             cause = error and error.__cause__
             return f"The connection failed ({cause})." if cause else "The connection failed."
+        self._listen()
         lines = [line.strip() for line in self._said.decode(errors="replace").splitlines()]
         last = " | ".join([line for line in lines if line][-3:])[-400:]
         return f"It stopped, saying: {last.rstrip('.')}." if last else "It stopped."
@@ -121,26 +123,26 @@ class Transport:
         given = StdioServerParameters(
             command=server.argv[0], args=server.argv[1:], env=inherited | server.env, cwd=server.cwd
         )
-        async with self._errors() as errors, stdio_client(given, errors) as pair:
-            yield pair
+        with self._errors() as errors:
+            async with stdio_client(given, errors) as pair:
+                yield pair
 
-    @contextlib.asynccontextmanager
-    async def _errors(self) -> AsyncIterator[Any]:
+    @contextlib.contextmanager
+    def _errors(self) -> Iterator[TextIO]:
         """Yield a standard error whose end is kept, off the user's screen and off the disk."""
         reading, writing = os.pipe()
+        os.set_blocking(reading, False)
+        with open(reading, "rb", buffering=0) as self._pipe, open(writing, "w") as errors:
+            try:
+                with posix.when_readable(reading, self._listen):
+                    yield errors
+            finally:
+                self._listen()
 
-        def keep() -> None:
-            with open(reading, "rb", buffering=0) as pipe:
-                while chunk := pipe.read(65536):
-                    self._said = (self._said + chunk)[-_KEPT_BYTES:]
-
-        keeper = threading.Thread(target=keep, daemon=True)
-        keeper.start()
-        try:
-            with open(writing, "w") as errors:
-                yield errors
-        finally:
-            await asyncio.to_thread(keeper.join, 0.5)  # A child of the server may hold the pipe.
+    def _listen(self) -> None:
+        """Take in what the server has written to its standard error, without waiting."""
+        if self._pipe and not self._pipe.closed:
+            self._said = (self._said + (self._pipe.read(65536) or b""))[-_KEPT_BYTES:]
 
     @contextlib.asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
