@@ -66,7 +66,7 @@ class Summary(TurnHook):
 
 
 def _size(messages: Sequence[Message]) -> int:
-    return sum(message.tokens for message in messages)
+    return Request(messages).tokens
 
 
 def _newly_asked(turn: Turn) -> list[Message]:

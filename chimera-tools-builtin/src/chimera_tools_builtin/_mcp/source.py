@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from chimera.contracts import Capability, Outcome, ToolSource, TurnHook
 from chimera.errors import ChimeraError, UsageError
-from chimera.events import Notice
+from chimera.events import Notice, ToolFinished
 from chimera_tools_builtin import _options
 from chimera_tools_builtin._mcp.config import MAX_SERVERS, Configured
 from chimera_tools_builtin._mcp.entries import Entry
@@ -134,8 +134,13 @@ class ChangedLists(TurnHook):
 
     name = "mcp lists"
 
+    async def after_tool(self, turn: Turn, result: ToolFinished) -> str:
+        if result.tool.startswith("mcp_") and turn.agent.tools is None:
+            turn.state.setdefault(self.name, set())
+        return ""
+
     async def before_step(self, turn: Turn) -> None:
-        if turn.agent.tools is not None or not any(c.tool.startswith("mcp_") for c in turn.calls):
+        if self.name not in turn.state:  # No server has been called yet.
             return
         servers = Servers(turn.runtime)
         await asyncio.gather(*(mount.catch_up() for mount in servers.mounts))
