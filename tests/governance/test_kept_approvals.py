@@ -59,10 +59,10 @@ async def test_it_covers_the_same_install_in_the_same_project_and_nothing_else(a
 async def test_any_other_command_is_kept_exactly_and_a_host_by_its_name(asked):
     await asked("make deps", Answer.PROJECT)
     assert not await asked("make deps") and await asked("make deps all")
-    await asked("a", Answer.PROJECT, hosts=["PyPI.org"])
-    assert not await asked("b", hosts=["pypi.org"])
-    assert (await asked("b", hosts=["pypi.org", "x.test"])).keep == "commands to reach x.test"
-    assert await asked("b", hosts=["pypi.org"], network=True)
+    await asked("a", Answer.PROJECT, hosts=["Example.org"])
+    assert not await asked("b", hosts=["example.org"])
+    assert (await asked("b", hosts=["example.org", "x.test"])).keep == "commands to reach x.test"
+    assert await asked("b", hosts=["example.org"], network=True)
 
 
 @pytest.mark.parametrize("arguments", [{"network": True}, {"hosts": ["x.test"]}])

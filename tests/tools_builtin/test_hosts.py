@@ -134,7 +134,7 @@ async def test_the_whole_network_still_asks_and_a_bad_host_is_explained(begin):
     run = await begin(CHIMERA_SANDBOX_HOSTS="good.test")
     assert (await run("true", network=True, hosts=["good.test"])).status == "refused"
     result = await run("true", hosts=["*"])
-    assert result.status == "invalid" and "like pypi.org" in result.output
+    assert result.status == "invalid" and "like example.org" in result.output
 
 
 async def test_a_background_process_gets_only_the_hosts_that_it_names(begin, site):
@@ -161,8 +161,8 @@ async def test_the_users_own_proxy_carries_public_hosts(begin, site, hosts):
 @pytest.mark.parametrize(
     ("text", "meant"),
     [
-        ("PyPI.org.", "pypi.org"),
-        ("https://pypi.org/simple/", "pypi.org"),
+        ("Example.org.", "example.org"),
+        ("https://example.org/simple/", "example.org"),
         ("bücher.test:8080", "xn--bcher-kva.test:8080"),
         ("[::1]:80", "[::1]:80"),
         ("::1", "[::1]"),

@@ -37,7 +37,7 @@ class Host:
             if len(text) <= _MAX_LENGTH and _NAME.fullmatch(name) and "@" not in parts.netloc:
                 return cls(name, parts.port)
         raise ValueError(
-            f"{text[:80]!r} is no host: write it like pypi.org, *.github.com or localhost:8080"
+            f"{text[:80]!r} is no host: write it like example.org, *.github.com or localhost:8080"
         )
 
     @classmethod
