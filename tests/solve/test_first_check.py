@@ -116,6 +116,26 @@ async def test_a_check_that_the_sandbox_breaks_costs_nothing(
     assert not model.requests
 
 
+@pytest.mark.parametrize("test_writes", [False, True])
+async def test_a_refused_write_stops_solve_only_if_a_test_fails_of_it(
+    solve, make_runtime, model, tmp_path_factory, test_writes
+):
+    outside = tmp_path_factory.mktemp("outside")
+    runtime = make_runtime(env={"CHIMERA_SANDBOX_READ": str(outside)})
+    if shell.sandbox(runtime) is None:
+        pytest.skip("no sandbox works here")
+    check = f"touch {outside}/cache; python -m unittest"
+    if test_writes:
+        test = "import unittest\nclass T(unittest.TestCase):\n"
+        test += f"    def test(self): open('{outside}/a', 'w')\n"
+        write(runtime.workspace, {"test_writing.py": test})
+        with pytest.raises(UsageError, match="CHIMERA_SANDBOX_WRITE"):
+            await solve(runtime, verify=check)
+    else:
+        model.add(*attempt(FIXED))
+        assert (await solve(runtime, verify=check)).ok
+
+
 async def test_a_refused_connection_may_be_the_bug(solve, model):
     model.add(*attempt(FIXED))
     assert (await solve(verify=f"{GREP} || (echo Connection refused; false)")).ok

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _BLOCKED = re.compile(r"^[#*_`> ]*(?:BLOCKED\b|(?i:blocked)(?=[*_` ]*(?:[:—–-]\s|$)))\W*", re.M)
 # A refused connection may be the bug itself. These can only be the sandbox.
 _NO_NETWORK = ("network is unreachable", "enetunreach", "name resolution", "eai_again")
+_NO_WRITING = ("read-only file system", "erofs", "permission denied", "eacces", "not permitted")
 
 
 class Examiner:
@@ -180,4 +181,8 @@ def _sandbox_broke(run: Run) -> bool:
     if "CHIMERA_SANDBOX_NETWORK" in run.sandbox_note:
         printed = run.output.replace(run.sandbox_note, "").lower()
         return any(sign in printed for sign in _NO_NETWORK)
+    if "CHIMERA_SANDBOX_WRITE" in run.sandbox_note and run.failing:
+        # A runner that could not write its cache only warns. Its tests failed for other reasons.
+        failures = "\n".join(test.trace for test in run.failing).lower()
+        return any(sign in failures for sign in _NO_WRITING)
     return True
