@@ -252,7 +252,7 @@ def test_a_screen_whose_plugin_is_absent_says_what_to_install(start, visit, monk
     from chimera import _discovery
 
     gone = ("chimera-automation", "chimera-memory", "chimera-fusion", "chimera-solve")
-    left = tuple(entry for entry in _discovery._scan() if entry.dist.name not in gone)
+    left = tuple(entry for entry in _discovery.scan() if entry.dist.name not in gone)
     monkeypatch.setattr(
         _discovery, "entry_points", lambda group: [e for e in left if e.group == group]
     )

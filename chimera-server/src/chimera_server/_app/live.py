@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.5
 
 
 def stream(sessions: Sessions, session: Session) -> Response:
-    """A frame has the `items` that changed (all, if `whole`), `state`, `activity`, `processes`."""
+    """A frame has the `items` that changed (all, if `whole`), and the rest of what a page shows."""
     feed = Feed()
     return feed.response(cancel=asyncio.create_task(_pump(sessions, session, feed)))
 
@@ -42,6 +42,7 @@ async def _pump(sessions: Sessions, session: Session, feed: Feed) -> None:
                 now = {
                     "state": session.state(),
                     "activity": sessions.activity(),
+                    "turn_count": sessions.turn_count(),
                     "processes": background,
                 }
                 started = time.monotonic()

@@ -40,6 +40,10 @@ class Sessions:
     def activity(self) -> dict[str, str]:
         return {id: session.activity for id, session in self._open.items() if session.activity}
 
+    def turn_count(self) -> int:
+        """Count the open threads' turns. A short one can begin and end between two frames."""
+        return sum(len(session.conversation.turns) for session in self._open.values())
+
     @contextmanager
     def watching(self, session: Session) -> Iterator[asyncio.Event]:
         """Give an event that is set at every change, in this thread or in another."""

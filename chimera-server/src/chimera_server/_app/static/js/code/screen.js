@@ -31,7 +31,7 @@ export function codeScreen(status, onActivity) {
   const dock = h(".dock", trouble, moved, background.element, question.element, box.element);
   const element = h(".code", threads.element, h("section.thread", head.element, log.element, dock));
 
-  function onFrame({ whole, items, state, activity, processes }) {
+  function onFrame({ whole, items, state, activity, turn_count, processes }) {
     busy = Object.keys(activity).length > 0;
     fill(trouble);
     if (state.last_workspace !== shown.last_workspace) showWorkspace(state.last_workspace);
@@ -41,7 +41,7 @@ export function codeScreen(status, onActivity) {
     background.show(processes);
     question.show(state.question);
     log.show(items, state, whole);
-    threads.show(thread, activity, state.title);
+    threads.show(thread, activity, state.title, turn_count);
     onActivity(activity);
   }
 
