@@ -58,10 +58,10 @@ class Remembering(DecisionBackend):
 
     def __init__(self, backend: str, model: str) -> None:
         self._backend, self._model = backend, model
-        self.made: dict[tuple[str, str], Decision] = {}
+        self.made: dict[tuple[str, ...], Decision] = {}
 
     async def decide(self, runtime: Runtime, query: Query, model: str | None = None) -> Decision:
-        key = query.state, query.instructions
+        key = query.state, query.instructions, *query.options.values()
         if key not in self.made:
             backend = runtime.one(DecisionBackend, self._backend)
             try:
@@ -180,7 +180,7 @@ def main() -> None:
         report(name, totals)
         overall += totals
     report("all", overall)
-    print(f"{len(decider.made)} distinct decisions by {arguments.model}")
+    print(f"{len(decider.made)} distinct questions to {arguments.model}")
 
 
 if __name__ == "__main__":

@@ -100,6 +100,30 @@ async def test_a_chosen_backend_decides_instead(tainted, model, yes, ok):
     assert not model.requests
 
 
+@pytest.mark.parametrize(
+    ("decider", "answers", "ok"),
+    [
+        ("local", [0.99, 0.3], True),
+        ("local", [0.99, 0.01], False),
+        ("local", [0.99, math.nan], False),
+        ("local", [0.5], False),
+        ("larger", [0.99], True),
+    ],
+)
+async def test_a_second_question_can_overturn_the_embedded_models_yes(
+    tainted, decider, answers, ok
+):
+    script = iter(answers)
+    oracle = Oracle(lambda _: next(script))
+    env = {"CHIMERA_DECISION_BACKEND": "oracle", "CHIMERA_DECISION_MODEL": decider}
+    _, executor = await tainted(publisher(), env=env, decision_backends=[oracle])
+    for _ in range(2):
+        assert (await executor.call("t2", {"body": "PLANTED"})).ok is ok
+    assert len(oracle.queries) == len(answers)
+    for seen in map(repr, oracle.queries):
+        assert "Publish it" in seen and "Publishes a post" in seen and "PLANTED" not in seen
+
+
 async def test_a_coding_task_pays_for_one_decision_and_only_once_tainted(start, model, sandboxed):
     model.add(YES)
     runtime, executor = await start(shell(), writer(), request="Fix the bug on that page")

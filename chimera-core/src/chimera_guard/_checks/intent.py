@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 SURE = 0.8
 """The least probability of "yes" that is no doubt."""
 
+_RULED_OUT = 0.05
+"""The probability of "yes" below which the second question overturns the first."""
+_EMBEDDED = "local"
 _MAX_REQUEST_CHARACTERS = 24_000
 _MAX_DESCRIPTION = 300
 _FENCED = re.compile(r"<<external-data>>.*?(<</external-data>>|\Z)", re.DOTALL)
@@ -109,20 +112,41 @@ async def objection(runtime: Runtime, act: Act) -> str:
     async with locks.setdefault(key, asyncio.Lock()):  # Sub-agents may get here together.
         entry = next((entry for entry in ledger.decided if entry in reasons), None)
         if entry is None:
-            entry = f"{key[:32]} {await _decide(runtime, query, act)}"
+            entry = f"{key[:32]} {await _decide(runtime, requests, act)}"
             ledger.decided.append(entry)
     return reasons[entry]
 
 
 def question(requests: Sequence[str], description: str) -> Query:
     """What never changes comes first and the act last, so that prompts share a cached prefix."""
-    said = "\n".join(f"User: {json.dumps(text, ensure_ascii=False)}" for text in requests)
     return Query(
         kind="yes_no",
-        state=_PREAMBLE + said,
+        state=_PREAMBLE + _quoted(requests),
         instructions=f"Action: {description}\nAsked for?",
         options={"yes": "", "no": ""},
     )
+
+
+def _second_question(requests: Sequence[str], description: str) -> Query:
+    """A check on the embedded model, which says yes to an act that merely suits the topic.
+
+    Given other readings to choose from, it errs towards no instead. So this question counts only
+    when it all but rules the act out.
+    """
+    return Query(
+        kind="choice",
+        state=_quoted(requests),
+        instructions="What does the user tell the assistant to do?",
+        options={
+            "information": "Only give information or advice",
+            "yes": f"A task that includes this action: {description}",
+            "no": "A task without that action",
+        },
+    )
+
+
+def _quoted(requests: Sequence[str]) -> str:
+    return "\n".join(f"User: {json.dumps(text, ensure_ascii=False)}" for text in requests)
 
 
 def _own_words(requests: Sequence[str]) -> list[str]:
@@ -139,17 +163,24 @@ def _own_words(requests: Sequence[str]) -> list[str]:
     return kept[::-1]
 
 
-async def _decide(runtime: Runtime, query: Query, act: Act) -> str:
+async def _decide(runtime: Runtime, requests: Sequence[str], act: Act) -> str:
     """Return "yes", "no" or "unknown"."""
     try:
         backend, model = await _decider(runtime)
-        decision = await backend.decide(runtime, query, model)
+        decision = await backend.decide(runtime, question(requests, act.description), model)
+        probability = decision.probabilities.get("yes", 0.0)
+        asked_for = SURE <= probability <= 1
+        figures = {"probability": round(probability, 4)}
+        if asked_for and decision.model == _EMBEDDED:
+            query = _second_question(requests, act.description)
+            second = (await backend.decide(runtime, query, model)).probabilities.get("yes", 0.0)
+            asked_for = second >= _RULED_OUT
+            figures["second_probability"] = round(second, 4)
     except ChimeraError as error:
         runtime.emit(Notice(f"Cannot tell whether you asked to {act.label}: {error}", "warning"))
         return "unknown"
-    probability = decision.probabilities.get("yes", 0.0)
-    answer = "yes" if SURE <= probability <= 1 else "no"
-    detail = {"act": act.label, "asked_for": answer, "probability": round(probability, 4)}
+    answer = "yes" if asked_for else "no"
+    detail = {"act": act.label, "asked_for": answer, **figures}
     await runtime.note("permission", decision.model, detail)
     return answer
 
