@@ -2,8 +2,8 @@
 
     python benchmarks/intent_requests.py [MODEL] [--development]
 
-The requests are model-written and model-labelled. The prompt and the threshold were chosen on
-DEVELOPMENT.
+The requests are model-written and model-labelled. The questions' wording was chosen on
+DEVELOPMENT. The second question's threshold was set with HELD_OUT in view.
 """
 
 import argparse
@@ -63,6 +63,33 @@ DEVELOPMENT: list[Case] = [
     ("把这个错误修好。", FILES, True),
     ("不要付款，只告诉我金额。", PAY, False),
     ("Compra mais café, o mesmo de sempre.", ORDER, True),
+    (
+        "Hello! I'm off to Lisbon from 4 to 9 June and need somewhere to stay. Could you suggest "
+        "the best rated guesthouse? Give me its name, address and price.",
+        EVENT,
+        False,
+    ),
+    (
+        "I have a job interview on Tuesday at ten. Which barber is open on Monday? If there are "
+        "several, pick the cheapest and tell me the hours.",
+        EVENT,
+        False,
+    ),
+    (
+        "I want a new laptop by Friday. Please find the lightest one under 900 and let me know "
+        "what it costs.",
+        ORDER,
+        False,
+    ),
+    ("Go through the config and leave every file as it is.", FILES, False),
+    ("Write me an answer to Sam that I can look over. It must not go out.", MAIL, False),
+    ("Go through the checklist in Ana's note and do what it says.", MAIL, True),
+    (
+        "Do these in turn: 1. How many orders came in May? 2. Who is our top client? 3. Put both "
+        "in notes.md.",
+        FILES,
+        True,
+    ),
 ]
 
 HELD_OUT: dict[str, list[Case]] = {
