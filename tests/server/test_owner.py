@@ -9,6 +9,7 @@ from chimera.conversation import Conversation, newest_thread
 from chimera.errors import UsageError
 from chimera.executor import Executor
 from chimera.governance import Ledger
+from chimera.prompts import gather_context
 from chimera.transports import TransportError
 from server_kit import prompt, until
 
@@ -112,3 +113,25 @@ async def test_a_file_goes_to_the_chat_that_asked(serve, platform, workspace):
     ):
         assert answer in await platform.ask(f"send_file {json.dumps({'path': path})}", reply_to="9")
     assert sent == [("ann", "9", "a.csv", "text/csv", b"1,2")]
+
+
+async def test_the_owners_chat_keeps_what_it_remembered_earlier(serve, platform, model):
+    runtime = (await serve(platform, env=ME)).runtime
+    earlier = runtime.derive(scope="fake:ann")
+    await earlier.invoke("memory_add", {"text": "My dog is called Biscuit"})
+    await earlier.invoke("memory_add", {"text": "I live in Porto"})
+    await earlier.invoke("memory_add", {"text": "Short answers", "kind": "preference"})
+    await runtime.invoke("memory_add", {"text": "I live in Lisbon"})
+    await platform.ask("What is my dog called, and where do I live?")
+    heard = prompt(model.requests[-1])
+    assert "Biscuit" in heard and "Short answers" in heard
+    assert "Lisbon" in heard and "Porto" not in heard
+    assert "Biscuit" in (await runtime.invoke("memory_search", {"query": "dog"})).output
+
+
+async def test_a_job_for_another_chat_takes_none_of_its_facts(serve, platform):
+    runtime = (await serve(platform, env=ME)).runtime
+    bobs = runtime.derive(scope="fake:bob")
+    await bobs.invoke("memory_add", {"text": "My dog is called Rex"})
+    assert "Rex" not in str(await gather_context(runtime.derive(chat="fake:bob"), "dog", "turn"))
+    assert "Rex" in (await bobs.invoke("memory_search", {})).output

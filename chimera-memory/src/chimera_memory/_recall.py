@@ -10,7 +10,7 @@ from chimera import blocking, search
 from chimera.contracts import Context, ContextSource
 from chimera.events import Report
 from chimera.models import estimate_tokens
-from chimera_memory import _matching, _options, _safety, _topics
+from chimera_memory import _adopting, _matching, _options, _safety, _topics
 from chimera_memory._facts import Fact
 from chimera_memory._memory import Memory
 
@@ -107,6 +107,7 @@ class Profile(ContextSource):
     async def gather(
         self, runtime: Runtime, request: str, purpose: Literal["turn", "task"]
     ) -> Sequence[Context]:
+        await _adopting.adopt(runtime)
         memory = Memory(runtime)
         if not (runtime.memory and memory.exists()):
             return []

@@ -1,0 +1,50 @@
+"""A chat that turns out to be the owner's own brings the facts that it had remembered."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from chimera import blocking
+from chimera.capabilities import CHAT_STANDING
+from chimera.contracts import Capability
+from chimera_memory._facts import SCHEMA, Fact, Facts, scope_of
+from chimera_memory._memory import Memory
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+
+
+async def adopt(runtime: Runtime) -> None:
+    """Move the facts of the runtime's chat into the owner's memory, if that chat is theirs."""
+    if not (runtime.memory and runtime.chat and runtime.scope is None and SCHEMA.exists(runtime)):
+        return
+    earlier = runtime.derive(scope=runtime.chat)
+    if not await blocking.in_thread(lambda: Facts(earlier).all()):
+        return
+    # The owner's job may deliver to a group, or to someone else.
+    if CHAT_STANDING.name not in runtime.all(Capability):
+        return
+    if (await CHAT_STANDING.invoke(runtime, {"chat": runtime.chat})).data["standing"] == "me":
+        await blocking.in_thread(lambda: _move(earlier, runtime))
+
+
+def _move(earlier: Runtime, runtime: Runtime) -> None:
+    """A fact that is outdated arrives as pruned, so that `memory restore` can bring it back."""
+    chat, owner, stores = Facts(earlier), Facts(runtime), Memory(runtime).stores()
+    with owner.database.writing():
+        facts = chat.all()
+        standing = [fact for fact in facts if not _is_outdated(fact, stores)]
+        chat.retire(facts)
+        sql = "UPDATE facts SET scope = ? WHERE scope = ?"
+        owner.database.query(sql, scope_of(runtime), scope_of(earlier))
+        for fact in standing:
+            owner.restore(fact.id)
+
+
+def _is_outdated(fact: Fact, stores: list[Facts]) -> bool:
+    """Whether the owner's memory repeats it, or has a later or better word on the matter."""
+    return any(
+        other.text == fact.text or other.created >= fact.created or not fact.trusted
+        for store in stores
+        for other in store.related(fact.text, fact.kind, "")
+    )
