@@ -6,6 +6,7 @@ import itertools
 import pytest
 
 from chimera.errors import ChimeraError, MissingError
+from chimera.testing import call
 from chimera.transports import Attachment, TransportError, WebResponse
 from chimera_server._store import Store
 from server_kit import Platform, notices, prompt, until
@@ -168,6 +169,21 @@ async def test_a_document_alone_gets_an_answer_drawn_from_it(serve, platform, mo
     model.otherwise = "The door code is 7781."
     await platform.ask("What is the code?", attachments=[Attachment(reference="d", name="a.txt")])
     assert "The door code is 7781." in prompt(model.requests[0]) and not model.requests[0].tools
+
+
+async def test_an_unchecked_answer_is_marked_whatever_the_model_says(serve, platform, model):
+    def assistant(request):
+        if request.tools and "sum" in request.messages[-1].content[-40:]:
+            return call("ask_documents", question="What is the total?")
+        return "The total is 1545."
+
+    await serve(platform, env={"CHIMERA_PLUGINS_DENY": "chimera-provider-local"})
+    platform.files = {"p": PNG, "d": b"item,amount\nrent,1200\nfood,345\n"}
+    model.otherwise = assistant
+    files = [Attachment(reference="p"), Attachment(reference="d", name="costs.csv")]
+    assert "not checked" in await platform.ask("What is the total?", attachments=files)
+    assert "not checked" in await platform.ask("And the sum?")
+    assert "not checked" not in await platform.ask("Thanks")
 
 
 async def test_a_failing_platform_backs_off_and_does_not_stop_the_rest(serve, platform, events):

@@ -19,7 +19,7 @@ from chimera.events import Notice, TurnFinished
 from chimera.governance import Approver
 from chimera.runtime import Runtime, Sink
 from chimera.threads import SlashCommand
-from chimera_server import _options, _sent
+from chimera_server import _documents, _options, _sent
 from chimera_server._limits import Rates, Turns, cancel_once
 from chimera_server._questions import ANSWERS, ChatApprover, Questions, Show
 from chimera_server._sending import reply_places
@@ -79,13 +79,18 @@ class Said:
     images: Sequence[str] = ()
     documents: Sequence[Path] = ()
     data: str = ""
+    data_has_documents: bool = False
 
     async def answered_by(self, conversation: Conversation) -> str:
         """Take a turn or run a command, and return the reply. Raises `ChimeraError`."""
         result = await conversation.handle(
             _with_slash(self.text), images=self.images, documents=self.documents, data=self.data
         )
-        return result if isinstance(result, str) else reply_of(result)
+        if isinstance(result, str):
+            return result
+        if _documents.is_unchecked(result, shown=self.data_has_documents):
+            return f"{reply_of(result)}\n\n{_documents.NOT_CHECKED}"
+        return reply_of(result)
 
 
 @dataclass(frozen=True)

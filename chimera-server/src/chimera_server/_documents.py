@@ -16,9 +16,11 @@ from chimera.tools.base import Effect, Tool
 from chimera.transports import Attachment, Transport, TransportError
 
 if TYPE_CHECKING:
+    from chimera.events import TurnFinished
     from chimera.runtime import Runtime
 
 _MOST_THREADS = 10_000
+NOT_CHECKED = "Unverified: this answer is not checked against the files."
 
 
 class Kept(NamedTuple):
@@ -73,4 +75,15 @@ class AskDocuments(Tool):
                 outcome = await runtime.invoke("answer_from_documents", arguments)
             except (ChimeraError, TransportError) as error:
                 return f"error: {str(error).replace(folder, '')}"
-        return f"{outcome.output}\n\n{outcome.reason}".strip()
+        parts = [outcome.output, outcome.reason]
+        if outcome.data.get("verdict") in ("unverified", "exempt"):
+            parts.append(NOT_CHECKED)
+        return "\n\n".join(filter(None, parts))
+
+
+def is_unchecked(turn: TurnFinished, *, shown: bool) -> bool:
+    """Say whether a reply drew on files with no check. `shown`: the model had their text."""
+    answers = [call.output for call in turn.calls if call.ok and call.tool == AskDocuments.name]
+    if not answers:
+        return shown
+    return any(NOT_CHECKED in answer for answer in answers)

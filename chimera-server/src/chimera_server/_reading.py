@@ -66,7 +66,7 @@ class _Reading:
         if documents:
             read = await blocking.in_thread(lambda: _attachments.text_of(runtime, documents))
             self._data.append(read)
-        return Said(text, images, data="\n\n".join(self._data))
+        return Said(text, images, data="\n\n".join(self._data), data_has_documents=bool(documents))
 
     def _usual_request(self) -> str:
         if self._images and not self._documents:
