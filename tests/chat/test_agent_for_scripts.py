@@ -122,3 +122,11 @@ def test_a_sub_agents_failures_and_merged_changes_are_shown_as_calls(chimera, se
     assert "↳ Write: ✗ read_file: absent does not exist" in result.stderr
     assert "→ write_file long.txt" in result.stderr and "more lines" in result.stderr
     assert result.stdout == "Done.\n"
+
+
+def test_a_sub_agents_failing_command_shows_its_tail(chimera, server, monkeypatch):
+    monkeypatch.setenv("CHIMERA_HOST_EXEC", "allow")
+    server.add(call("delegate", task="Build"), call("run_shell", command="seq 101 130; exit 3"))
+    server.add("It failed.", "Done.")
+    shown = chimera("chat", input="go\n").stderr
+    assert "↳ Build: │ 129\n" in shown and "↳ Build: │ 130\n" in shown and "│ 105" not in shown

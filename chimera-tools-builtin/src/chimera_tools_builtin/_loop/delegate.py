@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from chimera.turn import Turn
 
 _ROLE = "Another agent gave you this task. Your last message is all that it will see of your work."
+_TAIL_LINES = 12
 
 
 class Delegate(Tool):
@@ -183,4 +184,16 @@ def _relay(parent: Runtime, event: Event) -> None:
             first = next(iter(event.arguments.values()), "")
             progress(f"{event.tool} {one_line(str(first), 80)}\n")
         case ToolFinished() if not event.ok:
+            for line in _tail(event):
+                progress(f"│ {line}\n")
             progress(f"✗ {event.tool}: {event.reason}\n")
+
+
+def _tail(call: ToolFinished) -> list[str]:
+    """Return the last lines that a failed call printed. Its first line is its `reason`."""
+    if call.status != "error":
+        return []
+    lines = call.output.rstrip().split("\n")
+    if call.untrusted:
+        lines = lines[1:-1]  # Without the fence.
+    return [line[:300] for line in lines[1:] if line.strip()][-_TAIL_LINES:]
