@@ -31,3 +31,18 @@ from chimera.settings import Settings
 def test_secrets_are_masked_and_ordinary_words_are_not(tmp_path, name, value, masked):
     settings = Settings({name: value, "XDG_CONFIG_HOME": str(tmp_path)}, tmp_path)
     assert settings.redact(value) == (f"[secret:{name}]" if masked else value)
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "https://hooks.slack.com/services/T0001/B0002/",
+        "https://hooks.slack.com/triggers/T0001/12345/",
+        "https://discord.com/api/webhooks/12345/",
+        "https://discordapp.com/api/v10/webhooks/12345/",
+    ],
+)
+def test_the_token_of_a_webhook_is_masked(tmp_path, address):
+    url = f"{address}madeUp0123456789madeUp"
+    settings = Settings({"ALERTS_URL": url, "XDG_CONFIG_HOME": str(tmp_path)}, tmp_path)
+    assert settings.redact(f"curl {url}") == f"curl {address}[secret:ALERTS_URL]"

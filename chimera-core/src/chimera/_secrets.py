@@ -13,6 +13,11 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+# Whoever has one of these addresses can post with it, whatever the variable is called.
+_WEBHOOK_TOKEN = re.compile(
+    r"(?:hooks\.slack(?:-gov)?\.com/\w+/(?:\w+/)+|discord(?:app)?\.com/api/(?:v\d+/)?webhooks/\d+/)"
+    r"([\w-]+)"
+)
 # A bare KEY may be a column to sort by, and TOKEN_TYPE or PASSWORD_FIELD only describes a secret.
 _SURELY_A_KEY = re.compile(
     r"API|SECRET|TOKEN|PASS|CREDENTIAL|PRIVATE|ACCESS|AUTH|SIGN|CRYPT|MASTER|LICENSE|KEYS|PAT\b|DSN"
@@ -50,7 +55,7 @@ class Masker:
     def __init__(self, variables: Iterable[tuple[str, str]]) -> None:
         names: dict[str, str] = {}
         for name, value in variables:
-            parts = _URL_PASSWORD.findall(value)
+            parts = _URL_PASSWORD.findall(value) + _WEBHOOK_TOKEN.findall(value)
             named = _SECRET_NAME.search(name) and not name.endswith(_NEVER_THE_SECRET)
             if named and not _ordinary(name, value.strip()):
                 parts += value.split(",") if name.endswith("_KEYS") else [value]
