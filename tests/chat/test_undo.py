@@ -89,6 +89,8 @@ async def test_a_file_changed_since_is_kept_and_named(start, model, workspace):
     (workspace / "a.txt").write_text("mine")
     assert "Kept, because changed since: a.txt" in await chat.handle("/undo")
     assert (workspace / "a.txt").read_text() == "mine" and not (workspace / "b.txt").exists()
+    assert await chat.handle("/redo") == "Redid turn 1: restored b.txt."
+    assert (workspace / "a.txt").read_text() == "mine"
 
 
 async def test_a_second_chat_does_not_spoil_undo_and_a_lost_snapshot_changes_nothing(

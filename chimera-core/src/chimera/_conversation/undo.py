@@ -139,6 +139,8 @@ async def _carry_out(chat: Conversation, verb: _Verb, found: _Found) -> str:
             paths = {path for journal in journals for path in paths_of(journal)}
             before = paths if turn.undone else set(turn.put_back)
             after = _put_back_after(verb, paths, before, results[number])
+            if verb == "redo":
+                results[number] = [_without(result, paths - before) for result in results[number]]
             if after != before:
                 moved[number] = None if after == paths else after
 
@@ -163,6 +165,10 @@ def _move_if_any(journal: Journal, verb: _Verb) -> Restored:
     if _stuck([trial]) and not notable(trial.paths):
         return replace(trial, paths=[])
     return _move(journal, verb)
+
+
+def _without(result: Restored, never_undone: set[str]) -> Restored:
+    return replace(result, kept=[path for path in result.kept if path not in never_undone])
 
 
 def _stuck(results: list[Restored]) -> set[str]:
