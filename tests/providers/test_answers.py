@@ -228,6 +228,14 @@ async def test_reasoning_that_is_counted_apart_is_added(reach, server):
     assert (await reach("openai/m").complete(Request.of("2+2"))).usage.output_tokens == 302
 
 
+async def test_a_json_reply_is_read_under_any_content_type(reach, server, monkeypatch):
+    choice = {"message": {"role": "assistant", "content": "Four."}, "finish_reason": "stop"}
+    body = json.dumps({"choices": [choice]}, indent=1)
+    monkeypatch.setattr("chimera.testing._server._framed", str)
+    server.add(Reply(chunks=[body], headers={"Content-Type": "text/plain"}))
+    assert (await reach("openai/m").complete(Request.of("2+2"))).text == "Four."
+
+
 async def test_a_web_page_is_named_as_one(reach, server):
     server.add(Reply(chunks=["<html>"], headers={"Content-Type": "text/html"}))
     with pytest.raises(ProviderError, match="web page"):

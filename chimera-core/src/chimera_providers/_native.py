@@ -67,9 +67,17 @@ class _NativeProvider(AdaptingProvider):
             if "/json" in response.headers.get("content-type", ""):
                 yield [await _whole(response)]
                 return
+            # Until an event arrives, this may be one JSON reply under another content type.
+            unframed: list[bytes] = []
+            is_stream = False
             async for lines in _lines(response):
                 data = [line[5:].strip() for line in lines if line.startswith(b"data:")]
+                is_stream = is_stream or bool(data)
+                if not is_stream:
+                    unframed += lines
                 yield [_decoded(event) for event in data if event]
+            if not is_stream and (whole := b"\n".join(unframed).strip()).startswith(b"{"):
+                yield [_decoded(whole)]
 
     def address(self, model: str) -> str:
         account = account_of(model)
