@@ -191,7 +191,7 @@ async def test_other_formats_come_through_a_reader_with_the_history(panel, works
         ("a.txt", None, UsageError, "no file"),
         ("a.md", b" \n", UsageError, "no text"),
         ("a.bin", b"\x7fELF\0\0\1", UsageError, "not text"),
-        ("a.pdf", b"%PDF", MissingError, "pip install ./chimera-tools-builtin"),
+        ("a.pdf", b"%PDF", MissingError, "plugins install chimera-tools-builtin"),
     ],
 )
 async def test_an_unreadable_document_costs_nothing(

@@ -51,3 +51,20 @@ def test_an_upgrade_needs_a_source_of_chimera(chimera):
 def test_a_git_revision_is_told_from_a_user():
     found = sources.split_git("git+ssh://git@host/team/chimera@release/2#subdirectory=x")
     assert found == ("ssh://git@host/team/chimera", "release/2")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("pack.whl", "is misnamed"), ("pack-1.0-py3-none-any.whl", "is damaged")]
+)
+def test_a_bad_wheel_is_named(chimera, workspace, name, cause):
+    (workspace / "dist").mkdir()
+    (workspace / "dist" / name).write_text("no archive")
+    for given in ("dist", f"dist/{name}"):
+        result = chimera("plugins", "install", given)
+        assert (result.exit_code, f"{name} {cause}" in result.stderr) == (2, True)
+
+
+def test_a_misnamed_wheel_does_not_spoil_its_neighbours(tmp_path):
+    for name in ("copy.whl", "pack-1.0-py3-none-any.whl"):
+        (tmp_path / name).touch()
+    assert list(sources.wheels(tmp_path)) == ["pack"]

@@ -13,6 +13,7 @@ from chimera.errors import ChimeraError
 from chimera.events import Notice
 from chimera.executor import Executor
 from chimera.testing import call
+from chimera_tools_builtin._custom.diagnostic import CustomDiagnostic
 
 SHELL = {"CHIMERA_HOST_EXEC": "allow"}
 
@@ -216,3 +217,17 @@ async def test_a_hook_with_args_gets_them_as_they_are(hooked, tree):
 async def test_hooks_can_be_switched_off(hooked, make_runtime):
     hooked(PreToolUse="exit 2")
     assert (await write(make_runtime(env={"CHIMERA_SHELL_HOOKS": "off"}))).ok
+
+
+def test_doctor_points_out_the_users_hooks_for_claude_code(make_runtime, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    theirs, runtime = tmp_path / "user/.claude/settings.json", make_runtime()
+    theirs.parent.mkdir(parents=True)
+    for text in ("{", "[]", '{"model": "opus"}'):
+        theirs.write_text(text)
+        assert not CustomDiagnostic().findings(runtime)
+    theirs.write_text(json.dumps({"hooks": {"Stop": [{"hooks": [{"command": "true"}]}]}}))
+    [finding] = CustomDiagnostic().findings(runtime)
+    assert str(theirs) in str(finding) and str(runtime.home / "hooks.json") in str(finding)
+    (runtime.home / "hooks.json").write_text(theirs.read_text())
+    assert str(theirs) not in str(CustomDiagnostic().findings(runtime))

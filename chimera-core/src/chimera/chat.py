@@ -114,9 +114,7 @@ def _do_without(runtime: Runtime, options: Options) -> None:
             runtime.emit(Notice(f"One model answers, with no cascade: {error}", "warning"))
     if runtime.memory and "memory_suggest" not in runtime.all(Capability):
         text = "There is no profile or memory, because chimera-memory is absent."
-        runtime.emit(
-            Notice(f"{text} In Chimera's checkout, run: pip install ./chimera-memory", "warning")
-        )
+        runtime.emit(Notice(f"{text} Run `chimera plugins install chimera-memory`.", "warning"))
 
 
 async def _take_leave(runtime: Runtime) -> None:

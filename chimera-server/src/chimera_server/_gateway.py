@@ -73,7 +73,7 @@ async def _check(runtime: Runtime, options: Options) -> None:
     if runtime.settings.raw("CHIMERA_DATABASE_URL") and not runtime.all(ThreadStore):
         raise UsageError(
             "CHIMERA_DATABASE_URL needs chimera-automation, which keeps threads there. "
-            "In Chimera's checkout, run: pip install ./chimera-automation"
+            "Run `chimera plugins install chimera-automation`."
         )
     await Store.of(runtime).query("SELECT 1")
 

@@ -35,7 +35,9 @@ class Webhooks:
         runtime, hook = self._runtime, request.path_params["hook"]
         if "webhook_hooks" not in runtime.all(Capability):
             self._guard(request)
-            raise Refusal(404, "Webhooks need chimera-automation: pip install ./chimera-automation")
+            raise Refusal(
+                404, "Webhooks need chimera-automation: chimera plugins install chimera-automation"
+            )
         try:
             found = await capabilities.WEBHOOK_HOOKS.invoke(runtime, {"hook": hook})
         except ChimeraError as error:  # The caller is unknown so far, so only the log says why.

@@ -134,6 +134,8 @@ def _arguments(
         is_bare = re.match(r"\w+://", pack) and not pack.endswith((".whl", ".tar.gz", ".zip"))
         return [f"git+{pack}" if is_bare else pack]
     if _is_wheel_folder(pack):
+        for wheel in Path(_absolute(pack)).glob("*.whl"):
+            _require_wheel(wheel)
         inside = sources.wheels(Path(_absolute(pack)))
         chosen = [str(path) for name, path in inside.items() if name not in OWN and _plugs(path)]
         if not chosen:
@@ -141,6 +143,8 @@ def _arguments(
         return chosen
     folder, bracket, extras = pack.partition("[")
     path = Path(folder).expanduser()
+    if path.suffix == ".whl" and path.is_file():
+        _require_wheel(path)
     if path.is_file() or any((path / name).exists() for name in ("pyproject.toml", "setup.py")):
         return [*(["--editable"] if editable else []), f"{path.resolve()}{bracket}{extras}"]
     if "/" in pack or pack.startswith(".") or pack.endswith(".whl"):
@@ -158,6 +162,16 @@ def _absolute(place: str) -> str:
 def _is_wheel_folder(pack: str) -> bool:
     folder = Path(pack).expanduser()
     return any(folder.glob("*.whl")) and not (folder / "pyproject.toml").exists()
+
+
+def _require_wheel(path: Path) -> None:
+    if not sources.is_named_as_wheel(path):
+        raise UsageError(
+            f"{path} is misnamed. A wheel needs the name that it was built with, "
+            "such as my_pack-1.0-py3-none-any.whl."
+        )
+    if not zipfile.is_zipfile(path):
+        raise UsageError(f"{path} is damaged, or is no wheel. Build or download it again.")
 
 
 def _plugs(wheel: Path) -> bool:

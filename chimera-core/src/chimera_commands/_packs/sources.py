@@ -35,11 +35,22 @@ def split_git(source: str) -> tuple[str, str]:
 
 
 def wheels(folder: Path) -> dict[str, Path]:
-    """Return the newest wheel of each distribution in a folder."""
+    """Return the newest wheel of each distribution in a folder, among those rightly named."""
     from packaging.utils import parse_wheel_filename
 
-    parsed = sorted((parse_wheel_filename(path.name)[:2], path) for path in folder.glob("*.whl"))
+    named = filter(is_named_as_wheel, folder.glob("*.whl"))
+    parsed = sorted((parse_wheel_filename(path.name)[:2], path) for path in named)
     return {normalised(name): path for (name, _), path in parsed}
+
+
+def is_named_as_wheel(path: Path) -> bool:
+    from packaging.utils import parse_wheel_filename
+
+    try:
+        parse_wheel_filename(path.name)
+    except ValueError:
+        return False
+    return True
 
 
 def address(name: str, places: Sequence[str]) -> str:

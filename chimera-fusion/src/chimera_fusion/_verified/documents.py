@@ -86,7 +86,7 @@ def _pages(runtime: Runtime, path: Path) -> tuple[Sequence[str], bool]:
     if suffix in _NEEDS_READER:
         raise MissingError(
             f"Reading {path.name} needs chimera-tools-builtin. "
-            "In Chimera's checkout, run: pip install ./chimera-tools-builtin"
+            "Run `chimera plugins install chimera-tools-builtin`."
         )
     text = formats.read_text(path, limit=_MAX_BYTES)
     if "\0" in text:

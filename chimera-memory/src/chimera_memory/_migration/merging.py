@@ -196,7 +196,9 @@ class Merger:
 
     async def _job(self, job: Job) -> Line:
         if "cron_add" not in self._runtime.all(Capability):
-            raise UsageError("cron needs chimera-automation: pip install ./chimera-automation")
+            raise UsageError(
+                "cron needs chimera-automation: chimera plugins install chimera-automation"
+            )
         arguments = CronAddArguments(
             name=self._mask(job.name),
             schedule=job.schedule,
