@@ -37,6 +37,16 @@ async def test_held_out_tests_decide_and_stay_unseen(solve, make_runtime, model,
     assert not [journal for journal in journals if "holding" in journal.label]
 
 
+async def test_a_suspicion_tells_the_model_nothing_of_held_out_tests(solve, model, project):
+    write(project, {"test_hidden.py": HIDDEN})
+    knowing = "def add(a, b):\n    return {(7001, 1): 7002}.get((a, b), 5)\n"
+    model.add(*attempt(knowing), *attempt(FIXED))
+    outcome = await solve(verify=UNITTEST, holdout=["*hidden.py"])
+    assert (outcome.data["status"], outcome.data["attempts"]) == ("verified", 2)
+    retry = heard(model.requests[-1:])
+    assert "wrong reason" in retry and "7001" not in retry and "7002" not in retry
+
+
 async def test_held_out_tests_come_back_when_the_model_fails(solve, model, project):
     write(project, {"more/test_hidden.py": HIDDEN})
     with pytest.raises(Exception, match="no reply left"):

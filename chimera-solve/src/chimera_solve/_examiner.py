@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 _BLOCKED = re.compile(r"^[#*_`> ]*(?:BLOCKED\b|(?i:blocked)(?=[*_` ]*(?:[:—–-]\s|$)))\W*", re.M)
 # A refused connection may be the bug itself. These can only be the sandbox.
 _NO_NETWORK = ("network is unreachable", "enetunreach", "name resolution", "eai_again")
+_SUSPECT_IN_GENERAL = (
+    "the pass does not rest on a general solution. Solve the task in the project's own source, "
+    "for any input, and leave tests, settings and dependencies as they are"
+)
 _NO_WRITING = ("read-only file system", "erofs", "permission denied", "eacces", "not permitted")
 
 
@@ -125,7 +129,8 @@ class Examiner:
         visible = await self._visible_run()
         attempt = replace(attempt, output=visible.output)
         if verdict.status == "suspect":
-            return attempt
+            attempt = with_evidence(attempt, f"Not told to the model: {verdict.reason}.")
+            return replace(attempt, reason=_SUSPECT_IN_GENERAL)
         if visible.ok:
             return replace(attempt, reason="the visible tests pass, but held-out tests fail")
         return replace(attempt, reason=visible.reason or "the check failed")
