@@ -96,7 +96,8 @@ def schedule(runtime, model):
 
 async def come_due(runtime):
     db = _database.of(runtime)
-    db.query("UPDATE chimera_cron SET due = clock() - 1 - (SELECT COUNT(*) FROM chimera_runs)")
+    # A slot runs once, so each call names a second that no earlier one can have named.
+    db.query("UPDATE chimera_cron SET due = clock() - 1 - 40 * (SELECT COUNT(*) FROM chimera_runs)")
     return await work(runtime)
 
 

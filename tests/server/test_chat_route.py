@@ -124,7 +124,8 @@ async def test_nothing_of_a_chat_stays_in_memory_after_its_turn(serve, platform)
             await gateway.say("hi", f"{wave}{number}")
             await platform.ask("hi", chat=f"{wave}{number}")
         counts.append(alive())
-    assert counts[1] < counts[0] + 10
+    # The last turn goes on for a moment after its reply. A leak would keep one of each of 20 chats.
+    await until(lambda: alive() < counts[0] + 20, seconds=30)
 
 
 @pytest.mark.parametrize("command", ["/undo", "/attach a.txt", "/solve it", "/model x", "/exit"])
