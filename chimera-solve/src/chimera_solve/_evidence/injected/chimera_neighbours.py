@@ -213,6 +213,7 @@ class _Experiment:
                 previous = frame.f_lasti
             return stepped
 
+        frame.f_trace = stepped  # In Python 3.14, the next line misses this call without it.
         frame.f_trace_opcodes = True
         return stepped
 
