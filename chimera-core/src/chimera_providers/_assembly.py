@@ -95,12 +95,13 @@ class Assembly(Reader):
 
     def _add(self, chunk: Mapping[str, Any]) -> list[Delta]:
         choice: Mapping[str, Any] = next(iter(chunk.get("choices") or ()), {})
-        self.began |= bool(chunk.get("usage") and _usage(chunk["usage"]))
+        usage = _usage(chunk["usage"]) if chunk.get("usage") else None
+        self.began |= bool(usage)
         error = chunk.get("error") or choice.get("error")
         if error or choice.get("finish_reason") in _BROKEN_OFF:
             raise _errors.failure_in_stream(error)
-        if chunk.get("usage") and _is_complete_usage(chunk["usage"]):
-            self._usage = _usage(chunk["usage"]) or self._usage
+        if usage and _is_complete_usage(chunk["usage"]):
+            self._usage = usage
         self.began |= bool(choice)
         # LiteLLM and OpenRouter pass on the reason in the provider's own words too.
         own = choice.get("provider_specific_fields") or choice
