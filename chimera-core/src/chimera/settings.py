@@ -136,6 +136,11 @@ class Settings:
         """Return a variable that is no `Setting`, such as another service's key."""
         return self._find(name, False)[1] or None
 
+    @property
+    def user_folder(self) -> Path:
+        """The person's own folder, `~`, as these settings' environment has it."""
+        return Path(self.environ.get("HOME") or Path.home())
+
     def origin(self, setting: Setting[object] | str) -> str | None:
         """Say where a value came from: "environment", a file's path, or None for the default."""
         name, harmless = (

@@ -68,7 +68,7 @@ def find(runtime: Runtime, problems: list[str]) -> Iterator[Folder]:
     roots = [(settings.home / "skills", "home")] if runtime.scope is None else []
     roots += [(runtime.workspace / name, "workspace") for name in _IN_WORKSPACE]
     if runtime.scope is None:
-        user = Path(settings.environ.get("HOME") or Path.home())
+        user = settings.user_folder
         roots += [(user / name, "user") for name in _OF_USER]
     for root, origin in roots:
         for found in islice(_skill_files(root, _MAX_DEPTH), _MAX_FOLDERS):

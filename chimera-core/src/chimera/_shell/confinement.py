@@ -81,7 +81,7 @@ class Confinement:
 
 def hidden(runtime: Runtime) -> list[Path]:
     settings = runtime.settings
-    paths = [settings.home, settings.config_dir, *_credentials(settings, _user(settings))]
+    paths = [settings.home, settings.config_dir, *_credentials(settings, settings.user_folder)]
     paths.append(platformdirs.user_state_path("chimera"))  # Snapshots, of every workspace.
     paths.append(platformdirs.user_data_path("chimera"))  # The person's profile and facts.
     if not settings.cwd.is_relative_to(runtime.workspace):
@@ -98,7 +98,7 @@ def build(
     readable: Iterable[Path],
     writable: Iterable[Path],
 ) -> Confinement:
-    settings, workspace, user = runtime.settings, runtime.workspace, _user(runtime.settings)
+    settings, workspace, user = runtime.settings, runtime.workspace, runtime.settings.user_folder
     temp = temp_for(workspace)
     closed = _closed_repository(runtime, user)
     git = _outside_git(workspace, user) if re.search(r"\bgit\b", command) and not closed else []
@@ -143,13 +143,9 @@ def _closed_repository(runtime: Runtime, user: Path) -> list[Path]:
     ]
 
 
-def _user(settings: Settings) -> Path:
-    return Path(settings.environ.get("HOME") or Path.home())
-
-
 def _listed(runtime: Runtime, setting: Setting[tuple[str, ...]]) -> list[Path]:
     """Resolve the paths of a setting, without following a link that a command could plant."""
-    user, found = str(_user(runtime.settings)), []
+    user, found = str(runtime.settings.user_folder), []
     for name in runtime.settings[setting]:
         given = os.path.abspath(runtime.workspace / re.sub(r"^~(?=/|$)", lambda _: user, name))
         real = Path(os.path.realpath(given))
@@ -180,7 +176,7 @@ def _credentials(settings: Settings, user: Path) -> list[Path]:
 
 def downloads(settings: Settings) -> list[Path]:
     """Return the folders that a command may write while it may download."""
-    user = _user(settings)
+    user = settings.user_folder
     found = [user / name for name in _DOWNLOADS if os.path.isdir((user / name).parent)]
     for folder in found:
         if os.access(folder.parent, os.W_OK):

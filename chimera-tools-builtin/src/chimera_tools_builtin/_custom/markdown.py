@@ -59,7 +59,7 @@ def find(
     roots: list[tuple[Path, Path | None]] = []
     roots += [(runtime.project / folder / kind, runtime.project) for folder in _FOLDERS]
     if runtime.scope is None:  # Other people's chats get nothing of the owner's.
-        user = Path(settings.environ.get("HOME") or Path.home())
+        user = settings.user_folder
         roots += [(user / folder / kind, None) for folder in _FOLDERS]
         if (home := settings.home / kind).is_dir():
             roots.insert(0, (home, None if settings.home_trusted else settings.cwd))

@@ -138,7 +138,7 @@ def _variable(settings: Settings, name: str, secret: str) -> str:
 
 
 def _user(settings: Settings) -> Path:
-    return Path(settings.environ.get("HOME") or Path.home()).resolve()
+    return settings.user_folder.resolve()
 
 
 def _places(runtime: Runtime) -> dict[str, list[Path]]:
