@@ -71,6 +71,6 @@ nav:
       - reference/settings.md
       - reference/hooks.md
       - reference/api.md
-      - reference/architecture.md
+      - architecture.md
   - Figures:
       - benchmarks.md
