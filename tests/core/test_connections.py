@@ -4,7 +4,6 @@ import asyncio
 import gzip
 import ssl
 import subprocess
-import sys
 from contextlib import AsyncExitStack
 
 import pytest
@@ -115,11 +114,24 @@ async def test_a_reply_counts_only_if_it_is_whole_when_the_server_hangs_up(
         assert raised.value.billed
 
 
-def test_http2_still_imports_for_whoever_asks():
-    pytest.importorskip("h2")
-    code = "import sys, chimera._sockets; assert 'h2' not in sys.modules"
-    code += "; import httpcore._async.http2"
-    subprocess.run([sys.executable, "-c", code], check=True)
+async def test_a_reply_that_nobody_asked_for_never_answers_the_next_request(listen, post):
+    url = await listen(peer := Peer(OK + OK.replace(b"kept", b"stray"), OK))
+    assert [await post(url), await post(url)] == [("kept", b"ok")] * 2
+    assert len(peer.writers) == 2
+
+
+async def test_a_refusal_is_heard_while_a_large_body_is_still_being_sent(listen):
+    async def refuse(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n")
+        await heard.wait()
+        writer.close()
+
+    heard, connections = asyncio.Event(), http.Connections()
+    async with connections.post(await listen(refuse), bytes(20_000_000), {}, 30) as response:
+        heard.set()
+        assert response.status == 413
+    await connections.close()
 
 
 async def test_an_address_is_quoted_and_a_header_cannot_add_another(listen, post):

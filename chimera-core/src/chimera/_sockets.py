@@ -1,34 +1,25 @@
-"""Connections for httpcore, the layer beneath httpx, straight on asyncio's streams.
+"""One HTTP connection: h11, the protocol library beneath httpx, on asyncio's streams.
 
-httpx's pool and its anyio sockets would be a third of the CPU time of a tool step.
+httpx's own layers would be a fifth of a short command's time, and a third of a tool step's.
 """
 
 from __future__ import annotations
 
 import asyncio
 import ssl
-import sys
+import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
-# Where h2 is installed, httpcore would import it now, for a tenth of a short command's time.
-# Its pool imports these modules again when a client asks for HTTP/2.
-_HTTP2 = {"httpcore._sync.http2", "httpcore._async.http2"} - sys.modules.keys()
-sys.modules.update(dict.fromkeys(_HTTP2))  # type: ignore[arg-type]
-try:
-    import httpcore
-finally:
-    for _name in _HTTP2:
-        del sys.modules[_name]
+import h11
 
 _CONNECT_SECONDS = 15.0
 _KEEP_ALIVE_SECONDS = 20.0
+_LONGEST_HEAD = 100 * 1024
+_BLOCK = 1 << 16
 _PORTS = {"http": 80, "https": 443}
 _UNQUOTED = "%/?:@!$&'()*+,;=[]"
-
-Connection = httpcore.AsyncHTTP11Connection
 
 
 class Address(NamedTuple):
@@ -73,70 +64,69 @@ async def connect(to: Address, tls: ssl.SSLContext | None) -> Connection:
         raise ConnectionError(f"no answer in {_CONNECT_SECONDS:g} s") from None
     except UnicodeError:
         raise ConnectionError(f"{to.host} is not a host's name") from None
-    connection = Connection(_url(to).origin, _Stream(*ends), _KEEP_ALIVE_SECONDS)
-    connection._state_lock = asyncio.Lock()  # type: ignore[assignment]  # Its own imports anyio.
-    return connection
+    return Connection(to, *ends)
 
 
-@asynccontextmanager
-async def exchange(
-    connection: Connection,
-    method: str,
-    to: Address,
-    headers: Mapping[str, str],
-    content: bytes,
-    silence: float | None,
-) -> AsyncIterator[httpcore.Response]:
-    """Send a request. Trouble is an `OSError`, and a reset if the request may have arrived."""
-    fields = {"Host": to.authority, **headers}
-    if method != "GET":
-        fields["Content-Length"] = str(len(content))
-    request = httpcore.Request(
-        method,
-        _url(to),
-        headers=[(name.encode(), value.encode()) for name, value in fields.items()],
-        content=content,
-        extensions={"timeout": {"read": silence, "write": silence}},
-    )
-    try:
-        reply = await connection.handle_async_request(request)
-        yield reply
-        await reply.aclose()
-    except httpcore.RemoteProtocolError as error:
-        raise ConnectionResetError(str(error)) from None
-    except httpcore.LocalProtocolError:  # Its message would show the header, which may be a key.
-        raise ConnectionError("a header has a control character") from None
+class Connection:
+    """Carries one request at a time. Trouble is an `OSError`, and a reset if it may have arrived.
 
+    `silence` is how many seconds a read may wait.
+    """
 
-def _url(to: Address) -> httpcore.URL:
-    scheme = "https" if to.secure else "http"
-    return httpcore.URL(scheme=scheme, host=to.host, port=to.port, target=to.target)
+    def __init__(
+        self, to: Address, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._to, self._reader, self._writer = to, reader, writer
+        self._protocol = h11.Connection(h11.CLIENT, max_incomplete_event_size=_LONGEST_HEAD)
+        self._idle_since = time.monotonic()
 
+    def send(self, method: str, headers: Mapping[str, str], content: bytes) -> None:
+        """Start to send. It does not wait, since a server may refuse a body before its end."""
+        fields = {"Host": self._to.authority, **headers}
+        if method != "GET":
+            fields["Content-Length"] = str(len(content))
+        encoded = [(name.encode(), value.encode()) for name, value in fields.items()]
+        try:
+            head = h11.Request(method=method, target=self._to.target, headers=encoded)
+        except h11.LocalProtocolError:  # Its message would show the header, which may be a key.
+            raise ConnectionError("a header has a control character") from None
+        events = (head, h11.Data(data=content), h11.EndOfMessage())
+        self._writer.write(b"".join(self._protocol.send(event) or b"" for event in events))
 
-class _Stream(httpcore.AsyncNetworkStream):
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+    async def head(self, silence: float | None) -> tuple[int, dict[str, str]]:
+        """Return the reply's status, and its headers by their names in lower case."""
+        while not isinstance(event := await self._event(silence), h11.Response):
+            pass  # An interim reply, such as 103.
+        return event.status_code, {k.decode(): v.decode("latin-1") for k, v in event.headers}
 
-    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        async with asyncio.timeout(timeout):
-            return await self._reader.read(max_bytes)
+    async def body(self, silence: float | None) -> AsyncIterator[bytes]:
+        while isinstance(event := await self._event(silence), h11.Data):
+            yield bytes(event.data)
 
-    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        if self._writer.is_closing():
-            # httpcore then reads on, since the server may have said why it hung up.
-            raise httpcore.WriteError("the server closed the connection")
-        self._writer.write(buffer)
-        if self._writer.transport.get_write_buffer_size():
-            try:
-                async with asyncio.timeout(timeout):
-                    await self._writer.drain()
-            except ConnectionError as error:
-                raise httpcore.WriteError(str(error)) from None
+    def start_over(self) -> bool:
+        """Get ready for another request. False if the last one did not end cleanly."""
+        unasked, _ = self._protocol.trailing_data
+        if unasked or set(self._protocol.states.values()) != {h11.DONE}:
+            return False
+        self._protocol.start_next_cycle()
+        self._idle_since = time.monotonic()
+        return True
 
-    async def aclose(self) -> None:
+    def has_expired(self) -> bool:
+        hung_up = self._reader.at_eof() or self._writer.is_closing()
+        return hung_up or time.monotonic() - self._idle_since > _KEEP_ALIVE_SECONDS
+
+    def close(self) -> None:
         self._writer.transport.abort()  # A polite close would wait for a peer that may be gone.
 
-    def get_extra_info(self, info: str) -> Any:
-        if info == "is_readable":  # How httpcore asks whether an idle connection was closed.
-            return self._reader.at_eof() or self._writer.is_closing()
-        return None
+    async def _event(self, silence: float | None) -> object:
+        try:
+            while (event := self._protocol.next_event()) is h11.NEED_DATA:
+                async with asyncio.timeout(silence):
+                    data = await self._reader.read(_BLOCK)
+                if not data and self._protocol.their_state is h11.SEND_RESPONSE:
+                    raise ConnectionResetError("the server hung up without a reply")
+                self._protocol.receive_data(data)
+        except h11.RemoteProtocolError as error:
+            raise ConnectionResetError(str(error)) from None
+        return event

@@ -150,7 +150,7 @@ class Connections:
                 await clients.pop().aclose()
         for connections in self._direct.values():
             while connections:
-                await connections.pop().aclose()
+                connections.pop().close()
 
     @cached_property
     def _has_proxy(self) -> bool:
@@ -187,29 +187,24 @@ class Connections:
     async def _directly(
         self, method: str, url: str, content: bytes, headers: _Headers, silence: float | None
     ) -> AsyncIterator[Response]:
-        from chimera import _sockets
-
-        address = _parsed(url)
         idle, connection = self._direct[url], await self._connection(url)
         try:
-            sent = _sockets.exchange(connection, method, address, headers, content, silence)
-            async with sent as reply:
-                named = {k.decode("latin-1").lower(): v.decode("latin-1") for k, v in reply.headers}
-                yield Response(reply.status, named, reply.aiter_stream())
+            connection.send(method, headers, content)
+            yield Response(*await connection.head(silence), connection.body(silence))
         finally:
-            if connection.is_idle():
+            if connection.start_over():
                 idle.append(connection)
             else:
-                await connection.aclose()
+                connection.close()
             while idle and idle[0].has_expired():
-                await idle.popleft().aclose()
+                idle.popleft().close()
 
     async def _connection(self, url: str) -> _sockets.Connection:
         idle, address = self._direct[url], _parsed(url)
         while idle:
             if not (connection := idle.pop()).has_expired():
                 return connection
-            await connection.aclose()
+            connection.close()
         from chimera import _sockets
 
         return await _sockets.connect(address, _tls(True) if address.secure else None)
