@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from chimera import _options
@@ -25,6 +26,7 @@ _ATTENDED = {"acp", "agent", "app", "assist", "chat", "tui"}
 """The commands whose turns a person starts and can stop."""
 _ATTENDED_STEPS = 200
 _WITH_STEPS_FLAG = {"agent", "app", "assist", "chat", "crew", "lifecycle", "serve", "solve", "tui"}
+_MOMENTS = ("before_step", "offer_tools", "after_tool", "after_step", "at_end")
 
 _log = logging.getLogger(__name__)
 
@@ -56,7 +58,7 @@ class Turn:
         self._window = Window(model_info)
         self._stuck = ""
         self._added: list[Message] = []
-        self._hooks = list(self.runtime.all(TurnHook).values())
+        self._hooks = {moment: _hooks_with(self.runtime, moment) for moment in _MOMENTS}
 
     def add(self, message: Message) -> None:
         """Add a message for the model to see, and for the thread to keep."""
@@ -124,23 +126,23 @@ class Turn:
             self.runtime.ledger.requests.append(typed)
             self.add(Message("user", typed))
             self.runtime.emit(Report("steering", typed))
-        for hook in self._hooks:
-            with _Reporting(self.runtime, hook):
+        for hook in self._hooks["before_step"]:
+            with _reporting(self.runtime, hook):
                 await hook.before_step(self)
         reply = await self._ask(await self._offered_tools())
         self.steps += 1
         self.text = reply.text
         self.add(reply.message)
         await self._act(reply.message.tool_calls)
-        for hook in self._hooks:
-            with _Reporting(self.runtime, hook):
+        for hook in self._hooks["after_step"]:
+            with _reporting(self.runtime, hook):
                 await hook.after_step(self, reply)
         return reply
 
     async def _offered_tools(self) -> Sequence[ToolSpec]:
         tools: Sequence[ToolSpec] = self.executor.specs()
-        for hook in self._hooks:
-            with _Reporting(self.runtime, hook):
+        for hook in self._hooks["offer_tools"]:
+            with _reporting(self.runtime, hook):
                 tools = await hook.offer_tools(self, tools)
         return tools
 
@@ -205,8 +207,8 @@ class Turn:
 
     async def _remarks(self, result: ToolFinished) -> str:
         remarks = ""
-        for hook in self._hooks:
-            with _Reporting(self.runtime, hook):
+        for hook in self._hooks["after_tool"]:
+            with _reporting(self.runtime, hook):
                 if remark := await hook.after_tool(self, result):
                     remarks += f"\n\n{self.runtime.settings.redact(remark)}"
         return remarks
@@ -214,31 +216,29 @@ class Turn:
     async def _at_end(self, stop: Stop) -> str:
         """Tell the hooks that the turn is ending, and return what they have against that."""
         objections = []
-        for hook in self._hooks:
-            with _Reporting(self.runtime, hook):
+        for hook in self._hooks["at_end"]:
+            with _reporting(self.runtime, hook):
                 if objection := await hook.at_end(self, stop):
                     objections.append(self.runtime.settings.redact(objection))
         return "\n\n".join(objections)
 
 
-class _Reporting:
-    """Turns a hook's bug into a warning that names it. An error meant for the user passes.
+def _hooks_with(runtime: Runtime, method: str) -> list[TurnHook]:
+    """Return the hooks that have a method of their own by this name."""
+    idle, hooks = getattr(TurnHook, method), runtime.all(TurnHook).values()
+    return [hook for hook in hooks if getattr(getattr(hook, method), "__func__", None) is not idle]
 
-    A step enters it fifty times, which as a generator would be felt.
-    """
 
-    def __init__(self, runtime: Runtime, hook: TurnHook) -> None:
-        self._runtime, self._hook = runtime, hook
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        if not isinstance(error, Exception) or isinstance(error, ChimeraError):
-            return False
-        _log.debug("turn hook %s failed", self._hook.name, exc_info=error)
-        self._runtime.emit(Notice(f"{self._hook.name} failed: {error}", "warning"))
-        return True
+@contextmanager
+def _reporting(runtime: Runtime, hook: TurnHook) -> Iterator[None]:
+    """Turn a hook's bug into a warning that names it. An error meant for the user passes."""
+    try:
+        yield
+    except ChimeraError:
+        raise
+    except Exception as error:
+        _log.debug("turn hook %s failed", hook.name, exc_info=error)
+        runtime.emit(Notice(f"{hook.name} failed: {error}", "warning"))
 
 
 async def _together(jobs: Sequence[Coroutine[Any, Any, None]]) -> None:

@@ -21,14 +21,17 @@ class Workspace:
     def __init__(self, runtime: Runtime) -> None:
         self.base = self.root = runtime.workspace
         """Paths are relative to `base`, and lie under `root`."""
-        self.hidden = {path for path in shell.hidden(runtime) if self.root in path.parents}
+        # As text, since every call asks, and comparing paths is slow.
+        inside = os.path.join(self.root, "")
+        self.hidden = {path for path in shell.hidden(runtime) if str(path).startswith(inside)}
 
     @classmethod
     def reading(cls, runtime: Runtime, name: str) -> Workspace:
         """Return the view in which to read `name`. It spans the repository, if need be and may."""
         view = cls(runtime)
-        top = readable_repository(runtime)
-        if top and not view._resolve(name).is_relative_to(view.base):
+        if view._resolve(name).is_relative_to(view.base):
+            return view
+        if top := readable_repository(runtime):
             view.root = top
             view.hidden = set(shell.hidden(runtime))
             # Of a Chimera started further up, whose keys this one does not know, and cannot mask.
