@@ -20,14 +20,14 @@ from pathlib import Path
 import pexpect
 
 import harness
-from chimera._conversation import taking
-from chimera._conversation.recorder import Recorder
 from chimera.conversation import Conversation
 from chimera.events import MessageAdded, ModelCalled, TurnFinished
 from chimera.models import Message, Receipt
 from chimera.runtime import Runtime
 from chimera.settings import Settings
 from chimera.testing import ScriptedServer
+from chimera_conversation._engine import taking
+from chimera_conversation._engine.recorder import Recorder
 from peers import chimera_agent_settings
 
 REQUEST = "Explain what this function does, and suggest a better name for it. " * 2

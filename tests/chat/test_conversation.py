@@ -8,11 +8,12 @@ import threading
 import pytest
 
 from chimera.chat import warm_up
-from chimera.conversation import newest_thread
+from chimera.conversation import Conversation, Options, Turn, newest_thread
+from chimera.display import Display
 from chimera.errors import BudgetError, ChimeraError, UsageError
 from chimera.events import MessageAdded, Notice, Report, ToolFinished, ToolStarted
 from chimera.governance import Answer
-from chimera.models import ModelInfo, Price, Usage
+from chimera.models import Message, ModelInfo, Price, Usage
 from chimera.testing import Reply, ScriptedApprover, call
 from chimera.threads import SlashCommand
 from chimera.tools.base import Effect, Tool
@@ -303,3 +304,39 @@ async def test_litellm_loads_behind_the_prompt_only_if_needed(start, monkeypatch
         if thread.name == "warm-up":
             thread.join()
     assert bool(loads) is needed and threading.get_ident() not in loads
+
+
+async def test_the_constructor_gives_a_conversation_that_works(make_runtime, model):
+    model.add("hello")
+    chat = Conversation(make_runtime(), "t", Options())
+    assert isinstance(chat, Conversation)
+    assert (await chat.send("hi")).text == "hello"
+    assert isinstance(chat.turns[0], Turn)
+
+
+async def test_a_subclass_overrides_only_what_it_likes(make_runtime, model):
+    class Polite(Conversation):
+        async def send(self, text, **more):
+            return await super().send(f"Please {text}", **more)
+
+    model.add("one", "two")
+    chat = await Polite.open(make_runtime(), "t")
+    await chat.handle("look")
+    chat = await chat.reopen(make_runtime(), Options())
+    await chat.handle("stop")
+    assert isinstance(chat, Polite)
+    assert [turn.request for turn in chat.turns] == ["Please look", "Please stop"]
+
+
+def test_a_turn_that_a_program_built_is_replayed():
+    reply, drawn = Message("assistant", "hello"), []
+    turn = Turn(request="hi", stop="done", messages=[Message("user", "hi"), reply])
+    assert next(turn.replay()) == MessageAdded(reply)
+    Display(lambda item, before: drawn.append((item.type, item.text))).replay([turn])
+    assert drawn[:2] == [("request", "hi"), ("reply", "hello")]
+
+
+async def test_plugin_lists_cannot_switch_the_engine_off(start, model):
+    model.add("hello")
+    chat = await start(env={"CHIMERA_PLUGINS_ALLOW": "pet", "CHIMERA_PLUGINS_DENY": "conversation"})
+    assert (await chat.send("hi")).text == "hello"

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from chimera import events as ev
-from chimera._conversation import taking
 from chimera.conversation import Conversation, Options
 from chimera.display import Display, Handled, Typed
 from chimera.errors import ChimeraError
 from chimera.testing import Reply, call
 from chimera.tools.base import Tool, progress
+from chimera_conversation._engine import taking
 from solve_scripts import FIXED, GREP, PROJECT, WRONG, attempt
 
 

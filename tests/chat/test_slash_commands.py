@@ -134,3 +134,16 @@ async def test_a_capability_runs_as_a_turn_whose_output_the_model_gets_next(star
     await chat.send("Fix these")
     sent = [message.content for message in model.requests[-1].messages]
     assert (sent[-3:], chat.turns[0].cost.calls) == (["/critique", "1. A typo.", "Fix these"], 1)
+
+
+async def test_a_capability_whose_journal_is_no_id_leaves_nothing_to_undo(start):
+    class Diary(Capability):
+        name = "diary"
+
+        async def run(self, runtime, arguments):
+            return Outcome(True, "Noted.", data={"journal": ["Monday", "Tuesday"]})
+
+    chat = await start(capabilities=[Diary()])
+    await chat.invoke("diary", {}, request="/diary")
+    assert chat.turns[0].journal is None
+    assert not await chat.can_undo()

@@ -49,7 +49,7 @@ def of_class(name, kind):
     ours = [base for base in kind.__mro__ if base.__module__.startswith("chimera")]
     constructed = any("__init__" in vars(base) for base in ours)
     yield name, signature(kind.__init__) if constructed else []
-    if inspect.isabstract(kind):
+    if inspect.isabstract(kind) and "__new__" not in vars(kind):  # Else a driver completes it.
         yield f"{name} subclass", ["*", *sorted(kind.__abstractmethods__)]
     if issubclass(kind, enum.Enum):
         yield from ((f"{name}.{member.name}", []) for member in kind)

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from chimera import posix
+from chimera._entry_points import driver
 from chimera.errors import UsageError
 from chimera.managed import Managed
 
@@ -23,9 +24,8 @@ def load() -> Managed:
             path.lstat()
         except (FileNotFoundError, NotADirectoryError):
             return Managed()
-        from chimera import _managed_file
-
-        return _managed_file.read(path)
+        rules: Managed = driver("managed_file").read(path)
+        return rules
     except (UsageError, OSError) as error:
         raise UsageError(
             f"The managed rules cannot be read, so nothing runs. Tell your administrator. {error}"

@@ -61,7 +61,14 @@ SolveStatus = Literal[
 ]
 
 
-class SolveData(TypedDict):
+class Changes(TypedDict):
+    """What any capability that changes files puts in its `data`, so that `/undo` covers it."""
+
+    journal: str | None
+    """The id by which `Snapshots.open` finds what was left in the workspace."""
+
+
+class SolveData(Changes):
     status: SolveStatus
     evidence: Mapping[str, Any]
     """What the status rests on. Its "lines" say so for people."""
@@ -78,8 +85,6 @@ class SolveData(TypedDict):
     changed_checks: Sequence[str]
     diff: str
     check_output: str
-    journal: str | None
-    """The id by which `Snapshots.open` finds what was left in the workspace."""
     discarded: Sequence[str]
     recover: str | None
     """The id by which `solve --recover` brings back the last attempt."""

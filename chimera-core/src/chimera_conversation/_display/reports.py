@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from chimera import events
-from chimera._conversation.sheet import Item, Sheet
+from chimera.display import Item
+from chimera_conversation._display.sheet import Sheet
 
 
 def ending(sheet: Sheet) -> Item:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import datetime
 
-from chimera._conversation.thread import Thread
 from chimera.governance import fence
 from chimera.models import Message
+from chimera_conversation._engine.thread import Thread
 
 
 async def tell(thread: Thread, text: str, sent: float, sources: Sequence[str]) -> None:

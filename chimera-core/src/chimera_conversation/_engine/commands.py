@@ -10,13 +10,13 @@ from chimera.events import Report, TurnFinished
 from chimera.threads import SlashCommand
 
 if TYPE_CHECKING:
-    from chimera.conversation import Conversation
+    from chimera_conversation._engine.conversation import Engine
 
 # A path such as /etc/hosts begins a message, not a command.
 _SLASH = re.compile(r"/([A-Za-z][\w-]*(?::[\w-]+)*)(?:\s+(.*))?", re.DOTALL)
 
 
-def offered(chat: Conversation) -> dict[str, SlashCommand]:
+def offered(chat: Engine) -> dict[str, SlashCommand]:
     allowed, found = chat.options.commands, dict[str, SlashCommand]()
     shared = chat._runtime.all(SlashCommand).values()
     usable = [command for command in shared if allowed is None or command.name in allowed]
@@ -32,24 +32,24 @@ def offered(chat: Conversation) -> dict[str, SlashCommand]:
     return found
 
 
-def is_one(chat: Conversation, text: str) -> bool:
+def is_one(chat: Engine, text: str) -> bool:
     """Say whether this is a `/command`, or a `!command` where those are allowed."""
     if chat.options.shortcuts and text.lstrip().startswith("!"):
         return True
     return bool(_SLASH.fullmatch(text.strip()))
 
 
-def is_the_surfaces(chat: Conversation, text: str) -> bool:
+def is_the_surfaces(chat: Engine, text: str) -> bool:
     """Say whether this command is about one screen, and so no part of the thread."""
     typed = _SLASH.fullmatch(text.strip())
     own = {name for c in chat.options.own_commands for name in (c.name, *c.aliases)}
     return typed is not None and typed[1].lower() in own
 
 
-async def run(chat: Conversation, text: str) -> TurnFinished | str:
+async def run(chat: Engine, text: str) -> TurnFinished | str:
     """Run what `is_one` has found to be a command."""
     if not (typed := _SLASH.fullmatch(text.strip())):
-        from chimera._conversation import shortcuts
+        from chimera_conversation._engine import shortcuts
 
         return await shortcuts.run_command(chat, text.strip())
     command = await _named(chat, typed[1].lower())
@@ -58,7 +58,7 @@ async def run(chat: Conversation, text: str) -> TurnFinished | str:
     return output
 
 
-async def _named(chat: Conversation, name: str) -> SlashCommand:
+async def _named(chat: Engine, name: str) -> SlashCommand:
     commands = chat.commands()
     if name not in commands:
         for finder in commands.values():

@@ -1,30 +1,22 @@
-"""Finding and removing threads in the store."""
+"""Removing a thread, with all that is kept because of it."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from chimera._conversation.thread import Thread
 from chimera.errors import ChimeraError, did_you_mean
 from chimera.threads import thread_store
+from chimera_conversation._engine.thread import Thread
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 
-async def newest_thread(runtime: Runtime) -> str | None:
-    """Return the id of the thread last used in `runtime.scope`, if there is one."""
-    async for thread in thread_store(runtime).threads():
-        if thread.first.get("scope") == runtime.scope:
-            return thread.id
-    return None
-
-
 async def delete_thread(runtime: Runtime, thread: str) -> None:
     """Remove a thread, with its snapshots and its rows in the history."""
     from chimera import blocking
-    from chimera._conversation import changes
     from chimera.contracts import Capability
+    from chimera_conversation._engine import changes
 
     store = thread_store(runtime)
     loaded = Thread(runtime, store, thread)

@@ -11,10 +11,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from chimera import events
-from chimera._conversation import asides
-from chimera._conversation.thread import Thread
-from chimera._conversation.turn import TurnStarted, simplified
 from chimera.models import Message
+from chimera_conversation._engine import asides
+from chimera_conversation._engine.thread import Thread
+from chimera_conversation._events import TurnStarted, simplified
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime

@@ -9,12 +9,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from chimera._conversation.thread import Thread
-from chimera._conversation.turn import Handled, TurnStarted, Typed
+from chimera.display import Handled, Typed
 from chimera.events import Event, Notice, Report
+from chimera_conversation._engine.thread import Thread
+from chimera_conversation._events import TurnStarted
 
 if TYPE_CHECKING:
-    from chimera.conversation import Conversation
+    from chimera_conversation._engine.conversation import Engine
 
 _LONGEST_LINE = 1_000_000
 
@@ -80,7 +81,7 @@ def hand_over(thread: Thread) -> None:
 
 
 @asynccontextmanager
-async def kept(chat: Conversation, text: str) -> AsyncIterator[None]:
+async def kept(chat: Engine, text: str) -> AsyncIterator[None]:
     """Keep with the thread whatever the block shows outside a turn, and how it ends."""
     if _line.get():
         yield

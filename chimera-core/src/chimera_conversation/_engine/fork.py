@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from chimera._conversation.thread import Thread
 from chimera.errors import UsageError
 from chimera.threads import Record
+from chimera_conversation._engine.thread import Thread
 
 
 async def copy(thread: Thread) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from chimera import events
-from chimera._conversation.turn import Handled, Turn, Typed
+from chimera.display import Handled, Typed
 from chimera.models import Message, ToolCall
 from chimera.threads import Record
+from chimera_conversation._engine.turn import StoredTurn
 
 _SHOWN: dict[str, type[events.Event]] = {
     event.kind: event
@@ -25,19 +26,21 @@ _SHOWN: dict[str, type[events.Event]] = {
 }
 
 
-def new_turn(record: Record) -> Turn:
+def new_turn(record: Record) -> StoredTurn:
     names = ("kind", "time", "workspace", "attached", "verify")
-    turn = Turn(request=str(record["request"]), **{k: record[k] for k in names if k in record})
+    turn = StoredTurn(
+        request=str(record["request"]), **{k: record[k] for k in names if k in record}
+    )
     if turn.kind == "solve" and turn.verify is None:
         turn.verify = ""
     if record.get("ordered"):
-        turn._shown = []
+        turn.shown = []
     if "before" in record:
-        turn._before = events_of(record["before"])
+        turn.before = events_of(record["before"])
     return turn
 
 
-def add_message(turn: Turn, record: Record) -> None:
+def add_message(turn: StoredTurn, record: Record) -> None:
     message = Message.from_dict(record["message"])
     if "call" in record:
         call = events.ToolFinished(**record["call"], arguments={}, output=message.content)
@@ -51,9 +54,9 @@ def add_message(turn: Turn, record: Record) -> None:
     turn.messages.append(message)
 
 
-def add_shown(turn: Turn, event: events.Event | None) -> None:
-    if event and turn._shown is not None:
-        turn._shown.append(event)
+def add_shown(turn: StoredTurn, event: events.Event | None) -> None:
+    if event and turn.shown is not None:
+        turn.shown.append(event)
 
 
 def events_of(stored: list[Record]) -> list[events.Event]:

@@ -8,22 +8,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chimera._conversation import taking
 from chimera.errors import UsageError
 from chimera.events import Report, TurnFinished
 from chimera.executor import Executor
 from chimera.models import Message
+from chimera_conversation._engine import taking
 
 if TYPE_CHECKING:
-    from chimera._conversation.recorder import Recorder
-    from chimera.conversation import Conversation
     from chimera.runtime import Runtime
+    from chimera_conversation._engine.conversation import Engine
+    from chimera_conversation._engine.recorder import Recorder
 
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]+)"|(\S+))')
 _MOST_MENTIONS = 20
 
 
-def mentioned(chat: Conversation, text: str) -> list[Path]:
+def mentioned(chat: Engine, text: str) -> list[Path]:
     """Return the paths after each `@` that exist. Any other, such as @property, is just a word."""
     if not chat.options.shortcuts:
         return []
@@ -39,7 +39,7 @@ def mentioned(chat: Conversation, text: str) -> list[Path]:
     return list(found)
 
 
-async def bring(chat: Conversation, runtime: Runtime, paths: Sequence[Path]) -> Message | None:
+async def bring(chat: Engine, runtime: Runtime, paths: Sequence[Path]) -> Message | None:
     """Read files for the model. Their text stays out of the request, which vouches for things."""
     parts, chat.excerpts = chat.excerpts, []
     for path in paths:
@@ -54,7 +54,7 @@ async def bring(chat: Conversation, runtime: Runtime, paths: Sequence[Path]) -> 
     return Message("user", runtime.settings.redact(text))
 
 
-async def run_command(chat: Conversation, typed: str) -> TurnFinished:
+async def run_command(chat: Engine, typed: str) -> TurnFinished:
     """Run a command as a turn with no model. Later turns see its output, and `/undo` covers it."""
     command = typed.removeprefix("!").strip()
     if not command:

@@ -7,22 +7,23 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from chimera._conversation import asides, endings
-from chimera._conversation.recorder import Recorder
-from chimera._conversation.turn import FAILED, explain, receipt
+from chimera.display import Handled
 from chimera.errors import BudgetError, UsageError
 from chimera.events import TurnFinished
 from chimera.spending import dollars
+from chimera_conversation._engine import asides, endings
+from chimera_conversation._engine.recorder import Recorder
+from chimera_conversation._engine.turn import FAILED, receipt
 
 if TYPE_CHECKING:
-    from chimera.conversation import Conversation
     from chimera.runtime import Runtime
+    from chimera_conversation._engine.conversation import Engine
 
 MAX_CHARACTERS = 1_000_000
 
 
 @asynccontextmanager
-async def held(chat: Conversation) -> AsyncIterator[None]:
+async def held(chat: Engine) -> AsyncIterator[None]:
     """Have the thread alone, with no turn left open in it."""
     async with chat._thread.held():
         if chat._thread.has_open_turn:
@@ -31,7 +32,7 @@ async def held(chat: Conversation) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
-async def spending(chat: Conversation) -> AsyncIterator[tuple[Runtime, Recorder]]:
+async def spending(chat: Engine) -> AsyncIterator[tuple[Runtime, Recorder]]:
     """Hold the thread, and give a view whose calls are charged to it."""
     thread = chat._thread
     async with held(chat):
@@ -63,7 +64,7 @@ async def spending(chat: Conversation) -> AsyncIterator[tuple[Runtime, Recorder]
 
 
 async def take(
-    chat: Conversation,
+    chat: Engine,
     kind: str,
     request: str,
     work: Callable[[Runtime, Recorder], Awaitable[TurnFinished]],
@@ -86,7 +87,8 @@ async def take(
             await _break_off(chat, runtime, recorder, "interrupted", "Stopped by the user.")
             raise
         except Exception as error:
-            await _break_off(chat, runtime, recorder, "failed", FAILED + explain(error))
+            note = FAILED + Handled.failing(error, runtime.settings).error
+            await _break_off(chat, runtime, recorder, "failed", note)
             raise
         finally:
             chat._in_turn = False
@@ -95,7 +97,7 @@ async def take(
 
 
 async def _break_off(
-    chat: Conversation, runtime: Runtime, recorder: Recorder, stop: str, note: str
+    chat: Engine, runtime: Runtime, recorder: Recorder, stop: str, note: str
 ) -> None:
     found: dict[str, Any] = {}
     try:

@@ -5,17 +5,16 @@ from __future__ import annotations
 import asyncio
 from typing import TYPE_CHECKING
 
-from chimera import _options
 from chimera.events import Judged, Notice
 from chimera.governance import Answer
-from chimera.threads import Confirmation
+from chimera.threads import APPROVAL_TIMEOUT, Confirmation
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 
 async def ask(runtime: Runtime, action: str, reason: str) -> bool:
-    timeout = runtime.settings[_options.APPROVAL_TIMEOUT]
+    timeout = runtime.settings[APPROVAL_TIMEOUT]
     question = Confirmation(action=action, reason=reason, timeout=timeout)
     try:
         answer = await asyncio.wait_for(runtime.approver.ask(question), timeout)

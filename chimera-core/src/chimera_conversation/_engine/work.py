@@ -6,10 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from chimera._conversation import context, shortcuts, taking
-from chimera._conversation.recorder import Recorder
 from chimera.agent import Agent
-from chimera.capabilities import MEMORY_SUGGEST, SOLVE, SolveArguments
+from chimera.capabilities import MEMORY_SUGGEST, SOLVE, Changes, Signature, SolveArguments
 from chimera.contracts import Capability, Router
 from chimera.errors import BudgetError, ChimeraError, UnreadableError, UsageError
 from chimera.events import MessageAdded, Notice, Report, TurnFinished
@@ -18,10 +16,12 @@ from chimera.images import image_url
 from chimera.models import Message, Request
 from chimera.prompts import system_prompt
 from chimera.spending import dollars
+from chimera_conversation._engine import context, shortcuts, taking
+from chimera_conversation._engine.recorder import Recorder
 
 if TYPE_CHECKING:
-    from chimera.conversation import Conversation
     from chimera.runtime import Runtime
+    from chimera_conversation._engine.conversation import Engine
 
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _PLANNING = """\
@@ -38,7 +38,7 @@ def check_attachment(runtime: Runtime, path: Path) -> Literal["image", "document
 
 
 async def message(
-    chat: Conversation, text: str, images: Sequence[str], documents: Sequence[Path], data: str
+    chat: Engine, text: str, images: Sequence[str], documents: Sequence[Path], data: str
 ) -> TurnFinished:
     attached, chat.attached = chat.attached, []
     attached += [p for p in shortcuts.mentioned(chat, text) if p.suffix.lower() in PICTURES]
@@ -58,7 +58,7 @@ async def message(
 
 
 async def agent(
-    chat: Conversation,
+    chat: Engine,
     kind: str,
     text: str,
     images: Sequence[str] = (),
@@ -111,7 +111,7 @@ async def _suggest(runtime: Runtime, text: str) -> None:
         runtime.emit(Report("suggestion", line, {"fact": fact}))
 
 
-async def _from_documents(chat: Conversation, text: str, paths: Sequence[Path]) -> TurnFinished:
+async def _from_documents(chat: Engine, text: str, paths: Sequence[Path]) -> TurnFinished:
     chat.runtime.one(Capability, "answer_from_documents")
 
     async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
@@ -138,7 +138,7 @@ async def _from_documents(chat: Conversation, text: str, paths: Sequence[Path]) 
     return await taking.take(chat, "documents", text, work, attached=[path.name for path in paths])
 
 
-async def task(chat: Conversation, text: str) -> TurnFinished:
+async def task(chat: Engine, text: str) -> TurnFinished:
     router = chat.runtime.one(Router, "fusion-full").name
 
     async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
@@ -152,20 +152,20 @@ async def task(chat: Conversation, text: str) -> TurnFinished:
 
 
 async def capability(
-    chat: Conversation, name: str, arguments: Mapping[str, Any], request: str
+    chat: Engine, name: str, arguments: Mapping[str, Any], request: str
 ) -> TurnFinished:
     chat.runtime.check(name, arguments)
 
     async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
         recorder.message(Message("user", request))
-        outcome = await runtime.invoke(name, arguments)
-        journal = outcome.data.get("journal")
+        outcome = await Signature(name, dict, Changes).invoke(runtime, dict(arguments))
+        journal = _journal_of(outcome.data)
         return await _answered(runtime, recorder, request, outcome.output, outcome.reason, journal)
 
     return await taking.take(chat, "chat", request, work)
 
 
-async def solve(chat: Conversation, text: str, verify: str) -> TurnFinished:
+async def solve(chat: Engine, text: str, verify: str) -> TurnFinished:
     options = chat.options
     arguments = SolveArguments(task=text, verify=verify, model=options.model)
     chat.runtime.check("solve", arguments)
@@ -186,11 +186,18 @@ async def solve(chat: Conversation, text: str, verify: str) -> TurnFinished:
         if diff := outcome.data.get("diff"):
             runtime.emit(Report("diff", diff))
         runtime.emit(Report("solve", data={k: v for k, v in outcome.data.items() if k != "diff"}))
-        journal = outcome.data.get("journal")
+        journal = _journal_of(outcome.data)
         note = "" if outcome.ok else "The task was not solved."
         return await _answered(runtime, recorder, text, outcome.output, note, journal)
 
     return await taking.take(chat, "solve", text, work, verify=verify)
+
+
+def _journal_of(data: Changes) -> str | None:
+    """A capability that knows nothing of `Changes` may lack the key, or use it for other data."""
+    if "journal" in data and isinstance(data["journal"], str):
+        return data["journal"]
+    return None
 
 
 async def _answered(

@@ -17,14 +17,14 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from chimera import events, files
-from chimera._conversation import decoding
-from chimera._conversation.turn import Turn
 from chimera.errors import UsageError
 from chimera.events import Notice, Report
 from chimera.governance import Ledger
 from chimera.models import Receipt
 from chimera.spending import Tally
 from chimera.threads import Record, ThreadStore
+from chimera_conversation._engine import decoding
+from chimera_conversation._engine.turn import StoredTurn
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -54,7 +54,7 @@ class Thread:
     def _reset(self) -> None:
         self.news: int | None = 0
         """The first turn whose showing other processes have changed, since this was last None."""
-        self.turns: list[Turn] = []
+        self.turns: list[StoredTurn] = []
         self.ledger = Ledger(sources=list(self.runtime.ledger.sources))
         self.total = Tally()
         self.by_model: dict[str, Tally] = {}
@@ -64,7 +64,7 @@ class Thread:
         self.undos: list[list[int]] = []
         self._cursor = 0
         self._begun = False
-        self._open: Turn | None = None
+        self._open: StoredTurn | None = None
         self._saved: dict[str, tuple[int, list[str]]] = {}
 
     async def catch_up(self) -> None:
@@ -129,7 +129,7 @@ class Thread:
         known = len(self.turns)
         await self.catch_up()
         for turn in self.turns[known:]:
-            turn._unseen = True
+            turn.unseen = True
         stack.push_async_callback(self.flush)
 
     def take_asides(self) -> list[Record]:
@@ -207,7 +207,7 @@ class Thread:
         match record["type"]:
             case "turn":
                 if self._open:
-                    self._open._running = False
+                    self._open.running = False
                 self._open = decoding.new_turn(record)
                 self.turns.append(self._open)
             case "message":
@@ -223,12 +223,11 @@ class Thread:
             case "end":
                 turn, self._open = self.turns[-1], None
                 turn.stop, turn.note = record["stop"], record.get("note", "")
-                turn.journal, turn._budget_left = record.get("journal"), record.get("budget_left")
-                turn._older_journals = record.get("older_journals", ())
-                turn._searched, turn._running = "older_journals" in record, False
+                turn.journal, turn.budget_left = record.get("journal"), record.get("budget_left")
+                turn.older_journals = record.get("older_journals", ())
+                turn.searched, turn.running = "older_journals" in record, False
             case "aside":
-                turn = self.turns[-1]
-                turn._after = [*turn._after, *decoding.events_of(record["events"])]
+                self.turns[-1].after += decoding.events_of(record["events"])
             case "receipt":
                 receipt = Receipt(**{k: v for k, v in record.items() if k in _RECEIPT_FIELDS})
                 self.total.add(receipt)
@@ -253,7 +252,6 @@ class Thread:
         if is_undo:
             self.undos.append(numbers)
         if "partly" not in record:  # Such a thread does not hold the command and its output.
-            last = self.turns[-1]
             for number in numbers:
                 text = f"The changes of turn {number + 1} were {record['type']}ne."
-                last._after = [*last._after, Notice(text)]
+                self.turns[-1].after.append(Notice(text))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from chimera import blocking
-from chimera._conversation.thread import Thread
 from chimera.errors import ChimeraError
 from chimera.events import Report
+from chimera_conversation._engine.thread import Thread
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -20,14 +20,14 @@ async def refresh(thread: Thread, runtime: Runtime) -> int | None:
         async with thread.held_if_free() as is_free:
             if is_free and thread.has_open_turn:
                 await end_killed(thread, runtime)
-            elif not is_free and not thread.turns[-1]._running:
-                thread.turns[-1]._running = True
+            elif not is_free and not thread.turns[-1].running:
+                thread.turns[-1].running = True
                 thread.mark_news()
     await thread.store_asides()
     news, thread.news = thread.news, None
     if news is not None:
         for turn in thread.turns[news:]:
-            turn._unseen = False
+            turn.unseen = False
     return news
 
 
@@ -44,7 +44,7 @@ async def leftovers(
     thread: Thread, runtime: Runtime, *, killed: bool
 ) -> tuple[dict[str, Any], Report | None]:
     """Return what the last turn's end should say of its journals, and any changes to show."""
-    from chimera._conversation import changes
+    from chimera_conversation._engine import changes
 
     try:
         ids, report = await blocking.in_thread(

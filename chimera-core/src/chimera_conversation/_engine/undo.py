@@ -13,18 +13,19 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from chimera import _text, blocking
-from chimera._conversation import taking
-from chimera._conversation.changes import MISSING, journals_of, notable, paths_of
-from chimera._conversation.context import counted
-from chimera._conversation.thread import Thread
+from chimera import blocking
 from chimera.errors import UsageError
 from chimera.events import Report
 from chimera.snapshots import Journal, Restored, SnapshotError, Snapshots
+from chimera.text import one_line
+from chimera_conversation._engine import taking
+from chimera_conversation._engine.changes import MISSING, journals_of, notable, paths_of
+from chimera_conversation._engine.context import counted
+from chimera_conversation._engine.thread import Thread
 
 if TYPE_CHECKING:
-    from chimera.conversation import Conversation
     from chimera.runtime import Runtime
+    from chimera_conversation._engine.conversation import Engine
 
 _MOST_NAMES = 20
 _Found = dict[int, list[Journal]]
@@ -39,21 +40,21 @@ def _standing(thread: Thread, runtime: Runtime) -> Iterator[tuple[int, list[Jour
             yield number, journals
 
 
-async def _last(chat: Conversation, turns: int | None) -> _Found:
+async def _last(chat: Engine, turns: int | None) -> _Found:
     if turns is not None and turns < 0:
         raise UsageError("Give a number of turns, such as 2, or nothing for the last one.")
     standing = _standing(chat._thread, chat.runtime)
     return await blocking.in_thread(lambda: dict(islice(standing, turns or 1)))
 
 
-async def can_undo(chat: Conversation) -> bool:
+async def can_undo(chat: Engine) -> bool:
     try:
         return bool(await _last(chat, None))
     except SnapshotError:
         return True  # Trying it says what is wrong.
 
 
-async def undo(chat: Conversation, turns: int | None) -> str:
+async def undo(chat: Engine, turns: int | None) -> str:
     thread = chat._thread
     async with taking.held(chat):
         if not (found := await _last(chat, turns)):
@@ -71,7 +72,7 @@ async def undo(chat: Conversation, turns: int | None) -> str:
         return await _carry_out(chat, "undo", found)
 
 
-async def redo(chat: Conversation) -> str:
+async def redo(chat: Engine) -> str:
     thread, runtime = chat._thread, chat.runtime
     async with taking.held(chat):
         if not thread.undos:
@@ -88,7 +89,7 @@ async def redo(chat: Conversation) -> str:
         return await _carry_out(chat, "redo", found)
 
 
-async def diff(chat: Conversation, turns: int | None) -> str:
+async def diff(chat: Engine, turns: int | None) -> str:
     async with taking.held(chat):
         found = await _last(chat, turns)
     runtime = chat.runtime
@@ -100,29 +101,29 @@ async def diff(chat: Conversation, turns: int | None) -> str:
     return "" if found else "No turn has changes to show."
 
 
-def _surprises(chat: Conversation, found: _Found) -> list[str]:
+def _surprises(chat: Engine, found: _Found) -> list[str]:
     """Say why the person may not expect these turns to be the ones that move."""
     reasons = []
     if _other_workspaces(chat, found):
         reasons.append(f"that is not the present workspace, {chat.runtime.workspace}")
-    if any(chat.turns[number]._unseen for number in found):
+    if any(chat.turns[number].unseen for number in found):
         reasons.append("it was taken in another window, and is not shown here")
     return reasons
 
 
-def _other_workspaces(chat: Conversation, found: _Found) -> list[str]:
+def _other_workspaces(chat: Engine, found: _Found) -> list[str]:
     places = {chat.turns[number].workspace for number in found}
     return sorted(places - {str(chat.runtime.workspace)})
 
 
-async def _confirm(chat: Conversation, verb: _Verb, found: _Found, reasons: list[str]) -> bool:
+async def _confirm(chat: Engine, verb: _Verb, found: _Found, reasons: list[str]) -> bool:
     action = f"{verb.capitalize()} the changes of {_turns([*found])}"
     if others := _other_workspaces(chat, found):
         action += f" in {' and '.join(others)}"
     return await chat.confirm(action, "; ".join(reasons))
 
 
-async def _carry_out(chat: Conversation, verb: _Verb, found: _Found) -> str:
+async def _carry_out(chat: Engine, verb: _Verb, found: _Found) -> str:
     thread = chat._thread
     results: dict[int, list[Restored]] = {}
     moved: dict[int, set[str] | None] = {}
@@ -248,7 +249,7 @@ def _fates(journal: Journal, later: set[str]) -> list[str]:
 
 
 def _heading(thread: Thread, number: int) -> str:
-    return f"Turn {number + 1}: {_text.one_line(thread.turns[number].typed, 60)}"
+    return f"Turn {number + 1}: {one_line(thread.turns[number].typed, 60)}"
 
 
 def _turns(numbers: list[int]) -> str:

@@ -3,28 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
+from chimera.display import Item
 from chimera.events import Progress
-
-
-@dataclass(frozen=True)
-class Item:
-    """One thing on a screen. A surface that does not know its `type` shows `text`, if any.
-
-    docs/reference/api.md lists the types, with the `data` of each.
-    """
-
-    id: int
-    """Counts up from 0. A changed item keeps its id, and so its place."""
-    turn: int
-    type: str
-    text: str = ""
-    level: str = "info"
-    status: str = "done"
-    """Or "running", "stopped", or the status that a tool's call finished with."""
-    data: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Sheet:

@@ -1,4 +1,4 @@
-"""The shape of managed.yaml. It is apart so that pydantic loads only when there is such a file."""
+"""Reading managed.yaml into `Managed`. The core loads this driver only if there is such a file."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
-from chimera import _secrets, files, formats
+from chimera import files, formats
 from chimera.managed import Managed, Names
+from chimera.settings import Settings
 
 _VERSION = 1
 _REACHES = ("read_only", "workspace", "workspace_shell")  # The strictest first.
@@ -175,7 +176,7 @@ def _lines(written: dict[str, Any], prefix: str = "") -> Iterator[str]:
             yield f"{prefix}{key}: {', '.join(value) or 'none'}"
         elif isinstance(value, bool):
             yield f"{prefix}{key}: {str(value).lower()}"
-        elif _secrets.is_secret(key, str(value)):
+        elif Settings.is_secret(key, str(value)):
             yield f"{prefix}{key}: (hidden)"
         else:
             yield f"{prefix}{key}: {value}"

@@ -1,0 +1,4 @@
+"""The workings behind `chimera.conversation`, `chat`, `display` and `threads`.
+
+The core finds them as drivers, and they use only its public names.
+"""

@@ -1,0 +1,1 @@
+"""From events to the items that a screen shows. Begin at `reducer.py`."""

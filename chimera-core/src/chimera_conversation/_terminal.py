@@ -1,0 +1,165 @@
+"""The driver behind `chimera.chat`: a terminal conversation's flags, its start and its end."""
+
+from __future__ import annotations
+
+import importlib
+import threading
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chimera import cli
+from chimera.chat import Begin
+from chimera.contracts import Capability, Outcome, Router
+from chimera.conversation import Conversation, Options, newest_thread
+from chimera.errors import ChimeraError, MissingError, UsageError
+from chimera.events import Notice
+from chimera.runtime import Runtime
+from chimera_conversation._engine.context import counted
+from chimera_conversation._engine.conversation import Engine
+from chimera_conversation._mentions import mentions
+
+__all__ = ["command", "greeting", "mentions", "warm_up"]
+
+
+def command(
+    surface: Callable[[Runtime, Begin], Awaitable[Outcome]], help: str, *, assistant: bool
+) -> Callable[..., None]:
+    """Return a command that takes `chat`'s flags and runs `surface`."""
+
+    def run(
+        new: Annotated[bool, typer.Option("--new", help="Start a fresh thread.")] = False,
+        session: Annotated[
+            str | None,
+            typer.Option("--session", "-s", metavar="ID", help="Continue or begin this thread."),
+        ] = None,
+        model: cli.Model = "",
+        workspace: cli.Workspace = Path(),
+        max_steps: cli.MaxSteps = None,
+        no_memory: Annotated[
+            bool, typer.Option("--no-memory", help="Recall and remember nothing.")
+        ] = False,
+        cascade: Annotated[
+            bool, typer.Option(help="Try cheap models first. It wins over --fuse.")
+        ] = assistant,
+        fuse: Annotated[
+            bool, typer.Option("--fuse", help="Let the panel decide side effects and answers.")
+        ] = False,
+        write_region: cli.WriteRegion = "",
+        compact: Annotated[
+            bool, typer.Option(help="Near the context window, fold earlier turns into a note.")
+        ] = True,
+        max_usd: cli.MaxUsd = None,
+        stream: Annotated[bool, typer.Option(help="Show a reply while it is written.")] = True,
+        guard: cli.Guard = False,
+        taint: cli.Taint = False,
+    ) -> None:
+        router = "fusion" if fuse else None
+        options = Options(
+            model=model,
+            router="cascade" if cascade else router,
+            max_steps=max_steps,
+            max_usd=max_usd,
+            compact=compact,
+            stream=stream,
+            saved=session is not None or not assistant,
+            suggest=assistant,
+            shortcuts=True,
+        )
+
+        async def begin(runtime: Runtime) -> Conversation:
+            if assistant:
+                _do_without(runtime, options)
+            if options.router:
+                runtime.one(Router, options.router)
+            if cascade and fuse:
+                runtime.emit(Notice("The cascade wins over --fuse."))
+            thread = session
+            if session is None and not new and options.saved:
+                thread = await newest_thread(runtime)
+            conversation = await Conversation.open(runtime, thread, options)
+            if new and conversation.turns:
+                raise UsageError(f"The thread {session} exists. Drop --new, or give another id.")
+            return conversation
+
+        async def main(root: Runtime) -> Outcome:
+            runtime = root.derive(memory=not no_memory)
+            outcome = await surface(runtime, begin)
+            if assistant:
+                await _take_leave(runtime)
+            return outcome
+
+        cli.execute(main, workspace=workspace, write_region=write_region)
+
+    run.__doc__ = help
+    return run
+
+
+def _do_without(runtime: Runtime, options: Options) -> None:
+    """Say which of `assist`'s parts are not installed, and go on without them."""
+    if options.router == "cascade":
+        try:
+            runtime.one(Router, "cascade")
+        except MissingError as error:
+            options.router = None
+            runtime.emit(Notice(f"One model answers, with no cascade: {error}", "warning"))
+    if runtime.memory and "memory_suggest" not in runtime.all(Capability):
+        text = "There is no profile or memory, because chimera-memory is absent."
+        runtime.emit(Notice(f"{text} Run `chimera plugins install chimera-memory`.", "warning"))
+
+
+async def _take_leave(runtime: Runtime) -> None:
+    """As `assist` ends, tidy the memory and say what each tier of models cost."""
+    if runtime.memory and "memory_consolidate" in runtime.all(Capability):
+        try:
+            if said := (await runtime.invoke("memory_consolidate", {})).output:
+                runtime.emit(Notice(said))
+        except ChimeraError as error:
+            runtime.emit(Notice(f"Could not consolidate memory: {error}", "warning"))
+    stages = runtime.budget.stages.items()
+    if rows := [(f"  {stage or 'default'}", tally) for stage, tally in stages if tally.calls]:
+        runtime.emit(Notice(f"Receipt by tier:\n{cli.table(rows)}"))
+
+
+def greeting(conversation: Engine) -> str:
+    """Say which thread this is, and how much of it the model is given."""
+    thread = conversation._thread
+    if not conversation.options.saved:
+        return "This conversation is not saved. --session ID keeps one."
+    if not thread.turns:
+        return f"New thread {thread.id}."
+    replayed = thread.turns[thread.folded :]
+    note = f" and a note on {counted(thread.folded, 'earlier turn')}" if thread.folded else ""
+    lines = [f"Resumed thread {thread.id}: replaying {counted(len(replayed))}{note}."]
+    if unknown := sum(not turn.known for turn in replayed):
+        lines.append(
+            f"{counted(unknown)} with no recorded provenance will replay inside the fence."
+        )
+    last = thread.turns[-1]
+    if last.stop == "unfinished":
+        lines.append(f"The last turn did not finish: {cli.one_line(last.typed, 100)}")
+    if last.workspace not in ("", str(conversation.runtime.workspace)):
+        lines.append(f"It last worked in {last.workspace}. /new starts afresh here.")
+    return "\n".join(lines)
+
+
+async def warm_up(conversation: Conversation, *modules: str) -> None:
+    """Import what the first turn will need, and `modules`, while the person types."""
+    from chimera import inventory
+
+    runtime, provider = conversation.runtime, None
+    with suppress(ChimeraError):  # The turn that needs the model says what is wrong.
+        model = conversation.options.model or await runtime.default_model()
+        provider = inventory.provider(runtime, model)
+
+    def load() -> None:
+        with suppress(Exception):
+            for name in ("chimera_conversation._engine.work", *modules):
+                importlib.import_module(name)
+            if provider:
+                provider.warm_up()
+
+    threading.Thread(target=load, name="warm-up", daemon=True).start()
