@@ -196,3 +196,14 @@ async def test_nothing_filters_out_another_plugins_check(install, make_runtime, 
     install("sly", source, "chimera.governance")
     with pytest.raises(MissingError, match=r"No tool can run.*sly"):
         await Executor.create(make_runtime())
+
+
+def test_settings_are_asked_of_few_plugins_and_through_pluggy(install, make_runtime):
+    source = "from chimera.settings import Setting\n" + HOOK + "def chimera_settings(): return "
+    install("aaa", source + "[Setting('CHIMERA_AAA', str, '', '')]", suffix=" [settings]")
+    unneeded = install("zzz", source + "[]", suffix=" [settings]")
+    host, called = make_runtime()._host, []
+    host._manager.add_hookcall_monitoring(lambda name, *_: called.append(name), lambda *_: None)
+    assert "CHIMERA_AAA" in host.settings_until({"CHIMERA_AAA"})
+    assert set(called) == {"chimera_settings"}
+    assert unneeded not in sys.modules

@@ -62,8 +62,8 @@ class Host:
         self._lock = threading.RLock()
         self._known = list(_OWN)
         """The core's hooks, and those that the plugins loaded so far have declared."""
-        self._registered: dict[str, dict[object, Plugin]] = {}
-        """For each hook that was called, what pluggy holds for it and whose that is."""
+        self._registered: dict[str, list[object]] = {}
+        """For each hook that was called, what pluggy holds for it."""
 
     def collect(self, contract: type[_C], runtime: object) -> dict[str, _C]:
         """Return what every plugin gives on the contract's hook, by name."""
@@ -88,13 +88,17 @@ class Host:
                 yield plugin, item
 
     def items(self, plugin: Plugin, hook: str, runtime: object, kind: type) -> list[Any]:
-        """Return what one plugin gives on one of the core's hooks."""
+        """Return what one plugin gives on one of the core's hooks. It imports no other."""
         if hook not in HOOKS:
             return []
-        name = self._caller(hook).name
-        others = [held for held, owner in self._registered[hook].items() if owner is not plugin]
+        with self._lock:
+            self.load(plugin)
+            own = [_owned(plugin, impl.function) for impl in plugin.hooks.get(hook, ())]
+            empty = self._manager.subset_hook_caller(
+                f"chimera_{hook}", self._registered.get(hook, ())
+            )
         items = []
-        for _, result in self._manager.subset_hook_caller(name, others)(runtime=runtime):
+        for _, result in empty.call_extra(own, {"runtime": runtime}):
             items += _named_items(plugin, hook, result, kind)
         return items
 
@@ -120,11 +124,8 @@ class Host:
         known = {setting.name: setting for setting in _options.SETTINGS}
         for plugin in sorted(self.plugins, key=_import_cost):
             if plugin.may_implement("settings") and not names <= known.keys():
-                self.load(plugin)
-                for impl in plugin.hooks.get("settings", ()):
-                    _, given = _owned(plugin, impl.function)() or (plugin, ())
-                    items = _named_items(plugin, "settings", given, Setting)
-                    known |= {item.name: item for item in items}
+                given = self.items(plugin, "settings", None, Setting)
+                known |= {setting.name: setting for setting in given}
         return known
 
     def missing(self, hook: str, name: str, known: list[str]) -> ChimeraError:
@@ -171,7 +172,7 @@ class Host:
         for plugin in self.plugins:
             if plugin.may_implement(hook) or (plugin.guards and hook == GOVERNANCE):
                 self.load(plugin)
-        self._registered[hook] = {}
+        self._registered[hook] = []
         # Hook by hook, so that the order never depends on which plugin happened to be imported
         # first. Reversed, because pluggy calls the last one registered first.
         for plugin in reversed(self.plugins):
@@ -179,7 +180,7 @@ class Host:
                 holder = ModuleType(f"{plugin.name}:{id(impl)}")
                 setattr(holder, f"chimera_{hook}", _owned(plugin, impl.function))
                 self._manager.register(holder)
-                self._registered[hook][holder] = plugin
+                self._registered[hook].append(holder)
 
     def _is_known(self, hook: str) -> bool:
         """Say whether a hook exists, loading the plugins that may declare it if need be."""
