@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from chimera import blocking, shell
-from chimera._shell import drivers
+from chimera._shell import sandboxes
 from chimera.errors import MissingError, UsageError
 from shell_processes import SLEEPER, is_running, wait_until
 
@@ -123,7 +123,7 @@ def test_a_named_sandbox_that_is_absent_runs_nothing(run, workspace):
 
 
 def test_a_driver_installed_a_moment_ago_is_found(run, tmp_path, monkeypatch):
-    assert isinstance(drivers.load("not-yet"), str)  # Fills stevedore's cache.
+    assert isinstance(sandboxes.load("not-yet"), str)  # Fills stevedore's cache.
     (tmp_path / "fresh_sandbox.py").write_text(
         "from chimera.shell import Sandbox\n"
         "class Fresh(Sandbox):\n"

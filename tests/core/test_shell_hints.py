@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from chimera._shell import hints
 from chimera.shell import Confinement
+from chimera_workspace._shell import hints
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from chimera._shell.output import Live, shown
+from chimera_workspace._shell.output import Live, shown
 
 
 @pytest.mark.parametrize(

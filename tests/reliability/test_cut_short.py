@@ -59,7 +59,7 @@ def test_a_revert_with_no_room_says_so_and_the_next_run_finishes_it(snapshots, w
         pytest.MonkeyPatch.context() as patch,
         pytest.raises(ChimeraError, match="not restored yet"),
     ):
-        patch.setattr("chimera._snapshots.store.Store.copy", no_room)
+        patch.setattr("chimera_workspace._snapshots.store.Store.copy", no_room)
         snapshots.recover()
     assert snapshots.recover()[0].restored.paths == ["a"]
     assert texts(workspace) == {"a": "old", "b": "old"}

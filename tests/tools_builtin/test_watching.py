@@ -231,7 +231,7 @@ def test_a_write_that_cannot_be_saved_first_is_refused(runtime, journal, workspa
         raise OSError(28, "No space left on device")
 
     write(workspace, {"f": "old"})
-    monkeypatch.setattr("chimera._snapshots.store.Store.put", full)
+    monkeypatch.setattr("chimera_workspace._snapshots.store.Store.put", full)
     result, _ = run_beside(runtime, journal, "echo new > f")
     assert "No space left" in result.output and (workspace / "f").read_text() == "old"
 

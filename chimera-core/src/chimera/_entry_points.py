@@ -28,4 +28,10 @@ def driver(name: str) -> Any:
     if len(claims) > 1:
         modules = " and ".join(sorted(entry.module for entry in claims))
         raise MissingError(f"{modules} both claim to be the {name} driver. Uninstall one.")
-    return claims[0].load()
+    try:
+        return claims[0].load()
+    except Exception as error:
+        raise MissingError(
+            f"The {name} driver failed to load ({type(error).__name__}: {error}). "
+            "Install chimera-core again."
+        ) from error

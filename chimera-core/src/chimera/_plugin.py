@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 @hookimpl
 def chimera_settings() -> list[Setting[object]]:
-    from chimera import shell
-    from chimera._snapshots import options
+    from chimera import shell, snapshots
 
-    return [*shell.SETTINGS, *options.ALL]
+    return [*shell.SETTINGS, *snapshots._SETTINGS]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from chimera._snapshots.store import attempts_file
 from chimera.events import Notice
+from chimera.snapshots import Snapshots, attempts_file
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -16,8 +16,6 @@ def revert_killed_attempts(runtime: Runtime) -> None:
     """No turn may build on what a killed solve left unverified."""
     if not os.path.exists(attempts_file(runtime.workspace, runtime.settings.home)):
         return
-    from chimera.snapshots import Snapshots
-
     for recovery in Snapshots.of(runtime).recover():
         restored = recovery.restored
         outcomes = (

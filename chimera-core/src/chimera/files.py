@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 _BUSY_SECONDS = 30.0
 _BLOCK = 1 << 16
 _SQLITE_FAILURES = ("SQLITE_IOERR", "SQLITE_CANTOPEN")
-_DRAFTS = f".chimera-{'[0-9a-f]' * 12}.tmp"
+DRAFTS = f".chimera-{'[0-9a-f]' * 12}.tmp"
+"""The glob pattern of what a killed `write_atomic` leaves beside its target."""
 
 
 def is_full(error: BaseException) -> bool:

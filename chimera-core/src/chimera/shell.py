@@ -1,39 +1,41 @@
-"""The one way to run a shell command: confined, bounded in time and output, and without keys."""
+"""The one way to run a shell command: confined, bounded in time and output, and without keys.
+
+This is the contract, and the choice of a sandbox. The driver `shell` runs the commands.
+"""
 
 from __future__ import annotations
 
 import sys
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
-from chimera._shell import confinement, drivers, options, process
-from chimera._shell.background import Process
-from chimera._shell.command import Bridge, Command, ShellResult
-from chimera._shell.confinement import Confinement
+from chimera._driven import Driven
+from chimera._entry_points import driver
+from chimera._shell import options, paths, sandboxes
 from chimera._shell.hosts import Host
-from chimera._shell.output import Live, Output
+from chimera._shell.paths import hidden
+from chimera._shell.sandboxes import Confinement, Sandbox, Witness
 from chimera.errors import MissingError
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
     from chimera.runtime import Runtime
     from chimera.settings import Setting
+    from chimera.snapshots import Step
 
 __all__ = [
     "SETTINGS",
     "Bridge",
     "Confinement",
+    "Granted",
     "Host",
     "Process",
     "Sandbox",
     "ShellResult",
     "Witness",
     "always_online",
+    "granted",
     "hidden",
     "hosts",
     "run",
@@ -49,68 +51,88 @@ SETTINGS: Sequence[Setting[object]] = options.ALL
 _AUTOMATIC = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
 
 
-class Witness(Protocol):
-    """Hears what a command writes, from the sandbox that watches it. Paths are resolved."""
+@dataclass(frozen=True)
+class ShellResult:
+    exit_code: int
+    """128 plus the number of a signal that ended it; 124 after a timeout, 130 if interrupted."""
+    output: str
+    """Standard output and error together, with secrets masked and the middle cut if long."""
+    _: KW_ONLY
+    timed_out: bool = False
+    interrupted: bool = False
+    seconds: float = 0.0
+    sandbox: str | None = None
+    note: str = ""
+    """What the sandbox seems to have refused and the setting that allows it, or what it undid."""
 
-    def covers(self, path: str) -> bool:
-        """Say whether it wants to hear of a path."""
-
-    def before(self, path: str) -> None:
-        """The command may be about to change a path. If this raises `OSError`, it must not."""
-
-    def after(self, path: str) -> None:
-        """The command is done with a path, until the next `before`."""
-
-    def doubt(self, path: str) -> None:
-        """Someone else may have changed a path between `before` and `after`."""
-
-    def doubts(self, path: str) -> bool:
-        """Say whether that was said of a path."""
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
 
 
-class Sandbox(ABC):
-    """A way to confine a command, named in the entry-point group `chimera.sandboxes`.
+@dataclass(frozen=True)
+class Bridge:
+    """A way from an offline command to the servers of background processes, and to a proxy."""
 
-    One is made for every command, so a driver caches whatever is slow to find out.
-    """
+    launcher: Sequence[str]
+    """A program that runs inside the sandbox, with the command's own line as further arguments."""
+    descriptor: int
+    """An open file that it inherits."""
+    ports: Sequence[int]
+    env: Mapping[str, str] = field(default_factory=dict)
+    """The variables that lead programs to the proxy."""
+    downloads: bool = False
+    """The command asked for hosts, so it may write where package managers keep downloads."""
 
-    name: ClassVar[str]
 
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
+class Granted(NamedTuple):
+    """What the owner's settings give every command."""
 
-    @abstractmethod
-    def problem(self) -> str | None:
-        """Say why it cannot work on this machine, or return None."""
+    network: bool
+    watched: bool
+    writable: Sequence[Path]
+    readable: Sequence[Path]
+    variables: Mapping[str, str]
 
-    @abstractmethod
-    def wrap(self, argv: Sequence[str], rules: Confinement) -> Sequence[str]:
-        """Return the command line that runs `argv` under `rules`, and dies with its group."""
 
-    def unprotected(self, rules: Confinement) -> Sequence[Path]:
-        """Name the hidden and read-only paths that a command could change all the same.
+class Process(Driven):
+    """What `start` returns. Its methods, which the driver fills in, work from any thread."""
 
-        Those that snapshots do not cover are compared after the command, and put back.
-        """
-        return ()
+    pid: int = 0
+    """The process from which all of the command's descend."""
+    result: ShellResult | None = None
+    """How it ended, once it has. The output is left to `read`."""
+    step: Step | None = None
+    """What it has written, in the journal of the step that started it."""
+    journal: str | None = None
+    """The id of that journal."""
 
-    def limits(self) -> Sequence[str]:
-        """Say what it cannot enforce on this machine, a sentence each."""
-        return ()
+    def __init__(self, limit: int, mask: Callable[[str], str]) -> None:
+        raise NotImplementedError
 
-    def explain(self, command: str, output: str, rules: Confinement) -> str:
-        """Name a limit of this sandbox alone that a failed command seems to have met, or ""."""
-        return ""
+    @property
+    def unread(self) -> int:
+        """The bytes of output since the last `read`."""
+        raise NotImplementedError
 
-    def watch_problem(self) -> str | None:
-        """Say why `watch` cannot work on this machine, or return None."""
-        return f"{self.name} does not watch commands"
+    def read(self, *, keep: bool = False) -> str:
+        """Return the new output, in the form of `ShellResult.output`. With `keep`, it stays new."""
+        raise NotImplementedError
 
-    def watch(self, rules: Confinement, witness: Witness) -> AbstractContextManager[Executor]:
-        """Yield an executor, and tell `witness` what the processes that it starts write.
+    def write(self, text: str) -> None:
+        """Type into its terminal, which does not echo."""
+        raise NotImplementedError
 
-        It is entered before `wrap` is called, and left once the command has ended.
-        """
+    def wait(self, seconds: float) -> bool:
+        """Say whether it has ended, waiting for that at most `seconds`."""
+        raise NotImplementedError
+
+    def stop(self) -> None:
+        """End it and all that it started. Its writes are on record when this returns."""
+        raise NotImplementedError
+
+    def touched(self) -> Sequence[str]:
+        """Name the workspace's paths that it changed since the last call, or is still writing."""
         raise NotImplementedError
 
 
@@ -131,11 +153,11 @@ def status(runtime: Runtime) -> tuple[Sandbox | None, Mapping[str, str]]:
     chosen = runtime.settings[options.SANDBOX]
     reasons: dict[str, str] = {}
     for name in {"auto": _AUTOMATIC, "off": ()}.get(chosen, (chosen,)):
-        driver = drivers.load(name)
-        if isinstance(driver, str):
-            reasons[name] = driver
+        kind = sandboxes.load(name)
+        if isinstance(kind, str):
+            reasons[name] = kind
             continue
-        candidate = driver(runtime)
+        candidate = kind(runtime)
         problem = candidate.problem()
         if problem is None:
             return candidate, reasons
@@ -145,12 +167,12 @@ def status(runtime: Runtime) -> tuple[Sandbox | None, Mapping[str, str]]:
 
 def watch_problem(runtime: Runtime) -> str | None:
     """Say why a command's writes cannot be told from other people's here, or return None."""
-    driver = sandbox(runtime)
-    if driver is None:
+    found = sandbox(runtime)
+    if found is None:
         return "there is no sandbox"
     if not runtime.settings[options.WATCH]:
         return "CHIMERA_SANDBOX_WATCH=off"
-    return driver.watch_problem()
+    return found.watch_problem()
 
 
 def always_online(runtime: Runtime) -> bool:
@@ -163,14 +185,22 @@ def hosts(runtime: Runtime) -> Sequence[Host]:
     return runtime.settings[options.HOSTS]
 
 
-def hidden(runtime: Runtime) -> Sequence[Path]:
-    """Return the resolved paths that the model may not read: the home, config and credentials."""
-    return confinement.hidden(runtime)
+def granted(runtime: Runtime) -> Granted:
+    """Return the owner's exceptions to the sandbox, with the paths resolved."""
+    settings = runtime.settings
+    return Granted(
+        network=settings[options.NETWORK],
+        watched=settings[options.WATCH],
+        writable=paths.listed(runtime, options.WRITE),
+        readable=paths.listed(runtime, options.READ),
+        variables={name: value for name in settings[options.ENV] if (value := settings.raw(name))},
+    )
 
 
 def temp(runtime: Runtime) -> Path:
     """Return a folder that commands can read and write under that name, until Chimera exits."""
-    return confinement.temp_for(runtime.workspace)
+    folder: Path = driver("shell").temp_for(runtime.workspace)
+    return folder
 
 
 def run(
@@ -196,18 +226,10 @@ def run(
     `runtime.shell_env` and `runtime.shell_readable` apply too. Inside `Journal.commands`, what
     the command writes is recorded. `show` gets the output in whole lines while it runs.
     """
-    output, live = Output(limit), Live(show, runtime.settings.redact)
-
-    def take(data: bytes) -> None:
-        output.add(data)
-        live.add(data)
-
-    prepared = Command(
-        runtime, sandbox(runtime), command, network, bridge, cwd, env, readable, writable
-    )
-    result = prepared.run(process.Job(take, timeout))
-    text = output.text(runtime.settings.redact)
-    return prepared.explained(replace(result, output=text), text)
+    workings = driver("shell")
+    prepared = workings.Command(runtime, command, network, bridge, cwd, env, readable, writable)
+    result: ShellResult = workings.run(prepared, timeout, limit, show)
+    return result
 
 
 def start(
@@ -223,22 +245,6 @@ def start(
     It ends when it is stopped or Chimera ends. Inside `Journal.commands`, all that it writes goes
     to that journal, and reverting the journal stops it first.
     """
-    from chimera._snapshots.step import command_step
-
-    started = Process(limit, runtime.settings.redact)
-    if step := command_step.get():
-        started.step = step._outlasting(started.stop)
-    prepared = Command(runtime, sandbox(runtime), command, network, bridge)
-
-    def execute(job: process.Job) -> ShellResult:
-        result = prepared.run(job)
-        if result.ok or result.interrupted:
-            return result
-        return prepared.explained(result, started.read(keep=True))
-
-    token = command_step.set(started.step)
-    try:
-        started._start(execute)
-    finally:
-        command_step.reset(token)
+    workings = driver("shell")
+    started: Process = workings.start(workings.Command(runtime, command, network, bridge), limit)
     return started

@@ -6,53 +6,78 @@
     print(step.diff())
     journal.revert()
 
-Everything here blocks, so asynchronous callers use a worker thread.
+Everything here blocks, so asynchronous callers use a worker thread. This is the contract: the
+driver `snapshots` fills in each method that raises `NotImplementedError`.
 """
 
 from __future__ import annotations
 
+import hashlib
+import os
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from chimera import files
-from chimera._snapshots import git, listing, options, upkeep
-from chimera._snapshots.apply import Restored
-from chimera._snapshots.diff import Change
-from chimera._snapshots.isolate import Copy, Merge, throwaway
-from chimera._snapshots.journal import Journal
-from chimera._snapshots.step import Step
-from chimera._snapshots.store import (
-    FORMAT,
-    SnapshotError,
-    Store,
-    attempts_file,
-    key,
-    read_json,
-    state_folder,
-    writable,
-    write_json,
-)
-from chimera._snapshots.tree import Workspace, unprotected
+import platformdirs
+
+from chimera._driven import Driven
+from chimera.errors import ChimeraError
+from chimera.settings import Setting, count
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
-__all__ = [
-    "Change",
-    "Copy",
-    "Journal",
-    "Merge",
-    "Recovery",
-    "Restored",
-    "SnapshotError",
-    "Snapshots",
-    "Step",
-]
+_FILE_MB = Setting(
+    "CHIMERA_SNAPSHOT_FILE_MB", count, 512, "The largest file that can be restored, in MiB."
+)
+_TOTAL_MB = Setting(
+    "CHIMERA_SNAPSHOT_TOTAL_MB", count, 4096, "How much of a workspace can be restored, in MiB."
+)
+_STORE_MB = Setting(
+    "CHIMERA_SNAPSHOT_STORE_MB", count, 8192, "The room for snapshots, in MiB. The oldest go first."
+)
+_SETTINGS: Sequence[Setting[object]] = (_FILE_MB, _TOTAL_MB, _STORE_MB)
+_INCIDENTAL = re.compile(
+    r"(^|/)(\.git|__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage|\.tox|\.venv"
+    r"|node_modules|target/(debug|release|tmp|CACHEDIR\.TAG|\.rust\w+\.json))(/|\Z)"
+)
+
+
+class SnapshotError(ChimeraError):
+    """A snapshot is missing or unusable, or the workspace is taken. Nothing was changed."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """One path that changed. A folder is listed only if it is empty or its mode changed."""
+
+    path: str
+    kind: Literal["added", "modified", "deleted"]
+    folder: bool = False
+
+    @property
+    def incidental(self) -> bool:
+        """Whether this is git's record, a cache or an installed package, which diffs leave out."""
+        # The only files outside a workspace that are recorded are its repository's.
+        return self.path.startswith("../") or bool(_INCIDENTAL.search(self.path))
+
+
+@dataclass(frozen=True)
+class Restored:
+    """What a revert, redo or merge did, as workspace-relative paths."""
+
+    paths: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    """Changed by someone else since, or open in a program of theirs, and so left as it is."""
+    lost: list[str] = field(default_factory=list)
+    """Past the size limits or not writable, and so not put back."""
+    uncertain: list[str] = field(default_factory=list)
+    """Changed during a step, perhaps by someone else, and so left alone."""
+    advice: str = ""
+    """For the person: the command that reverts the uncertain paths, or that undoes a `restore`."""
 
 
 @dataclass(frozen=True)
@@ -63,13 +88,26 @@ class Recovery:
     restored: Restored
 
 
-class Snapshots:
+@dataclass(frozen=True)
+class Merge:
+    """A merge's journal in the original workspace. With conflicts, nothing was changed."""
+
+    journal: Journal
+    conflicts: list[str]
+    diverged: bool = False
+    """The original had changed since the copy was made, so no check has seen the two together."""
+
+
+class Snapshots(Driven):
     """The journals of one workspace.
 
     They lie in `<home>/snapshots`. When the home is inside the workspace they lie in the user's
     state folder instead, out of reach of `git clean -x` and `rm -r`. Files past the size limits,
     largest first, are left unprotected.
     """
+
+    folder: Path
+    """Where the snapshots are stored."""
 
     def __init__(
         self,
@@ -81,155 +119,220 @@ class Snapshots:
         max_store_bytes: int = 8 << 30,
         run_id: str | None = None,
     ) -> None:
-        self._run_id = run_id
-        root, home, state = workspace.resolve(), home.resolve(), state_folder()
-        self._stores = [
-            Store(folder, home, budget=max_store_bytes)
-            for folder in (home / "snapshots", state / key(home))
-        ]
-        self._attempts = attempts_file(root, home)
-        if writable(state) and home.is_relative_to(root):
-            self._stores.reverse()
-        private = [p for p in (home, home / "snapshots", state) if root in p.parents]
-        hidden = frozenset(path.relative_to(root).as_posix() for path in private)
-        self._workspace = Workspace(root, self._stores[0], hidden, max_file_bytes, max_total_bytes)
+        raise NotImplementedError
 
     @classmethod
     def of(cls, runtime: Runtime, workspace: Path | None = None) -> Snapshots:
         """Those of a runtime's workspace, or of another, with the user's size limits."""
-        settings = runtime.settings
-        folder, limits = workspace or runtime.workspace, options.limits(settings)
-        return cls(folder, settings.home, run_id=runtime.run_id, **limits)
-
-    @property
-    def folder(self) -> Path:
-        """Where the snapshots are stored."""
-        return self._workspace.store.folder
+        return cls(
+            workspace or runtime.workspace,
+            runtime.settings.home,
+            max_file_bytes=runtime.settings[_FILE_MB] << 20,
+            max_total_bytes=runtime.settings[_TOTAL_MB] << 20,
+            max_store_bytes=runtime.settings[_STORE_MB] << 20,
+            run_id=runtime.run_id,
+        )
 
     def usage(self) -> tuple[int, int]:
         """The bytes that the store takes on disk, and its budget."""
-        store = self._workspace.store
-        return sum(upkeep.sizes(store).values()), store.budget
+        raise NotImplementedError
 
     def begin(self, label: str) -> Journal:
         """Start a journal. Nothing in the workspace is read until its first step."""
-        upkeep.collect_daily(self._workspace.store)
-        return Journal._create(self._workspace, label, self._run_id)
+        raise NotImplementedError
 
     def open(self, id: str, *, here: bool = False) -> Journal:
         """A journal of this home, bound to the workspace that it was made in.
 
         With `here`, one from an isolated copy that is gone is bound to this workspace instead.
         """
-        for store in self._stores if re.fullmatch(r"[0-9a-f]+", id) else []:
-            for header in islice(files.read_records(store.journals / f"{id}.jsonl"), 1):
-                if header.get("format") != FORMAT:
-                    raise SnapshotError(f"Snapshot {id} is damaged or needs a later Chimera.")
-                root = Path(header["workspace"])
-                root = self._workspace.root if here and not root.exists() else root
-                workspace = replace(self._workspace, root=root, store=store)
-                return Journal(workspace, id, header["label"], header["created"])
-        raise SnapshotError(f"Snapshot {id} is missing, so nothing was changed.")
+        raise NotImplementedError
 
     def journals(self) -> list[Journal]:
         """This workspace's journals, oldest first."""
-        found = []
-        for file in self._workspace.store.journals.glob("*.jsonl"):
-            with suppress(SnapshotError):
-                found.append(self.open(file.stem))
-        here = [journal for journal in found if journal._workspace.root == self._workspace.root]
-        return sorted(here, key=lambda journal: journal.created)
+        raise NotImplementedError
 
     def of_run(self, run_id: str) -> list[Journal]:
         """The journals that a run began, in any workspace of this home, oldest first."""
-        found = []
-        for store in self._stores:
-            for file in store.journals.glob("*.jsonl"):
-                if next(files.read_records(file), {}).get("run_id") == run_id:
-                    found.append(self.open(file.stem))
-        return sorted(found, key=lambda journal: journal.created)
+        raise NotImplementedError
 
-    @contextmanager
-    def stored(self, withholds: listing.Withholds) -> Iterator[dict[str, Path]]:
+    def stored(
+        self, withholds: Callable[[str, Iterable[bytes]], bool]
+    ) -> AbstractContextManager[dict[str, Path]]:
         """Every journal of this home and the contents that it needs, by their names in a store.
 
+        `withholds` gets a file's path and the blocks of its content, and says to leave it out.
         Nothing is collected during the block. Copied under `folder`, the files make a store.
         """
-        found = {}
-        with ExitStack() as held:
-            for store in (store for store in self._stores if store.journals.is_dir()):
-                held.enter_context(store.in_use())
-                for journal in sorted(store.journals.glob("*.jsonl")):
-                    for path in (journal, *listing.contents(store, journal, withholds)):
-                        found[path.relative_to(store.folder).as_posix()] = path
-            yield found
+        raise NotImplementedError
 
     def delete(self, *ids: str) -> None:
         """Delete journals, and the contents that only they needed. Unknown ids are ignored."""
-        for store in self._stores:
-            for file in store.journals.glob("*"):
-                if file.name.partition(".")[0] in ids:
-                    file.unlink(missing_ok=True)
-            upkeep.collect(store, upkeep.KEEP_DAYS)
+        raise NotImplementedError
 
-    def collect(self, keep_days: float = upkeep.KEEP_DAYS) -> None:
+    def collect(self, keep_days: float = 30) -> None:
         """Delete journals unused for `keep_days`. `begin` does so once a day."""
-        upkeep.collect(self._workspace.store, keep_days)
+        raise NotImplementedError
 
     def prepare(self) -> list[str]:
         """Name what the limits could leave out of a step. It lists every file, and reads none."""
-        return unprotected(self._workspace)
+        raise NotImplementedError
 
-    @contextmanager
-    def lock(self, wait: float = 0) -> Iterator[list[Recovery]]:
+    def lock(self, wait: float = 0) -> AbstractContextManager[list[Recovery]]:
         """Have the workspace alone, or raise after `wait` seconds. Reverts killed attempts."""
-        with upkeep.exclusive(self._workspace.root, wait):
-            recoveries = []
-            for id, home in reversed(self._unsettled().items()):
-                with suppress(SnapshotError):
-                    journal = Snapshots(self._workspace.root, Path(home)).open(id)
-                    recoveries.append(Recovery(journal, _take_back(journal)))
-            self._attempts.unlink(missing_ok=True)
-            yield recoveries
+        raise NotImplementedError
 
     def recover(self) -> list[Recovery]:
         """Revert killed attempts, unless a live solve has the workspace."""
-        if self._unsettled():
-            with suppress(SnapshotError), self.lock() as recoveries:
-                return recoveries
-        return []
+        raise NotImplementedError
 
     def attempt(self, label: str) -> Journal:
         """Under the lock, begin a journal that the next `lock` reverts unless it is settled."""
-        journal = self.begin(label)
-        self._attempts.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        homes = self._unsettled() | {journal.id: str(self._workspace.store.home)}
-        write_json(self._attempts, {"homes": homes})
-        return journal
+        raise NotImplementedError
 
     def settle(self, *attempts: Journal) -> None:
         """Let attempts stand as they are, kept or reverted."""
-        ids = {journal.id for journal in attempts}
-        if homes := {id: home for id, home in self._unsettled().items() if id not in ids}:
-            write_json(self._attempts, {"homes": homes})
-        else:
-            self._attempts.unlink(missing_ok=True)
+        raise NotImplementedError
 
-    def _unsettled(self) -> dict[str, str]:
-        return dict(read_json(self._attempts).get("homes", {}))
-
-    @contextmanager
-    def isolate(self) -> Iterator[Copy]:
+    def isolate(self) -> AbstractContextManager[Copy]:
         """A throwaway copy of the workspace as it is, with a repository of its own."""
-        with throwaway(self._workspace) as folder:
-            yield Copy(self, folder)
+        raise NotImplementedError
 
 
-def _take_back(killed: Journal) -> Restored:
-    """Revert a killed attempt, unless git's HEAD has moved since: its work may be committed."""
-    found = git.locate(killed._workspace.root)
-    died = max(file.stat().st_mtime_ns for file in killed._path.parent.glob(f"{killed.id}.*"))
-    with suppress(OSError):
-        if found and (found[1] / "logs/HEAD").stat().st_mtime_ns > died and not killed.reverted:
-            return killed._leaving(Restored(), killed._net().edits)
-    return killed.revert()
+class Journal(Driven):
+    """What one turn or attempt changed. Edits made outside its steps are someone else's."""
+
+    def __init__(self, workspace: Any, id: str, label: str, created: float) -> None:
+        self.id = id
+        self.label = label
+        self.created = created
+
+    def step(
+        self, paths: Sequence[Path] | None, *, certain: bool = True
+    ) -> AbstractContextManager[Step]:
+        """Record what changes during the block among `paths`, or anywhere if they are None.
+
+        It reads them before and after, and cannot tell who wrote. Unless the caller is `certain`
+        that it was the block, `revert` keeps all changes but those of the block's own Python code.
+        """
+        raise NotImplementedError
+
+    def commands(self) -> AbstractContextManager[Step]:
+        """Record what the block writes through `chimera.shell.run`. It does not block.
+
+        Where the sandbox cannot watch a command, the workspace is compared before and after it,
+        and the changes are uncertain.
+        """
+        raise NotImplementedError
+
+    @property
+    def changes(self) -> list[Change]:
+        """The net effect of all steps. For a file that someone else also saved, those since."""
+        raise NotImplementedError
+
+    @property
+    def standing(self) -> list[str]:
+        """The paths that `restore` could put back: after `revert`, only the uncertain ones."""
+        raise NotImplementedError
+
+    @property
+    def reverted(self) -> bool:
+        raise NotImplementedError
+
+    def diff(self, paths: Iterable[str] | None = None, limit: int = 60_000) -> str:
+        """A unified diff of `paths`, or of all changes but the incidental ones."""
+        raise NotImplementedError
+
+    def original(self, path: str) -> bytes | None:
+        """What a changed file held before, or None if it was no saved regular file."""
+        raise NotImplementedError
+
+    def revert(self, *, dry_run: bool = False) -> Restored:
+        """Put back what the steps are known to have changed. The rest is kept and named.
+
+        Background processes that the steps started are stopped first.
+        """
+        raise NotImplementedError
+
+    def redo(self, *, dry_run: bool = False, into: Self | None = None) -> Restored:
+        """Bring back what `revert` discarded. A file changed since is kept and named.
+
+        The steps are also added to the journal `into`, which can then go on from there.
+        """
+        raise NotImplementedError
+
+    def export(self, folder: Path, paths: Iterable[str]) -> list[Path]:
+        """Copy files, as the steps left them, into `folder`."""
+        raise NotImplementedError
+
+    def restore(self, paths: Iterable[str]) -> Restored:
+        """Revert only `paths`, whoever changed them during the steps.
+
+        What this discards goes to a reverted journal of its own.
+        """
+        raise NotImplementedError
+
+
+class Step(Driven):
+    """One tool call's changes, known once its `with` block has ended."""
+
+    def __init__(self, journal: Journal, name: str) -> None:
+        self.unprotected: list[str] = []
+        """Paths that the limits left out of a comparison, known before its block runs."""
+
+    @property
+    def changes(self) -> list[Change]:
+        raise NotImplementedError
+
+    def diff(self, paths: Iterable[str] | None = None, limit: int = 60_000) -> str:
+        """A unified diff of `paths`, or of all changes but the incidental ones."""
+        raise NotImplementedError
+
+    def restore(self, paths: Iterable[str], *, only_certain: bool = False) -> Restored:
+        """Put `paths` back as they were before the step, and drop them from the journal.
+
+        With `only_certain`, a change that may be someone else's stays. What this discards goes
+        to a reverted journal of its own.
+        """
+        raise NotImplementedError
+
+
+class Copy(Driven):
+    """An isolated copy. It shares no refs, stash or index with the original's repository."""
+
+    path: Path
+    source: Path
+    """Where its dependencies and git's objects lie, so its commands must be able to read there."""
+    env: dict[str, str]
+    """What its commands need added to their environment."""
+
+    def __init__(self, snapshots: Snapshots, folder: Path) -> None:
+        raise NotImplementedError
+
+    def view(self, runtime: Runtime) -> Runtime:
+        """A view of `runtime` that works in the copy."""
+        return runtime.derive(
+            workspace=self.path,
+            shell_env={**runtime.shell_env, **self.env},
+            shell_readable=[*runtime.shell_readable, self.source],
+        )
+
+    def merge(self, label: str, *, into: Journal | None = None) -> Merge:
+        """Bring the copy's changes into the original, all or none.
+
+        Hold its lock meanwhile, or give a journal of the original to add them to as one step.
+        """
+        raise NotImplementedError
+
+
+def attempts_file(workspace: Path, home: Path) -> Path:
+    """Where a workspace's unsettled attempts are listed. It exists only while there are some.
+
+    Every turn looks for it, and so has no need of the driver until it writes.
+    """
+    folder = platformdirs.user_state_path("chimera").resolve() / "snapshots"
+    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    if not os.access(nearest, os.W_OK):
+        folder = home.resolve() / "snapshots"
+    key = hashlib.sha256(os.fsencode(workspace.resolve())).hexdigest()[:20]
+    return folder / f"attempt-{key}.json"

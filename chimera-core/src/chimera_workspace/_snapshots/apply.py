@@ -7,13 +7,13 @@ import os
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from chimera import files, posix
-from chimera._snapshots import git
-from chimera._snapshots.store import SnapshotError, key
-from chimera._snapshots.tree import (
+from chimera.snapshots import Restored, SnapshotError
+from chimera_workspace._snapshots import git
+from chimera_workspace._snapshots.store import key
+from chimera_workspace._snapshots.tree import (
     FILE,
     FOLDER,
     LINK,
@@ -31,21 +31,6 @@ from chimera._snapshots.tree import (
 _EMPTY = hashlib.sha256().hexdigest()
 
 
-@dataclass(frozen=True)
-class Restored:
-    """What a revert, redo or merge did, as workspace-relative paths."""
-
-    paths: list[str] = field(default_factory=list)
-    kept: list[str] = field(default_factory=list)
-    """Changed by someone else since, or open in a program of theirs, and so left as it is."""
-    lost: list[str] = field(default_factory=list)
-    """Past the size limits or not writable, and so not put back."""
-    uncertain: list[str] = field(default_factory=list)
-    """Changed during a step, perhaps by someone else, and so left alone."""
-    advice: str = ""
-    """For the person: the command that reverts the uncertain paths, or that undoes a `restore`."""
-
-
 def apply(
     workspace: Workspace, edits: Edits, *, dry_run: bool = False, insist: bool = False
 ) -> Restored:
@@ -58,12 +43,15 @@ def apply(
         for path, (_, goal) in todo.items():
             if goal and goal.kind == FILE and not workspace.store.intact(goal.data):
                 raise SnapshotError(f"The snapshot of {path} is missing, so nothing was changed.")
+        failed: set[str] = set()
         if not dry_run:
             _clear_drafts(reader, edits)
-        failed = set() if dry_run else _carry_out(reader, todo)
+            failed = _carry_out(reader, todo)
     result.paths.extend(path for path in notable(todo) if path not in failed)
-    # A new folder that holds someone's file simply stays.
-    result.lost.extend(p for p in failed if todo[p][1] or not is_folder(todo[p][0]))
+    for path in failed:
+        now, goal = todo[path]
+        if goal or not is_folder(now):  # A new folder that holds someone's file simply stays.
+            result.lost.append(path)
     result.lost.sort()
     return result
 
@@ -111,15 +99,18 @@ def contents(states: Iterable[State | None]) -> set[str]:
 
 
 def current(reader: Reader, path: str, *, save: bool = True) -> State | None:
+    """What is at a path now, or None if nothing is."""
     status = reader.lstat(path)
     return status and reader.state(path, status, save=save)
 
 
 def same(workspace: Workspace, path: str, one: State | None, two: State | None) -> bool:
+    """Whether two states are equal, or differ only as git's index does after `git status`."""
     return one == two or git.same_index(workspace.root, workspace.store, path, one, two)
 
 
 def _plan(reader: Reader, edits: Edits, insist: bool) -> tuple[Restored, Edits]:
+    """Sort the edits into those that must be kept or are lost, and those to carry out."""
     result = Restored()
     todo: Edits = {}
     for path, (expected, goal) in sorted(edits.items()):
@@ -145,11 +136,15 @@ def _plan(reader: Reader, edits: Edits, insist: bool) -> tuple[Restored, Edits]:
 
 
 def _carry_out(reader: Reader, todo: Edits) -> set[str]:
+    """Remove from the deepest path up, then place from the top down. Return what failed."""
     failed = set()
     for path, (now, goal) in reversed(todo.items()):
         if now and (goal is None or is_folder(now) != is_folder(goal)):
             try:
-                (os.rmdir if is_folder(now) else os.unlink)(reader.root + path)
+                if is_folder(now):
+                    os.rmdir(reader.root + path)
+                else:
+                    os.unlink(reader.root + path)
                 reader.modes.pop(path, None)
             except OSError:
                 failed.add(path)
@@ -166,8 +161,11 @@ def _carry_out(reader: Reader, todo: Edits) -> set[str]:
 
 
 def _place(reader: Reader, path: str, goal: State) -> None:
-    target = reader.root + path
-    for folder in [*ancestors(path), *([path] if goal.kind == FOLDER else [])]:
+    """Make a path be `goal`, with the folders above it. It never writes through a link."""
+    target, folders = reader.root + path, ancestors(path)
+    if goal.kind == FOLDER:
+        folders.append(path)
+    for folder in folders:
         if os.path.islink(reader.root + folder):
             raise NotADirectoryError(folder)
         if not os.path.isdir(reader.root + folder):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from chimera._snapshots import git
-from chimera._snapshots.apply import contents, current, is_folder, is_unsaved, same
-from chimera._snapshots.tree import Edits, State, Workspace, ancestors, reading
+from chimera_workspace._snapshots import git
+from chimera_workspace._snapshots.apply import contents, current, is_folder, is_unsaved, same
+from chimera_workspace._snapshots.tree import Edits, State, Workspace, ancestors, reading
 
 
 class Recorded(NamedTuple):

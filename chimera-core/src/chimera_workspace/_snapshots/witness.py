@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from chimera import files, posix
-from chimera._snapshots import git
-from chimera._snapshots.apply import is_folder, is_unsaved
-from chimera._snapshots.tree import Edits, State, Times, Workspace, identity, reading
+from chimera_workspace._snapshots import git
+from chimera_workspace._snapshots.apply import is_folder, is_unsaved
+from chimera_workspace._snapshots.tree import Edits, State, Times, Workspace, identity, reading
 
 
 @dataclass

@@ -7,16 +7,17 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chimera._snapshots import git
-from chimera._snapshots.apply import apply, current, is_folder
-from chimera._snapshots.diff import Change
-from chimera._snapshots.journal import Journal
-from chimera._snapshots.store import Store, flocked, read_json, write_json
-from chimera._snapshots.tree import (
+from chimera import snapshots as contract
+from chimera.snapshots import Change, Merge
+from chimera_workspace._snapshots import git
+from chimera_workspace._snapshots.apply import apply, current, is_folder
+from chimera_workspace._snapshots.journal import Journal
+from chimera_workspace._snapshots.store import Store, flocked, read_json, write_json
+from chimera_workspace._snapshots.tree import (
     FILE,
     LINK,
     UNSAVED,
@@ -30,27 +31,13 @@ from chimera._snapshots.tree import (
 )
 
 if TYPE_CHECKING:
-    from chimera.snapshots import Snapshots
+    from chimera_workspace._snapshots.driver import Snapshots
 
 _SITE = ".chimera-site"
 
 
-@dataclass(frozen=True)
-class Merge:
-    """A merge's journal in the original workspace. With conflicts, nothing was changed."""
-
-    journal: Journal
-    conflicts: list[str]
-    diverged: bool = False
-    """The original had changed since the copy was made, so no check has seen the two together."""
-
-
-class Copy:
-    """An isolated copy. It shares no refs, stash or index with the original's repository.
-
-    Commands that run in `path` need `env` added to their environment, and must be able to read
-    `source`, where its dependencies and git's objects lie.
-    """
+class Copy(contract.Copy):
+    """Copies the project's own files, and links its installed dependencies and largest files."""
 
     def __init__(self, snapshots: Snapshots, folder: Path) -> None:
         self._snapshots = snapshots
@@ -58,6 +45,7 @@ class Copy:
         self.source = _work_tree(origin.root) or origin.root
         self._top = folder / (self.source.name or "root")
         self._shared: list[Path] = []
+        """What is linked to the original and not copied, and so takes no part in a merge."""
         self.path = self._top / origin.root.relative_to(self.source)
         site = self.path / _SITE
         self.env = {
@@ -77,11 +65,8 @@ class Copy:
         self._workspace = replace(origin, root=self.path, hidden=hidden)
         self._base = scan(self._workspace, ["."], Tree())
 
-    def merge(self, label: str, *, into: Journal | None = None) -> Merge:
-        """Bring the copy's changes into the original, all or none.
-
-        Hold its lock meanwhile, or give a journal of the original to add them to as one step.
-        """
+    def merge(self, label: str, *, into: contract.Journal | None = None) -> Merge:
+        assert into is None or isinstance(into, Journal)
         diverged = self._stamps() != self._copied
         edits, conflicts = self._three_way()
         # Either way, half a merge can be reverted after a kill.
@@ -184,11 +169,13 @@ class Copy:
         return str(self._top / goal.relative_to(self.source)) if os.path.isabs(text) else text
 
     def _pointing_home(self, state: State | None) -> State | None:
+        """Turn a link into the copy into one to the same place in the original."""
         if state and state.kind == LINK and Path(state.data).is_relative_to(self._top):
             return state._replace(data=str(self.source / Path(state.data).relative_to(self._top)))
         return state
 
     def _is_cache(self, path: str, base: State | None) -> bool:
+        """Whether a path is new, and in a folder that is tagged as a cache."""
         folders = [Path(path), *Path(path).parents][:-1]
         return not base and any(os.path.exists(self.path / f / "CACHEDIR.TAG") for f in folders)
 

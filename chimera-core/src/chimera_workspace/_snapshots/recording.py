@@ -13,17 +13,25 @@ from functools import partial
 from pathlib import Path
 
 from chimera import files
-from chimera._snapshots import claims, git
-from chimera._snapshots.apply import is_folder
-from chimera._snapshots.store import flocked, key, read_json, write_json
-from chimera._snapshots.tree import Tree, Workspace, compare, compare_times, identity, scan
-from chimera._snapshots.witness import Log, Written
+from chimera_workspace._snapshots import claims, git
+from chimera_workspace._snapshots.apply import is_folder
+from chimera_workspace._snapshots.store import flocked, key, read_json, write_json
+from chimera_workspace._snapshots.tree import (
+    Tree,
+    Workspace,
+    compare,
+    compare_times,
+    identity,
+    scan,
+)
+from chimera_workspace._snapshots.witness import Log, Written
 
 Keep = Callable[[str, Written], None]
 """Records what was written, under a name. A later record of that name replaces the earlier."""
 
 
 def _index_path(workspace: Workspace) -> Path:
+    """Where the last full scan lies, so that the next reads only the files that changed."""
     return workspace.store.indexes / f"{key(workspace.root)}.json"
 
 
@@ -39,10 +47,8 @@ def comparing(
     claimed = claims.Claims(None if paths is None else announce)
     with workspace.store.in_use():
         if paths is None:
-            tops, index = (
-                [".", *git.outside_files(workspace.root)],
-                read_json(_index_path(workspace)),
-            )
+            tops = [".", *git.outside_files(workspace.root)]
+            index = read_json(_index_path(workspace))
         else:
             tops, index = workspace.named(paths), {}
         before = scan(workspace, tops, Tree.load(index))
@@ -81,6 +87,7 @@ def watching(workspace: Workspace, pending: Path, keep: Keep, *, lasting: bool) 
 
 
 def close_dead_steps(workspace: Workspace, journal: Path, keep: Keep) -> None:
+    """Record the steps of a journal whose process died, from the files that they left."""
     for pending in sorted(journal.parent.glob(f"{journal.stem}.*.*")):
         alive_or_closed = suppress(BlockingIOError, FileNotFoundError)
         with alive_or_closed, workspace.store.in_use(), flocked(pending, wait=False):
@@ -102,7 +109,7 @@ def _compare_late(workspace: Workspace, pending: Path) -> Written:
     data, *announced = list(files.read_records(pending)) or [{}]
     before, tops = Tree.load(data), data.get("tops", [])
     for top in set(tops) - {"."}:  # A write that was cut short left its draft.
-        for draft in (workspace.root / top).parent.glob(files._DRAFTS):
+        for draft in (workspace.root / top).parent.glob(files.DRAFTS):
             draft.unlink()
     written = Written(uncertain=compare(before, scan(workspace, tops, before, after=True)))
     for record in announced:
@@ -122,6 +129,7 @@ def _identity(path: str) -> str:
 
 
 def _doubt_unclaimed(workspace: Workspace, written: Written, claimed: claims.Claims) -> None:
+    """Move to the uncertain edits whatever the block's own Python code did not write."""
     for path in list(written.certain):
         if not claimed.include(f"{workspace.root}/{path}"):
             written.uncertain[path] = written.certain.pop(path)

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chimera import files
-from chimera._shell.confinement import GIT_RULES, NESTED_GIT
+from chimera_workspace._shell.confinement import GIT_RULES, NESTED_GIT
 
 if TYPE_CHECKING:
-    from chimera._shell.confinement import Confinement
     from chimera.runtime import Runtime
+    from chimera.shell import Confinement
 
 # Other Chimera processes write the rest of the home at any time, and a change of theirs cannot
 # be told from the command's.
@@ -37,6 +37,7 @@ _MAX_HELD = 400
 _HOLD = getattr(os, "O_PATH", os.O_RDONLY)
 
 _State = dict[Path, tuple[int, bytes]]
+"""The mode and the content of each path."""
 
 
 class Watch:
@@ -99,6 +100,7 @@ class Watch:
                     self._held[path] = os.open(path, _HOLD)
 
     def _undelete(self) -> str:
+        """Write the held files back if the home was wiped, let go of them, and say so."""
         # Chimera deletes single files too, but never one of the landmarks.
         wiped = not all(map(os.path.lexists, self._landmarks))
         restored = False
@@ -114,6 +116,7 @@ class Watch:
         return "The command had no right to delete from Chimera's home, so that was undone."
 
     def _changed(self, root: Path) -> bool:
+        """Whether the command changed what is at `root`. A log may have grown at its end."""
         before, now = self._before[root], _read(root)
         if before is None:
             return False

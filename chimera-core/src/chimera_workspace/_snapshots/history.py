@@ -10,10 +10,11 @@ from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from chimera._snapshots import git, refs
-from chimera._snapshots.apply import Restored, apply
-from chimera._snapshots.refs import STASH, SYMBOLIC, Moment, Position
-from chimera._snapshots.tree import FILE, Edits, State, Workspace
+from chimera.snapshots import Restored
+from chimera_workspace._snapshots import git, refs
+from chimera_workspace._snapshots.apply import apply
+from chimera_workspace._snapshots.refs import STASH, SYMBOLIC, Moment, Position
+from chimera_workspace._snapshots.tree import FILE, Edits, State, Workspace
 
 _T = TypeVar("_T")
 _Steps = Sequence[tuple[Edits, Any]]
@@ -102,7 +103,9 @@ class History:
     def _ends(self, changes: Sequence[Sequence[_T]]) -> tuple[_T, _T]:
         """The value to leave and the value to reach, for an unbroken run of changes."""
         first, last = changes[0][0], changes[-1][1]
-        return (last, first) if self._backwards else (first, last)
+        if self._backwards:
+            return last, first
+        return first, last
 
     def _is_due(self, path: str, changes: Sequence[Sequence[_T]], now: _T) -> tuple[bool, _T]:
         """Whether to move a value, and where to. One that someone else changed is noted as kept."""
@@ -110,9 +113,10 @@ class History:
         expected, goal = self._ends(run)
         if len(run) < len(changes) or (expected != goal and now not in (expected, goal)):
             self._kept.append(path)
-        return now == expected != goal, goal
+        return now == expected and now != goal, goal
 
     def _plan_refs(self, steps: _Steps) -> dict[str, tuple[str, str]]:
+        """The refs to move, each with its value now and the value to reach."""
         changes: dict[str, list[list[str]]] = {}
         for _, note in steps:
             for name, change in note["refs"].items():
@@ -166,6 +170,7 @@ class History:
         return not apply(self._workspace, state, dry_run=True).kept
 
     def _plan_index(self, checkout: str, edits: list[tuple[State | None, State | None]]) -> None:
+        """Plan the index path by path, so that what someone else staged stays staged."""
         path, folder = f"{checkout}/index", self._workspace.root / checkout
 
         @cache
@@ -196,6 +201,7 @@ class History:
             self._staging[checkout] = due
 
     def _is_gits_to_write(self, path: str) -> bool:
+        """Whether a file holds refs or their logs, which move through git and are not copied."""
         name = path.removeprefix(f"{self._folder}/")
         if name.startswith("worktrees/") and name.count("/") > 1:
             return name.split("/")[2] in ("HEAD", "logs")
@@ -209,6 +215,7 @@ class History:
         return self._ends([[side.stash(self._folder) for side in moments(self._workspace, step)]])
 
     def _move_stash(self, result: Restored, dry_run: bool) -> None:
+        """Drop and add the steps' own stash entries, and keep everyone else's in their order."""
         path, now = f"{self._folder}/{STASH}", self._now.stash(self._folder)
         stayed = {*result.kept, *result.lost}
         order, lines = list(now), dict(now)

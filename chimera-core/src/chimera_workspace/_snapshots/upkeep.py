@@ -10,17 +10,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from chimera import files
-from chimera._snapshots.store import (
+from chimera.snapshots import SnapshotError
+from chimera_workspace._snapshots.store import (
     FORMAT,
     PIECES,
-    SnapshotError,
     Store,
     flocked,
     on_disk,
     read_json,
     state_folder,
 )
-from chimera._snapshots.tree import FILE
+from chimera_workspace._snapshots.tree import FILE
 
 DAY = 86_400
 KEEP_DAYS = 30

@@ -10,28 +10,26 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from chimera._shell.command import ShellResult
-from chimera._shell.output import Output
-from chimera._shell.process import Job
+from chimera import shell
 from chimera.errors import ChimeraError, UsageError
+from chimera.shell import ShellResult
+from chimera_workspace._shell.output import Output
+from chimera_workspace._shell.process import Job
 
 if TYPE_CHECKING:
-    from chimera._snapshots.step import Step
+    from chimera_workspace._shell.command import Command
+    from chimera_workspace._snapshots.step import Step
 
 # A terminal drops what passes 4,095 bytes in a line, and holds no more that is unread.
 _MAX_INPUT_BYTES = 4000
 
 
-class Process:
-    """What `shell.start` returns. Its methods may be called from any thread."""
+class Process(shell.Process):
+    """Runs its command on a thread of its own, and keeps the output until it is read."""
+
+    step: Step | None
 
     def __init__(self, limit: int, mask: Callable[[str], str]) -> None:
-        self.pid = 0
-        """The process from which all of the command's descend."""
-        self.result: ShellResult | None = None
-        """How it ended, once it has. The output is left to `read`."""
-        self.step: Step | None = None
-        """What it has written, in the journal of the step that started it."""
         self._limit, self._mask = limit, mask
         self._output = Output(limit)
         self._lock = threading.Lock()
@@ -40,17 +38,10 @@ class Process:
         self._begun, self._stopping, self._ended = (threading.Event() for _ in range(3))
 
     @property
-    def journal(self) -> str | None:
-        """The id of the journal that its writes go to."""
-        return self.step._journal.id if self.step else None
-
-    @property
     def unread(self) -> int:
-        """The bytes of output since the last `read`."""
         return self._output.size
 
     def read(self, *, keep: bool = False) -> str:
-        """Return the new output, in the form of `ShellResult.output`. With `keep`, it stays new."""
         with self._lock:
             text = self._output.text(self._mask)
             if not keep:
@@ -58,7 +49,6 @@ class Process:
         return text
 
     def write(self, text: str) -> None:
-        """Type into its terminal, which does not echo."""
         data = text.encode(errors="replace")
         if len(data) > _MAX_INPUT_BYTES:
             raise UsageError(f"Write at most {_MAX_INPUT_BYTES:,} bytes at a time.")
@@ -73,35 +63,38 @@ class Process:
             raise ChimeraError(f"The process did not take the last {len(data):,} bytes.")
 
     def wait(self, seconds: float) -> bool:
-        """Say whether it has ended, waiting for that at most `seconds`."""
         return self._ended.wait(seconds)
 
     def stop(self) -> None:
-        """End it and all that it started. Its writes are on record when this returns."""
         self._stopping.set()
         self._ended.wait()
 
     def touched(self) -> Sequence[str]:
-        """Name the workspace's paths that it changed since the last call, or is still writing."""
         if self.step is None:
             return ()
         if self._ended.is_set():
             return [change.path for change in self.step.changes]
         return self.step._touched()
 
-    def _start(self, execute: Callable[[Job], ShellResult]) -> None:
+    def _start(self, command: Command, within: Step | None) -> None:
+        """Return once the command runs, or raise why it cannot."""
+        if within:
+            self.step = within._outlasting(self.stop)
+            self.journal = within._journal.id
         # On a thread of its own to the end, because bubblewrap dies with the one that started it.
         context = contextvars.copy_context()
-        threading.Thread(target=context.run, args=(self._run, execute), daemon=True).start()
+        threading.Thread(target=context.run, args=(self._run, command), daemon=True).start()
         self._begun.wait()
         if self._error:
             raise self._error
 
-    def _run(self, execute: Callable[[Job], ShellResult]) -> None:
+    def _run(self, command: Command) -> None:
+        job = Job(self._take, stopped=self._stopping.is_set, on_terminal=self._attach)
         try:
-            self.result = execute(
-                Job(self._take, stopped=self._stopping.is_set, on_terminal=self._attach)
-            )
+            result = command.run(job, self.step)
+            if not (result.ok or result.interrupted):
+                result = command.explained(result, self.read(keep=True))
+            self.result = result
         except Exception as error:
             self._error, self.result = error, ShellResult(1, "", note=str(error))
         finally:

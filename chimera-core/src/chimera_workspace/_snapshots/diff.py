@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import difflib
 import io
-import re
 import shutil
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
-from chimera._snapshots import git
-from chimera._snapshots.apply import is_folder, notable
-from chimera._snapshots.store import Store
-from chimera._snapshots.tree import FILE, FOLDER, LINK, Edits, State
+from chimera.snapshots import Change
+from chimera_workspace._snapshots import git
+from chimera_workspace._snapshots.apply import is_folder, notable
+from chimera_workspace._snapshots.store import Store
+from chimera_workspace._snapshots.tree import FILE, FOLDER, LINK, Edits, State
 
 MAX_DIFF_CHARS = 60_000
 _MAX_TEXT_BYTES = 16 << 20
@@ -22,24 +21,6 @@ _SECONDS = 5.0
 # difflib's time grows with the square of the lines, or worse. Past a few, git compares them.
 _FEW_LINES = 300
 _MAX_LINES_WITHOUT_GIT = 2000
-_CACHES = re.compile(
-    r"(^|/)(__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage|\.tox|\.venv"
-    r"|node_modules|target/(debug|release|tmp|CACHEDIR\.TAG|\.rust\w+\.json))(/|$)"
-)
-
-
-@dataclass(frozen=True)
-class Change:
-    """One path that changed. A folder is listed only if it is empty or its mode changed."""
-
-    path: str
-    kind: Literal["added", "modified", "deleted"]
-    folder: bool = False
-
-    @property
-    def incidental(self) -> bool:
-        """Whether this is git's record, a cache or an installed package, which diffs leave out."""
-        return bool(git.repository_of(self.path) or _CACHES.search(self.path))
 
 
 def changes(edits: Edits) -> list[Change]:
@@ -48,7 +29,11 @@ def changes(edits: Edits) -> list[Change]:
 
 def _change(path: str, old: State | None, new: State | None) -> Change:
     folder = all(is_folder(state) for state in (old, new) if state)
-    return Change(path, "added" if not old else "modified" if new else "deleted", folder)
+    if old is None:
+        return Change(path, "added", folder)
+    if new is None:
+        return Change(path, "deleted", folder)
+    return Change(path, "modified", folder)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chimera import files
-from chimera._snapshots import git
-from chimera._snapshots.tree import FILE, State, Workspace
+from chimera_workspace._snapshots import git
+from chimera_workspace._snapshots.tree import FILE, State, Workspace
 
 STASH = "refs/stash"
 SYMBOLIC = "ref: "

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from chimera._snapshots.store import Store
-from chimera._snapshots.tree import FILE, State
+from chimera_workspace._snapshots.store import Store
+from chimera_workspace._snapshots.tree import FILE, State
 
 OPERATIONS = (
     *("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG"),

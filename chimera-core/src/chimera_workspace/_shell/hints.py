@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from chimera._shell.confinement import Confinement
+from chimera.shell import Confinement
 
 _OFFLINE = re.compile(
     r"network is unreachable|resolve (?:host|proxy)|name resolution|name or service not known"

@@ -9,32 +9,32 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from chimera import files
-from chimera._snapshots import diff, git, recording, repositories
-from chimera._snapshots.apply import Restored, retime
-from chimera._snapshots.diff import MAX_DIFF_CHARS, Change
-from chimera._snapshots.net import Net, Recorded, choose
-from chimera._snapshots.step import Step, background, catch_up, command_step
-from chimera._snapshots.store import FORMAT, SnapshotError, write_json
-from chimera._snapshots.tree import FILE, Edits, Times, Workspace
-from chimera._snapshots.witness import Written
+from chimera import files, snapshots
 from chimera.errors import ChimeraError
+from chimera.snapshots import Change, Restored, SnapshotError
+from chimera_workspace._snapshots import diff, git, recording, repositories
+from chimera_workspace._snapshots.apply import retime
+from chimera_workspace._snapshots.diff import MAX_DIFF_CHARS
+from chimera_workspace._snapshots.net import Net, Recorded, choose
+from chimera_workspace._snapshots.step import Step, background, catch_up, command_step
+from chimera_workspace._snapshots.store import FORMAT, write_json
+from chimera_workspace._snapshots.tree import FILE, Edits, Times, Workspace
+from chimera_workspace._snapshots.witness import Written
 
 _MOST_NAMES = 10
 
 
-class Journal:
-    """What one turn or attempt changed. Edits made outside its steps are someone else's."""
+class Journal(snapshots.Journal):
+    """A header, then records of steps, of modification times, and of each revert and redo."""
 
     def __init__(self, workspace: Workspace, id: str, label: str, created: float) -> None:
+        super().__init__(workspace, id, label, created)
         self._workspace = workspace
         self._path = workspace.store.journals / f"{id}.jsonl"
-        self.id = id
-        self.label = label
-        self.created = created
         self._folded: tuple[int, Net] | None = None
+        """The last `_net`, and the size of the file when it was worked out."""
 
     @classmethod
     def _create(cls, workspace: Workspace, label: str, run_id: str | None = None) -> Journal:
@@ -46,22 +46,12 @@ class Journal:
 
     @contextmanager
     def step(self, paths: Sequence[Path] | None, *, certain: bool = True) -> Iterator[Step]:
-        """Record what changes during the block among `paths`, or anywhere if they are None.
-
-        It reads them before and after, and cannot tell who wrote. Unless the caller is `certain`
-        that it was the block, `revert` keeps all changes but those of the block's own Python code.
-        """
         step = self._new_step()
         with step._compare(paths, certain=certain) as step.unprotected:
             yield step
 
     @contextmanager
     def commands(self) -> Iterator[Step]:
-        """Record what the block writes through `chimera.shell.run`. It does not block.
-
-        Where the sandbox cannot watch a command, the workspace is compared before and after it,
-        and the changes are uncertain.
-        """
         step = self._new_step()
         token = command_step.set(step)
         try:
@@ -71,12 +61,10 @@ class Journal:
 
     @property
     def changes(self) -> list[Change]:
-        """The net effect of all steps. For a file that someone else also saved, those since."""
         return diff.changes(self._so_far())
 
     @property
     def standing(self) -> list[str]:
-        """The paths that `restore` could put back: after `revert`, only the uncertain ones."""
         net = self._net()
         return sorted(net.uncertain if self.reverted else net.edits)
 
@@ -86,21 +74,15 @@ class Journal:
         return bool(marks and marks[-1])
 
     def diff(self, paths: Iterable[str] | None = None, limit: int = MAX_DIFF_CHARS) -> str:
-        """A unified diff of `paths`, or of all changes but the incidental ones."""
         return diff.unified(self._workspace.store, self._so_far(), paths, limit)
 
     def original(self, path: str) -> bytes | None:
-        """What a changed file held before, or None if it was no saved regular file."""
         state = self._net().edits.get(path, (None, None))[0]
         if state is None or state.kind != FILE:
             return None
         return self._workspace.store.read(state.data)
 
     def revert(self, *, dry_run: bool = False) -> Restored:
-        """Put back what the steps are known to have changed. The rest is kept and named.
-
-        Background processes that the steps started are stopped first.
-        """
         for step, stop in list(background.items()):
             if step._journal._path == self._path and not dry_run:
                 stop()
@@ -109,13 +91,9 @@ class Journal:
             result = self._move(backwards=True, dry_run=dry_run)
         net = self._net()
         kept = sorted({*result.kept, *net.shared} - net.uncertain.keys())
-        return self._leaving(replace(result, kept=kept), net.uncertain)
+        return self._naming_uncertain(replace(result, kept=kept), net.uncertain)
 
-    def redo(self, *, dry_run: bool = False, into: Journal | None = None) -> Restored:
-        """Bring back what `revert` discarded. A file changed since is kept and named.
-
-        The steps are also added to the journal `into`, which can then go on from there.
-        """
+    def redo(self, *, dry_run: bool = False, into: Self | None = None) -> Restored:
         if into and not dry_run:
             for record in self._records():
                 if "step" in record or "times" in record:
@@ -123,7 +101,6 @@ class Journal:
         return self._move(backwards=False, dry_run=dry_run)
 
     def export(self, folder: Path, paths: Iterable[str]) -> list[Path]:
-        """Copy files, as the steps left them, into `folder`."""
         edits, written = self._net().edits, []
         for path in paths:
             state = edits.get(path, (None, None))[1]
@@ -135,10 +112,6 @@ class Journal:
         return written
 
     def restore(self, paths: Iterable[str]) -> Restored:
-        """Revert only `paths`, whoever changed them during the steps.
-
-        What this discards goes to a reverted journal of its own.
-        """
         self._new_step()._save_outgrown(self._net())
         net = self._net()
         chosen = choose(net.edits, paths)
@@ -159,6 +132,7 @@ class Journal:
         return Step(self, secrets.token_hex(4))
 
     def _move(self, *, backwards: bool, dry_run: bool, insist: bool = False) -> Restored:
+        """Undo or redo the edits that are certainly the agent's, and note which it was."""
         workspace, net = self._workspace, self._net()
         steps = [(step.edits, step.git) for step in net.steps if step.certain]
         result = repositories.move(
@@ -172,7 +146,9 @@ class Journal:
             self._append({"reverted": backwards})
         return result
 
-    def _leaving(self, result: Restored, uncertain: Edits, *, by_name: bool = False) -> Restored:
+    def _naming_uncertain(
+        self, result: Restored, uncertain: Edits, *, by_name: bool = False
+    ) -> Restored:
         """Add the uncertain changes that stay to a result, with the command that reverts them."""
         staying = repositories.move(
             self._workspace, uncertain, [(uncertain, None)], backwards=True, dry_run=True
@@ -192,6 +168,7 @@ class Journal:
         return replace(result, uncertain=names, advice=f"{result.advice}\n{advice}".strip())
 
     def _discard(self, edits: Edits) -> Restored:
+        """Undo some edits through a journal of their own, from which they can be got back."""
         if not edits:
             return Restored()
         refused = Journal._create(self._workspace, f"refused in {self.label}")
@@ -217,6 +194,7 @@ class Journal:
         return found
 
     def _net(self) -> Net:
+        """The net effect of the steps, those of dead and of background processes included."""
         catch_up()
         recording.close_dead_steps(self._workspace, self._path, self._new_step()._keep)
         size = self._path.stat().st_size if self._path.exists() else -1
@@ -234,10 +212,13 @@ class Journal:
         return edits
 
     def _times(self) -> Times:
+        """Each file's modification time before and after its last unbroken run of steps."""
         net: Times = {}
         for record in self._records():
             for path, (old, new) in record.get("times", {}).items():
-                net[path] = (net[path][0] if path in net and net[path][1] == old else old, new)
+                if path in net and net[path][1] == old:
+                    old = net[path][0]
+                net[path] = (old, new)
         return net
 
 

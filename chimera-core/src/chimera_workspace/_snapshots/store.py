@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import os
 import secrets
 import tempfile
@@ -19,7 +20,6 @@ from typing import IO, Any
 from platformdirs import user_state_path
 
 from chimera import files, posix
-from chimera.errors import ChimeraError
 
 FORMAT = 1
 PIECES = ".pieces"
@@ -28,32 +28,23 @@ _TAIL_PIECE = 1 << 16  # Smaller at a file's end, which is where it grows.
 _BLOCK = 4096
 
 
-class SnapshotError(ChimeraError):
-    """A snapshot is missing or unusable, or the workspace is taken. Nothing was changed."""
-
-
 def state_folder() -> Path:
     """The user's folder for what must outlive anything that a command does to a workspace."""
     return user_state_path("chimera").resolve() / "snapshots"
 
 
 def key(path: Path) -> str:
+    """A short name for a path, fit to be part of a file's name."""
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:20]
 
 
 def writable(folder: Path) -> bool:
+    """Whether a folder can be written, or made if it is absent."""
     return os.access(next(p for p in (folder, *folder.parents) if os.path.exists(p)), os.W_OK)
 
 
-def attempts_file(workspace: Path, home: Path) -> Path:
-    """The list of a workspace's unsettled attempts. It exists only while there are some."""
-    folder = state_folder()
-    if not writable(folder):
-        folder = home.resolve() / "snapshots"
-    return folder / f"attempt-{key(workspace.resolve())}.json"
-
-
 def write_json(path: Path, data: dict[str, Any]) -> None:
+    """Replace a file in one step with an object that carries the format's version."""
     draft = path.with_name(f"{secrets.token_hex(8)}.tmp")
     try:
         with files.naming(path):
@@ -86,7 +77,7 @@ def flocked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[
 
 def on_disk(size: int) -> int:
     """About how much room a file of this size takes."""
-    return -(-size // _BLOCK) * _BLOCK
+    return math.ceil(size / _BLOCK) * _BLOCK
 
 
 class Store:
@@ -158,10 +149,10 @@ class Store:
         return sum(os.stat(self.path(piece)).st_size for piece in self.pieces(digest))
 
     def read(self, digest: str) -> bytes:
-        return b"".join(self._blocks(digest))
+        return b"".join(self.blocks(digest))
 
     def copy(self, digest: str, target: IO[bytes]) -> None:
-        target.writelines(self._blocks(digest))
+        target.writelines(self.blocks(digest))
 
     @contextmanager
     def as_file(self, digest: str) -> Iterator[str]:
@@ -172,15 +163,16 @@ class Store:
             yield file.name
 
     def intact(self, digest: str) -> bool:
+        """Whether a content is all there, and still has its digest."""
         found = hashlib.sha256()
         try:
-            for block in self._blocks(digest):
+            for block in self.blocks(digest):
                 found.update(block)
         except OSError:
             return False
         return found.hexdigest() == digest
 
-    def _blocks(self, digest: str) -> Iterator[bytes]:
+    def blocks(self, digest: str) -> Iterator[bytes]:
         for piece in self.pieces(digest):
             with open(self.path(piece), "rb") as file:
                 while block := file.read(_PIECE):

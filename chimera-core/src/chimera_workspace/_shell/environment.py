@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from chimera._shell import options
-
 if TYPE_CHECKING:
-    from chimera._shell.confinement import Confinement
     from chimera.settings import Settings
+    from chimera.shell import Confinement, Granted
 
 _AGENTS = {"SSH_AUTH_SOCK", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS", "KRB5CCNAME"}
 _UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
@@ -24,7 +22,7 @@ _CACHES = (
 )
 
 
-def without_keys(settings: Settings) -> dict[str, str]:
+def without_keys(settings: Settings, granted: Granted) -> dict[str, str]:
     """Return the user's environment without credentials, set up so that nothing prompts."""
     kept = {
         name: value
@@ -33,8 +31,7 @@ def without_keys(settings: Settings) -> dict[str, str]:
         # Git refuses to start if one of its numbered GIT_CONFIG_KEY variables is missing.
         and (name.startswith("GIT_CONFIG_KEY_") or not settings.is_secret(name, value))
     }
-    passed = {name: value for name in settings[options.ENV] if (value := settings.raw(name))}
-    return kept | _UNATTENDED | passed
+    return {**kept, **_UNATTENDED, **granted.variables}
 
 
 def for_sandbox(rules: Confinement) -> dict[str, str]:

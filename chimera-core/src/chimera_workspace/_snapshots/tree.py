@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from chimera import posix
-from chimera._snapshots.store import Store
+from chimera_workspace._snapshots.store import Store
 
 MAX_ENTRIES = 500_000
 

@@ -6,56 +6,24 @@ import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chimera._shell import confinement, environment, options, process, restore
+from chimera import shell
 from chimera.errors import UsageError
+from chimera.shell import Bridge, ShellResult
+from chimera_workspace._shell import confinement, environment, hints, process, restore
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from chimera.runtime import Runtime
-    from chimera.shell import Sandbox
+    from chimera_workspace._snapshots.step import Step
 
 # Linux refuses a single argument of 128 KiB.
 _MAX_COMMAND_BYTES = 120_000
 _HINTED = 32_000
-
-
-@dataclass(frozen=True)
-class ShellResult:
-    exit_code: int
-    """128 plus the number of a signal that ended it; 124 after a timeout, 130 if interrupted."""
-    output: str
-    """Standard output and error together, with secrets masked and the middle cut if long."""
-    _: KW_ONLY
-    timed_out: bool = False
-    interrupted: bool = False
-    seconds: float = 0.0
-    sandbox: str | None = None
-    note: str = ""
-    """What the sandbox seems to have refused and the setting that allows it, or what it undid."""
-
-    @property
-    def ok(self) -> bool:
-        return self.exit_code == 0
-
-
-@dataclass(frozen=True)
-class Bridge:
-    """A way from an offline command to the servers of background processes, and to a proxy."""
-
-    launcher: Sequence[str]
-    """A program that runs inside the sandbox, with the command's own line as further arguments."""
-    descriptor: int
-    """An open file that it inherits."""
-    ports: Sequence[int]
-    env: Mapping[str, str] = field(default_factory=dict)
-    """The variables that lead programs to the proxy."""
-    downloads: bool = False
-    """The command asked for hosts, so it may write where package managers keep downloads."""
 
 
 class Command:
@@ -64,7 +32,6 @@ class Command:
     def __init__(
         self,
         runtime: Runtime,
-        driver: Sandbox | None,
         command: str,
         network: bool,
         bridge: Bridge | None,
@@ -78,79 +45,89 @@ class Command:
                 f"A command holds no NUL and at most {_MAX_COMMAND_BYTES:,} bytes. "
                 "Put it in a script."
             )
+        self.mask = runtime.settings.redact
         self._runtime, self._command, self._bridge = runtime, command, bridge
-        self._driver, self._rules = driver, None
+        self._sandbox = shell.sandbox(runtime)
+        self._rules: shell.Confinement | None = None
+        """None where there is no sandbox."""
         self._folder = folder = (runtime.workspace / (cwd or ".")).resolve()
         if not folder.is_dir():
             raise UsageError(f"Cannot run a command in {folder}: it is not a folder.")
-        self._variables = environment.without_keys(runtime.settings)
-        if self._driver:
+        self._granted = granted = shell.granted(runtime)
+        self._variables = environment.without_keys(runtime.settings, granted)
+        if self._sandbox:
             runtime.home  # noqa: B018 - it has to exist to be covered.
             readable = [*readable, *runtime.shell_readable]
             if network or (bridge and bridge.downloads):
                 writable = [*writable, *confinement.downloads(runtime.settings)]
-            rules = confinement.build(runtime, command, folder, network, readable, writable)
-            self._rules = replace(rules, ports=bridge.ports if bridge else ())
-            self._variables |= environment.for_sandbox(rules)
-            self._variables.update(bridge.env if bridge else {})
+            self._rules = confinement.build(
+                runtime, granted, command, folder, network, readable, writable
+            )
+            self._variables |= environment.for_sandbox(self._rules)
+            if bridge:
+                self._rules = replace(self._rules, ports=bridge.ports)
+                self._variables.update(bridge.env)
         self._variables |= {**runtime.shell_env, **(env or {})}
 
-    def run(self, job: process.Job) -> ShellResult:
-        """Run it to its end. The output goes to `job`."""
-        driver, rules, bridge = self._driver, self._rules, self._bridge
+    def run(self, job: process.Job, step: Step | None) -> ShellResult:
+        """Run it to its end. The output goes to `job`, and what it writes to `step`."""
+        sandbox, rules = self._sandbox, self._rules
         bash = shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh"
-        argv: Sequence[str] = [*(bridge.launcher if bridge else ()), bash, "-c", self._command]
-        inherited = [bridge.descriptor] if bridge else []
-        started, watch = time.monotonic(), None
+        argv: Sequence[str] = [bash, "-c", self._command]
+        inherited = []
+        if self._bridge:
+            argv = [*self._bridge.launcher, *argv]
+            inherited.append(self._bridge.descriptor)
+        started, watch, undone = time.monotonic(), None, ""
         with ExitStack() as recording:
             try:
-                starter, exposed = self._record(recording, lasting=bool(job.on_terminal))
-                if driver and rules:
+                starter, exposed = self._record(step, recording, lasting=bool(job.on_terminal))
+                if sandbox and rules:
                     watch = restore.Watch(self._runtime, rules, exposed)
-                    argv = driver.wrap(argv, rules)
+                    argv = sandbox.wrap(argv, rules)
                 code = process.run(argv, self._folder, self._variables, job, starter, inherited)
             finally:
-                undone = watch.put_back() if watch else ""
+                if watch:
+                    undone = watch.put_back()
+        if undone and code == 0:
+            code = 1
         return ShellResult(
-            code or (1 if undone else 0),
+            code,
             "",
             timed_out=job.cut_short and code == process.TIMED_OUT,
             interrupted=job.cut_short and code == process.INTERRUPTED,
             seconds=time.monotonic() - started,
-            sandbox=driver.name if driver else None,
+            sandbox=sandbox.name if sandbox else None,
             note=undone,
         )
 
     def explained(self, result: ShellResult, output: str) -> ShellResult:
         """Add to the note what the output suggests that the sandbox refused."""
-        if self._driver is None or self._rules is None:
+        if self._sandbox is None or self._rules is None:
             return result
-        from chimera._shell import hints
-
         withheld = self._runtime.settings.environ.keys() - self._variables.keys()
         code, tail = result.exit_code, output[-_HINTED:]
         hint = hints.explain(self._command, tail, code, self._rules, withheld)
         if code:
-            hint = self._driver.explain(self._command, tail, self._rules) or hint
+            hint = self._sandbox.explain(self._command, tail, self._rules) or hint
         return replace(result, note="\n".join(filter(None, (result.note, hint))))
 
-    def _record(self, until: ExitStack, *, lasting: bool) -> tuple[Executor | None, Sequence[Path]]:
-        """Record the writes in the current step, if any.
+    def _record(
+        self, step: Step | None, until: ExitStack, *, lasting: bool
+    ) -> tuple[Executor | None, Sequence[Path]]:
+        """Record the writes in `step`: by watching where the sandbox can, or else by comparing.
 
         Return what must start the command, and the protected paths to compare afterwards.
         """
-        from chimera._snapshots.step import command_step
-
-        step, driver, rules = command_step.get(), self._driver, self._rules
-        exposed = driver.unprotected(rules) if driver and rules else ()
+        sandbox, rules = self._sandbox, self._rules
+        exposed = sandbox.unprotected(rules) if sandbox and rules else ()
         if step is None:
             return None, exposed
-        watches = self._runtime.settings[options.WATCH]
-        if not (driver and rules and watches and driver.watch_problem() is None):
+        if not (sandbox and rules and self._granted.watched and sandbox.watch_problem() is None):
             until.enter_context(step._compare(None, certain=False))
             return None, exposed
         log = until.enter_context(step._watch())
         if lasting:  # Comparing after hours would take back what the person saved meanwhile.
             log.refuse(lambda path: rules.access(Path(path)) != "write", exposed)
             exposed = ()
-        return until.enter_context(driver.watch(rules, log)), exposed
+        return until.enter_context(sandbox.watch(rules, log)), exposed

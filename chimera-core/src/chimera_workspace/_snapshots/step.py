@@ -10,15 +10,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chimera._snapshots import diff, recording
-from chimera._snapshots.apply import Restored
-from chimera._snapshots.diff import MAX_DIFF_CHARS, Change
-from chimera._snapshots.net import Net, Recorded, choose
-from chimera._snapshots.tree import Edits
-from chimera._snapshots.witness import Log, Written
+from chimera import snapshots
+from chimera.snapshots import Change, Restored
+from chimera_workspace._snapshots import diff, recording
+from chimera_workspace._snapshots.diff import MAX_DIFF_CHARS
+from chimera_workspace._snapshots.net import Net, Recorded, choose
+from chimera_workspace._snapshots.tree import Edits
+from chimera_workspace._snapshots.witness import Log, Written
 
 if TYPE_CHECKING:
-    from chimera._snapshots.journal import Journal
+    from chimera_workspace._snapshots.journal import Journal
 
 command_step: ContextVar[Step | None] = ContextVar("command_step", default=None)
 """The step that a shell command which starts now belongs to."""
@@ -26,34 +27,29 @@ background: dict[Step, Callable[[], None]] = {}
 """The steps of the background processes that are running, each with what stops it."""
 
 
-class Step:
-    """One tool call's changes, known once its `with` block has ended."""
+class Step(snapshots.Step):
+    """Records in parts: one for each comparison or watched command, certain or not."""
 
     def __init__(self, journal: Journal, name: str) -> None:
+        super().__init__(journal, name)
         self._journal = journal
         self._name = name
         self._numbers = itertools.count()
         self._parts: dict[str, Recorded] = {}
         self._net = Net(journal._workspace, [])
         self._stop: Callable[[], None] | None = None
+        """Ends the process, if this is the step of one in the background."""
         self._log: Log | None = None
-        self.unprotected: list[str] = []
-        """Paths that the limits left out of a comparison, known before its block runs."""
+        """The witness of the command that is running now."""
 
     @property
     def changes(self) -> list[Change]:
         return diff.changes(self._net.edits)
 
     def diff(self, paths: Iterable[str] | None = None, limit: int = MAX_DIFF_CHARS) -> str:
-        """A unified diff of `paths`, or of all changes but the incidental ones."""
         return diff.unified(self._journal._workspace.store, self._net.edits, paths, limit)
 
     def restore(self, paths: Iterable[str], *, only_certain: bool = False) -> Restored:
-        """Put `paths` back as they were before the step, and drop them from the journal.
-
-        With `only_certain`, a change that may be someone else's stays. What this discards goes
-        to a reverted journal of its own.
-        """
         self._save_outgrown(self._net)
         paths, net = list(paths), self._net
         chosen = choose(net.certain if only_certain else net.edits, paths)
@@ -63,10 +59,13 @@ class Step:
             if rest != part.edits and (part.certain or not only_certain):
                 self._record(name, rest, part.certain)
         if only_certain:
-            return self._journal._leaving(result, choose(net.uncertain, paths), by_name=True)
+            return self._journal._naming_uncertain(
+                result, choose(net.uncertain, paths), by_name=True
+            )
         return result
 
     def _save_outgrown(self, net: Net) -> None:
+        """Save the files that grew past the size limit, before an undo discards them."""
         with self._journal._workspace.store.in_use():
             if saved := net.save_outgrown():
                 self._record(f"{self._name}-{next(self._numbers)}", saved, certain=True)
@@ -82,6 +81,7 @@ class Step:
 
     @contextmanager
     def _compare(self, paths: Sequence[Path] | None, *, certain: bool) -> Iterator[list[str]]:
+        """Record the block by comparing. Yield the paths that the limits leave out."""
         workspace, pending = self._journal._workspace, self._pending("open")
         keep = self._keep_unexplained if self._stop else self._keep
         comparing = recording.comparing(workspace, pending, keep, paths, certain=certain)
@@ -90,6 +90,7 @@ class Step:
 
     @contextmanager
     def _watch(self) -> Iterator[Log]:
+        """Record the block by yielding a witness for the sandbox."""
         workspace, pending = self._journal._workspace, self._pending("writes")
         watching = recording.watching(workspace, pending, self._keep, lasting=bool(self._stop))
         with self._running(), watching as log:
@@ -119,6 +120,7 @@ class Step:
         self._keep(name, Written(written.certain, written.uncertain))
 
     def _pending(self, kind: str) -> Path:
+        """Name the file from which a part can be closed if this process dies."""
         return self._journal._path.with_suffix(f".{self._name}-{next(self._numbers)}.{kind}")
 
     def _keep(self, name: str, written: Written) -> None:

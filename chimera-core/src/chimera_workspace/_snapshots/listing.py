@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from chimera import files
-from chimera._snapshots.store import PIECES, Store
-from chimera._snapshots.tree import FILE
+from chimera_workspace._snapshots.store import PIECES, Store
+from chimera_workspace._snapshots.tree import FILE
 
 Withholds = Callable[[str, Iterable[bytes]], bool]
 """Given a workspace's file by its path and the blocks of its content, says to leave it out."""
@@ -22,5 +22,5 @@ def contents(store: Store, journal: Path, withholds: Withholds) -> Iterator[Path
             named |= {(path, state[2]) for state in pair if state and state[0] == FILE}
     for path, digest in sorted(named):
         pieces = [store.path(piece) for piece in store.pieces(digest)]
-        if all(map(os.path.exists, pieces)) and not withholds(path, store._blocks(digest)):
+        if all(map(os.path.exists, pieces)) and not withholds(path, store.blocks(digest)):
             yield from map(Path, filter(os.path.exists, [store.path(digest) + PIECES, *pieces]))

@@ -21,6 +21,8 @@ _WHOLE_FOLDERS = ("os.rename", "shutil.rmtree")
 
 
 class Claims:
+    """The paths that a block wrote, and the folders that it moved or removed whole."""
+
     def __init__(self, announce: Callable[[str, str], None] | None = None) -> None:
         self.announce = announce
         """Hears beforehand of a path to be made or removed, and of what will move there."""

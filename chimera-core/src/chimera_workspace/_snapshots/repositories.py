@@ -13,11 +13,11 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from chimera._snapshots import git, refs
-from chimera._snapshots.apply import Restored, apply
-from chimera._snapshots.history import History, checkouts, moments
-from chimera._snapshots.store import SnapshotError
-from chimera._snapshots.tree import FILE, LINK, Edits, Workspace
+from chimera.snapshots import Restored, SnapshotError
+from chimera_workspace._snapshots import git, refs
+from chimera_workspace._snapshots.apply import apply
+from chimera_workspace._snapshots.history import History, checkouts, moments
+from chimera_workspace._snapshots.tree import FILE, LINK, Edits, Workspace
 
 Note = dict[str, Any]
 
@@ -38,6 +38,7 @@ def note(workspace: Workspace, edits: Edits) -> Note:
 
 
 def _describe(workspace: Workspace, folder: str, edits: Edits) -> Note | None:
+    """One repository's refs that moved and its work trees' positions, before and after."""
     if any(state and state.kind == LINK for edit in edits.values() for state in edit):
         return None
     sides = moments(workspace, edits)
@@ -83,7 +84,7 @@ def move(
                 "The snapshot of git's records is missing, so nothing was changed."
             ) from None
         result = apply(workspace, plain, dry_run=dry_run, insist=insist)
-        result.kept[:] = kept + _telling(result.kept)
+        result.kept[:] = kept + _without_scratch(result.kept)
         for history in histories:
             history.carry_out(result, dry_run)
     for paths in (result.paths, result.kept, result.lost):
@@ -147,7 +148,7 @@ def _is_removed(folder: str, edits: Edits) -> bool:
 
 def _used_since(workspace: Workspace, folder: str, edits: Edits) -> bool:
     """Whether someone worked in such a folder. Half of it put back would be a broken one."""
-    if _telling(apply(workspace, edits, dry_run=True).kept):
+    if _without_scratch(apply(workspace, edits, dry_run=True).kept):
         return True
     if not _is_removed(folder, edits):
         return False
@@ -169,7 +170,7 @@ def _sparing_objects(folder: str, edits: Edits) -> Edits:
     }
 
 
-def _telling(kept: Iterable[str]) -> list[str]:
+def _without_scratch(kept: Iterable[str]) -> list[str]:
     return [path for path in kept if not (git.repository_of(path) and path.endswith(_SCRATCH))]
 
 

@@ -1,0 +1,80 @@
+"""The paths that the model may not read, with a tool or a command, and those the owner lists."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import platformdirs
+
+from chimera._shell import options
+
+if TYPE_CHECKING:
+    from chimera.runtime import Runtime
+    from chimera.settings import Setting, Settings
+
+_CREDENTIALS = """
+    .ssh .gnupg .aws .azure .kube .docker .oci .mozilla .thunderbird .password-store .pki
+    .netrc .git-credentials .pypirc .pgpass .my.cnf .vault-token .s3cfg .boto .databrickscfg
+    .bash_history .zsh_history .python_history .psql_history .mysql_history
+    .cargo/credentials .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json
+    Library/Keychains Library/Cookies Library/Safari
+    .cache/huggingface/token .cache/huggingface/stored_tokens .local/share/keyrings
+    .local/share/uv/credentials .kaggle .fly .pulumi/credentials.json
+    .claude .claude.json .codex .gemini .hermes .openclaw
+""".split()  # noqa: SIM905
+_CONFIG_CREDENTIALS = """
+    gcloud gh hub glab-cli op doctl rclone sops git/credentials containers/auth.json
+    pypoetry/auth.toml github-copilot google-chrome chromium BraveSoftware io.datasette.llm
+""".split()  # noqa: SIM905
+# These also say where packages come from, so they are hidden only if they hold a credential.
+_MIXED = (".npmrc", ".yarnrc.yml", ".m2/settings.xml", ".gradle/gradle.properties")
+_CREDENTIAL = re.compile(rb"_auth|token|password|://[^/\s:@]+:[^/\s@]+@", re.IGNORECASE)
+_NAMED_BY = ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG")
+
+
+def hidden(runtime: Runtime) -> list[Path]:
+    """Return the resolved paths that the model may not read: the home, config and credentials."""
+    settings = runtime.settings
+    paths = [settings.home, settings.config_dir, *_credentials(settings, settings.user_folder)]
+    paths.append(platformdirs.user_state_path("chimera"))  # Snapshots, of every workspace.
+    paths.append(platformdirs.user_data_path("chimera"))  # The person's profile and facts.
+    if not settings.cwd.is_relative_to(runtime.workspace):
+        paths += [path for path in [settings.cwd / ".env"] if not os.path.isdir(path)]
+    opened = listed(runtime, options.READ)
+    resolved = dict.fromkeys(Path(os.path.realpath(path)) for path in paths)
+    return [path for path in resolved if path not in opened] + listed(runtime, options.HIDE)
+
+
+def listed(runtime: Runtime, setting: Setting[tuple[str, ...]]) -> list[Path]:
+    """Resolve the paths of a setting, without following a link that a command could plant."""
+    user, found = str(runtime.settings.user_folder), []
+    for name in runtime.settings[setting]:
+        given = os.path.abspath(runtime.workspace / re.sub(r"^~(?=/|$)", lambda _: user, name))
+        real = Path(os.path.realpath(given))
+        planted = str(real) != given and Path(given).is_relative_to(runtime.workspace)
+        if setting is options.HIDE or not planted:
+            found.append(real)
+    return found
+
+
+def _credentials(settings: Settings, user: Path) -> list[Path]:
+    found = [user / name for name in _CREDENTIALS]
+    for config in {user / ".config", settings.config_dir.parent}:
+        found += [config / name for name in _CONFIG_CREDENTIALS]
+    found += [user / name for name in _MIXED if _holds_credential(user / name)]
+    for name in _NAMED_BY:
+        found += [Path(p) for p in settings.environ.get(name, "").split(os.pathsep) if p]
+    found += map(Path, ("/etc/shadow", "/etc/ssl/private", "/run/secrets"))
+    return [path for path in found if os.path.exists(path)]
+
+
+def _holds_credential(file: Path) -> bool:
+    with suppress(OSError):
+        if file.is_file():
+            with file.open("rb") as content:
+                return bool(_CREDENTIAL.search(content.read(100_000)))
+    return False
