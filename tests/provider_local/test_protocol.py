@@ -5,8 +5,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from chimera.models import Message, Request, ToolCall, ToolSpec
+from chimera.thoughts import Sorter
 from chimera_provider_local._protocol import Shown, files_shown, opening, render
-from chimera_provider_local._reply import Reply, Thoughts
+from chimera_provider_local._reply import Reply
 
 NAMES = ("write_file", "edit_file", "read_file", "run_shell", "grep")
 SEARCH = {"properties": {"pattern": {}, "path": {}}, "required": ["pattern"]}
@@ -246,6 +247,7 @@ def test_any_file_survives_rendering_and_parsing(pieces):
 
 @given(st.text("ab <>/think\n", max_size=20), st.text("ab <\n", max_size=9), st.integers(1, 9))
 def test_thoughts_separate_however_they_are_cut(thought, answer, size):
-    text, thoughts = f"<think>{thought}</think>\nA{answer}", Thoughts()
-    said = "".join(thoughts.feed(text[n : n + size])[1] for n in range(0, len(text), size))
-    assert (thoughts.text, said) == (thought, f"A{answer}")
+    text, thoughts = f"<think>{thought}</think>\nA{answer}", Sorter(only_leading=True)
+    for start in range(0, len(text), size):
+        thoughts.feed(text[start : start + size])
+    assert (thoughts.reasoning, thoughts.answer) == (thought, f"A{answer}")

@@ -10,8 +10,8 @@ from chimera.events import ModelCalled, TextDelta
 from chimera.models import Message, Request, ToolSpec
 from chimera.providers import ProviderError
 from chimera.testing import Reply, call
+from chimera.thoughts import Sorter
 from chimera_providers._text_calls import recovered
-from chimera_providers._thoughts import Sorter
 
 ARGUMENTS = {"path": {"type": "string"}, "lines": {"type": "integer"}}
 TOOLS = [ToolSpec("read_file", "", {"type": "object", "properties": ARGUMENTS})]
@@ -53,6 +53,15 @@ def test_marked_reasoning_is_taken_out_wherever_the_stream_is_cut(text, answer):
         shown = "".join(delta.text for delta in deltas if isinstance(delta, TextDelta))
         assert shown == sorter.answer == answer
         assert ("secret" in sorter.reasoning) == ("secret" in text)
+
+
+@pytest.mark.parametrize("answer", ["Well,\n<think>a</think>\n", "a\n</think>\nb"])
+def test_only_a_leading_thought_goes_when_the_answer_may_quote_a_file(answer):
+    for thought in ("", "<think>secret</think>\n"):
+        sorter = Sorter(only_leading=True)
+        sorter.feed(thought + answer)
+        sorter.close()
+        assert sorter.answer == answer
 
 
 async def test_a_thought_with_only_its_end_marked_is_held_back_once_seen(reach, server, events):

@@ -6,6 +6,8 @@ import html
 import re
 from enum import StrEnum
 
+from chimera.thoughts import Sorter
+
 
 class Format(StrEnum):
     md = "md"
@@ -33,9 +35,10 @@ _WRAPPER = re.compile(
 
 def clean(text: str, kind: Format) -> str:
     """Return the document alone, ending in a newline."""
-    text = text.strip()
-    if text.startswith("<think>") and "</think>" in text:
-        text = text.partition("</think>")[2].strip()
+    sorter = Sorter(only_leading=True)
+    sorter.feed(text)
+    sorter.close()
+    text = sorter.answer.strip()
     if kind is Format.html and (page := _page_in(text)):
         return page + "\n"
     for chatter in (_OPENER, _OPENER, _CLOSER):  # "Sure!" and "Here it is:" may be two lines.

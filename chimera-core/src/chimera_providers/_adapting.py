@@ -15,12 +15,12 @@ from chimera.models import Completion, Message, ModelInfo, Price, Request, Usage
 from chimera.prices import account_of
 from chimera.providers import Chunk, Endpoint, Provider, ProviderError
 from chimera.settings import Settings
+from chimera.thoughts import Sorter
 from chimera_providers import _catalogue, _refusals, _settings, _text_calls
 from chimera_providers._dialect import Dialect
 from chimera_providers._errors import HttpError
 from chimera_providers._history import UNREAD
 from chimera_providers._reader import Reader, well_formed
-from chimera_providers._thoughts import Sorter
 
 _MAX_ADAPTATIONS = 24  # A server names one bad schema at a time.
 _CHARACTERS_PER_TOKEN = 3

@@ -8,11 +8,12 @@ from typing import Literal
 from chimera.events import Progress, ReasoningDelta, TextDelta
 from chimera.models import Completion, Message, Request, Usage
 from chimera.providers import ProviderError
+from chimera.thoughts import Sorter
 from chimera_provider_local._architecture import CheckpointError
 from chimera_provider_local._generate import Sampler, Token, generate
 from chimera_provider_local._network import Network, Stop
 from chimera_provider_local._protocol import files_shown, opening, render
-from chimera_provider_local._reply import Reply, Thoughts
+from chimera_provider_local._reply import Reply
 from chimera_provider_local._source import Source
 from chimera_provider_local._store import prepare
 from chimera_provider_local._text import Text
@@ -95,7 +96,8 @@ class _Answer:
 
     def __init__(self, request: Request, text: Text, emit: Emit) -> None:
         self._text, self._emit, self._candidates = text, emit, request.top_logprobs
-        self._thoughts = Thoughts()
+        self._thoughts = Sorter(only_leading=True)
+        self._is_answering = False
         self._reply = Reply(
             {tool.name for tool in request.tools}, files_shown(request), opening(request)
         )
@@ -111,22 +113,29 @@ class _Answer:
             if token.id in self._text.ends:
                 finish = "stop"
                 break
-            thought, said = self._thoughts.feed(decode(token.id))
-            if thought:
-                self._emit(ReasoningDelta(thought))
-            if self._candidates and not self._thoughts.open:
+            self._pass_on(self._thoughts.feed(decode(token.id)))
+            if self._candidates and not self._thoughts.in_thought:
                 self.logprobs.append(self._likeliest(token))
-            self._show(self._reply.feed(said))
             if self._reply.over:
                 finish = "stop"
                 break
-        self._show(self._reply.feed(self._thoughts.flush()))
+        self._pass_on(self._thoughts.close())
         self._show(self._reply.close(whole=finish == "stop"))
         return finish
 
     def message(self) -> Message:
-        reply, reasoning = self._reply, self._thoughts.text.strip()
+        reply, reasoning = self._reply, self._thoughts.reasoning.strip()
         return Message("assistant", reply.text, tool_calls=tuple(reply.calls), reasoning=reasoning)
+
+    def _pass_on(self, deltas: list[TextDelta | ReasoningDelta]) -> None:
+        for delta in deltas:
+            if isinstance(delta, ReasoningDelta):
+                self._emit(delta)
+            elif self._is_answering:
+                self._show(self._reply.feed(delta.text))
+            else:
+                self._is_answering = True
+                self._show(self._reply.feed(delta.text.lstrip("\n")))
 
     def _show(self, text: str) -> None:
         if text:

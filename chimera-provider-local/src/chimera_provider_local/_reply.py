@@ -22,38 +22,6 @@ _PROSE_AFTER_FILE = 60
 _MAX_CALLS = 16
 
 
-class Thoughts:
-    """Separates a leading `<think>…</think>` from the answer, as the text arrives."""
-
-    def __init__(self) -> None:
-        self.text = ""
-        self.open = False
-        self._held = ""
-        self._answering = False
-
-    def feed(self, piece: str) -> tuple[str, str]:
-        """Return the new reasoning and the new answer."""
-        if self._answering:
-            return "", piece
-        held = self._held + piece
-        if not self.open and held.lstrip().startswith("<think>"):
-            self.open, held = True, held.lstrip().removeprefix("<think>")
-        thought = ""
-        if self.open:
-            thought, closed, held = held.partition("</think>")
-            self.open = not closed
-            if self.open and "</think>".startswith(tail := thought[thought.rfind("<") :]):
-                thought, held = thought.removesuffix(tail), tail
-            self.text += thought
-        self._answering = not self.open and not "<think>".startswith(held.lstrip())
-        self._held = "" if self._answering else held
-        return thought, held.lstrip("\n") if self._answering else ""
-
-    def flush(self) -> str:
-        """Return the start of an answer that was held because it might have been a tag."""
-        return "" if self.open else self._held.strip()
-
-
 class Reply:
     """Reads a reply piece by piece. Without tools, all of it is text.
 

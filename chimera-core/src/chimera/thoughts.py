@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from chimera.events import ReasoningDelta, TextDelta
-from chimera_providers._reader import Delta
+
+__all__ = ["Sorter"]
+
+_Delta = TextDelta | ReasoningDelta
 
 _TAGS = (
     *("think", "thinking", "thought", "thoughts", "reasoning", "scratchpad", "inner_monologue"),
@@ -33,14 +36,16 @@ class Sorter:
     """Sorts streamed text into answer and reasoning, holding back only what may become a mark.
 
     A mark counts at the start of a line, outside a code block. With `starts_in_thought`, text is
-    held until the thought's end shows, or the reply's.
+    held until the thought's end shows, or the reply's. With `only_leading`, a mark counts only
+    before the answer, so that a file which the answer quotes stays whole.
     """
 
-    def __init__(self, starts_in_thought: bool = False) -> None:
+    def __init__(self, starts_in_thought: bool = False, *, only_leading: bool = False) -> None:
         self.starts_in_thought = starts_in_thought
         self.was_fed = False
         self.found_thought = False
         self.found_lone_end = False
+        self._only_leading = only_leading
         self._answer: list[str] = []
         self._reasoning: list[str] = []
         self._held = ""
@@ -59,18 +64,23 @@ class Sorter:
     def reasoning(self) -> str:
         return "".join(self._reasoning)
 
-    def feed(self, text: str) -> list[Delta]:
+    @property
+    def in_thought(self) -> bool:
+        return bool(self._end)
+
+    def feed(self, text: str) -> list[_Delta]:
+        """Take more of the reply, and return what can now be shown."""
         self.was_fed = True
         if self.starts_in_thought:
             return self._wait_for_the_end(text)
-        deltas: list[Delta] = []
+        deltas: list[_Delta] = []
         for line in text.splitlines(keepends=True):
             self._held += line
             while self._held and (self._think(deltas) if self._end else self._speak(deltas)):
                 pass
         return deltas
 
-    def close(self, has_other_reasoning: bool) -> list[Delta]:
+    def close(self, has_other_reasoning: bool = False) -> list[_Delta]:
         """Return what was held back. After this, `answer` and `reasoning` are final."""
         self.starts_in_thought = False
         deltas = self.feed("".join(self._waiting))
@@ -78,11 +88,11 @@ class Sorter:
             self._add_reasoning(self._held, deltas)
         elif self._held:
             self._add_answer(self._held, deltas)
-        if not (has_other_reasoning or self.found_thought):
+        if not (has_other_reasoning or self.found_thought or self._only_leading):
             self._take_back_an_unopened_thought()
         return deltas
 
-    def _wait_for_the_end(self, text: str) -> list[Delta]:
+    def _wait_for_the_end(self, text: str) -> list[_Delta]:
         self._waiting.append(text)
         if _LONE_END not in "".join(self._waiting[-len(_LONE_END) :]):
             return []
@@ -90,7 +100,7 @@ class Sorter:
         self.starts_in_thought, self._waiting, self._end = False, [], _LONE_END
         return self.feed(whole)
 
-    def _think(self, deltas: list[Delta]) -> bool:
+    def _think(self, deltas: list[_Delta]) -> bool:
         """Pass on held reasoning. Return whether the thought ended."""
         end, self.found_thought = self._end or "", True
         thought, found, rest = self._held.partition(end)
@@ -103,10 +113,11 @@ class Sorter:
             self._end = None
         return bool(found)
 
-    def _speak(self, deltas: list[Delta]) -> bool:
+    def _speak(self, deltas: list[_Delta]) -> bool:
         """Pass on held text of the answer. Return whether a thought began."""
         start = self._held.lstrip()
-        if not self._line and not self._in_code:
+        is_too_late = self._only_leading and self._answer
+        if not (self._line or self._in_code or is_too_late):
             marks = _LATER_MARKS if self._answer else _MARKS
             for mark in marks:
                 if start.startswith(mark):
@@ -120,7 +131,7 @@ class Sorter:
         self._held = ""
         return False
 
-    def _add_answer(self, text: str, deltas: list[Delta]) -> None:
+    def _add_answer(self, text: str, deltas: list[_Delta]) -> None:
         self._answer.append(text)
         deltas.append(TextDelta(text))
         self._line = (self._line + text).lstrip()[:3]
@@ -128,7 +139,7 @@ class Sorter:
             self._in_code ^= self._line in ("```", "~~~")
             self._line = ""
 
-    def _add_reasoning(self, text: str, deltas: list[Delta]) -> None:
+    def _add_reasoning(self, text: str, deltas: list[_Delta]) -> None:
         if text:
             self._reasoning.append(text)
             deltas.append(ReasoningDelta(text))
