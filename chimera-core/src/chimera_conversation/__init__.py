@@ -1,4 +1,4 @@
-"""The workings behind `chimera.conversation`, `chat`, `display` and `threads`.
+"""The workings behind `chimera.conversation`, `chat`, `display`, `markup` and `threads`.
 
 The core finds them as drivers, and they use only its public names.
 """

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from typing import TYPE_CHECKING
+
+from chimera.markup import Span
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -20,21 +22,6 @@ _ADDRESS = re.compile(
     r"(https?://[A-Za-z0-9](?:[!#-&*-;=?-Z_a-z~\w]|\([\w%.,-]*\))*(?<![.,:;!?*]))", re.IGNORECASE
 )
 _LINKABLE = re.compile(r"https?://\w|mailto:", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Span:
-    """Text in one style. Code has no other style, and only a block or plain text has newlines."""
-
-    text: str
-    styles: frozenset[str] = frozenset()
-    """Any of "bold", "italic" and "strike"."""
-    code: bool = False
-    block: bool = False
-    """It is code, on lines of its own."""
-    language: str = ""
-    url: str = ""
-    """Where it leads, by HTTP or mail. It equals `text` in a bare address."""
 
 
 @cache

@@ -1,0 +1,1 @@
+"""From a reply in Markdown to messages that fit a chat platform. Begin at `splitter.py`."""
