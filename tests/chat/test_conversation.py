@@ -322,10 +322,10 @@ async def test_a_subclass_overrides_only_what_it_likes(make_runtime, model):
     model.add("one", "two")
     chat = await Polite.open(make_runtime(), "t")
     await chat.handle("look")
-    chat = await chat.reopen(make_runtime(), Options())
-    await chat.handle("stop")
-    assert isinstance(chat, Polite)
-    assert [turn.request for turn in chat.turns] == ["Please look", "Please stop"]
+    again = await chat.reopen(make_runtime(), Options())
+    await again.handle("stop")
+    assert isinstance(chat, Polite) and type(again) is type(chat)
+    assert [turn.request for turn in again.turns] == ["Please look", "Please stop"]
 
 
 def test_a_turn_that_a_program_built_is_replayed():

@@ -21,6 +21,7 @@ from unittest.mock import Mock
 import typer.core
 
 import chimera
+from chimera._driven import Driven
 from chimera.contracts import Capability
 from chimera.runtime import Runtime
 from chimera.settings import Settings
@@ -49,7 +50,7 @@ def of_class(name, kind):
     ours = [base for base in kind.__mro__ if base.__module__.startswith("chimera")]
     constructed = any("__init__" in vars(base) for base in ours)
     yield name, signature(kind.__init__) if constructed else []
-    if inspect.isabstract(kind) and "__new__" not in vars(kind):  # Else a driver completes it.
+    if inspect.isabstract(kind) and not issubclass(kind, Driven):  # A driver completes those.
         yield f"{name} subclass", ["*", *sorted(kind.__abstractmethods__)]
     if issubclass(kind, enum.Enum):
         yield from ((f"{name}.{member.name}", []) for member in kind)

@@ -22,7 +22,9 @@ class Driven:
 def _with_workings(called: type) -> Any:
     contract = next(base for base in called.__mro__ if Driven in base.__bases__)
     workings = getattr(driver(contract.__module__.removeprefix("chimera.")), contract.__name__)
-    if called in (contract, workings):
+    if called is contract:
         return workings
+    if issubclass(called, workings):
+        return called
     # A program's own subclass goes on top, so that its `super()` reaches the workings.
     return type(called.__name__, (called, workings), {})

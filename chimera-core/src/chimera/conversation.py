@@ -16,10 +16,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
+from chimera._driven import Driven
 from chimera._entry_points import driver
 from chimera.events import Event, Report, ToolFinished, TurnFinished
 from chimera.models import Message
@@ -105,15 +105,11 @@ class Turn:
         yield from driver("conversation").StoredTurn.of(self).replay()
 
 
-class Conversation(ABC):
+class Conversation(Driven, ABC):
     """A thread, and the means to continue it. Get one from `open`; it needs no closing.
 
     The conversation driver gives the abstract methods, so a subclass overrides only what it likes.
     """
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        conversation: Self = super().__new__(_with_engine(cls))
-        return conversation
 
     def __init__(self, runtime: Runtime, thread: str | None, options: Options) -> None:
         self.options = options
@@ -291,17 +287,6 @@ class Conversation(ABC):
     @abstractmethod
     async def confirm(self, action: str, reason: str) -> bool:
         """Put a yes-or-no question to the person. The answer is recorded like any approval."""
-
-
-@cache
-def _with_engine(kind: type) -> Any:
-    """Return the class to build: the driver's engine, beneath a subclass's own methods."""
-    engine = driver("conversation").Engine
-    if kind is Conversation:
-        return engine
-    if issubclass(kind, engine):
-        return kind
-    return type(kind.__name__, (kind, engine), {})
 
 
 async def newest_thread(runtime: Runtime) -> str | None:
