@@ -24,6 +24,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import platformdirs
 
 from chimera._driven import Driven
+from chimera._entry_points import driver
 from chimera.errors import ChimeraError
 from chimera.settings import Setting, count
 
@@ -326,13 +327,16 @@ class Copy(Driven):
 
 
 def attempts_file(workspace: Path, home: Path) -> Path:
-    """Where a workspace's unsettled attempts are listed. It exists only while there are some.
-
-    Every turn looks for it, and so has no need of the driver until it writes.
-    """
+    """Where a workspace's unsettled attempts are listed. It exists only while there are some."""
     folder = platformdirs.user_state_path("chimera").resolve() / "snapshots"
     nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
     if not os.access(nearest, os.W_OK):
         folder = home.resolve() / "snapshots"
     key = hashlib.sha256(os.fsencode(workspace.resolve())).hexdigest()[:20]
     return folder / f"attempt-{key}.json"
+
+
+def _revert_killed_attempts(runtime: Runtime) -> None:
+    """No turn may build on what a killed solve left. If there is none, the driver is not loaded."""
+    if os.path.exists(attempts_file(runtime.workspace, runtime.settings.home)):
+        driver("snapshots").revert_killed_attempts(runtime)

@@ -15,6 +15,7 @@ from chimera.snapshots import Recovery, Restored, SnapshotError
 from chimera_workspace._snapshots import git, listing, upkeep
 from chimera_workspace._snapshots.isolate import Copy, throwaway
 from chimera_workspace._snapshots.journal import Journal
+from chimera_workspace._snapshots.recovery import revert_killed_attempts
 from chimera_workspace._snapshots.step import Step
 from chimera_workspace._snapshots.store import (
     FORMAT,
@@ -27,7 +28,7 @@ from chimera_workspace._snapshots.store import (
 )
 from chimera_workspace._snapshots.tree import Workspace, unprotected
 
-__all__ = ["Copy", "Journal", "Snapshots", "Step"]
+__all__ = ["Copy", "Journal", "Snapshots", "Step", "revert_killed_attempts"]
 
 
 class Snapshots(contract.Snapshots):

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from chimera.events import Notice
-from chimera.snapshots import Snapshots, attempts_file
+from chimera.snapshots import Snapshots
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 
 def revert_killed_attempts(runtime: Runtime) -> None:
-    """No turn may build on what a killed solve left unverified."""
-    if not os.path.exists(attempts_file(runtime.workspace, runtime.settings.home)):
-        return
+    """Revert them, and tell the person what was done and how to get the work back."""
     for recovery in Snapshots.of(runtime).recover():
         restored = recovery.restored
         outcomes = (
