@@ -194,6 +194,16 @@ def test_credentials_stay_closed_when_the_workspace_is_the_users_folder(call, tr
     assert "credentials" in call("read_file", path=".ssh/id", env={"HOME": str(workspace)})
 
 
+def test_a_credential_that_appears_during_a_turn_is_closed_at_once(make_runtime, tree, tmp_path):
+    tree({"dotfiles/aws/credentials": "private"})
+    (user := tmp_path / "person").mkdir()
+    runtime = make_runtime(env={"HOME": str(user)})
+    read = runtime.one(Tool, "read_file").run
+    assert read(path="dotfiles/aws/credentials") == "private"
+    (user / ".aws").symlink_to(runtime.workspace / "dotfiles/aws")
+    assert "tools cannot use it" in read(path="dotfiles/aws/credentials")
+
+
 def test_the_schemas_are_terse(make_runtime):
     names = ["read_file", "write_file", "edit_file", "list_dir", "glob", "grep", "run_shell"]
     tools = [make_runtime().one(Tool, name) for name in (*names, "http_get", "read_document")]

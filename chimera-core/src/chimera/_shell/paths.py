@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,11 +40,11 @@ _NAMED_BY = ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "K
 def hidden(runtime: Runtime) -> list[Path]:
     """Return the resolved paths that the model may not read: the home, config and credentials."""
     settings = runtime.settings
-    paths = [settings.home, settings.config_dir, *_credentials(settings, settings.user_folder)]
-    paths.append(platformdirs.user_state_path("chimera"))  # Snapshots, of every workspace.
-    paths.append(platformdirs.user_data_path("chimera"))  # The person's profile and facts.
+    own, credentials, mixed = _places(settings)
+    # Each call looks afresh, since a login can happen at any time.
+    paths = [*own, *_existing(credentials), *filter(_holds_credential, _existing(mixed))]
     if not settings.cwd.is_relative_to(runtime.workspace):
-        paths += [path for path in [settings.cwd / ".env"] if not os.path.isdir(path)]
+        paths += [path for path in [str(settings.cwd / ".env")] if not os.path.isdir(path)]
     opened = listed(runtime, options.READ)
     resolved = dict.fromkeys(Path(os.path.realpath(path)) for path in paths)
     return [path for path in resolved if path not in opened] + listed(runtime, options.HIDE)
@@ -61,20 +62,29 @@ def listed(runtime: Runtime, setting: Setting[tuple[str, ...]]) -> list[Path]:
     return found
 
 
-def _credentials(settings: Settings, user: Path) -> list[Path]:
-    found = [user / name for name in _CREDENTIALS]
+@lru_cache(maxsize=4)
+def _places(settings: Settings) -> tuple[list[str], list[str], list[str]]:
+    """Name Chimera's own folders, where credentials may be, and the files that may hold one."""
+    own = [settings.home, settings.config_dir]
+    own.append(platformdirs.user_state_path("chimera"))  # Snapshots, of every workspace.
+    own.append(platformdirs.user_data_path("chimera"))  # The person's profile and facts.
+    user = settings.user_folder
+    found = [f"{user}/{name}" for name in _CREDENTIALS]
     for config in {user / ".config", settings.config_dir.parent}:
-        found += [config / name for name in _CONFIG_CREDENTIALS]
-    found += [user / name for name in _MIXED if _holds_credential(user / name)]
+        found += [f"{config}/{name}" for name in _CONFIG_CREDENTIALS]
     for name in _NAMED_BY:
-        found += [Path(p) for p in settings.environ.get(name, "").split(os.pathsep) if p]
-    found += map(Path, ("/etc/shadow", "/etc/ssl/private", "/run/secrets"))
-    return [path for path in found if os.path.exists(path)]
+        found += filter(None, settings.environ.get(name, "").split(os.pathsep))
+    found += ["/etc/shadow", "/etc/ssl/private", "/run/secrets"]
+    return list(map(str, own)), found, [f"{user}/{name}" for name in _MIXED]
 
 
-def _holds_credential(file: Path) -> bool:
+def _existing(paths: list[str]) -> list[str]:
+    return [path for path in paths if os.access(path, os.F_OK)]  # Quicker: it raises nothing.
+
+
+def _holds_credential(file: str) -> bool:
     with suppress(OSError):
-        if file.is_file():
-            with file.open("rb") as content:
+        if os.path.isfile(file):
+            with open(file, "rb") as content:
                 return bool(_CREDENTIAL.search(content.read(100_000)))
     return False
