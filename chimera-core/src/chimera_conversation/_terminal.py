@@ -1,8 +1,9 @@
-"""The driver behind `chimera.chat`: a terminal conversation's flags, its start and its end."""
+"""The driver behind `chimera.chat`: a terminal conversation's flags, start, end and completions."""
 
 from __future__ import annotations
 
 import importlib
+import os
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -20,9 +21,10 @@ from chimera.events import Notice
 from chimera.runtime import Runtime
 from chimera_conversation._engine.context import counted
 from chimera_conversation._engine.conversation import Engine
-from chimera_conversation._mentions import mentions
 
-__all__ = ["command", "greeting", "mentions", "warm_up"]
+_MOST_MENTIONS = 30
+_MOST_SEARCHED = 20_000
+_NOT_SEARCHED = (".", "__pycache__", "node_modules", "venv")
 
 
 def command(
@@ -144,6 +146,33 @@ def greeting(conversation: Engine) -> str:
     if last.workspace not in ("", str(conversation.runtime.workspace)):
         lines.append(f"It last worked in {last.workspace}. /new starts afresh here.")
     return "\n".join(lines)
+
+
+def mentions(workspace: Path, word: str) -> list[str]:
+    """Complete `@word`: with the names in its folder, or else with files of that name anywhere."""
+    folder, slash, start = word.removeprefix("@").rpartition("/")
+    found = []
+    with suppress(OSError, ValueError):
+        for path in sorted((workspace / os.path.expanduser(folder + slash)).iterdir()):
+            if path.name.startswith(start) and (start or not path.name.startswith(".")):
+                found.append(f"{folder}{slash}{path.name}{'/' if path.is_dir() else ''}")
+    if start and not slash and not found:
+        found = _files_named(workspace, start.lower())
+    usable = [name for name in found if name.isprintable()][:_MOST_MENTIONS]
+    return [f'@"{name}"' if " " in name else f"@{name}" for name in usable]
+
+
+def _files_named(workspace: Path, part: str) -> list[str]:
+    found, seen = [], 0
+    for parent, folders, names in os.walk(workspace):
+        folders[:] = sorted(f for f in folders if not f.startswith(_NOT_SEARCHED))
+        for name in sorted(names):
+            if part in name.lower():
+                found.append(os.path.relpath(os.path.join(parent, name), workspace))
+        seen += len(names) + len(folders)
+        if seen > _MOST_SEARCHED or len(found) >= _MOST_MENTIONS:
+            break
+    return found
 
 
 async def warm_up(conversation: Conversation, *modules: str) -> None:

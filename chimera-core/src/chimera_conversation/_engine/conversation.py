@@ -16,7 +16,7 @@ from chimera.conversation import Conversation, Options
 from chimera.events import Report, TurnFinished
 from chimera.spending import Tally
 from chimera.threads import SlashCommand, thread_store
-from chimera_conversation._engine import asides, commands, confirmation, endings, taking
+from chimera_conversation._engine import asides, commands, endings, taking
 from chimera_conversation._engine.thread import Thread
 from chimera_conversation._engine.turn import StoredTurn
 
@@ -203,4 +203,6 @@ class Engine(Conversation):
             return dict(self._thread.by_model)
 
     async def confirm(self, action: str, reason: str) -> bool:
+        from chimera_conversation._engine import confirmation
+
         return await confirmation.ask(self.runtime, action, reason)
