@@ -85,7 +85,7 @@ async def _isolated(step: Step) -> Result:
         return copies.enter_context(snapshots.isolate())
 
     async def objection_to_merge() -> str:
-        view = _inside(runtime, await locked(copy))
+        view = (await locked(copy)).view(runtime)
         checked = await view.one(Verifier, "command").verify(view, verify)
         if checked.ok:
             return ""
@@ -93,7 +93,7 @@ async def _isolated(step: Step) -> Result:
 
     with ExitStack() as copies:
         place = await locked(copy)
-        step.runtime = _inside(runtime, place)
+        step.runtime = place.view(runtime)
         result = await _in_lane(step)
         if not result.ok:
             return result
@@ -117,14 +117,6 @@ async def _isolated(step: Step) -> Result:
     if objection:
         return Result(False, result.output, f"{objection}. It was taken back. {recover}")
     return result
-
-
-def _inside(runtime: Runtime, place: Copy) -> Runtime:
-    return runtime.derive(
-        workspace=place.path,
-        shell_env={**runtime.shell_env, **place.env},
-        shell_readable=[*runtime.shell_readable, place.source],
-    )
 
 
 async def _in_lane(step: Step) -> Result:

@@ -73,7 +73,7 @@ async def solve(runtime: Runtime, options: Options) -> Result:
 async def _isolated(runtime: Runtime, options: Options) -> Result:
     with ExitStack() as copies:
         (place,) = await _copy(runtime, copies, 1)
-        result = await Solver(_inside(runtime, place), _moved(runtime, options, place)).run()
+        result = await Solver(place.view(runtime), _moved(runtime, options, place)).run()
         return await _merge(runtime, options, place, result)
 
 
@@ -110,7 +110,7 @@ def _racer(runtime: Runtime, options: Options, place: Copy, model: str, repeated
     # The check alone decides a race, and one model given twice must not answer the same.
     manager = bool(options.manager or options.rubric)
     own = replace(_moved(runtime, options, place), model=model, manager=manager)
-    view = _inside(runtime, place).derive(quiet=True, sink=partial(_relay, runtime, model))
+    view = place.view(runtime).derive(quiet=True, sink=partial(_relay, runtime, model))
     return Solver(view, own, temperature=0.7 if repeated else None, pinned=True)
 
 
@@ -153,14 +153,6 @@ async def _copy(runtime: Runtime, copies: ExitStack, count: int) -> list[Copy]:
         return await blocking.in_thread(
             lambda: [copies.enter_context(snapshots.isolate()) for _ in range(count)], grace=None
         )
-
-
-def _inside(runtime: Runtime, place: Copy) -> Runtime:
-    return runtime.derive(
-        workspace=place.path,
-        shell_env={**runtime.shell_env, **place.env},
-        shell_readable=[*runtime.shell_readable, place.source],
-    )
 
 
 def _moved(runtime: Runtime, options: Options, place: Copy) -> Options:

@@ -78,11 +78,7 @@ async def _replay(runtime: Runtime, check: Check, commit: str, paths: list[str])
         runtime.emit(Progress("Copying the workspace"))
         isolate = partial(stack.enter_context, snapshots_of(runtime).isolate())
         copy = await blocking.in_thread(isolate, grace=None)
-        inside = runtime.derive(
-            workspace=copy.path,
-            shell_env={**runtime.shell_env, **copy.env},
-            shell_readable=[*runtime.shell_readable, copy.source],
-        )
+        inside = copy.view(runtime)
         # A check that spells out the workspace's path must still test the copy.
         spelt = rf"(?<![\w./-]){re.escape(str(workspace))}(?![\w.-])"
         check = replace(check, command=re.sub(spelt, lambda _: str(copy.path), check.command))

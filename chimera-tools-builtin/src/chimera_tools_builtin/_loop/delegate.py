@@ -109,11 +109,7 @@ class Delegate(Tool):
                 copy = await blocking.in_thread(
                     lambda: copies.enter_context(snapshots.isolate()), grace=None
                 )
-            inside = runtime.derive(
-                workspace=copy.path,
-                shell_env={**runtime.shell_env, **copy.env},
-                shell_readable=[*runtime.shell_readable, copy.source],
-            )
+            inside = copy.view(runtime)
             # Each knows the path of its own folder, and may spell it out.
             task = _moved(task, runtime.workspace, copy.path)
             finished = await self._work(inside, kind, tools, task)
