@@ -33,7 +33,7 @@ class Bubblewrap(Sandbox):
         # Last, because a mount point inside a hidden folder has to be made first.
         for kind, _, target in plan:
             line += ["--remount-ro", target] if kind == "empty" else []
-        if cache := mounts.uv_cache(rules, self.runtime.settings.environ):
+        if cache := mounts.uv_cache(rules, self.runtime.settings):
             layer = ["--overlay-src", cache, "--tmp-overlay", cache]  # Since bubblewrap 0.11.
             if not probe.failure(*self._base(), *layer, "--", "/bin/sh", "-c", ":"):
                 line += [*layer, "--setenv", "UV_CACHE_DIR", cache]

@@ -39,7 +39,7 @@ class Landlock(Sandbox):
         closed, plan = [Path("/dev")], None
         if self.has_namespaces():
             plan = mounts.plan(rules, [*argv, *self.runtime.settings.environ.values()])
-            cache = mounts.uv_cache(rules, self.runtime.settings.environ)
+            cache = mounts.uv_cache(rules, self.runtime.settings)
             if cache and not _trial([layer := mounts.Mount("overlay", cache, cache)]):
                 plan, argv = [*plan, layer], ["/usr/bin/env", f"UV_CACHE_DIR={cache}", *argv]
             write += [Path(mount.target) for mount in plan if mount.kind in ("write", "overlay")]

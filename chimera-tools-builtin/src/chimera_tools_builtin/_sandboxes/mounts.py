@@ -6,10 +6,11 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from chimera.settings import Settings
 from chimera.shell import Confinement
 
 _TMP = Path("/tmp")
@@ -55,14 +56,14 @@ def plan(rules: Confinement, mentions: Iterable[str]) -> list[Mount]:
     return [mounts[path] for path in sorted(mounts)]
 
 
-def uv_cache(rules: Confinement, environ: Mapping[str, str]) -> str | None:
+def uv_cache(rules: Confinement, settings: Settings) -> str | None:
     """Return the user's uv cache, if an offline command should get a throwaway layer over it.
 
     uv builds environments from its cache, but fails unless it can write there. Once a command
     with the network has filled the private cache, that one serves.
     """
-    base = environ.get("XDG_CACHE_HOME") or f"{environ.get('HOME', Path.home())}/.cache"
-    cache = Path(os.path.realpath(environ.get("UV_CACHE_DIR") or f"{base}/uv"))
+    base = settings.environ.get("XDG_CACHE_HOME") or settings.user_folder / ".cache"
+    cache = Path(os.path.realpath(settings.environ.get("UV_CACHE_DIR") or f"{base}/uv"))
     if rules.network or os.path.lexists(rules.temp / ".cache" / "uv_cache_dir"):
         return None
     usable = os.path.isdir(cache) and rules.access(cache) == "read"
