@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from chimera._driven import Driven
 from chimera._entry_points import driver
@@ -31,6 +31,7 @@ __all__ = [
     "Granted",
     "Host",
     "Process",
+    "Refusal",
     "Sandbox",
     "ShellResult",
     "Witness",
@@ -51,6 +52,16 @@ SETTINGS: Sequence[Setting[object]] = options.ALL
 _AUTOMATIC = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
 
 
+class Refusal(NamedTuple):
+    """What the sandbox seems to have refused a command, going by its output."""
+
+    kind: Literal["network", "write", "read", "key", "other"]
+    certain: bool = True
+    """False if it might have failed so without a sandbox too, as with a refused connection."""
+    signs: Sequence[str] = ()
+    """For a write, the output's words that show it, in lower case: "permission denied"."""
+
+
 @dataclass(frozen=True)
 class ShellResult:
     exit_code: int
@@ -64,6 +75,8 @@ class ShellResult:
     sandbox: str | None = None
     note: str = ""
     """What the sandbox seems to have refused and the setting that allows it, or what it undid."""
+    refusal: Refusal | None = None
+    """The same for programs. Of several, it is the network, then a file, then a key."""
 
     @property
     def ok(self) -> bool:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from chimera import shell
 from chimera.errors import UsageError
-from chimera.shell import Bridge, ShellResult
+from chimera.shell import Bridge, Refusal, ShellResult
 from chimera_workspace._shell import confinement, environment, hints, process, restore
 
 if TYPE_CHECKING:
@@ -99,18 +99,24 @@ class Command:
             seconds=time.monotonic() - started,
             sandbox=sandbox.name if sandbox else None,
             note=undone,
+            refusal=Refusal("other") if undone else None,
         )
 
     def explained(self, result: ShellResult, output: str) -> ShellResult:
-        """Add to the note what the output suggests that the sandbox refused."""
+        """Add to the result what the output suggests that the sandbox refused."""
         if self._sandbox is None or self._rules is None:
             return result
         withheld = self._runtime.settings.environ.keys() - self._variables.keys()
         code, tail = result.exit_code, output[-_HINTED:]
-        hint = hints.explain(self._command, tail, code, self._rules, withheld)
-        if code:
-            hint = self._sandbox.explain(self._command, tail, self._rules) or hint
-        return replace(result, note="\n".join(filter(None, (result.note, hint))))
+        found = hints.explain(self._command, tail, code, self._rules, withheld)
+        if code and (own := self._sandbox.explain(self._command, tail, self._rules)):
+            # The sandbox knows its own limit best, but gives only words.
+            writes = (hint.refusal for hint in found if hint.refusal.kind == "write")
+            found = [hints.Hint(next(writes, Refusal("other")), own)]
+        if not found:
+            return result
+        note = "\n".join([result.note, *(hint.text for hint in found)]).strip()
+        return replace(result, note=note, refusal=found[0].refusal)
 
     def _record(
         self, step: Step | None, until: ExitStack, *, lasting: bool
