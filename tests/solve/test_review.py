@@ -45,6 +45,19 @@ async def test_a_base_takes_in_the_branchs_commits_only(make_runtime, model, cha
         await runtime.invoke("review", {"base": "--all"})
 
 
+async def test_its_git_commands_are_audited_and_a_deny_rule_stops_them(
+    make_runtime, model, changed
+):
+    runtime = make_runtime()
+    write(runtime.settings.config_dir, {"policy.yaml": "deny:\n  - git diff\n"})
+    with pytest.raises(UsageError, match=r"(?s)The review command `git diff.*did not run"):
+        await runtime.invoke("review", {})
+    lines = map(json.loads, (runtime.home / "audit.jsonl").read_text().splitlines())
+    decisions = [(line["tool"], line["outcome"]) for line in lines if line["kind"] == "judged"]
+    assert decisions == [("review", "allowed"), ("review", "allowed"), ("review", "blocked")]
+    assert not model.requests
+
+
 async def test_outside_git_there_is_no_diff(make_runtime, project):
     with pytest.raises(UsageError, match="no git repository"):
         await make_runtime().invoke("review", {})

@@ -36,6 +36,15 @@ def test_doctor_says_when_there_is_no_sandbox_and_why(make_runtime, monkeypatch)
     assert named.state == "error"
 
 
+async def test_doctor_tries_a_governed_command_and_says_if_it_fails(make_runtime, monkeypatch):
+    monkeypatch.setattr(Bubblewrap, "problem", lambda self: None)
+    monkeypatch.setattr(Bubblewrap, "wrap", lambda *_: ["sh", "-c", "echo no mount; exit 1"])
+    runtime = make_runtime(env={"CHIMERA_SANDBOX": "bubblewrap"})
+    outcome = await runtime.invoke("doctor", {})
+    assert not outcome.ok and "fails in bubblewrap: no mount" in outcome.output
+    assert '"tool": "doctor"' in (runtime.home / "audit.jsonl").read_text()
+
+
 def test_landlock_takes_over_and_doctor_names_its_limits(make_runtime, monkeypatch):
     runtime = make_runtime(env={"CHIMERA_SANDBOX_NETWORK": "on"})
     monkeypatch.setattr(Bubblewrap, "problem", lambda self: "broken")

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from chimera import cli, inventory
+from chimera import cli, governed, inventory, shell
 from chimera.contracts import Finding, Outcome
 from chimera.errors import ChimeraError, MissingError
 from chimera.prompts import system_prompt
@@ -41,6 +41,7 @@ async def examine(runtime: Runtime, *, live: bool = False) -> Outcome:
         *_home(runtime),
         Finding("plugins", f"{loaded} loaded; `chimera features` lists them"),
         *installed.findings,
+        *await _trial_command(runtime),
         *_settings(runtime),
     ]
     if live:
@@ -97,6 +98,21 @@ def _keys(runtime: Runtime) -> list[Finding]:
         if settings.raw(name)
     ]
     return found or [Finding("provider", "no key is set")]
+
+
+async def _trial_command(runtime: Runtime) -> list[Finding]:
+    """Run a command that does nothing, since the owner's paths can break a sandbox that works."""
+    subject = "a trial command"
+    try:
+        if shell.status(runtime)[0] is None:
+            return []
+        trial = await governed.run(runtime, "true", name="doctor", by_owner=True, timeout=60)
+    except (ChimeraError, OSError) as error:
+        return [Finding(subject, f"could not be tried: {error}", "warning")]
+    if trial.ok:
+        return []
+    remedy = "Check the CHIMERA_SANDBOX_* paths, or choose another in CHIMERA_SANDBOX."
+    return [Finding(subject, f"fails in {trial.sandbox}: {trial.output.strip()}", "error", remedy)]
 
 
 def _home(runtime: Runtime) -> Iterator[Finding]:

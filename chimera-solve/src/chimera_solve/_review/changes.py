@@ -7,11 +7,12 @@ import re
 import shlex
 from typing import TYPE_CHECKING
 
-from chimera import shell
+from chimera import governed
 from chimera.errors import UsageError
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
+    from chimera.shell import ShellResult
 
 _MOST_CHARACTERS = 20_000_000
 _SECONDS = 120
@@ -21,20 +22,20 @@ while IFS= read -r -d '' path; do {_DIFF} --no-index -- /dev/null "$path" || tru
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 
 
-def against(runtime: Runtime, base: str) -> dict[str, str]:
+async def against(runtime: Runtime, base: str) -> dict[str, str]:
     """Map each path to its diff since the branch left `base`, with the new lines' numbers.
 
     Git runs in the sandbox, because a repository's configuration can name programs.
     """
-    if not _run(runtime, "git rev-parse --is-inside-work-tree").ok:
+    if not (await _run(runtime, "git rev-parse --is-inside-work-tree")).ok:
         raise UsageError(f"{runtime.workspace} is in no git repository, so there is no diff.")
-    found = _run(runtime, f"git merge-base --end-of-options {shlex.quote(base)} HEAD")
+    found = await _run(runtime, f"git merge-base --end-of-options {shlex.quote(base)} HEAD")
     if not found.ok and base == "HEAD":  # Nothing is committed yet.
-        found = _run(runtime, "git hash-object -t tree /dev/null")
+        found = await _run(runtime, "git hash-object -t tree /dev/null")
     if not found.ok:
         raise UsageError(f"--base {base} names no commit that shares a history with HEAD.")
     commit = found.output.split()[-1]
-    listed = _run(runtime, f"{_DIFF} --relative {commit} -- && {_NEW_FILES}")
+    listed = await _run(runtime, f"{_DIFF} --relative {commit} -- && {_NEW_FILES}")
     if not listed.ok:
         raise UsageError(f"git could not make the diff: {listed.output[-300:].strip()}")
     diffs: dict[str, str] = {}
@@ -45,9 +46,17 @@ def against(runtime: Runtime, base: str) -> dict[str, str]:
     return diffs
 
 
-def _run(runtime: Runtime, command: str) -> shell.ShellResult:
-    env = {"GIT_OPTIONAL_LOCKS": "0"}
-    return shell.run(runtime, command, timeout=_SECONDS, env=env, limit=_MOST_CHARACTERS)
+async def _run(runtime: Runtime, command: str) -> ShellResult:
+    """Whoever asks for a review asks for these fixed commands, so only a deny rule stops them."""
+    return await governed.run(
+        runtime,
+        command,
+        name="review",
+        by_owner=True,
+        timeout=_SECONDS,
+        env={"GIT_OPTIONAL_LOCKS": "0"},
+        limit=_MOST_CHARACTERS,
+    )
 
 
 def _path(header: str) -> str:

@@ -5,10 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
-from chimera import blocking
 from chimera.agent import Agent
 from chimera.contracts import Outcome, Router
 from chimera.errors import ChimeraError, UsageError
@@ -50,7 +48,7 @@ class Review:
     async def run(self) -> Outcome:
         """Succeeds if a review was made, whatever it found."""
         runtime = self.runtime = self.runtime.derive(max_usd=self.max_usd, memory=False)
-        self._diffs = await blocking.in_thread(partial(changes.against, runtime, self.base))
+        self._diffs = await changes.against(runtime, self.base)
         if not self._diffs:
             text = f"Nothing differs from {self.base}. --base REF reviews what is committed too."
             return Outcome(True, text, data={"findings": [], "files": [], "models": []})

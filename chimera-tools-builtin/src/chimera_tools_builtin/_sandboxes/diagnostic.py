@@ -33,11 +33,6 @@ class SandboxDiagnostic(Diagnostic):
             detail = f"run on the host, with no sandbox ({passed_over or 'CHIMERA_SANDBOX=off'})"
             remedy = _INSTALL if passed_over else "Set CHIMERA_SANDBOX=auto."
             return [Finding(_SUBJECT, detail, "warning", remedy), _undo(runtime)]
-        trial = shell.run(runtime, "true", timeout=60)
-        if not trial.ok:
-            detail = f"fail in {driver.name}: {trial.output.strip()}"
-            remedy = "Check the CHIMERA_SANDBOX_* paths, or choose another in CHIMERA_SANDBOX."
-            return [Finding(_SUBJECT, detail, "error", remedy)]
         detail = f"run in {driver.name}{f' ({passed_over})' if passed_over else ''}: "
         found = [Finding(_SUBJECT, detail + _reach(runtime))]
         if limits := driver.limits():
