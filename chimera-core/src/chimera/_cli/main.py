@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import sys
@@ -174,6 +175,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, prog_name="chimera")
     except SystemExit as exit:
         if exit.code == 130:  # Do not wait for a tool's thread that ignored the interruption.
+            atexit._run_exitfuncs()  # They remove the temporary folders.
             sys.stdout.flush()
             os._exit(130)
         raise

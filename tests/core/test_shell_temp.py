@@ -1,0 +1,60 @@
+"""However Chimera ends, its commands' temporary folder does not stay for good."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from chimera.testing import call
+from shell_processes import SLEEPER, is_running, wait_until
+
+# Output this long is saved in the folder, so that there is one even without a sandbox.
+LONG = "seq 100000"
+ASK_FOR_A_FOLDER = """
+from chimera import Runtime, shell
+assert shell.temp(Runtime()).is_dir()
+"""
+
+
+@pytest.fixture
+def temp(tmp_path):
+    (tmp_path / "temp").mkdir()
+    return tmp_path / "temp"
+
+
+@pytest.fixture
+def env(server, temp):
+    return {**os.environ, "TMPDIR": str(temp), "CHIMERA_HOST_EXEC": "allow"}
+
+
+@pytest.fixture
+def working(server, env, temp, workspace):
+    server.add(call("run_shell", command=LONG), call("run_shell", command=SLEEPER))
+    command = [sys.executable, "-m", "chimera", "agent", "go"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, env=env) as process:
+        try:
+            wait_until(lambda: is_running(workspace))
+            assert list(temp.glob("*/chimera-output-*"))
+            yield process
+        finally:
+            process.kill()
+
+
+def test_an_interrupted_run_removes_it(working, temp):
+    working.send_signal(signal.SIGINT)
+    assert working.wait() == 130
+    assert list(temp.iterdir()) == []
+
+
+def test_the_next_run_removes_a_killed_runs_and_nothing_else(working, env, temp, workspace):
+    (temp / "chimera-projects").mkdir()
+    before = set(temp.iterdir())
+    subprocess.run([sys.executable, "-c", ASK_FOR_A_FOLDER], env=env, check=True)
+    assert set(temp.iterdir()) == before
+    working.kill()
+    working.wait()
+    wait_until(lambda: not is_running(workspace))
+    subprocess.run([sys.executable, "-c", ASK_FOR_A_FOLDER], env=env, check=True)
+    assert list(temp.iterdir()) == [temp / "chimera-projects"]
