@@ -15,7 +15,9 @@ class Driven:
     """
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
-        return object.__new__(_with_workings(cls))  # type: ignore[no-any-return]
+        called: type = cls
+        instance: Self = object.__new__(_with_workings(called))
+        return instance
 
 
 @cache
