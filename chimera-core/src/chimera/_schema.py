@@ -10,6 +10,8 @@ from typing import Any
 from chimera.errors import did_you_mean
 
 _SPELT_AS_TEXT = ("integer", "number", "boolean", "array", "object")
+_SIMPLE_TYPES = {str: "string", int: "integer", bool: "boolean"}
+_PLAIN_KEYWORDS = {"type", "description", "properties", "required", "additionalProperties"}
 
 
 def conform(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
@@ -17,8 +19,6 @@ def conform(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str
 
     Two habits of models are forgiven: null for an optional argument, and a quoted number.
     """
-    from jsonschema.exceptions import best_match
-
     properties = schema.get("properties", {})
     fitted = {}
     for name, value in arguments.items():
@@ -31,12 +31,32 @@ def conform(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str
             continue
         quoted = isinstance(value, str) and kind in _SPELT_AS_TEXT
         fitted[name] = _unquote(value) if quoted else value
+    if _plainly_fits(fitted, schema):
+        return fitted
+    from jsonschema.exceptions import best_match
+
     error = best_match(_validator(json.dumps(schema, default=dict)).iter_errors(fitted))
     if error:
         place = ".".join(map(str, error.absolute_path))
         message = error.message if len(error.message) < 300 else f"…{error.message[-200:]}"
         raise ValueError(f"{place}: {message}" if place else message)
     return fitted
+
+
+def _plainly_fits(arguments: dict[str, Any], schema: Mapping[str, Any]) -> bool:
+    """True if only names and simple types are asked for, and are right. Else jsonschema decides.
+
+    Most calls are of this kind, and importing jsonschema would add a fifth to a short turn.
+    """
+    if schema.get("type") != "object" or not schema.keys() <= _PLAIN_KEYWORDS:
+        return False
+    for name, value in arguments.items():
+        shape, kind = schema.get("properties", {}).get(name), _SIMPLE_TYPES.get(type(value))
+        if not (kind and isinstance(shape, Mapping) and shape.get("type") == kind):
+            return False
+        if not shape.keys() <= {"type", "description", "default"}:
+            return False
+    return all(name in arguments for name in schema.get("required", ()))
 
 
 def _unquote(text: str) -> Any:
