@@ -148,6 +148,10 @@ class Runtime:
             raise self._host.missing(contract.hook, name, sorted(found))
         return found[name]
 
+    def distributions(self, hook: str) -> set[str]:
+        """Name those that may give something on a hook, such as "tools". It imports none."""
+        return {plugin.distribution for plugin in self._host.plugins if plugin.may_implement(hook)}
+
     def call_hook(self, name: str, /, **arguments: Any) -> Any:
         """Call a hook that a plugin declared, as pluggy does: `call_hook("forecast", city=…)`.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from chimera import hookimpl
-from chimera_server import _documents, _options, _sending
+from chimera_server import _options
 
 if TYPE_CHECKING:
     from chimera.contracts import Capability
@@ -14,8 +14,24 @@ if TYPE_CHECKING:
     from chimera.tools.base import Tool
 
 
+_PLATFORMS = ("discord", "signal", "slack", "telegram", "whatsapp")
+
+
+def _may_send(runtime: Runtime) -> bool:
+    """False if every transport is one that needs a setting, and has none. It imports none."""
+    names, installed = runtime.settings.names(), runtime.distributions("transports")
+    for platform in _PLATFORMS:
+        if not any(name.startswith(f"CHIMERA_{platform.upper()}_") for name in names):
+            installed.discard(f"chimera-transport-{platform}")
+    return bool(installed)
+
+
 @hookimpl
 def chimera_tools(runtime: Runtime) -> list[Tool]:
+    if not _may_send(runtime):
+        return []
+    from chimera_server import _documents, _sending
+
     ready = _sending.ready(runtime)
     if not ready:
         return []
