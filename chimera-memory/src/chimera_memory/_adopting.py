@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from chimera import blocking
-from chimera.capabilities import CHAT_STANDING
 from chimera.contracts import Capability
-from chimera_memory._facts import SCHEMA, Fact, Facts, scope_of
+from chimera_memory._database import scope_of
+from chimera_memory._facts import SCHEMA, Fact, Facts
 from chimera_memory._memory import Memory
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ async def adopt(runtime: Runtime) -> None:
     earlier = runtime.derive(scope=runtime.chat)
     if not await blocking.in_thread(lambda: Facts(earlier).all()):
         return
+    from chimera.capabilities import CHAT_STANDING
+
     # The owner's job may deliver to a group, or to someone else.
     if CHAT_STANDING.name not in runtime.all(Capability):
         return

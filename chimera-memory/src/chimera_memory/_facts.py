@@ -10,7 +10,7 @@ from chimera import search
 from chimera.database import Row, Sqlite
 from chimera.errors import UsageError
 from chimera_memory import _index, _safety, _statements, _vectors
-from chimera_memory._database import now, schema
+from chimera_memory._database import FACTS_FILE, now, schema, scope_of
 from chimera_memory._statements import Triple
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ PROFILE_KINDS = ("name", "preference", "project", "context")
 KINDS = ("fact", "note", "solution", *PROFILE_KINDS)
 
 SCHEMA = schema(
-    "memory.db",
+    FACTS_FILE,
     f"""
         CREATE TABLE facts (
             id INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT NOT NULL, text TEXT NOT NULL,
@@ -44,15 +44,6 @@ SCHEMA = schema(
         {_index.schema("facts")}""",
     _vectors.SCHEMA,
 )
-
-
-def scope_of(runtime: Runtime) -> str:
-    """Return the stored form of the runtime's scope. No chat's name can spell the owner's."""
-    return "" if runtime.scope is None else f"scope:{runtime.scope}"
-
-
-def project_of(runtime: Runtime) -> str:
-    return str(runtime.workspace).encode(errors="backslashreplace").decode()
 
 
 def clean(settings: Settings, text: str) -> str:

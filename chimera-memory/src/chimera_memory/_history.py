@@ -7,14 +7,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from chimera import blocking, search
-from chimera.capabilities import RecurringTask
 from chimera.contracts import Listener
 from chimera.events import Recorded, TaskFinished, TurnFinished
 from chimera_memory import _index, _safety, _topics
-from chimera_memory._database import now, schema
-from chimera_memory._facts import project_of, scope_of
+from chimera_memory._database import now, project_of, schema, scope_of
 
 if TYPE_CHECKING:
+    from chimera.capabilities import RecurringTask
     from chimera.runtime import Runtime
 
 SCHEMA = schema(

@@ -6,8 +6,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from chimera import blocking
 from chimera.errors import ChimeraError
@@ -32,8 +31,7 @@ _HEAD_START_SECONDS = 2.0
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     fact: Fact
     score: float
     close: bool

@@ -11,10 +11,9 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-import platformdirs
-
 from chimera.database import Sqlite
-from chimera_memory import _moving, _options, _statements
+from chimera_memory import _moving, _statements
+from chimera_memory._database import personal_file
 from chimera_memory._facts import PROFILE_KINDS, SCHEMA, Change, Fact, Facts, clean, no_such_fact
 from chimera_memory._statements import Triple
 
@@ -24,18 +23,6 @@ if TYPE_CHECKING:
 Place = Literal["person", "project"]
 
 _PERSONAL_KINDS = ("name", "preference", "context")
-
-
-def personal_file(runtime: Runtime) -> Path | None:
-    """Return where the person's own facts are kept, or None if all are in the home."""
-    wanted = runtime.settings[_options.PERSONAL]
-    if wanted is None:
-        wanted = not runtime.settings.raw("CHIMERA_HOME")
-    if runtime.scope is not None or not wanted:
-        return None
-    base = runtime.settings.environ.get("XDG_DATA_HOME")
-    folder = Path(base, "chimera") if base else platformdirs.user_data_path("chimera")
-    return None if folder.resolve() == runtime.settings.home else folder / SCHEMA.file
 
 
 def place_of(personal: bool | None) -> Place | None:
@@ -73,9 +60,6 @@ class Memory:
             _moving.renumber(person, project)
             self._numbered = True
         return stores
-
-    def exists(self) -> bool:
-        return any(self._exists(place) for place in self._places())
 
     def trusts(self, fact: Fact) -> bool:
         """False for an outsider's words, and for all in a home that came with a repository."""

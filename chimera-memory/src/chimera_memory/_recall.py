@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from chimera import blocking, search
-from chimera.contracts import Context, ContextSource
+from chimera.contracts import Context
 from chimera.events import Report
 from chimera.models import estimate_tokens
-from chimera_memory import _adopting, _matching, _options, _safety, _topics
+from chimera_memory import _safety, _topics
 from chimera_memory._facts import Fact
 from chimera_memory._memory import Memory
 
@@ -66,6 +66,8 @@ def recall(facts: Memory, request: str, limit: int, *, solutions: bool = True) -
 
     if all(fact in shown for fact in facts.newest(len(shown) + 1)):
         return []  # There is only the profile, so no model need be loaded.
+    from chimera_memory import _matching
+
     matches = _matching.find(facts, request, max(_CANDIDATES, limit))
     relevant = (m.fact for m in matches if m.close or is_relevant(topics, m.fact.text))
     direct = admitted(relevant)[:limit]
@@ -101,37 +103,20 @@ def _contexts(
     return contexts
 
 
-class Profile(ContextSource):
-    name = "profile"
-
-    async def gather(
-        self, runtime: Runtime, request: str, purpose: Literal["turn", "task"]
-    ) -> Sequence[Context]:
-        await _adopting.adopt(runtime)
-        memory = Memory(runtime)
-        if not (runtime.memory and memory.exists()):
-            return []
-        found = await blocking.in_thread(lambda: preamble(memory))
-        lines = {fact: f"{fact.kind}: {fact.text}" for fact in found}
-        return _contexts(memory, "About the user:", lines, stable=True)
+async def about_the_user(runtime: Runtime) -> list[Context]:
+    memory = Memory(runtime)
+    found = await blocking.in_thread(lambda: preamble(memory))
+    lines = {fact: f"{fact.kind}: {fact.text}" for fact in found}
+    return _contexts(memory, "About the user:", lines, stable=True)
 
 
-class Recall(ContextSource):
-    name = "memory"
-
-    async def gather(
-        self, runtime: Runtime, request: str, purpose: Literal["turn", "task"]
-    ) -> Sequence[Context]:
-        limit = runtime.settings[_options.RECALL]
-        memory = Memory(runtime)
-        if not (runtime.memory and limit and memory.exists()):
-            return []
-        # For a task, the lessons already tell of earlier solutions.
-        found = await blocking.in_thread(
-            lambda: recall(memory, request[:_MAX_REQUEST], limit, solutions=purpose == "turn")
-        )
-        if not found:
-            return []
-        note = f"Recalled {len(found)} fact{'s' * (len(found) != 1)}."
-        runtime.emit(Report("memory", note, {"facts": [fact.text for fact in found]}))
-        return _contexts(memory, "Remembered from earlier:", {fact: fact.text for fact in found})
+async def remembered(runtime: Runtime, request: str, limit: int, solutions: bool) -> list[Context]:
+    memory = Memory(runtime)
+    found = await blocking.in_thread(
+        lambda: recall(memory, request[:_MAX_REQUEST], limit, solutions=solutions)
+    )
+    if not found:
+        return []
+    note = f"Recalled {len(found)} fact{'s' * (len(found) != 1)}."
+    runtime.emit(Report("memory", note, {"facts": [fact.text for fact in found]}))
+    return _contexts(memory, "Remembered from earlier:", {fact: fact.text for fact in found})

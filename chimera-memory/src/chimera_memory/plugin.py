@@ -24,7 +24,7 @@ def chimera_tools(runtime: Runtime) -> list[Tool]:
 @hookimpl
 def chimera_context_sources() -> list[ContextSource]:
     from chimera_memory._learning.hooks import Briefing
-    from chimera_memory._recall import Profile, Recall
+    from chimera_memory._sources import Profile, Recall
 
     return [Profile(), Recall(), Briefing()]
 

@@ -11,8 +11,7 @@ from chimera import search
 from chimera.database import Sqlite
 from chimera.errors import UsageError
 from chimera_memory import _index, _topics
-from chimera_memory._database import now, schema
-from chimera_memory._facts import project_of, scope_of
+from chimera_memory._database import now, project_of, schema, scope_of
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
