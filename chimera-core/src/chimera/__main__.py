@@ -1,5 +1,16 @@
-"""`python -m chimera`."""
+"""The `chimera` program, and `python -m chimera`."""
 
-from chimera._cli.main import main
+import gc
 
-main()
+
+def main() -> None:
+    gc.disable()  # Importing makes many objects and no garbage.
+    from chimera._cli import main as program
+
+    gc.freeze()
+    gc.enable()
+    program.main()
+
+
+if __name__ == "__main__":
+    main()

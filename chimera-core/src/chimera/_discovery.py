@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +10,7 @@ import importlib_metadata
 import pluggy
 
 from chimera import _catalogue, _options
-from chimera._entry_points import scan
+from chimera._entry_points import name_of, normalised, scan
 from chimera.errors import MissingError
 from chimera.settings import Settings
 
@@ -26,7 +25,7 @@ def forget_entry_points() -> None:
     scan.cache_clear()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Plugin:
     """An entry point, or an object given in process, and what came of loading it."""
 
@@ -47,9 +46,7 @@ class Plugin:
     @cached_property
     def distribution(self) -> str:
         if self.entry and self.entry.dist:
-            # `dist.name` would import the email package, to parse the whole file.
-            named = re.search(r"(?m)^Name: *(\S+)", self.entry.dist.read_text("METADATA") or "")
-            return named[1] if named else self.entry.dist.name
+            return name_of(self.entry.dist)
         return "in process"
 
     @property
@@ -83,7 +80,7 @@ def is_enabled(plugin: Plugin, settings: Settings) -> bool:
         return True
     if _is_among(plugin, settings.managed.required_plugins):
         return True
-    if not settings.managed.plugins.permits(*map(_normalised, (plugin.name, plugin.distribution))):
+    if not settings.managed.plugins.permits(*map(normalised, (plugin.name, plugin.distribution))):
         return False
     if _is_among(plugin, settings[_options.PLUGINS_DENY]):
         return False
@@ -120,10 +117,5 @@ def switched_off(what: str, distribution: str) -> MissingError:
 
 
 def _is_among(plugin: Plugin, names: Sequence[str]) -> bool:
-    own = {_normalised(plugin.name), _normalised(plugin.distribution)}
-    return any(_normalised(name) in own for name in names)
-
-
-def _normalised(name: str) -> str:
-    """Spell a name as package indexes do, so that `my_pack` matches `My-Pack`."""
-    return re.sub(r"[-_.]+", "-", name).lower()
+    own = {normalised(plugin.name), normalised(plugin.distribution)}
+    return any(normalised(name) in own for name in names)

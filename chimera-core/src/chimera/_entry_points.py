@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import re
+import sys
 from functools import cache
 from typing import Any
 
@@ -13,7 +16,26 @@ from chimera.errors import MissingError
 @cache
 def scan() -> tuple[importlib_metadata.EntryPoint, ...]:
     """Return those of every group. They are read once a process."""
-    return tuple(e for e in importlib_metadata.entry_points() if e.group.startswith("chimera."))
+    found: dict[str, importlib_metadata.Distribution] = {}
+    # `entry_points()` would parse every distribution's, and open each absent folder as a zip.
+    folders = [folder for folder in sys.path if os.path.exists(folder or ".")]
+    for distribution in importlib_metadata.distributions(path=folders):
+        if "[chimera." in (distribution.read_text("entry_points.txt") or ""):
+            found.setdefault(normalised(name_of(distribution)), distribution)
+    entries = (entry for distribution in found.values() for entry in distribution.entry_points)
+    return tuple(entry for entry in entries if entry.group.startswith("chimera."))
+
+
+@cache
+def name_of(distribution: importlib_metadata.Distribution) -> str:
+    # Its `name` would import the email package, to parse the whole file.
+    named = re.search(r"(?m)^Name: *(\S+)", distribution.read_text("METADATA") or "")
+    return named[1] if named else distribution.name
+
+
+def normalised(name: str) -> str:
+    """Spell a name as package indexes do, so that `my_pack` matches `My-Pack`."""
+    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 @cache

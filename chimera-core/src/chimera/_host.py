@@ -40,8 +40,9 @@ class _Refused(Exception):
 
 class _Manager(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
-        """Pass over `__doc__` and the like, which are most of the names that pluggy inspects."""
-        if name.startswith("__"):
+        """Pass over what is plainly no function, as most of the names that pluggy inspects are."""
+        is_data = isinstance(plugin, ModuleType) and not callable(vars(plugin).get(name))
+        if name.startswith("__") or is_data:
             return None
         return super().parse_hookimpl_opts(plugin, name)
 

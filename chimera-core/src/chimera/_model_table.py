@@ -31,25 +31,31 @@ def account_of(model: str) -> str:
 def entry(model: str) -> dict[str, Any]:
     """Return the table's entry for a slug, or an empty one."""
     prefix, _, bare = model.partition("/")
-    if found := _lookup(model):
-        return found
-    found = _lookup(bare) if bare else {}
-    return found if str(found.get("litellm_provider", "")).startswith(prefix) else {}
+    whole, short = _lookup(model, bare or model)
+    if whole or not str(short.get("litellm_provider", "")).startswith(prefix):
+        return whole
+    return short
 
 
-def _lookup(key: str) -> dict[str, Any]:
+def _lookup(slug: str, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the rows under a slug, and under the name that it ends in."""
     spec = find_spec("litellm")
     if not spec or not spec.origin:
-        return {}
+        return {}, {}
     path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
-    # Parsing all 5 MB would double a short command's time, so find the one entry.
-    needle = f"{json.dumps(key)}:".encode()
+    # Parsing all 5 MB would double a short command's time, so find the two entries.
+    keys = [f"{json.dumps(key)}:".encode() for key in (slug, name)]
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if (start := data.rfind(needle)) < 0:
-                return {}
-            text = data[start + len(needle) : start + 65_536].decode(errors="ignore")
-            row = json.JSONDecoder().raw_decode(text.lstrip())[0]
+            end = data.rfind(keys[1][1:]) + len(keys[1])  # Both end alike, so neither is later.
+            return _row(data, keys[0], end), _row(data, keys[1], end)
     except (OSError, ValueError):
+        return {}, {}
+
+
+def _row(data: mmap.mmap, key: bytes, end: int) -> dict[str, Any]:
+    if (start := data.rfind(key, 0, end)) < 0:
         return {}
+    text = data[start + len(key) : start + 65_536].decode(errors="ignore")
+    row = json.JSONDecoder().raw_decode(text.lstrip())[0]
     return row if isinstance(row, dict) and "litellm_provider" in row else {}
