@@ -68,7 +68,7 @@ HEAVY |= {"mcp", "starlette", "playwright", "prompt_toolkit", "jsonschema", "yam
 PROBE = """
 import atexit, json, sys
 atexit.register(lambda: print(json.dumps([name for name in sys.modules if "." not in name])))
-from chimera._cli.main import main
+from chimera.__main__ import main
 main()
 """
 
@@ -79,8 +79,9 @@ main()
         (["--help"], set()),
         (["guard", "ls"], {"tree_sitter"}),
         (["run", "hi"], set()),
+        (["agent", "hi"], set()),
     ],
-    ids=["help", "guard", "run"],
+    ids=["help", "guard", "run", "agent"],
 )
 def test_light_commands_import_nothing_heavy(server, arguments, allowed):
     server.add("ok")
@@ -88,5 +89,6 @@ def test_light_commands_import_nothing_heavy(server, arguments, allowed):
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True)
     imported = set(json.loads(done.stdout.splitlines()[-1]))
     assert imported & (HEAVY | {"pydantic", "httpx", "tree_sitter"}) <= allowed
+    assert not [name for name in imported if name.startswith("chimera_transport")]
     if arguments == ["--help"]:
         assert not [name for name in imported if name.startswith("chimera_")]

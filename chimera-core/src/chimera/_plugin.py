@@ -12,6 +12,6 @@ if TYPE_CHECKING:
 
 @hookimpl
 def chimera_settings() -> list[Setting[object]]:
-    from chimera import shell, snapshots
+    from chimera import _snapshot_basics, shell
 
-    return [*shell.SETTINGS, *snapshots._SETTINGS]
+    return [*shell.SETTINGS, *_snapshot_basics.SETTINGS]

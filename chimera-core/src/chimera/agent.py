@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING
 
-from chimera import _options, prompts, snapshots
+from chimera import _options, _snapshot_basics, prompts
 from chimera._observing import observed
 from chimera.contracts import Work
 from chimera.events import ToolFinished, TurnFinished
@@ -71,7 +71,7 @@ class Agent:
     ) -> TurnFinished:
         runtime = self.runtime
         if not self.inner and runtime.scope is None:
-            snapshots._revert_killed_attempts(runtime)
+            _snapshot_basics.revert_killed_attempts(runtime)
         request = runtime.settings.redact(request)
         info = await runtime.model_info(self.model)
         executor = await Executor.create(runtime, only=self.tools, journal=self.journal)

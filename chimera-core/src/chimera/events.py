@@ -39,7 +39,6 @@ class ReasoningDelta(Event):
     text: str
 
 
-@dataclass(frozen=True)
 class ReplyDiscarded(Event):
     """The text streamed since the last message is void; another try follows."""
 
@@ -100,7 +99,6 @@ class ToolProgress(Event):
     text: str
 
 
-@dataclass(frozen=True)
 class Recorded(Event):
     """An event that listeners receive too."""
 

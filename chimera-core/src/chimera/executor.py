@@ -34,7 +34,7 @@ _CHANGES_FILES = {Effect.WRITES, Effect.DESTROYS, Effect.RUNS}
 _log = logging.getLogger(__name__)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Changes:
     """What one call did to the workspace."""
 

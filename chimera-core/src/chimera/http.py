@@ -38,8 +38,8 @@ _OVERFLOW_WORDINGS = (
     r"too many tokens|model token limit|max length exceeded|range of input length",
     r"reduce the length of the messages|`inputs` tokens",
 )
-_OVERFLOW = re.compile("|".join(_OVERFLOW_WORDINGS), re.IGNORECASE)
-_NO_CREDIT = re.compile(r"insufficient.(quota|credit|balance)|credit balance", re.IGNORECASE)
+_OVERFLOW = "(?i)" + "|".join(_OVERFLOW_WORDINGS)
+_NO_CREDIT = r"(?i)insufficient.(quota|credit|balance)|credit balance"
 _TIMED_OUT = (408, 504, 524)
 """A proxy gave up waiting, and the model behind it may have worked on."""
 _BY_STATUS: dict[int, Failure] = {
@@ -252,7 +252,7 @@ def failure(status: object, detail: object, headers: Mapping[str, str]) -> Provi
     code = int(str(status)) if str(status).isdecimal() else 0
     text = _describe(detail)
     kind = _BY_STATUS.get(code, "request" if 300 <= code < 500 else "transient")
-    if _NO_CREDIT.search(str(detail)):
+    if re.search(_NO_CREDIT, str(detail)):
         kind = "key"
     elif (kind == "request" or code in (0, 500)) and _is_overflow(str(detail)):
         kind = "context"
@@ -266,7 +266,7 @@ def _is_overflow(said: str) -> bool:
     limits_the_reply = re.search(r"max_(completion_|output_)?tokens", said)
     if limits_the_reply and not re.search(r"prompt|input|messages|context length", said.lower()):
         return False
-    return bool(_OVERFLOW.search(said))
+    return bool(re.search(_OVERFLOW, said))
 
 
 def _describe(detail: object) -> str:

@@ -25,8 +25,8 @@ _WORD = (
 )
 _ASCII_WORD = r"[a-z0-9]+(?:\+\+|#(?!\w))?"
 """The same for folded ASCII. Those wide classes take long to compile, so they wait for a use."""
-_PARTICLES = re.compile("什么|怎么|哪里|[的了是在我你他她吗呢吧和はがをのにで]")
-_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200f\u2060\ufeff]")
+_PARTICLES = "什么|怎么|哪里|[的了是在我你他她吗呢吧和はがをのにで]"
+_ACCENTS = "[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200f\u2060\ufeff]"
 _LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'", "‘": "'"}
 )
@@ -84,7 +84,7 @@ def fold(text: str) -> str:
     """Drop case, accents, width and invisible characters."""
     if text.isascii():
         return text.lower()
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    bare = re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text).casefold())
     return unicodedata.normalize("NFC", bare).translate(_LETTERS)
 
 
@@ -106,7 +106,7 @@ def keywords(text: str) -> list[str]:
     found: list[str] = []
     for word in _split(text):
         if _is_unspaced(word):
-            for part in _PARTICLES.split(word):
+            for part in re.split(_PARTICLES, word):
                 found += _pairs(part) if len(part) > 1 else part
         elif word not in _GRAMMAR:
             found.append(stem(word[:100]))

@@ -12,8 +12,6 @@ driver `snapshots` fills in each method that raises `NotImplementedError`.
 
 from __future__ import annotations
 
-import hashlib
-import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -21,26 +19,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-import platformdirs
-
+from chimera import _snapshot_basics
 from chimera._driven import Driven
-from chimera._entry_points import driver
 from chimera.errors import ChimeraError
-from chimera.settings import Setting, count
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
-_FILE_MB = Setting(
-    "CHIMERA_SNAPSHOT_FILE_MB", count, 512, "The largest file that can be restored, in MiB."
-)
-_TOTAL_MB = Setting(
-    "CHIMERA_SNAPSHOT_TOTAL_MB", count, 4096, "How much of a workspace can be restored, in MiB."
-)
-_STORE_MB = Setting(
-    "CHIMERA_SNAPSHOT_STORE_MB", count, 8192, "The room for snapshots, in MiB. The oldest go first."
-)
-_SETTINGS: Sequence[Setting[object]] = (_FILE_MB, _TOTAL_MB, _STORE_MB)
+attempts_file = _snapshot_basics.attempts_file
+
 _INCIDENTAL = re.compile(
     r"(^|/)(\.git|__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage|\.tox|\.venv"
     r"|node_modules|target/(debug|release|tmp|CACHEDIR\.TAG|\.rust\w+\.json))(/|\Z)"
@@ -128,9 +115,9 @@ class Snapshots(Driven):
         return cls(
             workspace or runtime.workspace,
             runtime.settings.home,
-            max_file_bytes=runtime.settings[_FILE_MB] << 20,
-            max_total_bytes=runtime.settings[_TOTAL_MB] << 20,
-            max_store_bytes=runtime.settings[_STORE_MB] << 20,
+            max_file_bytes=runtime.settings[_snapshot_basics.FILE_MB] << 20,
+            max_total_bytes=runtime.settings[_snapshot_basics.TOTAL_MB] << 20,
+            max_store_bytes=runtime.settings[_snapshot_basics.STORE_MB] << 20,
             run_id=runtime.run_id,
         )
 
@@ -324,19 +311,3 @@ class Copy(Driven):
         Hold its lock meanwhile, or give a journal of the original to add them to as one step.
         """
         raise NotImplementedError
-
-
-def attempts_file(workspace: Path, home: Path) -> Path:
-    """Where a workspace's unsettled attempts are listed. It exists only while there are some."""
-    folder = platformdirs.user_state_path("chimera").resolve() / "snapshots"
-    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
-    if not os.access(nearest, os.W_OK):
-        folder = home.resolve() / "snapshots"
-    key = hashlib.sha256(os.fsencode(workspace.resolve())).hexdigest()[:20]
-    return folder / f"attempt-{key}.json"
-
-
-def _revert_killed_attempts(runtime: Runtime) -> None:
-    """No turn may build on what a killed solve left. If there is none, the driver is not loaded."""
-    if os.path.exists(attempts_file(runtime.workspace, runtime.settings.home)):
-        driver("snapshots").revert_killed_attempts(runtime)

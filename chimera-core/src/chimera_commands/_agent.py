@@ -1,7 +1,6 @@
 """`chimera agent`."""
 
-from __future__ import annotations
-
+# With annotations as text, typer would compile those of `command` several times at each start.
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -14,7 +13,6 @@ import typer
 
 from chimera import cli
 from chimera.agent import Agent
-from chimera.capabilities import SAVED_AGENT
 from chimera.contracts import Outcome, Router
 from chimera.errors import UsageError
 from chimera.events import Event, Judged, Notice, Report, TurnFinished
@@ -69,6 +67,8 @@ def command(
         router = runtime.one(Router, "fusion").name if fuse else None
         agent = Agent(runtime, model=model, router=router, max_steps=max_steps)
         if saved:
+            from chimera.capabilities import SAVED_AGENT
+
             design = (await SAVED_AGENT.invoke(runtime, {"name": saved})).data
             agent.role, agent.tools = design["role"], design["tools"]
         if form:
@@ -113,7 +113,7 @@ class _Watch:
             self._runtime.emit(event)
 
 
-def _load_schema(path: Path | None) -> AnswerSchema | None:
+def _load_schema(path: Path | None) -> "AnswerSchema | None":
     if path is None:
         return None
     from chimera_commands._answer_schema import AnswerSchema
@@ -187,7 +187,7 @@ def _outcome(turn: TurnFinished, thread: str | None) -> Outcome:
 
 
 async def _fitted(
-    outcome: Outcome, form: AnswerSchema, runtime: Runtime, turn: TurnFinished, model: str
+    outcome: Outcome, form: "AnswerSchema", runtime: Runtime, turn: TurnFinished, model: str
 ) -> Outcome:
     """Make the output JSON that fits, or else nothing: a program is going to read it."""
     from chimera_commands._answer_schema import Misfit

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _VERSION = 1
 _MAX_COMMAND, _MAX_KEPT = 300, 500
 # Whoever may edit the manifest and install from it may as well name the packages.
-_INSTALL = re.compile(
+_INSTALL = (
     r"((?:npm|pnpm|yarn|bun|pip3?|uv|uv pip|python3? -m pip|poetry|cargo|go|bundle|composer)"
     r" (?:install|i|ci|add|sync|get|fetch|require))(?: [\w@][\w@./=~^+-]*)*"
 )
@@ -37,7 +37,7 @@ def phrase(runtime: Runtime, command: str, *, any_packages: bool = False) -> str
         return ""
     if runtime.settings.redact(command) != command:
         return ""
-    if any_packages and (install := _INSTALL.fullmatch(command)):
+    if any_packages and (install := re.fullmatch(_INSTALL, command)):
         return f"`{install[1]} …`"
     return f"`{command}`"
 

@@ -112,7 +112,7 @@ class AdaptingProvider(Provider):
     ) -> tuple[Dialect, _refusals.Change]:
         """Add to `sent` the first remedy that makes a new request, or else raise the error."""
         for change in _refusals.remedies(error, request, dialect):
-            adapted = self._pinned(request.model, replace(dialect, **change))
+            adapted = self._pinned(request.model, dialect._replace(**change))
             if (body := self._written(request, adapted)) not in sent:
                 sent.append(body)
                 return adapted, change

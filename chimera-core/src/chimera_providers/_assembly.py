@@ -34,7 +34,7 @@ _FINISHES: dict[str, Literal["length", "filtered"]] = {
 }
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Call:
     id: str = ""
     name: str = ""

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from chimera import prices
 from chimera.models import Effort, Request
@@ -14,8 +13,7 @@ EFFORTS: tuple[str, ...] = get_args(Effort)[1:]
 """From the least reasoning to the most."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Dialect:
+class Dialect(NamedTuple):
     """What one model takes at one address. The defaults are those of a lenient server."""
 
     protocol: Protocol = "chat"

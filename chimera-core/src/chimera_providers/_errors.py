@@ -31,7 +31,7 @@ _STATUS_BY_NAME = {
     "rate_limit_exceeded": 429,
 }
 _AMOUNT = r"(\d+(?:\.\d+)?) ?(ms|milli|h|m|s)[a-z]*"
-_WAIT = re.compile(rf"(?:retrydelay\W+|(?:try again|retry) (?:in|after) )((?:{_AMOUNT} ?)+)")
+_WAIT = rf"(?:retrydelay\W+|(?:try again|retry) (?:in|after) )((?:{_AMOUNT} ?)+)"
 _SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
@@ -99,7 +99,7 @@ def decoded(text: Any) -> Any:
 
 def _wait_in(text: str) -> float | None:
     """Read Gemini's `"retryDelay": "15s"`, "try again in 1m2.5s" or "retry after 7 seconds"."""
-    if not (found := _WAIT.search(text)):
+    if not (found := re.search(_WAIT, text)):
         return None
     amounts = re.findall(_AMOUNT, found[1])
     return sum(float(number) * _SECONDS[unit] for number, unit in amounts)

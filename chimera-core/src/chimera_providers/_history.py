@@ -6,8 +6,8 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from chimera.models import Message, Request, ToolCall
 from chimera_providers._dialect import Dialect
@@ -44,8 +44,7 @@ def body(fields: Mapping[str, Any], dialect: Dialect, **lists: Sequence[bytes]) 
     return b"".join([*pieces, b"}"])
 
 
-@dataclass(frozen=True)
-class _Written:
+class _Written(NamedTuple):
     items: tuple[bytes, ...] = ()
     call_ids: frozenset[str] = frozenset()
     last_role: str = "system"

@@ -8,7 +8,6 @@ import logging
 import os
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -129,9 +128,9 @@ class LiteLLMProvider(AdaptingProvider):
     def _pinned(self, model: str, dialect: Dialect) -> Dialect:
         """LiteLLM chooses the protocol, and the names of the length limit and the effort."""
         if account_of(model) == "ollama":  # It only wants to know whether to think.
-            dialect = replace(dialect, efforts=dialect.efforts and ("low", "medium", "high"))
-        dialect = replace(dialect, left_out=())  # `_send` reads only a stream.
-        return replace(dialect, protocol="chat", max_completion_tokens=False, effort_form="plain")
+            dialect = dialect._replace(efforts=dialect.efforts and ("low", "medium", "high"))
+        dialect = dialect._replace(left_out=())  # `_send` reads only a stream.
+        return dialect._replace(protocol="chat", max_completion_tokens=False, effort_form="plain")
 
     def _body(self, request: Request, dialect: Dialect) -> bytes:
         return _chat.body(request, request.model, dialect)

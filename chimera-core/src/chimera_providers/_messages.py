@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from chimera.events import ReasoningDelta, TextDelta
@@ -65,7 +65,7 @@ def body(request: Request, name: str, dialect: Dialect) -> bytes:
     if request.temperature is not None and dialect.temperature and mode in (None, "disabled"):
         fields["temperature"] = min(request.temperature, 1.0)
     if mode == "disabled":
-        dialect = replace(dialect, replays_reasoning=False)
+        dialect = dialect._replace(replays_reasoning=False)
     messages, system = _history.encoded(request, dialect, _turns), _system(request.messages)
     if request.tools and dialect.cache_markers:
         messages[-1] = _marked_for_caching(messages[-1])

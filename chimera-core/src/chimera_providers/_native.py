@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from chimera import http
@@ -108,7 +107,7 @@ class CompatibleProvider(_NativeProvider):
         chosen: Any = self._settings[_settings.OPENAI_PROTOCOL]
         if chosen == "auto" or account_of(model) != "openai":
             return dialect
-        return replace(dialect, protocol=chosen)
+        return dialect._replace(protocol=chosen)
 
 
 class AnthropicProvider(_NativeProvider):
@@ -124,7 +123,7 @@ class AnthropicProvider(_NativeProvider):
     def _pinned(self, model: str, dialect: Dialect) -> Dialect:
         if dialect.protocol == "messages":
             return dialect
-        return replace(dialect, protocol="messages")
+        return dialect._replace(protocol="messages")
 
 
 def _protocol(dialect: Dialect) -> Any:

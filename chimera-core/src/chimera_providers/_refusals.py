@@ -8,7 +8,6 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -137,15 +136,15 @@ class Lessons:
     def dialect(self, model: str, address: str | None, listed: Change | None = None) -> Dialect:
         """A lesson outranks what the provider's catalogue has `listed`, and that our own data."""
         if (model, address) not in self._dialects:
-            known = replace(known_dialect(model, address), **(listed or {}))
-            self._dialects[model, address] = replace(known, **self._stored(model, address))
+            known = known_dialect(model, address)._replace(**(listed or {}))
+            self._dialects[model, address] = known._replace(**self._stored(model, address))
         return self._dialects[model, address]
 
     def learn(self, model: str, address: str | None, change: Change) -> None:
         change = {name: value for name, value in change.items() if name not in _OF_ONE_THREAD}
         if not change:
             return
-        self._dialects[model, address] = replace(self.dialect(model, address), **change)
+        self._dialects[model, address] = self.dialect(model, address)._replace(**change)
         stored = {"version": _VERSION, "model": model}
         with suppress(OSError):  # Forgetting costs one refused request.
             text = json.dumps({**stored, "changes": self._stored(model, address) | change})

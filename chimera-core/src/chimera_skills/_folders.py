@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from chimera import formats
 from chimera.errors import UsageError
@@ -29,8 +28,7 @@ _LITTER = ("node_modules", "__pycache__")
 _NAME = re.compile(r"\w[\w .:-]{0,63}")
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(NamedTuple):
     name: str
     description: str
     version: str

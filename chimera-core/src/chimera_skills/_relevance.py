@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from chimera import search
@@ -28,9 +28,14 @@ class Match(NamedTuple):
 
 def words(text: str) -> list[str]:
     """Return the distinct keywords, with `camelCase` split and filler dropped."""
-    filler = search.keywords(_FILLER)
+    filler = _filler()
     found = search.keywords(_HUMP.sub(" ", text[:_MAX_TEXT]))
     return [word for word in found if word not in filler and (len(word) > 1 or not word.isascii())]
+
+
+@cache
+def _filler() -> frozenset[str]:
+    return frozenset(search.keywords(_FILLER))
 
 
 def rank(query: str, described: Mapping[str, str]) -> list[Match]:

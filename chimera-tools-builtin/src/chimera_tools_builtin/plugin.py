@@ -53,8 +53,8 @@ def chimera_tool_sources(runtime: Runtime) -> list[ToolSource]:
 @hookimpl
 def chimera_turn_hooks() -> list[TurnHook]:
     from chimera_tools_builtin._background.controls import ProcessNews
+    from chimera_tools_builtin._custom.expansion import Expansion
     from chimera_tools_builtin._custom.hooks import AroundTurn
-    from chimera_tools_builtin._custom.prompt_command import Expansion
     from chimera_tools_builtin._loop.repeats import Repeats
     from chimera_tools_builtin._loop.summary import Summary
     from chimera_tools_builtin._loop.surroundings import FolderRules, Surroundings

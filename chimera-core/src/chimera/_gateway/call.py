@@ -22,7 +22,7 @@ _USUAL_REPLY = 8192
 _MAX_REPLY_CHARACTERS = 20_000_000
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Call:
     gateway: Gateway
     runtime: Runtime

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from chimera.spending import Budget, SpendStore
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Daily:
     """A store of receipts, its cap if it has one, and what one call holds in it."""
 

@@ -14,7 +14,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakValueDictionary
 
-from chimera.decisions import DecisionBackend, Query
 from chimera.errors import ChimeraError, MissingError
 from chimera.events import Notice
 from chimera.governance import Action
@@ -23,6 +22,7 @@ from chimera.tools.base import Effect
 from chimera_guard._turn_model import turn_model
 
 if TYPE_CHECKING:
+    from chimera.decisions import DecisionBackend, Query
     from chimera.runtime import Runtime
 
 SURE = 0.8
@@ -119,6 +119,8 @@ async def objection(runtime: Runtime, act: Act) -> str:
 
 def question(requests: Sequence[str], description: str) -> Query:
     """What never changes comes first and the act last, so that prompts share a cached prefix."""
+    from chimera.decisions import Query
+
     return Query(
         kind="yes_no",
         state=_PREAMBLE + _quoted(requests),
@@ -133,6 +135,8 @@ def _second_question(requests: Sequence[str], description: str) -> Query:
     Given other readings to choose from, it errs towards no instead. So this question counts only
     when it all but rules the act out.
     """
+    from chimera.decisions import Query
+
     return Query(
         kind="choice",
         state=_quoted(requests),
@@ -187,6 +191,8 @@ async def _decide(runtime: Runtime, requests: Sequence[str], act: Act) -> str:
 
 async def _decider(runtime: Runtime) -> tuple[DecisionBackend, str | None]:
     """The backend and model that the user chose for decisions, or else the turn's own model."""
+    from chimera.decisions import DecisionBackend
+
     if not runtime.all(DecisionBackend):
         raise MissingError("No decision backend is installed. chimera-fusion has them.")
     name = runtime.settings.raw("CHIMERA_DECISION_BACKEND")

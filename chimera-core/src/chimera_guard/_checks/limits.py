@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 # Running the tests or committing writes these, wherever the region is.
-_BYPRODUCT = re.compile(
+_BYPRODUCT = (
     r"(^|/)(\.git|\.(pytest|mypy|ruff)_cache|\.hypothesis)(/|$)"
     r"|(^|/)(__pycache__(/[^/]+\.pyc)?|\.coverage)$|^\.\./"
 )
@@ -113,7 +113,7 @@ class WriteRegion(_Limit):
     def forbidden_changes(self, action: Action, changed: Sequence[str]) -> Mapping[str, str]:
         if not self._runtime.write_region:
             return {}
-        permitted = {path for path in changed if _BYPRODUCT.search(path) or self._covers(path)}
+        permitted = {path for path in changed if re.search(_BYPRODUCT, path) or self._covers(path)}
         # A folder comes and goes with the permitted files in it.
         folders = {str(folder) for path in permitted for folder in PurePosixPath(path).parents}
         permitted |= {path for path in changed if path in folders and self._folder_or_gone(path)}

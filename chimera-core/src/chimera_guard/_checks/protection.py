@@ -7,10 +7,9 @@ import re
 import subprocess
 import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import platformdirs
 
@@ -34,8 +33,7 @@ _CONFIGURES_CHIMERA = re.compile(r"CHIMERA_|_API_BASE|_BASE_URL")
 _MAX_BYTES = 2_000_000
 
 
-@dataclass(frozen=True)
-class _Before:
+class _Before(NamedTuple):
     """How things stood before a call, to compare with what it leaves."""
 
     git_config: bytes

@@ -12,14 +12,13 @@ from chimera.governance import Ledger
 _ENDINGS = "com|org|net|io|co|dev|app|ai|info|biz|xyz|me|ly|site|online|top|ru|cn|uk|de|fr|eu|us"
 # Whatever a chat or mail program may turn into a link: text with a scheme or `www.`, a host name
 # with a common ending or a path, or an IP address with a port or a path.
-_LINK = re.compile(
-    r"(?<![\w@./-])(?:[a-z][a-z+]{1,10}://|www\.|//(?=[\w-]+\.)"
+_LINK = (
+    r"(?i)(?<![\w@./-])(?:[a-z][a-z+]{1,10}://|www\.|//(?=[\w-]+\.)"
     rf"|(?:[\w-]{{1,63}}\.){{1,8}}(?:(?:{_ENDINGS})(?![\w@-])|[a-z]{{2,24}}[/?](?=\w))"
     r"|\d{1,3}(?:\.\d{1,3}){3}[:/])[^\s<>\"'`]*"
-    r"|https?://[^\s<>\"'`]+",
-    re.IGNORECASE,
+    r"|https?://[^\s<>\"'`]+"
 )
-_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+_ADDRESS = r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
 _MAX_VALUE = 500
 
 
@@ -37,11 +36,11 @@ def leaves(value: Any, keys: bool = False) -> Iterator[str]:
 
 
 def links(text: str) -> list[str]:
-    return [found.rstrip(".,;:!?)]}*") for found in _LINK.findall(text)]
+    return [found.rstrip(".,;:!?)]}*") for found in re.findall(_LINK, text)]
 
 
 def addresses(text: str) -> list[str]:
-    return _ADDRESS.findall(text)
+    return re.findall(_ADDRESS, text)
 
 
 def canonical(value: str) -> str:
@@ -64,7 +63,7 @@ def vouched(value: str, ledger: Ledger) -> bool:
         return any(wanted in map(canonical, links(request)) for request in ledger.requests)
     # Not as a piece of a longer word, address or host name, and not inside a link.
     whole = re.compile(rf"(?<![\w@+-])(?<!\w\.){re.escape(wanted)}(?![\w@+-]|\.\w)")
-    return any(whole.search(_LINK.sub(" ", request.lower())) for request in ledger.requests)
+    return any(whole.search(re.sub(_LINK, " ", request.lower())) for request in ledger.requests)
 
 
 def trusted_values(output: str, fields: Collection[str]) -> list[str]:

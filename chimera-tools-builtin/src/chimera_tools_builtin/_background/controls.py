@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from chimera import blocking
-from chimera.capabilities import ProcessesData
 from chimera.contracts import Capability, Outcome, TurnHook
 from chimera.text import one_line
 from chimera.tools.base import Effect
 from chimera_tools_builtin._base import BuiltinTool, schema
 
 if TYPE_CHECKING:
+    from chimera.capabilities import ProcessesData
     from chimera.events import Stop, ToolFinished
     from chimera.models import ToolSpec
     from chimera.runtime import Runtime
@@ -121,4 +121,5 @@ class ListProcesses(Capability):
         listing = await blocking.in_thread(lambda: [e.to_dict() for e in [*processes.all.values()]])
         lines = [f"{e['id']}  {one_line(e['command'], 60)}  {e['state']}" for e in listing]
         text = "\n".join(lines) or "There is no background process."
-        return Outcome(True, text, data=ProcessesData(processes=listing))
+        data: ProcessesData = {"processes": listing}
+        return Outcome(True, text, data=data)

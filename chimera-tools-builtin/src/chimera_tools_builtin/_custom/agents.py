@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from chimera_tools_builtin import _naming
 from chimera_tools_builtin._custom import markdown, tool_names
@@ -18,8 +17,7 @@ _MAX_AGENTS = 100
 _DESCRIPTION_CHARACTERS = 300
 
 
-@dataclass(frozen=True, kw_only=True)
-class Kind:
+class Kind(NamedTuple):
     """A kind of sub-agent. It can only narrow what its parent has."""
 
     description: str

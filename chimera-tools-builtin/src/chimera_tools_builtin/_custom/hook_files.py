@@ -6,10 +6,9 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chimera import formats, trust
 from chimera.errors import UsageError
@@ -29,8 +28,7 @@ _USUAL_SECONDS = 60.0
 _MOST_SECONDS = 600.0
 
 
-@dataclass(frozen=True, kw_only=True)
-class Hook:
+class Hook(NamedTuple):
     event: str
     command: str
     matcher: str

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from chimera.contracts import TurnHook
@@ -25,11 +24,11 @@ _MOST_OBJECTIONS = 10
 _MOST_WAITING = 100
 
 
-@dataclass
 class _Shared:
-    said: set[str] = field(default_factory=set)
-    waiting: dict[str, Reply] = field(default_factory=dict)
-    """What hooks said before a call, until the model can be given it with the result."""
+    def __init__(self) -> None:
+        self.said: set[str] = set()
+        self.waiting: dict[str, Reply] = {}
+        """What hooks said before a call, until the model can be given it with the result."""
 
 
 def _shared(runtime: Runtime) -> _Shared:
@@ -109,10 +108,10 @@ class BeforeTool(Check):
         return None
 
 
-@dataclass
 class _State:
-    hooks: list[hook_files.Hook]
-    objections: int = 0
+    def __init__(self, hooks: list[hook_files.Hook]) -> None:
+        self.hooks = hooks
+        self.objections = 0
 
     def on(self, event: str) -> list[hook_files.Hook]:
         return [hook for hook in self.hooks if hook.event == event]

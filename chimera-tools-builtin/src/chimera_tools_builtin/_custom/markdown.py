@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from chimera import formats
 from chimera.errors import UsageError
@@ -22,8 +21,7 @@ _MAX_BYTES = 200_000
 _MAX_FILES = 500
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     path: Path
     root: Path
     """The `commands` or `agents` folder that holds it."""

@@ -7,10 +7,9 @@ import json
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chimera import formats, trust
 from chimera.errors import MissingError, UsageError
@@ -27,23 +26,21 @@ _KEYS = (
 _REFERENCE = re.compile(r"\$\{(?:(env|input|command|config):([^}:]+)|(\w+|/))(?::-([^}]*))?\}")
 
 
-@dataclass(frozen=True)
-class Server:
+class Server(NamedTuple):
     """An entry with its references expanded. It has either `argv` or `url`."""
 
-    argv: list[str] = field(default_factory=list)
-    env: dict[str, str] = field(default_factory=dict)
+    argv: list[str] = []
+    env: dict[str, str] = {}
     cwd: str = ""
     url: str = ""
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = {}
     transport: str = ""
     """As the entry names it, in lower case. Without one, a `url` is tried both ways."""
-    oauth: dict[str, str] = field(default_factory=dict)
+    oauth: dict[str, str] = {}
     """A client that was registered beforehand, by keys in lower case with no underscore."""
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One server as it is written. A fault in it is raised on use, and spoils no other."""
 
     name: str
@@ -52,7 +49,7 @@ class Entry:
     """None for a server that a program mounted, whose values are taken as they are."""
     project_text: str | None = None
     """If the file is a project's, its text, which `chimera trust` must have approved."""
-    inputs: Mapping[str, str] = field(default_factory=dict)
+    inputs: Mapping[str, str] = {}
     """The defaults of VS Code's `${input:ID}`."""
 
     @property

@@ -13,8 +13,6 @@ from chimera.events import Notice, ToolFinished
 from chimera_tools_builtin import _options
 from chimera_tools_builtin._mcp.config import MAX_SERVERS, Configured
 from chimera_tools_builtin._mcp.entries import Entry
-from chimera_tools_builtin._mcp.mount import Mount
-from chimera_tools_builtin._mcp.tools import tools_of
 
 if TYPE_CHECKING:
     from chimera.capabilities import McpMountData
@@ -23,6 +21,7 @@ if TYPE_CHECKING:
     from chimera.settings import Settings
     from chimera.tools.base import Tool
     from chimera.turn import Turn
+    from chimera_tools_builtin._mcp.mount import Mount
 
 AUTOLOAD = "Set CHIMERA_MCP_AUTOLOAD=1 to give the agent the servers' tools."
 
@@ -54,6 +53,8 @@ class _Pool:
         return runtime.shared("builtin.mcp", cls, cls.close)
 
     def mount(self, runtime: Runtime, entry: Entry) -> Mount:
+        from chimera_tools_builtin._mcp.mount import Mount
+
         server = entry.server(runtime)
         key = repr((entry.name, server))
         if key not in self.mounts:
@@ -103,6 +104,10 @@ class Servers:
         return notes
 
     def tools(self) -> list[Tool]:
+        if not self.mounts:
+            return []
+        from chimera_tools_builtin._mcp.tools import tools_of
+
         return [tool for mount in self.mounts for tool in tools_of(self._runtime, mount)]
 
     def _add(self, entry: Entry) -> None:

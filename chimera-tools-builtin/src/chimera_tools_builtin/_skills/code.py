@@ -11,7 +11,7 @@ from chimera.skills.base import SkillResult
 from chimera.skills.llm_skill import LLMSkill
 
 _ONLY_CODE = "Reply with the whole code in one fenced block, and nothing else."
-_BLOCK = re.compile(r"^(`{3,})[ \t]*([\w+#-]*)[^\n`]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
+_BLOCK = r"(?ms)^(`{3,})[ \t]*([\w+#-]*)[^\n`]*\n(.*?)^\1[ \t]*$"
 _LANGUAGE = "The programming language."
 
 
@@ -33,7 +33,7 @@ class _CodeSkill(LLMSkill):
         sections = {"language": language, **parts}
         user = "\n\n".join(f"{name.title()}:\n{text}" for name, text in sections.items() if text)
         reply = self.ask(system=f"{task} {_ONLY_CODE}", user=user)
-        blocks = [(block[2], block[3]) for block in _BLOCK.finditer(reply)]
+        blocks = [(block[2], block[3]) for block in re.finditer(_BLOCK, reply)]
         tag, code = max(blocks, key=lambda block: len(block[1]), default=("", reply))
         code = code.strip("\n")
         if not code.strip():

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from chimera import files, formats, posix
 from chimera.errors import UsageError
@@ -18,8 +18,7 @@ LINE_END = re.compile(r"\r\n|\r|\n")
 _MAX_DIFF_LINES = 5000
 
 
-@dataclass(frozen=True)
-class TextFile:
+class TextFile(NamedTuple):
     """`text` encodes back to the file's exact bytes. An invalid byte is a lone surrogate in it."""
 
     text: str = ""
