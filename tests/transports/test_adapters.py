@@ -1,13 +1,17 @@
 """What is particular to one platform, and what all do when theirs is away."""
 
 import asyncio
+import os
 import subprocess
 import sys
 
 import pytest
 
 from chat_platforms import ALL, Discord, Signal, Slack, Telegram, WhatsApp
+from chimera.runtime import Runtime
+from chimera.settings import Settings
 from chimera.testing.conformance import RecordingInbox, until
+from chimera.tools.base import Tool
 from chimera.transports import Attachment, Transport, TransportError, WebRequest
 
 
@@ -269,3 +273,16 @@ async def test_discord_warns_while_it_tries_to_resume(listen):
     await discord.stop()
     assert "reconnect" in (await until(lambda: inbox.warnings))[0]
     assert not inbox.listening.done()
+
+
+@pytest.mark.parametrize("platform", ["discord", "signal", "slack", "telegram", "whatsapp"])
+async def test_its_own_settings_alone_give_the_agent_send_message(platform, workspace):
+    async with Runtime() as runtime:
+        assert "send_message" not in runtime.all(Tool)
+        transport = runtime.one(Transport, platform)
+        assert transport.missing(receiving=False)
+    values = {"NUMBER": "+15550100", "URL": "http://127.0.0.1:9"}
+    given = {s.name: values.get(s.name.rpartition("_")[2], "123") for s in transport.to_send}
+    async with Runtime(Settings({**os.environ, **given})) as runtime:
+        tool = runtime.one(Tool, "send_message")
+    assert tool.parameters["properties"]["platform"]["enum"] == [platform]
