@@ -131,7 +131,7 @@ class _Values:
         self._given: Mapping[str, Any] = entry.given
         self._settings = runtime.settings
         self._project = runtime.project
-        self._user = runtime.settings.environ.get("HOME") or str(Path.home())
+        self._user = str(runtime.settings.user_folder)
         self._base = runtime.settings.cwd
         if entry.file is None or entry.project_text is not None:
             self._base = runtime.project
