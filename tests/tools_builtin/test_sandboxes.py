@@ -5,15 +5,26 @@ import shlex
 import socket
 import subprocess
 import sys
+import tempfile
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
 from chimera import shell
 from chimera_tools_builtin._sandboxes.landlock import Landlock
+from chimera_workspace._shell import restore
 from shell_processes import SLEEPER, is_running, wait_until
 
 ALONE = "landlock alone"
 GIT = "git -c user.name=Test -c user.email=test@example.com"
+
+
+@pytest.fixture(autouse=True)
+def _undone_versions_go_with_the_tests(monkeypatch, tmp_path_factory):
+    """Chimera keeps what it undid in the temporary folder, for the person to look at."""
+    mkdtemp = partial(tempfile.mkdtemp, dir=tmp_path_factory.getbasetemp())
+    monkeypatch.setattr(restore, "tempfile", SimpleNamespace(mkdtemp=mkdtemp))
 
 
 @pytest.fixture(params=["bubblewrap", "landlock", ALONE])
