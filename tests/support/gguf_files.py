@@ -6,11 +6,14 @@ from pathlib import Path
 import gguf
 import numpy as np
 
+# For each type of checkpoint, llama.cpp's name for the way it splits text into words.
+SPLITTERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
+
 
 def convert(folder: Path, target: Path) -> None:
     """Write a Llama-style checkpoint of bfloat16 weights as GGUF, in 8 bits."""
     config = json.loads((folder / "config.json").read_text())
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
@@ -22,7 +25,7 @@ def convert(folder: Path, target: Path) -> None:
     _add_tokenizer(writer, folder, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    for name, values in _tensors(folder / "model.safetensors"):
+    for name, values in _tensors(folder):
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             # llama.cpp rotates neighbouring rows, where the checkpoint rotates a head's halves.
             halves = values.reshape(-1, 2, head_size // 2, values.shape[1])
@@ -41,28 +44,34 @@ def convert(folder: Path, target: Path) -> None:
 
 def _add_tokenizer(writer, folder, config):
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
-    vocabulary, special = tokenizer["model"]["vocab"], {t["id"] for t in tokenizer["added_tokens"]}
+    special = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    vocabulary = tokenizer["model"]["vocab"] | special
     kinds = [gguf.TokenType.NORMAL] * len(vocabulary)
-    for id in special:
+    for id in special.values():
         kinds[id] = gguf.TokenType.CONTROL
+    merges = tokenizer["model"]["merges"]
+    if isinstance(merges[0], list):
+        merges = [" ".join(pair) for pair in merges]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(SPLITTERS[config["model_type"]])
     writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
     writer.add_token_types(kinds)
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_token_merges(merges)
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
     settings = json.loads((folder / "tokenizer_config.json").read_text())
-    writer.add_chat_template(settings["chat_template"])
+    if "chat_template" in settings:
+        writer.add_chat_template(settings["chat_template"])
 
 
-def _tensors(path):
-    content = path.read_bytes()
-    start = 8 + int.from_bytes(content[:8], "little")
-    header = json.loads(content[8:start])
-    header.pop("__metadata__", None)
-    for name, entry in header.items():
-        begin, end = entry["data_offsets"]
-        halves = np.frombuffer(content[start + begin : start + end], np.uint16)
-        yield name, (halves.astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
+def _tensors(folder):
+    for path in sorted(folder.glob("model*.safetensors")):
+        content = np.memmap(path, mode="r")
+        start = 8 + int.from_bytes(content[:8], "little")
+        header = json.loads(bytes(content[8:start]))
+        header.pop("__metadata__", None)
+        for name, entry in header.items():
+            begin, end = entry["data_offsets"]
+            halves = np.frombuffer(content[start + begin : start + end], np.uint16)
+            yield name, (halves.astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
