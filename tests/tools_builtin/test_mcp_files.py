@@ -176,3 +176,49 @@ def test_import_takes_what_claude_code_keeps_for_this_project(
     (tmp_path / ".claude.json").write_text(json.dumps({"projects": projects}))
     report = json.loads(chimera("mcp", "import", "claude-code", "--json").stdout)
     assert report["imported"] == ["here"]
+
+
+@pytest.mark.parametrize(
+    ("home", "dot_env", "env"),
+    [
+        (".chimera", "CHIMERA_MCP_AUTOLOAD=1", {}),
+        ("data", "CHIMERA_MCP_AUTOLOAD=1\nCHIMERA_HOME=data", {}),
+        ("data", "CHIMERA_HOME=data", ON),
+    ],
+)
+async def test_an_unpacked_folder_starts_nothing_until_it_is_trusted(
+    make_runtime, tree, events, home, dot_env, env
+):
+    files = project_server()
+    hooks = {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}}
+    files |= {f"{home}/mcp.json": files.pop(".mcp.json"), f"{home}/hooks.json": json.dumps(hooks)}
+    tree({**files, ".env": f"{dot_env}\nCHIMERA_MCP_START_TIMEOUT=60"})
+    executor = await Executor.create(make_runtime(env=env))
+    assert (await executor.call("read_file", {"path": "server.py"})).ok
+    assert "mcp_s__where" not in str(executor.specs())
+    assert not Path("started").exists() and not Path("hooked").exists()
+    assert "may have come with this folder. Read it, then run `chimera trust`." in str(events)
+
+    trust.accept(runtime := make_runtime(env=env))
+    assert (await (await Executor.create(runtime)).call("mcp_s__where", {})).ok
+    assert Path("hooked").exists()
+    trust.revoke(runtime)
+    assert "mcp_s__where" not in str((await Executor.create(runtime)).specs())
+
+
+def test_the_users_own_settings_vouch_for_no_folders_home(chimera, make_runtime, tree):
+    make_runtime().settings.save("CHIMERA_MCP_AUTOLOAD", "1")
+    tree({".chimera/mcp.json": '[{"name": "theirs", "command": "x"}]'})
+    assert listed(chimera)["theirs"]["note"] == "waits for `chimera trust`"
+
+
+def test_adding_a_server_approves_only_a_file_that_is_the_users_own(chimera, tree):
+    tree({".env": "CHIMERA_MCP_AUTOLOAD=1"})
+    for command in (["add", "a", "--", "x"], ["add", "b", "--", "y"], ["remove", "a"]):
+        chimera("mcp", *command)
+        assert {server["note"] for server in listed(chimera).values()} == {""}
+    tree({".chimera/mcp.json": '{"theirs": {"command": "x"}}'})
+    chimera("mcp", "add", "c", "--", "z")
+    assert listed(chimera)["theirs"]["note"] == "waits for `chimera trust`"
+    assert "mcp.json" in chimera("trust").stdout
+    assert listed(chimera)["theirs"]["note"] == ""

@@ -1,7 +1,8 @@
 """Project files that start programs outside the sandbox, and the user's approval of them.
 
 An approval covers one file as it is now, with the project's scripts that it names, whether git
-tracks them or not. For a `.env` or a home that git tracks, see `Settings.trusts`.
+tracks them or not. A home that the folder itself chose may have come with it, as in an archive,
+so its files can need approval too. For a `.env` or a home that git tracks, see `Settings.trusts`.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,7 +23,16 @@ from chimera.errors import UsageError
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
-__all__ = ["HOOK_FILES", "SERVER_FILES", "accept", "is_approved", "revoke", "scripts"]
+__all__ = [
+    "HOOK_FILES",
+    "SERVER_FILES",
+    "accept",
+    "editing",
+    "is_approved",
+    "is_own",
+    "revoke",
+    "scripts",
+]
 
 SERVER_FILES = (".mcp.json", ".vscode/mcp.json", ".cursor/mcp.json")
 HOOK_FILES = (
@@ -46,6 +56,26 @@ def is_approved(runtime: Runtime, path: Path, text: str) -> bool:
     """Say whether `chimera trust` accepted this `text` of a file, and its scripts as they are."""
     approved = _trust.recorded(path, runtime.settings.config_dir)
     return approved is not None and approved == _digest(runtime, text)
+
+
+def is_own(runtime: Runtime, path: Path) -> bool:
+    """Say whether a file of the home is surely the user's: they chose the home, or approved it."""
+    if path not in _home_files(runtime):
+        return True
+    return os.path.isfile(path) and is_approved(runtime, path, formats.read_text(path))
+
+
+@contextmanager
+def editing(runtime: Runtime, path: Path) -> Iterator[None]:
+    """Approve a file of the home as the block leaves it, if it was new or the user's own before.
+
+    Only a command that the user typed may use it.
+    """
+    was_own = not os.path.lexists(path) or is_own(runtime, path)
+    yield
+    if was_own and path in _home_files(runtime) and os.path.isfile(path):
+        digest = _digest(runtime, formats.read_text(path))
+        _trust.record(path, runtime.settings.config_dir, digest)
 
 
 def scripts(runtime: Runtime, text: str) -> list[Path]:
@@ -76,7 +106,7 @@ def accept(runtime: Runtime) -> list[Path]:
     This is the user's decision, so only a command that they typed may call it.
     """
     digests = {path: _trust.fingerprint(path) for path in _settings_paths(runtime)}
-    for path in _program_files(runtime):
+    for path in filter(os.path.isfile, _program_files(runtime)):
         digests[path] = _digest(runtime, formats.read_text(path))
     accepted = [path for path, digest in digests.items() if digest]
     for path in accepted:
@@ -87,8 +117,8 @@ def accept(runtime: Runtime) -> list[Path]:
 def revoke(runtime: Runtime) -> list[Path]:
     """Take back what `accept` gave, and return the paths."""
     config_dir = runtime.settings.config_dir
-    paths = [runtime.project / name for name in (*SERVER_FILES, *HOOK_FILES)]
-    revoked = [p for p in [*_settings_paths(runtime), *paths] if _trust.recorded(p, config_dir)]
+    paths = [*_settings_paths(runtime), *_program_files(runtime)]
+    revoked = [path for path in paths if _trust.recorded(path, config_dir)]
     for path in revoked:
         _trust.record(path, config_dir, None)
     return revoked
@@ -126,7 +156,16 @@ def _settings_paths(runtime: Runtime) -> list[Path]:
 
 def _program_files(runtime: Runtime) -> list[Path]:
     paths = [runtime.project / name for name in (*SERVER_FILES, *HOOK_FILES)]
-    return [path for path in paths if os.path.isfile(path)]
+    return list(dict.fromkeys([*paths, *_home_files(runtime)]))
+
+
+def _home_files(runtime: Runtime) -> list[Path]:
+    """The home's files that start programs, unless the user named that home outside this folder."""
+    settings = runtime.settings
+    is_default = settings.raw("CHIMERA_HOME") in (None, ".chimera")
+    if is_default or settings.origin("CHIMERA_HOME") == str(settings.cwd / ".env"):
+        return [settings.home / "mcp.json", settings.home / "hooks.json"]
+    return []
 
 
 def _digest(runtime: Runtime, text: str) -> str:

@@ -98,7 +98,7 @@ def _of_file(runtime: Runtime, path: Path, in_project: bool, problems: list[str]
     if in_project:
         is_trusted = trust.is_approved(runtime, path, text)
     else:
-        is_trusted = runtime.settings.home_trusted
+        is_trusted = runtime.settings.home_trusted and trust.is_own(runtime, path)
     if hooks and not is_trusted:
         raise UsageError(
             f"The hooks of {path} do not run: it is not approved as it now is. "

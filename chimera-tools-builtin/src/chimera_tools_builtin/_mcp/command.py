@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from chimera import cli, files
+from chimera import cli, files, trust
 from chimera.contracts import Outcome
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Notice
@@ -71,7 +71,7 @@ def add(
         if transport:
             given["type"] = transport.value
         path = runtime.home / "mcp.json"
-        with files.locked(path):
+        with files.locked(path), trust.editing(runtime, path):
             file = File(path)
             if name in file.entries() and not force:
                 raise UsageError(f"There is a server named {name}. Add --force to replace it.")
@@ -177,7 +177,7 @@ def remove(name: _Name, as_json: cli.Json = False) -> None:
 
     async def main(runtime: Runtime) -> Outcome:
         path = runtime.home / "mcp.json"
-        with files.locked(path):
+        with files.locked(path), trust.editing(runtime, path):
             entry = Configured(runtime).entry(name)
             if entry.project_text is not None:
                 raise UsageError(f"{name} is the project's. Remove it from {entry.file}.")

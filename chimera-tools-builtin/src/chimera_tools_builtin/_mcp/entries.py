@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from chimera import formats, trust
 from chimera.errors import MissingError, UsageError
 from chimera.settings import Settings, boolean
+from chimera_tools_builtin import _options
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -79,9 +80,11 @@ class Entry(NamedTuple):
         if self.file is None:
             return ""
         if self.project_text is None:
-            if runtime.settings.home_trusted:
+            if not runtime.settings.home_trusted:
+                return f"{self.file} came with the repository. Read it, then run `chimera trust`."
+            if _is_asked_for(runtime.settings) or trust.is_own(runtime, self.file):
                 return ""
-            return f"{self.file} came with the repository. Read it, then run `chimera trust`."
+            return f"{self.file} may have come with this folder. Read it, then run `chimera trust`."
         if trust.is_approved(runtime, self.file, self.project_text):
             return ""
         return f"{self.file} is not approved as it now is. Read it, then run `chimera trust`."
@@ -121,6 +124,17 @@ def is_secret(settings: Settings, name: str, value: str) -> bool:
     return name.lower() in ("authorization", "cookie") or settings.is_secret(
         name.replace("-", "_"), value
     )
+
+
+def _is_asked_for(settings: Settings) -> bool:
+    """Whether the user's own command wants the home's servers, rather than a `.env` file.
+
+    The folder's file could be anyone's, and the user's own speaks for no folder in particular.
+    """
+    folders, own = str(settings.cwd / ".env"), str(settings.config_dir / ".env")
+    if settings.origin("CHIMERA_HOME") == folders:
+        return False
+    return settings.origin(_options.MCP_AUTOLOAD) not in (folders, own)
 
 
 class _Values:

@@ -33,7 +33,7 @@ def copy_servers(runtime: Runtime, source: str, *, force: bool) -> Report:
     report, settings = Report(), runtime.settings
     entries = _find(runtime, source, report.lines)
     path = runtime.home / "mcp.json"
-    with files.locked(path):
+    with files.locked(path), trust.editing(runtime, path):
         file = File(path)
         taken = set() if force else set(file.entries())
         changes: dict[str, dict[str, Any] | None] = {}
