@@ -186,6 +186,30 @@ async def test_an_unchecked_answer_is_marked_whatever_the_model_says(serve, plat
     assert "not checked" not in await platform.ask("Thanks")
 
 
+@pytest.mark.parametrize(
+    "beside", [[], [Attachment(reference="p")]], ids=["alone", "with a picture"]
+)
+async def test_a_follow_up_that_the_model_works_out_itself_is_marked(
+    serve, platform, model, beside
+):
+    await serve(platform, env={"CHIMERA_PLUGINS_DENY": "chimera-provider-local"})
+    platform.files = {"p": PNG, "d": b"item,amount\nrent,1200\nfood,345\n"}
+    model.otherwise = "Rent is 1200 and food is 345."
+    files = [*beside, Attachment(reference="d", name="costs.csv")]
+    await platform.ask("Summarise this.", attachments=files)
+    for question, answer, marked in [
+        ("Und zusammen?", "1545.", True),
+        ("Thanks", "You are welcome.", False),
+        ("Which is dearer?", "The rent.", True),
+        ("When did the Berlin Wall fall?", "In 1989.", False),
+        ("What is a year's rent?", "It comes to 14,400.", True),
+    ]:
+        model.otherwise = answer
+        assert (await platform.ask(question)).count("not checked") == marked, question
+    await platform.ask("/new")
+    assert "not checked" not in await platform.ask("What is a year's rent?")
+
+
 async def test_a_failing_platform_backs_off_and_does_not_stop_the_rest(serve, platform, events):
     errors = [OSError("reset"), TransportError("busy"), TransportError("wait", retry_after=0.3)]
     flaky = Platform("flaky", failures=errors)

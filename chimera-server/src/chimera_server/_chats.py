@@ -88,7 +88,8 @@ class Said:
         )
         if isinstance(result, str):
             return result
-        if _documents.is_unchecked(result, shown=self.data_has_documents):
+        marked = any(report.topic == "unchecked" for report in conversation.turns[-1].reports)
+        if _documents.is_unchecked(result, drew_on_them=self.data_has_documents or marked):
             return f"{reply_of(result)}\n\n{_documents.NOT_CHECKED}"
         return reply_of(result)
 

@@ -81,9 +81,9 @@ class AskDocuments(Tool):
         return "\n\n".join(filter(None, parts))
 
 
-def is_unchecked(turn: TurnFinished, *, shown: bool) -> bool:
-    """Say whether a reply drew on files with no check. `shown`: the model had their text."""
+def is_unchecked(turn: TurnFinished, *, drew_on_them: bool) -> bool:
+    """Say whether a reply drew on files with no check, by the tool or else without it."""
     answers = [call.output for call in turn.calls if call.ok and call.tool == AskDocuments.name]
     if not answers:
-        return shown
+        return drew_on_them
     return any(NOT_CHECKED in answer for answer in answers)

@@ -65,7 +65,8 @@ class _Reading:
             return Said(text, documents=documents)
         if documents:
             read = await blocking.in_thread(lambda: _attachments.text_of(runtime, documents))
-            self._data.append(read)
+            # The same ending as a verified question has, by which follow-ups are recognised.
+            self._data.append(f"{read}\n[Attached: {', '.join(path.name for path in documents)}]")
         return Said(text, images, data="\n\n".join(self._data), data_has_documents=bool(documents))
 
     def _usual_request(self) -> str:

@@ -55,6 +55,7 @@ def chimera_turn_hooks() -> list[TurnHook]:
     from chimera_tools_builtin._background.controls import ProcessNews
     from chimera_tools_builtin._custom.expansion import Expansion
     from chimera_tools_builtin._custom.hooks import AroundTurn
+    from chimera_tools_builtin._loop.follow_ups import FollowUps
     from chimera_tools_builtin._loop.repeats import Repeats
     from chimera_tools_builtin._loop.summary import Summary
     from chimera_tools_builtin._loop.surroundings import FolderRules, Surroundings
@@ -69,6 +70,7 @@ def chimera_turn_hooks() -> list[TurnHook]:
         Surroundings(),
         FolderRules(),
         ProcessNews(),
+        FollowUps(),
         Repeats(),
         Summary(),
     ]
