@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -222,6 +223,7 @@ def test_cron_add_at(chimera, data):
     [
         ("My time zone is Asia/Tokyo", True),
         ("The user's timezone is Asia/Tokyo.", True),
+        ("I live in Asia/Tokyo", True),
         ("The server's time zone is Asia/Tokyo", False),
     ],
 )
@@ -246,3 +248,22 @@ async def test_the_owner_keeps_what_they_scheduled_as_a_guest(schedule, runtime)
     assert "Dentist" in await _reminders.listing(runtime.derive(chat="fake:bob"))
     await schedule(when="1h", message="Private")
     assert "Private" not in await _reminders.listing(runtime.derive(scope="http:x"))
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])  # Never one date.
+async def test_the_model_is_told_the_persons_own_date(schedule, runtime, model, zone):
+    await runtime.invoke("memory_add", {"text": "My time zone is Asia/Tokyo", "kind": "context"})
+    await runtime.invoke("memory_add", {"text": f"I am in {zone} now."})
+    before = datetime.now(ZoneInfo(zone))
+    await schedule(action="list")
+    either = [f"Today is {t:%A %Y-%m-%d (%Z)}." for t in (before, datetime.now(ZoneInfo(zone)))]
+    assert any(today in model.requests[-1].messages[0].content for today in either)
+    await schedule("bob", action="list")
+    assert not any(today in model.requests[-1].messages[0].content for today in either)
+
+
+async def test_a_zone_counts_in_the_turn_that_remembers_it(runtime, model):
+    model.add(call("remember", fact="The user's time zone is Asia/Tokyo."))
+    model.add(call("schedule", action="add", when="17:00", message="Tea"), "Done.")
+    turn = await (await Conversation.open(runtime, "terminal")).send("I am in Tokyo. Tea at five.")
+    assert "T17:00+09:00" in turn.calls[1].output

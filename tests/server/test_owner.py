@@ -7,6 +7,7 @@ import pytest
 
 from chimera.conversation import Conversation, newest_thread
 from chimera.errors import UsageError
+from chimera.events import TurnFinished
 from chimera.executor import Executor
 from chimera.governance import Ledger
 from chimera.prompts import gather_context
@@ -127,6 +128,25 @@ async def test_the_owners_chat_keeps_what_it_remembered_earlier(serve, platform,
     assert "Biscuit" in heard and "Short answers" in heard
     assert "Lisbon" in heard and "Porto" not in heard
     assert "Biscuit" in (await runtime.invoke("memory_search", {"query": "dog"})).output
+
+
+async def test_the_owners_chat_brings_its_earlier_history(serve, platform, model):
+    runtime = (await serve(platform, env=ME)).runtime
+
+    async def recalled(view):
+        return (
+            await (await Executor.create(view)).call("recall_history", {"query": "boat"})
+        ).output
+
+    for chat, name in [("fake:ann", "Petrel"), ("fake:bob", "Skua")]:
+        said = TurnFinished(request=f"My boat is the {name}", text="Noted.")
+        await runtime.derive(scope=chat).record(said)
+    assert "Petrel" not in await recalled(runtime)
+    await platform.ask("Hello")
+    await gather_context(runtime.derive(chat="fake:bob"), "A job that delivers to Bob", "turn")
+    assert "Petrel" in await recalled(runtime) and "Skua" not in await recalled(runtime)
+    assert "Petrel" not in await recalled(runtime.derive(scope="fake:ann"))
+    assert "Skua" in await recalled(runtime.derive(scope="fake:bob"))
 
 
 async def test_a_job_for_another_chat_takes_none_of_its_facts(serve, platform):

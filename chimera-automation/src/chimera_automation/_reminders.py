@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import os
-import re
 import time
-import zoneinfo
 from typing import TYPE_CHECKING
 
-from chimera.capabilities import CHAT_STANDING, MEMORY_SEARCH
+from chimera.capabilities import CHAT_STANDING
 from chimera.contracts import Capability
 from chimera.errors import UsageError
-from chimera.governance import Ledger
 from chimera.text import one_line
 from chimera_automation import _cron, _database, _moments, _presence, _runs, _schedule
 from chimera_automation._cron import Asked, CronJob
@@ -22,10 +19,6 @@ if TYPE_CHECKING:
 
 _MOST_JOBS = 100
 _MAX_TEXT = 10_000
-_PROFILE_KINDS = ("name", "preference", "project", "context")
-_OWN_ZONE = re.compile(
-    r"(?i)(?:^|\b(?:my|user'?s?|owner's) )time ?zone\b(?! (?:of|for)\b)|^I(?:'m| am| live) in\b"
-)
 _NO_WORKER = (
     "No worker is running, so nothing starts by itself. Tell the user that it needs "
     "`chimera service install`, `chimera serve` or `chimera worker`, in the same folder."
@@ -46,7 +39,7 @@ async def add(
     if len(message or task) > _MAX_TEXT:
         raise UsageError(f"A message or task holds up to {_MAX_TEXT:,} characters.")
     _presence.require_trust(runtime)
-    zone = _schedule.zone_name(timezone or await _zone_in_profile(runtime))
+    zone = _schedule.zone_name(timezone or runtime.time_zone)
     now = time.time()
     if not _is_cron_line(when):
         when = _moments.schedule_at(when, zone, now)
@@ -139,20 +132,3 @@ async def _owners_chat(runtime: Runtime) -> str:
     if runtime.scope is not None or CHAT_STANDING.name not in runtime.all(Capability):
         return ""
     return (await CHAT_STANDING.invoke(runtime, {})).data["chat"]
-
-
-async def _zone_in_profile(runtime: Runtime) -> str:
-    """Return the time zone that is known as this person's own, such as Europe/Berlin, or ""."""
-    if not runtime.memory or MEMORY_SEARCH.name not in runtime.all(Capability):
-        return ""
-    view = runtime.derive(ledger=Ledger())  # Only a zone's name is taken, which taints nothing.
-    found = await MEMORY_SEARCH.invoke(view, {"query": "time zone timezone tz", "limit": 50})
-    zones = await asyncio.to_thread(zoneinfo.available_timezones)
-    for fact in found.data["facts"]:
-        # What is said in a chat is kept as a plain fact, as is the zone of some server.
-        if fact["trusted"] and (fact["kind"] in _PROFILE_KINDS or _OWN_ZONE.search(fact["text"])):
-            for word in fact["text"].replace("=", " ").replace(":", " ").split():
-                zone = word.strip(".,;()\"'")
-                if zone in zones and ("/" in zone or zone == "UTC"):
-                    return zone
-    return ""

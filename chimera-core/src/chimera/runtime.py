@@ -78,6 +78,8 @@ class Runtime:
         """Whose memory and history apply, such as one chat's. None is the owner's own."""
         self.chat: str | None = None
         """The platform's chat in which this work answers, as PLATFORM:ID."""
+        self.time_zone = ""
+        """The person's own, such as Europe/Berlin, if a context source has found it."""
         self.memory = True
         """False when the user asked that nothing be recalled or remembered."""
         self.steering: deque[str] = deque()

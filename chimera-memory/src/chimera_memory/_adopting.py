@@ -1,4 +1,4 @@
-"""A chat that turns out to be the owner's own brings the facts that it had remembered."""
+"""A chat that turns out to be the owner's own brings its facts and its history."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from chimera import blocking
 from chimera.contracts import Capability
+from chimera_memory import _history
 from chimera_memory._database import scope_of
 from chimera_memory._facts import SCHEMA, Fact, Facts
 from chimera_memory._memory import Memory
@@ -14,20 +15,30 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 
-async def adopt(runtime: Runtime) -> None:
-    """Move the facts of the runtime's chat into the owner's memory, if that chat is theirs."""
-    if not (runtime.memory and runtime.chat and runtime.scope is None and SCHEMA.exists(runtime)):
-        return
-    earlier = runtime.derive(scope=runtime.chat)
-    if not await blocking.in_thread(lambda: Facts(earlier).all()):
+async def adopt(runtime: Runtime, chat: str) -> None:
+    """Move the facts and turns of a chat to the owner, if that chat is theirs."""
+    earlier = runtime.derive(scope=chat)
+    has_facts, has_turns = await blocking.in_thread(lambda: _holdings(earlier))
+    if not (has_facts or has_turns):
         return
     from chimera.capabilities import CHAT_STANDING
 
     # The owner's job may deliver to a group, or to someone else.
     if CHAT_STANDING.name not in runtime.all(Capability):
         return
-    if (await CHAT_STANDING.invoke(runtime, {"chat": runtime.chat})).data["standing"] == "me":
+    if (await CHAT_STANDING.invoke(runtime, {"chat": chat})).data["standing"] != "me":
+        return
+    if has_facts:
         await blocking.in_thread(lambda: _move(earlier, runtime))
+    if has_turns:
+        await blocking.in_thread(lambda: _history.History(runtime).take_over(scope_of(earlier)))
+
+
+def _holdings(chat: Runtime) -> tuple[bool, bool]:
+    """Whether the chat has facts of its own, and whether it has turns."""
+    facts = SCHEMA.exists(chat) and Facts(chat).all()
+    turns = _history.SCHEMA.exists(chat) and _history.History(chat).search("", 1, everywhere=True)
+    return bool(facts), bool(turns)
 
 
 def _move(earlier: Runtime, runtime: Runtime) -> None:

@@ -79,6 +79,17 @@ class History:
         sql = f"SELECT * FROM turns WHERE {where} ORDER BY id DESC LIMIT ?"
         return self._database.query(sql, *equal.values(), limit)
 
+    def take_over(self, scope: str) -> None:
+        """Make another scope's turns part of this history, and index them under it."""
+        with self._database.writing():
+            rows = self._database.query(
+                "UPDATE turns SET scope = ? WHERE scope = ? RETURNING id, message, reply, files",
+                *(self._scope, scope),
+            )
+            for row in rows:
+                texts = [row["message"], row["reply"], *json.loads(row["files"])]
+                self._index.put(row["id"], "\n".join(texts))
+
     def forget_thread(self, thread: str) -> int:
         """Erase a thread's turns. The owner can erase any chat's, and a chat only its own."""
         with self._database.writing():

@@ -10,7 +10,7 @@ from chimera import blocking, search
 from chimera.contracts import Context
 from chimera.events import Report
 from chimera.models import estimate_tokens
-from chimera_memory import _safety, _topics
+from chimera_memory import _safety, _topics, _zone
 from chimera_memory._facts import Fact
 from chimera_memory._memory import Memory
 
@@ -105,7 +105,8 @@ def _contexts(
 
 async def about_the_user(runtime: Runtime) -> list[Context]:
     memory = Memory(runtime)
-    found = await blocking.in_thread(lambda: preamble(memory))
+    found, zone = await blocking.in_thread(lambda: (preamble(memory), _zone.zone_of(memory)))
+    runtime.time_zone = zone
     lines = {fact: f"{fact.kind}: {fact.text}" for fact in found}
     return _contexts(memory, "About the user:", lines, stable=True)
 

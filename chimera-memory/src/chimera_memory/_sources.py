@@ -19,11 +19,15 @@ class Profile(ContextSource):
     async def gather(
         self, runtime: Runtime, request: str, purpose: Literal["turn", "task"]
     ) -> Sequence[Context]:
+        runtime.time_zone = ""
+        if runtime.memory and runtime.chat and runtime.scope is None:
+            from chimera_memory import _adopting
+
+            await _adopting.adopt(runtime, runtime.chat)
         if not (runtime.memory and has_facts(runtime)):
             return []
-        from chimera_memory import _adopting, _recall
+        from chimera_memory import _recall
 
-        await _adopting.adopt(runtime)
         return await _recall.about_the_user(runtime)
 
 

@@ -33,7 +33,7 @@ class Remember(_MemoryTool):
     effects = (Effect.WRITES,)
 
     def run(self, fact: str, personal: bool | None = None) -> str:
-        from chimera_memory import _safety
+        from chimera_memory import _safety, _zone
         from chimera_memory._memory import Memory, place_of
 
         if _safety.is_injection(fact):
@@ -45,6 +45,7 @@ class Remember(_MemoryTool):
             )
         except UsageError as error:
             return f"error: {error}"
+        self._runtime.time_zone = _zone.zone_of(Memory(self._runtime))  # This may have named it.
         # What it replaced is left out: that may be untrusted text, which this output is not.
         note = "" if trusted else " (marked untrusted, since this thread has read outside data)"
         return f"{change.action} #{change.fact.id}{note}"

@@ -38,7 +38,7 @@ class Surroundings(TurnHook):
         if turn.steps or turn.model_info.small:
             return
         runtime = turn.runtime
-        facts = [f"Today is {datetime.now().astimezone():%A %Y-%m-%d (%Z)}."]
+        facts = [f"Today is {_now(runtime):%A %Y-%m-%d (%Z)}."]
         tools = {tool.name for tool in turn.executor.specs()}
         if tools and runtime.scope is None:  # Other people need not learn about this machine.
             facts.append(f"System: {platform.system()}. Workspace: {runtime.workspace}")
@@ -51,6 +51,15 @@ class Surroundings(TurnHook):
         system = turn.messages[0]
         told = "\n".join(filter(None, facts))
         turn.messages[0] = replace(system, content=f"{system.content}\n\n{told}")
+
+
+def _now(runtime: Runtime) -> datetime:
+    """The time on the person's clock, or on this machine's if theirs is not known."""
+    if not runtime.time_zone:
+        return datetime.now().astimezone()
+    from zoneinfo import ZoneInfo
+
+    return datetime.now(ZoneInfo(runtime.time_zone))
 
 
 def _limits(runtime: Runtime) -> str:
