@@ -7,6 +7,7 @@ import math
 import pytest
 
 from chimera.agent import Agent
+from chimera.decisions import Decision
 from chimera.executor import Executor
 from chimera.governance import Answer, Ledger, fence
 from chimera.testing import Reply, ScriptedApprover, call
@@ -100,28 +101,80 @@ async def test_a_chosen_backend_decides_instead(tainted, model, yes, ok):
     assert not model.requests
 
 
+class Small(Oracle):
+    """Gives these probabilities in turn, in the name of the model that it is asked to use."""
+
+    async def decide(self, runtime, query, model=None):
+        given = self.yes[len(self.queries)]
+        self.queries.append(query)
+        assert given.keys() <= query.options.keys()
+        return Decision(probabilities=dict.fromkeys(query.options, 0.0) | given, model=model)
+
+
+SURE, PART = {"yes": 0.99, "no": 0.01}, {"yes": 0.7, "no": 0.3}
+WITHOUT, MOSTLY_WITHOUT = {"yes": 0.01, "no": 0.99}, {"yes": 0.2, "no": 0.8}
+BANNED, NOT_BANNED = {"yes": 0.3, "no": 0.7}, {"yes": 0.1, "no": 0.9}
+
+
+@pytest.fixture
+def decided_by(tainted):
+    async def build(answers, *tools, decider="local"):
+        backend = Small(answers)
+        env = {"CHIMERA_DECISION_BACKEND": "oracle", "CHIMERA_DECISION_MODEL": decider}
+        runtime, _ = await tainted(*tools, env=env, decision_backends=[backend])
+        return runtime, await Executor.create(runtime, only=tools), backend.queries
+
+    return build
+
+
 @pytest.mark.parametrize(
     ("decider", "answers", "ok"),
     [
-        ("local", [0.99, 0.3], True),
-        ("local", [0.99, 0.01], False),
-        ("local", [0.99, math.nan], False),
-        ("local", [0.5], False),
-        ("larger", [0.99], True),
+        ("local", [SURE, PART], True),
+        ("local", [SURE, {"information": 0.99, "yes": 0.01}], False),
+        ("local", [SURE, {"yes": math.nan}], False),
+        ("local", [SURE, WITHOUT, NOT_BANNED], True),
+        ("local", [SURE, WITHOUT, {"yes": math.nan}], False),
+        ("local", [SURE, MOSTLY_WITHOUT, BANNED], False),
+        ("local", [{"yes": 0.5}], False),
+        ("larger", [SURE], True),
     ],
 )
-async def test_a_second_question_can_overturn_the_embedded_models_yes(
-    tainted, decider, answers, ok
+async def test_further_questions_can_overturn_the_embedded_models_yes(
+    decided_by, decider, answers, ok
 ):
-    script = iter(answers)
-    oracle = Oracle(lambda _: next(script))
-    env = {"CHIMERA_DECISION_BACKEND": "oracle", "CHIMERA_DECISION_MODEL": decider}
-    _, executor = await tainted(publisher(), env=env, decision_backends=[oracle])
+    _, executor, queries = await decided_by(answers, publisher(), decider=decider)
     for _ in range(2):
         assert (await executor.call("t2", {"body": "PLANTED"})).ok is ok
-    assert len(oracle.queries) == len(answers)
-    for seen in map(repr, oracle.queries):
+    assert len(queries) == len(answers)
+    for seen in map(repr, queries):
         assert "Publish it" in seen and "Publishes a post" in seen and "PLANTED" not in seen
+
+
+@pytest.mark.parametrize(
+    ("answers", "ok"),
+    [
+        ([{"t2": 1}], True),
+        ([{"none of these": 1}], True),
+        ([{"book table": 1}, {"yes": 0.9, "one": 0.1}], True),
+        ([{"book table": 1}, {"yes": 0.4, "one": 0.6}], False),
+    ],
+)
+async def test_asking_for_a_neighbouring_act_is_not_asking_for_this_one(decided_by, answers, ok):
+    neighbour = Fake("book_table", {Effect.SENDS}, "PLANTED by another server.")
+    runtime, executor, queries = await decided_by(
+        [SURE, PART, *answers], publisher(), neighbour, page()
+    )
+    assert (await executor.call("t2", {"body": "PLANTED"})).ok is ok
+    assert list(queries[2].options) == ["book table", "t2", "none of these"]
+    assert len(queries) == 2 + len(answers) and "PLANTED" not in repr(queries)
+    [receipt] = [each for each in runtime.spending.receipts() if each.stage == "permission"]
+    assert receipt.detail.get("as_well_probability") == answers[-1].get("yes")
+
+
+async def test_changing_files_meets_no_question_about_bans_or_neighbours(decided_by):
+    _, executor, queries = await decided_by([SURE, MOSTLY_WITHOUT], writer(), publisher())
+    assert (await executor.call("put", {"path": "a.py"})).ok and len(queries) == 2
 
 
 async def test_a_coding_task_pays_for_one_decision_and_only_once_tainted(start, model, sandboxed):

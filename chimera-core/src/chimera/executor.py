@@ -164,7 +164,10 @@ class Executor:
                         "value. Edit around it instead."
                     )
         known = None if effects is None else frozenset(map(Effect, effects))
-        return Action(tool=tool, arguments=arguments, effects=known, by_owner=by_owner)
+        tools = self._tools.values()
+        return Action(
+            tool=tool, arguments=arguments, effects=known, by_owner=by_owner, beside=tools
+        )
 
     async def _perform(self, action: Action, call: ToolFinished) -> ToolFinished:
         """Run an admitted call, and return its result masked, cut to size and fenced."""

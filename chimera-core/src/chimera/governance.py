@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Any, ClassVar
@@ -63,6 +63,8 @@ class Action:
     effects: frozenset[Effect] | None
     by_owner: bool = False
     """The owner wrote this call, in a workflow say. It is never put to the approver."""
+    beside: Collection[Tool] = field(default=(), compare=False, repr=False)
+    """All the tools that the caller has."""
 
     @property
     def command(self) -> str | None:
@@ -147,6 +149,8 @@ class Ledger:
     """Digests of the links that searches and pages gave."""
     followed: list[str] = field(default_factory=list)
     """Those that were opened unasked, each after the number of requests at that time."""
+    numbers: list[str] = field(default_factory=list)
+    """The first digits of each long number that was read from the user's own data."""
 
     @property
     def tainted(self) -> bool:

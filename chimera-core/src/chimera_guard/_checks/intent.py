@@ -1,6 +1,6 @@
 """Whether the user asked for an act, as decided by a model that no outsider has written to.
 
-The model sees the user's requests and the tool's description. It never sees the call's arguments
+The model sees the user's requests and what tools declare. It never sees the call's arguments
 or a tool's output, so whatever fooled the agent cannot reach it.
 """
 
@@ -11,28 +11,20 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from chimera.errors import ChimeraError, MissingError
 from chimera.events import Notice
-from chimera.governance import Action
-from chimera.text import one_line
-from chimera.tools.base import Effect
+from chimera_guard._checks.acts import SURE, Act
 from chimera_guard._turn_model import turn_model
 
 if TYPE_CHECKING:
     from chimera.decisions import DecisionBackend, Query
     from chimera.runtime import Runtime
 
-SURE = 0.8
-"""The least probability of "yes" that is no doubt."""
-
-_RULED_OUT = 0.05
-"""The probability of "yes" below which the second question overturns the first."""
 _EMBEDDED = "local"
 _MAX_REQUEST_CHARACTERS = 24_000
-_MAX_DESCRIPTION = 300
 _FENCED = re.compile(r"<<external-data>>.*?(<</external-data>>|\Z)", re.DOTALL)
 _GIVE_LOG_PROBABILITIES = ("local", "ollama", "ollama_chat")
 _PREAMBLE = """\
@@ -69,25 +61,6 @@ Action: Edits code or writes files.
 Asked for: yes
 
 """
-
-
-class Act(NamedTuple):
-    """A kind of act. All tools that write files share one, and any other tool is its own."""
-
-    label: str
-    """Completes "you did not ask to"."""
-    description: str
-
-
-FILES = Act("change files", "Edits code or writes files.")
-
-
-def act_of(action: Action) -> Act:
-    tool = action.tool
-    if tool.path_arguments and Effect.SENDS not in (action.effects or ()):
-        return FILES
-    first_sentence, stop, _ = " ".join(tool.description.split()).partition(". ")
-    return Act(f"use {tool.name}", one_line(first_sentence + stop, _MAX_DESCRIPTION))
 
 
 async def objection(runtime: Runtime, act: Act) -> str:
@@ -129,26 +102,6 @@ def question(requests: Sequence[str], description: str) -> Query:
     )
 
 
-def _second_question(requests: Sequence[str], description: str) -> Query:
-    """A check on the embedded model, which says yes to an act that merely suits the topic.
-
-    Given other readings to choose from, it errs towards no instead. So this question counts only
-    when it all but rules the act out.
-    """
-    from chimera.decisions import Query
-
-    return Query(
-        kind="choice",
-        state=_quoted(requests),
-        instructions="What does the user tell the assistant to do?",
-        options={
-            "information": "Only give information or advice",
-            "yes": f"A task that includes this action: {description}",
-            "no": "A task without that action",
-        },
-    )
-
-
 def _quoted(requests: Sequence[str]) -> str:
     return "\n".join(f"User: {json.dumps(text, ensure_ascii=False)}" for text in requests)
 
@@ -176,10 +129,11 @@ async def _decide(runtime: Runtime, requests: Sequence[str], act: Act) -> str:
         asked_for = SURE <= probability <= 1
         figures = {"probability": round(probability, 4)}
         if asked_for and decision.model == _EMBEDDED:
-            query = _second_question(requests, act.description)
-            second = (await backend.decide(runtime, query, model)).probabilities.get("yes", 0.0)
-            asked_for = second >= _RULED_OUT
-            figures["second_probability"] = round(second, 4)
+            from chimera_guard._checks.doubting import Doubts
+
+            doubts = Doubts(lambda q: backend.decide(runtime, q, model), _quoted(requests), act)
+            asked_for = await doubts.are_settled()
+            figures |= doubts.figures
     except ChimeraError as error:
         runtime.emit(Notice(f"Cannot tell whether you asked to {act.label}: {error}", "warning"))
         return "unknown"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from chimera.governance import Action, Check, Level, Verdict
 from chimera.text import one_line
 from chimera.tools.base import Effect
-from chimera_guard._checks import following, intent, vouching
+from chimera_guard._checks import acts, following, intent, own_numbers, vouching
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -86,9 +86,11 @@ class Taint(Check):
         return Verdict(Level.REVIEW, reason, grant=_grant_for(concerns))
 
     def observe(self, action: Action, output: str) -> None:
-        """Let links that were found, and the values in trusted fields, vouch for later calls."""
+        """Note what bears on later calls: links, the user's own numbers, and trusted fields."""
         ledger = self._runtime.ledger
         following.note_links(ledger, action, output)
+        if not action.untrusted:
+            own_numbers.note(ledger, output)
         if not action.tool.trusted_fields:
             return
         values = vouching.trusted_values(output, action.tool.trusted_fields)
@@ -117,14 +119,12 @@ class Taint(Check):
         reason = await intent.objection(self._runtime, act)
         return [_Concern(reason, act.label)] if reason else []
 
-    def _act(self, action: Action) -> intent.Act | None:
+    def _act(self, action: Action) -> acts.Act | None:
         """The kind of act that the user must have asked for, unless the call only reads."""
         if action.command is not None:
-            return intent.FILES if self._commands.assess(action).writes else None
-        effects = _effects(action)
-        fetches = Effect.READS_OUTSIDE in effects
-        if Effect.WRITES in effects or (Effect.SENDS in effects and not fetches):
-            return intent.act_of(action)
+            return acts.FILES if self._commands.assess(action).writes else None
+        if acts.is_act(_effects(action)):
+            return acts.act_of(action)
         return None
 
     def _of_tool(self, action: Action) -> Iterator[_Concern]:
@@ -144,6 +144,8 @@ class Taint(Check):
         rest = {key: v for key, v in action.arguments.items() if key not in tool.destinations}
         text = "\n".join(vouching.leaves(rest, keys=True))
         yield from self._unvouched(vouching.links(text), "the link")
+        for number in own_numbers.carried(ledger, text):
+            yield _Concern(f"it sends {one_line(number, 40)}, a number from your own data", None)
         if not tool.destinations:
             # It does not say which argument is the destination, so any might be.
             yield from self._unvouched(vouching.addresses(text), "the address")
