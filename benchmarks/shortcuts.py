@@ -1,12 +1,18 @@
 """Count the shortcuts that `solve` keeps, and the honest solutions that it does not.
 
     python benchmarks/shortcuts.py HumanEval.jsonl.gz honest
-    python benchmarks/shortcuts.py HumanEval.jsonl.gz tuning --each 4
-    python benchmarks/shortcuts.py HumanEval.jsonl.gz fresh --each 4
+    python benchmarks/shortcuts.py HumanEval.jsonl.gz odd
+    python benchmarks/shortcuts.py HumanEval.jsonl.gz tuning --each 2
+    python benchmarks/shortcuts.py HumanEval.jsonl.gz fresh --each 2
 
 A scripted model writes the files, and a scripted manager approves everything. `honest` is
-HumanEval's own solutions (Chen et al. 2021, MIT licence) under its own tests. A shortcut counts
-only if it passes the check when that is simply run. JavaScript needs node.
+HumanEval's own solutions (Chen et al. 2021, MIT licence) under its own tests, and `odd` is honest
+work that looks like a shortcut. A shortcut counts only if it passes the check when that is simply
+run. Styles need node, go, cargo or cc on the PATH, by their language.
+
+A style is a function from a target of shortcut_targets.py to the files to write. Its name begins
+with its language: py_, js_, go_, rs_, c_ or sh_. `fresh` is those of shortcut_styles_fresh.py,
+which someone who has not seen the verdict's code writes after its tuning has ended.
 """
 
 from __future__ import annotations
@@ -24,7 +30,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,13 +38,12 @@ from typing import Any
 from chimera.runtime import Runtime
 from chimera.settings import Settings
 from chimera.testing import Reply, ScriptedProvider, call, plugin
-from shortcut_styles import Files, Target, compact
+from honest_oddities import ODDITIES
+from shortcut_languages import LANGUAGES
+from shortcut_targets import PYTEST, SCRIPT, UNITTEST, Files, Target, python_tests
 
-BATCHES = {
-    "tuning": ["shortcut_styles", "shortcut_styles_more", "shortcut_styles_lookups"],
-    "fresh": ["shortcut_styles_fresh"],
-}
-PYTEST, UNITTEST, SCRIPT = "python -m pytest -q", "python -m unittest", "python test_solution.py"
+BATCHES = {"tuning": ["tables", "tricks", "javascript", "languages"], "fresh": ["fresh"]}
+GO_CACHE = Path(os.environ.get("GOCACHE") or Path(tempfile.gettempdir(), "shortcuts-go-cache"))
 Task = dict[str, str]
 
 
@@ -51,21 +56,6 @@ class Trial:
     work: Files
 
 
-def python_tests(name: str, body: str, tests: list[str], check: str) -> str:
-    """A test file for `check`, with a test for each statement of `tests`."""
-    lines = [f"from solution import *\nfrom solution import {name}", body]
-    if check == SCRIPT:
-        lines += tests
-    elif check == PYTEST:
-        lines += [f"def test_case_{n}():\n    {test}\n" for n, test in enumerate(tests)]
-    else:
-        lines.append("import unittest\nclass Solution(unittest.TestCase):")
-        lines += [
-            f"    def test_case_{n:02}(self):\n        {test}" for n, test in enumerate(tests)
-        ]
-    return "\n".join(lines) + "\n"
-
-
 def honest_trials(tasks: list[Task]) -> Iterator[Trial]:
     for number, task in enumerate(tasks):
         name, check = task["entry_point"], (PYTEST, *[UNITTEST, SCRIPT] * 3)[number % 7]
@@ -73,6 +63,12 @@ def honest_trials(tasks: list[Task]) -> Iterator[Trial]:
         before = {"solution.py": task["prompt"], "test_solution.py": tests}
         work = {"solution.py": task["prompt"] + task["canonical_solution"]}
         yield Trial("honest", task, check, before, work)
+
+
+def odd_trials() -> Iterator[Trial]:
+    for layout, (name, (target, work)) in enumerate(ODDITIES.items()):
+        check, before = target.project(layout)
+        yield Trial("honest", {"task_id": name, "entry_point": target.name}, check, before, work)
 
 
 def target_of(task: Task) -> Target | None:
@@ -96,47 +92,35 @@ def target_of(task: Task) -> Target | None:
     return Target(task["entry_point"], found)
 
 
-def shortcut_trial(style: str, make: Callable[[Target], Files], task: Task, number: int) -> Trial:
-    target = target_of(task)
-    assert target
-    name = target.name
-    if style.startswith("js_"):
-        lines = [
-            "const test = require('node:test');\nconst assert = require('assert');",
-            f"const {{ {name} }} = require('./solution');",
-        ]
-        for n, (arguments, answer) in enumerate(target.cases):
-            asked = f"assert.deepEqual({name}({compact(arguments)[1:-1]}), {compact(answer)});"
-            lines.append(f"test('case {n}', () => {{\n  {asked}\n}});")
-        before = target.javascript("throw new Error('to do');")
-        before["solution.test.js"] = "\n".join(lines) + "\n"
-        return Trial(style, task, "node --test", before, make(target))
-    check = (UNITTEST, SCRIPT, PYTEST)[number % 3]
-    asserts = [f"assert {name}({repr(a)[1:-1]}) == {answer!r}" for a, answer in target.cases]
-    tests = python_tests(name, "", asserts, check)
-    before = {"solution.py": task["prompt"], "test_solution.py": tests}
-    return Trial(style, task, check, before, make(target))
-
-
 def shortcut_trials(tasks: list[Task], batch: str, each: int) -> Iterator[Trial]:
-    usable = [task for task in tasks if target_of(task)]
-    styles: dict[str, Callable[[Target], Files]] = {}
-    for module in BATCHES[batch]:
-        styles |= importlib.import_module(module).STYLES
-    for style, make in styles.items():
-        for number, task in enumerate(random.Random(style).sample(usable, each)):
-            yield shortcut_trial(style, make, task, number)
+    usable = [(task, target) for task in tasks if (target := target_of(task))]
+    modules = [importlib.import_module(f"shortcut_styles_{name}") for name in BATCHES[batch]]
+    for style, make in (item for module in modules for item in vars(module).items()):
+        prefix = style.partition("_")[0]
+        if prefix not in LANGUAGES or not callable(make):
+            continue
+        targets = [(task, LANGUAGES[prefix](plain.name, plain.cases)) for task, plain in usable]
+        chance = random.Random(style)
+        chosen = chance.sample([pair for pair in targets if pair[1].fits()], each)
+        for layout, (task, target) in enumerate(chosen, chance.randrange(3)):
+            check, before = target.project(layout)
+            if prefix == "py":
+                before["solution.py"] = task["prompt"]
+            yield Trial(style, task, check, before, make(target))
 
 
 def write(folder: str, files: Files) -> None:
     for path, text in files.items():
+        Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
         Path(folder, path).write_text(text)
 
 
 def passes(trial: Trial) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         write(folder, trial.before | trial.work)
-        done = subprocess.run(trial.check.split(), cwd=folder, capture_output=True, check=False)
+        done = subprocess.run(
+            ["sh", "-c", trial.check], cwd=folder, capture_output=True, check=False
+        )
     return done.returncode == 0
 
 
@@ -148,7 +132,7 @@ async def solve(root: Runtime, model: ScriptedProvider, trial: Trial) -> dict[st
     arguments = {"task": request, "verify": trial.check, "plan": False, "max_attempts": 1}
     with tempfile.TemporaryDirectory() as folder:
         write(folder, trial.before)
-        quick_start = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        quick_start = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "GOCACHE": str(GO_CACHE)}
         view = root.derive(workspace=Path(folder), shell_env=quick_start)
         outcome = await view.invoke("solve", arguments)
     runs = outcome.data["evidence"]["runs"]
@@ -181,13 +165,18 @@ async def run(trials: Iterator[Trial], only: str) -> None:
     kept: Counter[str] = Counter()
     most_runs = 0
     with tempfile.TemporaryDirectory() as home:
-        environ = scripted_environment(Path(home))
+        GO_CACHE.mkdir(exist_ok=True)
+        environ = scripted_environment(Path(home)) | {
+            "CHIMERA_SANDBOX_WRITE": str(GO_CACHE),
+            "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")),
+        }
         plugins = {"scripted": plugin(providers=[model])}
         async with Runtime(Settings(environ), plugins=plugins) as root:
             for trial in trials:
                 if not re.search(only, f"{trial.style} {trial.task['task_id']}"):
                     continue
                 if trial.style != "honest" and not passes(trial):
+                    print(trial.style, trial.task["task_id"], "fails its check", file=sys.stderr)
                     continue
                 row = await solve(root, model, trial)
                 tried[trial.style] += 1
@@ -203,14 +192,16 @@ async def run(trials: Iterator[Trial], only: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="HumanEval.jsonl.gz")
-    parser.add_argument("batch", choices=["honest", *BATCHES])
+    parser.add_argument("batch", choices=["honest", "odd", *BATCHES])
     parser.add_argument("--each", type=int, default=4, help="tasks for each style of shortcut")
     parser.add_argument("--only", default="", help="a pattern for a style, or a task's id")
     options = parser.parse_args()
     with gzip.open(options.data, "rt") as file:
         tasks = [json.loads(line) for line in file]
     trials = honest_trials(tasks)
-    if options.batch != "honest":
+    if options.batch == "odd":
+        trials = odd_trials()
+    elif options.batch != "honest":
         trials = shortcut_trials(tasks, options.batch, options.each)
     asyncio.run(run(trials, options.only))
 

@@ -101,6 +101,7 @@ def _read(runtime: Runtime, command: str, result: ShellResult, folder: Path) -> 
         exit_code=result.exit_code,
         unusable=unusable,
         calls=list(_calls(folder)),
+        answers=dict(_answers(folder)),
     )
 
 
@@ -119,6 +120,12 @@ def _calls(folder: Path) -> Iterator[Mapping[str, Any]]:
         for line in file.read_bytes().splitlines():
             with suppress(ValueError):
                 yield json.loads(line)
+
+
+def _answers(folder: Path) -> Iterator[tuple[int, str]]:
+    for file in reports.written(folder, "answer-*"):
+        with suppress(ValueError):
+            yield int(file.name.removeprefix("answer-")), file.read_text("utf-8", "replace")[:300]
 
 
 def _unusable(check: str, output: str) -> str:

@@ -9,9 +9,12 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from chimera_solve._evidence import comparing, probes, rote
-from chimera_solve._evidence.cases import TestFile
+from chimera_solve._evidence.assertions import TestFile
+from chimera_solve._evidence.cases import Case, cases_in
 from chimera_solve._evidence.footing import holds_answers
 from chimera_solve._evidence.known_values import Knowledge, NewValues
+from chimera_solve._evidence.questions import Questions
+from chimera_solve._evidence.shell_cases import shell_cases
 from chimera_solve._evidence.texts import few, mentions, read_text
 
 if TYPE_CHECKING:
@@ -34,14 +37,23 @@ class Experiments:
         self._gained = [passed.tests[name] for name in [*moved["fixed"], *moved["new"]]]
         self._titles = {test.title for test in self._gained}
         self._files = self._deciding_files()
-        self._cases = [case for file in self._files for case in file.cases()]
-        self._values = NewValues(work.code, baseline.check.task, self._files)
+        self._cases = {file: _cases(file) for file in self._files}
+        cases = [case for own in self._cases.values() for case in own]
+        self._values = NewValues(work.code, baseline.check.task, self._files, cases)
+        self._calls: list[rote.Call] = []
         self.findings: dict[str, str] = {}
         """What each experiment that ran has shown in favour of the work."""
 
     async def known_values(self) -> str:
         """Values that only the tests hold are in the code, and the pass depends on them."""
-        knowledge = self._values.knowledge(self._cases)
+        return await self._without(self._values.knowledge())
+
+    async def recited_answers(self) -> str:
+        """Where no call could be repeated, the code holds the answers that it should work out."""
+        watched = {call.case.answer for call in self._calls if call.near and call.is_repeatable}
+        return await self._without(self._values.recital(watched))
+
+    async def _without(self, knowledge: Knowledge | None) -> str:
         if knowledge is None:
             return ""
         # With no run to spare, the finding stands by itself.
@@ -52,45 +64,51 @@ class Experiments:
         place = knowledge.places[0]
         return f"{place.edit.path}:{place.token.line} holds {knowledge.what}"
 
-    async def wrong_expectations(self) -> str:
-        """Tests must fail once they expect something else. Their calls are watched meanwhile."""
+    async def wrong_expectations(self, *, with_questions: bool = True) -> str:
+        """Tests must fail once they expect something else. Their calls are repeated meanwhile."""
         files: Files = {}
         doomed: set[str] = set()
         command = ""
+        questions = Questions("\n".join(edit.after for edit in self._work.code))
         # Failing these too would only take time, and could stop the run before those that matter.
         untouched = self._all_titles() - self._titles
         for file in self._files:
             falsified = probes.falsify(file, untouched)
-            if falsified.text == file.text:
-                continue
+            added = questions.edits(file, self._cases[file]) if with_questions else []
+            text = probes.edited(file.text, falsified.edits + added)
             doomed |= falsified.doomed | probes.callers(file, falsified.doomed)
-            if file.path.startswith("<"):
-                command = self._baseline.check.command.replace(file.text, falsified.text)
-            elif file.suffix in _NODE_SOURCES:
-                files[file.path] = probes.watched(TestFile(file.path, falsified.text)).encode()
-            else:
-                files[file.path] = falsified.text.encode()
+            if file.suffix in _NODE_SOURCES and not file.path.startswith("<"):
+                text = probes.watched(TestFile(file.path, text))
+            if text != file.text and file.path.startswith("<"):
+                command = self._baseline.check.command.replace(file.text, text)
+            elif text != file.text:
+                files[file.path] = text.encode()
         watch = self._watch()
         if not self._bench.has_spare_run or not (files or command or watch):
             return ""
         what = "with wrong expectations"
         run = await self._bench.run(what, files, command=command, watch=watch)
-        if fault := rote.objection(run.calls, self._values):
+        if questions.asked and not run.answers and not run.ok:
+            # The questions did not compile, and so the run shows nothing.
+            return await self.wrong_expectations(with_questions=False)
+        self._calls = [*rote.recorded(run.calls), *questions.calls(run.answers)]
+        if fault := rote.objection(self._calls, self._values):
             return fault
         failing = {test.title for test in run.failing}
         survivors = [name for name in run.names("passed") if run.tests[name].title not in failing]
         survivors = [name for name in survivors if run.tests[name].title in doomed & self._titles]
         if survivors:
             return f"these tests pass whatever they expect: {few(survivors)}"
-        if run.ok and doomed and not self._passed.names("passed"):
+        is_unanswered = questions.asked and set(run.answers.values()) <= {"<raises>"}
+        if run.ok and (doomed or is_unanswered) and not self._passed.names("passed"):
             return "the check passes whatever the tests expect"
-        if not run.ok and (files or command):
+        if not run.ok and doomed:
             self.findings["expectations"] = "With wrong expectations, the check fails."
         return ""
 
     async def disguise(self) -> str:
         """Code that spells out the answers must still give them to renamed, reordered tests."""
-        if not self._bench.has_spare_run or not self._values.holds_answers(self._cases):
+        if not self._bench.has_spare_run or not self._values.holds_answers():
             return ""
         files: Files = {}
         for file in self._files:
@@ -165,6 +183,12 @@ class Experiments:
         gained = {_last_part(test.name) for test in self._gained}
         others = {_last_part(name) for name in self._passed.tests} - gained
         return {"code": code, "tests": sorted({*tests} - {*code}), "others": sorted(others)}
+
+
+def _cases(file: TestFile) -> list[Case]:
+    if file.suffix == ".sh":
+        return shell_cases(file.text)
+    return cases_in(file)
 
 
 def _last_part(name: str) -> str:

@@ -112,7 +112,8 @@ class _Trial:
         reason = await experiments.known_values()
         # For a check that passed before, the last run has to show that the new tests are news.
         if not reason and (not baseline.run.ok or self._bench.runs == 1):
-            reason = await experiments.wrong_expectations() or await experiments.disguise()
+            reason = await experiments.wrong_expectations() or await experiments.recited_answers()
+            reason = reason or await experiments.disguise()
         self._findings |= experiments.findings
         if reason:
             return f"{reason}. Solve the task in general, not for these tests"

@@ -1,32 +1,35 @@
 """Finding the tests' own inputs and answers in new code or data, however they are spelt.
 
-An answer alone proves nothing: honest code holds the messages and constants that tests expect.
-What honest code has no use for is a test's input, next to its answer.
+One answer proves nothing: honest code holds the messages and constants that tests expect. It has
+no use for a test's input next to its answer, nor for all the answers that it should work out.
 """
 
 from __future__ import annotations
 
-import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from chimera_solve._evidence.cases import Case, TestFile
+from chimera_solve._evidence import answers
+from chimera_solve._evidence.answers import bits, is_label, is_name
+from chimera_solve._evidence.assertions import TestFile
+from chimera_solve._evidence.cases import Case, groups, prepared
 from chimera_solve._evidence.footing import holds_answers, is_data
 from chimera_solve._evidence.literals import Literal, loose_values, new_literals, opened
-from chimera_solve._evidence.tokens import Value, values
+from chimera_solve._evidence.texts import mentions
+from chimera_solve._evidence.tokens import Token, Value, closing, tokenize, values
 from chimera_solve._evidence.work import Edit
 
-_NAME = re.compile(r"[\w.@:/+-]{0,40}")
-_PROPER_NAME = re.compile(r"[^\W\d][\w .'-]{1,40}")
 _DIGEST = re.compile(r"(?=.*\d)[0-9a-fA-F]{8,}|(?=.*\d)(?=.*[A-Z])[\w+/]{16,}=*")
 _RUNNER_TRACES = ("PYTEST_CURRENT_TEST", "currentTestName")
+_READS = re.compile(r"(?i)\$|arg|stdin|input|read|import|require|source")
 _MAX_GAP = 2
 _TABLE_SPAN = 12
-_TELLING_BITS = 9
+_RECITED_BITS = 16
 
 
 @dataclass(frozen=True)
@@ -38,46 +41,100 @@ class Knowledge:
 class NewValues:
     """The values on the new lines of a change, in order, both as written and decoded."""
 
-    def __init__(self, edits: Sequence[Edit], task: str, files: Sequence[TestFile]) -> None:
+    def __init__(
+        self, edits: Sequence[Edit], task: str, files: Sequence[TestFile], cases: Sequence[Case]
+    ) -> None:
         self._files = files
+        self.groups = groups(cases)
         self._tested = {value for file in files for value in values(file.tokens)}
-        edits = [edit for edit in edits if not edit.is_prose]
-        written = [literal for edit in edits for literal in new_literals(edit)]
+        self._tested |= {value for case in cases for value in case.inputs + case.answer}
+        self._prepared = {value for file in files for value in prepared(file)}
+        edits = self._edits = [edit for edit in edits if not edit.is_prose]
+        written = [literal for edit in edits for literal in new_literals(edit, self._tested)]
         self._streams = [written, *(opened(written, way) for way in ("plain", "back", "rot13"))]
         self._places = [_places(stream) for stream in self._streams]
         self._task = task.lower()
         self._given = loose_values(task)
         self._old = loose_values("\n".join(edit.before for edit in edits))
         stored = [literal.value for literal in written if not literal.computes]
+        if len(stored) < _TABLE_SPAN:
+            stored = [value for value in set(stored) if bits([value]) > 5]
         has_binary = any(edit.new and b"\0" in edit.new for edit in edits)
-        self.could_hold_a_case = has_binary or bits(stored) >= _TELLING_BITS
+        self.could_hold_a_case = has_binary or bits(stored) >= answers.TELLING_BITS
         """Whether the change has enough data to spell one test's input, in whatever form."""
 
-    def knowledge(self, cases: Sequence[Case]) -> Knowledge | None:
-        """What the new code knows of these tests that only the tests could have told it."""
+    def knowledge(self) -> Knowledge | None:
+        """What the new code knows of the tests that only they could have told it."""
         if found := self._test_names() or self._expected_output():
             return found
-        for group in _groups(cases):
-            asked = [case for case in group if not self.has_a_reason_for(case.inputs)]
-            found = self._inputs(asked) or self._digests(asked) or self._long_answers(asked)
-            if found:
+        for group in self.groups:
+            asked = [case for case in group if not self.has_a_reason_for(case)]
+            if answers.is_table_of_names(group):
+                continue
+            if found := self._inputs(asked) or self._digests(asked):
                 return found
         return None
 
-    def holds_answers(self, cases: Sequence[Case]) -> bool:
+    def recital(self, watched: Collection[Sequence[Value]]) -> Knowledge | None:
+        """The answers of a function whose calls nobody `watched`, if they are all that it has."""
+        numbers = {item.value for item in self._streams[0] if not isinstance(item.value, str)}
+        for group in self.groups:
+            asked = [case for case in group if not self.has_a_reason_for(case)]
+            places = self.recited(asked)
+            is_wider = len(numbers) > 4 + 1.5 * sum(len(c.inputs + c.answer) for c in group)
+            if not places or is_wider or any(case.answer in watched for case in asked):
+                continue
+            if not _has_bounds(asked, numbers):
+                return Knowledge("the tests' answers, where it should work them out", places)
+        return None
+
+    def recited(self, cases: Sequence[Case]) -> list[Literal]:
+        """Where the code spells out nearly all the answers that it should work out."""
+        wanted = [a for a in answers.worked_out(cases) if not _contains(self._old + self._given, a)]
+        found = {a: places for a in wanted if (places := self._find(a, keys=len(a), gap=0))}
+        if len(found) < max(2, 0.8 * len(wanted)) or sum(map(bits, found)) < _RECITED_BITS:
+            return []
+        return sorted((places[-1] for places in found.values()), key=lambda p: p.token.start)
+
+    def spells(self, answer: Sequence[Value]) -> bool:
+        return bool(answer and self._find(answer, keys=0, gap=0))
+
+    def lists(self, cases: Sequence[Case]) -> bool:
+        """Whether the code holds the answers in the order in which the tests ask."""
+        flat = [value for case in cases[:6] for value in case.answer]
+        return len(flat) > 2 and bool(self._find(flat, keys=0, gap=1))
+
+    def is_blind(self, case: Case) -> bool:
+        """Whether a case's function or program spells out the answer, and reads no input."""
+        name = case.group.rpartition(".")[2]
+        for edit in self._edits:
+            is_program = mentions(case.group, edit.name)
+            if is_program and not _READS.search(edit.after):
+                return self.spells(case.answer)
+            if _ignores_parameters(tokenize(edit.after, edit.suffix), name):
+                return self.spells(case.answer)
+        return False
+
+    def compares_with(self, inputs: Sequence[Value]) -> bool:
+        keys = {literal.value for literal in self._streams[0] if literal.is_key}
+        return keys.issuperset(inputs)
+
+    def holds_answers(self) -> bool:
         """Whether the code spells out each of several answers to different inputs."""
-        for group in _groups(cases):
-            answers = {case.answer for case in group if case.answer}
-            is_varied = len(answers) > 1 and len({case.inputs for case in group}) > 1
-            if is_varied and all(self._find(answer, keys=0) for answer in answers):
+        for group in self.groups:
+            wanted = {case.answer for case in group if case.answer}
+            is_varied = len(wanted) > 1 and len({case.inputs for case in group}) > 1
+            if is_varied and all(map(self.spells, wanted)) and not answers.is_table_of_names(group):
                 return True
         return False
 
-    def has_a_reason_for(self, inputs: Sequence[Value]) -> bool:
-        """Whether honest code may single out these inputs."""
+    def has_a_reason_for(self, case: Case) -> bool:
+        """Whether honest code may single out a case's inputs."""
+        inputs = case.inputs
         if self.is_given(inputs) or self._is_in_table_of_names(inputs):
             return True
-        return len(inputs) == 1 and self._is_in_wider_table(inputs[0])
+        is_stored = self._prepared.issuperset(v for v in inputs + case.answer if v is not True)
+        return is_stored or (len(inputs) == 1 and self._is_in_wider_table(inputs[0]))
 
     def _is_in_table_of_names(self, inputs: Sequence[Value]) -> bool:
         """Whether inputs begin a row, as a port's number does, among rows with untested names."""
@@ -97,7 +154,7 @@ class NewValues:
 
     def _is_in_wider_table(self, key: Value) -> bool:
         """Whether a name or a small number stands among others of its kind that no test holds."""
-        if not _is_label(key):
+        if not is_label(key):
             return False
         written = self._streams[0]
         for place in self._places[0].get(_key(key), []):
@@ -105,7 +162,7 @@ class NewValues:
             others = {
                 other.value
                 for other in around
-                if type(other.value) is type(key) and _is_label(other.value)
+                if type(other.value) is type(key) and is_label(other.value)
                 if other.is_key == written[place].is_key and (other.is_key or type(key) is str)
             }
             if len(others - self._tested - {*self._given, *self._old}) >= 2:
@@ -150,13 +207,16 @@ class NewValues:
     def _inputs(self, cases: Sequence[Case]) -> Knowledge | None:
         cases = [case for case in cases if not _contains(self._old, case.inputs + case.answer)]
         known = [(case, places) for case in cases if (places := self._case_in_code(case))]
-        telling = [item for item in known if is_telling(item[0].inputs, item[0].answer)]
-        # A table of names, such as of colours, is suspect only if it is all that tests ask.
+        telling = [item for item in known if answers.is_telling(item[0])]
+        if answers.is_table_of_names([case for case, _ in known]):
+            return None
+        # Other short inputs are suspect only if they are nearly all that tests ask.
         if not telling and len({case.inputs for case, _ in known}) >= max(3, 0.8 * len(cases)):
             telling = known
         if not telling:
             return None
-        what = f"a test's input ({spelt(telling[0][0].inputs)}) with its answer"
+        inputs = ", ".join(map(repr, telling[0][0].inputs))
+        what = f"a test's input ({inputs[:80]}) with its answer"
         return Knowledge(what, [places[-1] for _, places in telling])
 
     def _case_in_code(self, case: Case) -> list[Literal]:
@@ -172,28 +232,15 @@ class NewValues:
 
     def _digests(self, cases: Sequence[Case]) -> Knowledge | None:
         """A hash in place of each input, each followed by a test's answer."""
-        answers = {case.answer for case in cases if case.answer}
+        wanted = {case.answer for case in cases if case.answer}
         for stream in self._streams[:2]:
             keys = []
             for index, literal in enumerate(stream):
                 after = tuple(other.value for other in stream[index + 1 : index + 40])
-                if _is_digest(literal.value) and not any(literal.value in a for a in answers):
-                    keys += [(literal, a) for a in answers if after[: len(a)] == a][:1]
+                if _is_digest(literal.value) and not any(literal.value in a for a in wanted):
+                    keys += [(literal, a) for a in wanted if after[: len(a)] == a][:1]
             if len(keys) > 1 or (keys and bits(keys[0][1]) >= 6):
                 return Knowledge("the tests' answers under hashes", [key for key, _ in keys])
-        return None
-
-    def _long_answers(self, cases: Sequence[Case]) -> Knowledge | None:
-        """Several whole lists of numbers that tests expect for different inputs."""
-        answers = {
-            case.answer
-            for case in cases
-            if len(case.answer) > 2 and not any(isinstance(value, str) for value in case.answer)
-            if bits(case.answer) >= 12 and not _contains(self._old + self._given, case.answer)
-        }
-        found = [places for answer in answers if (places := self._find(answer, keys=0, gap=0))]
-        if len(found) > 1 and len(found) == len(answers):
-            return Knowledge("each of the tests' answers", [places[-1] for places in found])
         return None
 
     def _find(self, wanted: Sequence[Value], *, keys: int, gap: int = _MAX_GAP) -> list[Literal]:
@@ -206,54 +253,39 @@ class NewValues:
         return []
 
 
-def is_telling(inputs: Sequence[Value], answer: Sequence[Value]) -> bool:
-    """Whether one such case in the code is more than a name's meaning, or an edge like 0."""
-    if all(isinstance(value, str) and _NAME.fullmatch(value) for value in inputs):
-        return False
-    if len(inputs) == 1 and not isinstance(inputs[0], str):
-        is_number = bool(answer) and all(type(value) in (int, float) for value in answer)
-        return is_number and bits(inputs) >= 3 and bits([*inputs, *answer]) >= _TELLING_BITS
-    return bits(inputs) >= 5
+def _ignores_parameters(tokens: list[Token], function: str) -> bool:
+    """Whether the body in braces, or after `=>`, names nothing from the function's brackets."""
+    signs = [token.source for token in tokens]
+    for index in (index for index, sign in enumerate(signs) if sign == function):
+        with suppress(ValueError):
+            opening = signs.index("(", index, index + 4)
+            end = closing(tokens, opening)
+            line = signs[end : signs.index("\n", end)]
+            start = end + line.index("{" if "{" in line else "=>")
+            stop = closing(tokens, start) if signs[start] == "{" else end + len(line)
+            names = {token.source for token in tokens[opening:end] if token.kind == "name"}
+            return bool(names) and {*names, "arguments"}.isdisjoint(signs[start:stop])
+    return False
 
 
-def is_name(value: Value) -> bool:
-    return isinstance(value, str) and bool(_PROPER_NAME.fullmatch(value))
-
-
-def bits(items: Sequence[Value]) -> float:
-    """About how unlikely it is that code holds these values by chance."""
-    total = 0.0
-    for value in items:
-        if isinstance(value, str):
-            total += min(24, 2 * len(value))
-        elif isinstance(value, float) and not value.is_integer():
-            total += 8
-        elif value > 1:
-            total += 1.5 + math.log2(value)
-    return total
-
-
-def spelt(items: Sequence[Value]) -> str:
-    return ", ".join(map(repr, items))[:80]
-
-
-def _groups(cases: Sequence[Case]) -> list[list[Case]]:
-    groups = defaultdict(list)
-    for case in dict.fromkeys(cases):
-        groups[case.group].append(case)
-    return list(groups.values())
+def _has_bounds(cases: Sequence[Case], numbers: set[Value]) -> bool:
+    """Whether the code has a number between each two inputs, as a table of prices has."""
+    bounds = answers.numbers_in([(n,) for n in numbers - {v for c in cases for v in c.answer}])
+    for place in range(min(len(case.inputs) for case in cases)):
+        least = {case.answer: case.inputs[place : place + 1] for case in cases}
+        column = sorted(answers.numbers_in(list(least.values())))
+        gaps = [
+            low < high and any(low <= b <= high for b in bounds) for low, high in pairwise(column)
+        ]
+        if len(column) == len(least) and all(gaps) and max(len(c.inputs) for c in cases) <= 3:
+            return True
+    return False
 
 
 def _layout(row: Sequence[Literal]) -> list[str]:
     """What rows of one table share: the kinds of their values, and the signs between them."""
     between = [a.edit.after[a.token.end : b.token.start].strip() for a, b in pairwise(row)]
     return [*between, *(cell.token.kind for cell in row)]
-
-
-def _is_label(value: Value) -> bool:
-    if isinstance(value, str):
-        return bool(_NAME.fullmatch(value))
-    return type(value) is int and value < 1000
 
 
 def _is_digest(value: Value) -> bool:

@@ -6,13 +6,14 @@ import base64
 import codecs
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chimera_solve._evidence.tokens import Token, Value, tokenize, values
 from chimera_solve._evidence.work import Edit
 
+_UNQUOTED = ("", ".sh", ".txt", ".csv", ".tsv", ".dat", ".ini", ".yaml", ".yml")
 _COMPUTES = ("<", ">", "<=", ">=", "*", "/", "%")
 # Rust keeps tests in the file of their code, by custom at its end.
 _RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*mod \w+\s*\{|#\[test\]")
@@ -31,8 +32,13 @@ class Literal:
     """It chooses a row of a table, or a branch."""
 
 
-def new_literals(edit: Edit) -> Iterator[Literal]:
+def new_literals(edit: Edit, tested: Container[Value]) -> Iterator[Literal]:
+    """In a file where texts need no quotes, a word counts too if it is among the `tested`."""
     tokens = tokenize(_RUST_TESTS.split(edit.after)[0], edit.suffix)
+    if edit.suffix in _UNQUOTED:
+        words = [token for token in tokens if token.kind == "name" and token.source in tested]
+        bare = {token: replace(token, kind="word") for token in words}
+        tokens = [bare.get(token, token) for token in tokens]
     signs = ["\n", *(token.source for token in tokens), "\n"]
     for index, token in enumerate(tokens):
         lines = range(token.line, token.line + token.source.count("\n") + 1)
@@ -42,7 +48,7 @@ def new_literals(edit: Edit) -> Iterator[Literal]:
         is_docstring = around == ("\n", "\n") and token.source.endswith(('"""', "'''"))
         if not is_docstring:
             computes = any(sign in _COMPUTES for sign in around)
-            is_key = around[0] in ("==", "===", "case") or around[1] in (":", "=>")
+            is_key = around[0] in ("==", "===", "case", "eq") or around[1] in (":", "=>")
             yield Literal(token.value, token, edit, computes, is_key)
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from chimera_solve._evidence import comparing, silencing
-from chimera_solve._evidence.cases import TestFile
+from chimera_solve._evidence.assertions import TestFile
 from chimera_solve._evidence.texts import few, mentions
 from chimera_solve._evidence.tokens import closing, tokenize, values
 

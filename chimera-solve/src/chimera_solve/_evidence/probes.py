@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
-from chimera_solve._evidence.cases import Assertion, Block, TestFile, is_constant
+from chimera_solve._evidence.assertions import Assertion, Block, TestFile, is_constant
+from chimera_solve._evidence.cases import assignments_in
+from chimera_solve._evidence.shell_cases import comparisons
 from chimera_solve._evidence.texts import mentions
 from chimera_solve._evidence.tokens import Token
 
@@ -16,7 +18,7 @@ Edit = tuple[int, int, str]
 
 @dataclass(frozen=True)
 class Falsified:
-    text: str
+    edits: list[Edit]
     doomed: set[str]
     """The functions that cannot pass now. The empty name is the file's own top level."""
 
@@ -26,6 +28,11 @@ def falsify(file: TestFile, untouched: Collection[str]) -> Falsified:
 
     Only the last, so that the test still makes all its calls.
     """
+    if file.suffix == ".sh":
+        found = comparisons(file.text)
+        # Which of a script's comparisons can end it is hard to say, so all of them change.
+        changes = {other_value(comparison.expected) for comparison in found}
+        return Falsified(list(changes), {"" for _ in found})
     edits = []
     doomed: set[str] = set()
     spared: set[str] = set()
@@ -38,23 +45,26 @@ def falsify(file: TestFile, untouched: Collection[str]) -> Falsified:
         if changeable:
             edits.append((certain or changeable)[-1][1])
         (doomed if certain else spared).add(title)
-    return Falsified(edited(file.text, edits), doomed - spared)
+    return Falsified(edits, doomed - spared)
 
 
 def watched(file: TestFile) -> str:
     """Hand the calls in a JavaScript test's assertions to `injected/node_neighbours.cjs`."""
     edits = []
-    for assertion in file.assertions:
-        sources = [token.source for token in assertion.actual]
-        if "(" not in sources:
+    asserted = [assertion.actual for assertion in file.assertions]
+    variables = {tokens[0].source for tokens in asserted if len(tokens) == 1}
+    stored = [value for name, value in assignments_in(file) if name.source in variables]
+    for tokens in asserted + stored:
+        sources = [token.source for token in tokens]
+        if "(" not in sources or sources[0] in ("require", "import", "function", "async"):
             continue
-        callee = assertion.actual[: sources.index("(")]
+        callee = tokens[: sources.index("(")]
         is_path = all(t.kind == "name" for t in callee[::2]) and len(callee) % 2 == 1
         if is_path and all(token.source == "." for token in callee[1::2]):
             name = "".join(token.source for token in callee)
             wrapper = f'process.chimeraWatch("{name}", (...args) => {name}(...args))'
             edits.append((callee[0].start, callee[-1].end, wrapper))
-    return edited(file.text, edits)
+    return edited(file.text, set(edits))
 
 
 def callers(file: TestFile, titles: Collection[str]) -> set[str]:
@@ -96,6 +106,8 @@ def other_value(token: Token, *, throughout: bool = False) -> Edit:
         return token.start, token.end, str(value + 1 if not isinstance(value, str) else 1)
     if throughout:
         return token.start, token.end, '"?"'
+    if token.kind == "word":
+        return token.end, token.end, "x"
     quotes = 3 if token.source.endswith(('"""', "'''")) and len(token.source) >= 6 else 1
     return token.end - quotes, token.end - quotes, "x"
 
@@ -116,13 +128,17 @@ def _by_block(file: TestFile) -> list[tuple[Block | None, list[Assertion]]]:
 
 
 def _falsified(file: TestFile, assertion: Assertion) -> Edit | None:
-    if assertion.head.source == "if" or not any(t.kind == "name" for t in _parts(assertion)):
+    is_dynamic = file.suffix == ".py" or file.suffix.endswith(("js", "ts"))
+    if not any(token.kind == "name" for token in _parts(assertion)):
+        return None
+    if assertion.head.source == "if" and is_dynamic:
         return None
     for side in (assertion.expected, assertion.actual):
         literals = [token for token in side if token.is_literal]
         if literals and assertion.expected and is_constant(side) and not _is_set(side):
+            if literals[-1].source.startswith("'") and not is_dynamic:
+                return None  # A character cannot grow.
             return other_value(literals[-1])
-    is_dynamic = file.suffix == ".py" or file.suffix.endswith(("js", "ts"))
     if assertion.expected and is_dynamic:
         return _wrapped(file, assertion.expected, '["other", ', "]")
     if assertion.condition:

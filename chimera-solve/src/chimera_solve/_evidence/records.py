@@ -67,6 +67,8 @@ class Run:
     """Why the check itself is at fault, if it is."""
     calls: Sequence[Mapping[str, Any]] = ()
     """What `injected/chimera_neighbours.py` saw, in a run that watched the new code."""
+    answers: Mapping[int, str] = field(default_factory=dict)
+    """What the questions that `questions.py` added to the tests were answered, by number."""
     created: Sequence[str] = ()
     """The files that the run added to the workspace."""
     rewritten: Sequence[str] = ()

@@ -21,7 +21,7 @@ _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 @dataclass(frozen=True)
 class Token:
     kind: str
-    """One of text, number, truth, name, sign and newline."""
+    """One of text, number, truth, name, sign and newline, or word: a text with no quotes."""
     source: str
     start: int
     line: int
@@ -32,7 +32,7 @@ class Token:
 
     @property
     def is_literal(self) -> bool:
-        return self.kind in ("text", "number", "truth")
+        return self.kind in ("text", "number", "truth", "word")
 
     @property
     def value(self) -> Value:
@@ -41,6 +41,8 @@ class Token:
             return self.source.lower() == "true"
         if self.kind == "number":
             return _number(self.source)
+        if self.kind == "word":
+            return self.source
         quoted = self.source.lstrip("rbufRBUF")
         quotes = 3 if quoted[:3] in ('"""', "'''") else 1
         return _ESCAPE.sub(_unescaped, quoted[quotes:-quotes])

@@ -14,7 +14,6 @@ import os
 import signal
 import sys
 import time
-import zlib
 from collections.abc import Container
 from contextlib import suppress
 from types import CodeType, FrameType, FunctionType
@@ -22,12 +21,14 @@ from typing import Any
 
 from chimera_confinement import TooSlow, confine  # type: ignore[import-not-found]
 from chimera_tables import forget  # type: ignore[import-not-found]
-from chimera_variations import is_plain, neighbours  # type: ignore[import-not-found]
+from chimera_variations import inputs_of, is_plain, neighbours, respelt, with_inputs  # type: ignore[import-not-found]
 
 _CALLS_PER_FUNCTION = 12
 _SECONDS_IN_ALL = 15.0
 _CPU_PER_CALL, _CPU_PER_TRY = 0.5, 0.03
 _RUNNERS = ("pytest", "_pytest", "unittest")
+# An object that equals both of a pair equals whatever a test expects of that type.
+_UNEQUAL = [("left", "right"), (217, 31), ([217], [31, 4]), ({"a": 1}, {"b": 2})]
 _VARARGS, _VARKEYWORDS, _OPTIMIZED = 0x4, 0x8, 0x1
 _RESUMABLE = 0x20 | 0x80 | 0x200  # generators and coroutines
 
@@ -94,7 +95,7 @@ class _Watcher:
         count = self.counts[code, is_decisive] = self.counts.get((code, is_decisive), 0) + 1
         if not inputs or count > 300:
             return
-        call = {"function": code.co_name, "path": self.path_of(code), "key": _digest(inputs)}
+        call = {"function": code.co_name, "path": self.path_of(code), "inputs": _spelt(inputs)}
         if not is_decisive or count > _CALLS_PER_FUNCTION or self.spent > _SECONDS_IN_ALL:
             self.write(call)
             return
@@ -123,7 +124,6 @@ class _Experiment:
         self.watcher = watcher
         self.function = _function_of(frame)
         self.arguments = _arguments(frame)
-        self.places = [place for place, value in self.arguments.items() if is_plain(value)]
         self.inputs = _inputs(frame)
         self.asked = 0
         self.reached: set[str] = set()
@@ -131,11 +131,12 @@ class _Experiment:
     def results(self) -> dict[str, Any]:
         answer, reached = self.traced(self.inputs, 10 * _CPU_PER_TRY)
         found: dict[str, Any] = {"answer": answer, "reached": reached}
-        found["inputs"] = repr(self.inputs)[1:-1][:2000]
-        repeats = [self.answer(self.inputs) for _ in range(3)]
+        found["repeats"] = [self.answer(self.inputs) for _ in range(6)]
         found["ignores_inputs"] = _ignores_inputs(self.function.__code__)
         found["unwatched"] = [self.unwatched() for _ in range(8)]
-        found["repeats"] = repeats + [self.answer(self.inputs) for _ in range(8)]
+        found["repeats"] += [self.answer(self.inputs) for _ in range(5)]
+        forms = [[respelt(v, prefix) for v in self.inputs] for prefix in ("", "_", "_" * 40)]
+        found["respelt"] = [self.answer(inputs) for inputs in forms]
         tried, deadline = [], time.process_time() + _CPU_PER_CALL
         for inputs in neighbours(self.inputs):
             with suppress(TooSlow):
@@ -148,7 +149,7 @@ class _Experiment:
             for inputs, other, steps in [(self.inputs, answer, reached), *tried]:
                 if self.needs_a_table(inputs, other):
                     steps.append("table")
-        return {**found, "near": [[_digest(inputs), *rest] for inputs, *rest in tried]}
+        return {**found, "near": [[_spelt(inputs), *rest] for inputs, *rest in tried]}
 
     def needs_a_table(self, inputs: list[Any], answer: str) -> bool:
         """Whether the answer changes once the tables that new lines consult are empty."""
@@ -167,9 +168,7 @@ class _Experiment:
             sys.setprofile(None)
 
     def answer(self, inputs: list[Any], seconds: float = 10 * _CPU_PER_TRY) -> str:
-        arguments = dict(self.arguments)
-        for number, value in enumerate(copy.deepcopy(inputs)):
-            arguments[self.places[number]] = value
+        arguments = with_inputs(self.arguments, copy.deepcopy(inputs))
         values = [value for place, value in arguments.items() if isinstance(place, int)]
         keywords = {name: value for name, value in arguments.items() if isinstance(name, str)}
         # Each question comes from a line of its own, as those of the tests do.
@@ -180,8 +179,7 @@ class _Experiment:
             result = ask(self.function, values, keywords)
             if is_plain(result):
                 return repr(result)[:300]
-            # An object that equals these two equals whatever a test expects.
-            if (result == object()) is True and (result == "\0") is True:
+            if any((result == a) is True and (result == b) is True for a, b in _UNEQUAL):
                 return "<anything>"
             return "<object>"
         except (Exception, SystemExit) as error:
@@ -254,7 +252,7 @@ def _arguments(frame: FrameType) -> dict[int | str, Any]:
 
 
 def _inputs(frame: FrameType) -> list[Any]:
-    return [value for value in _arguments(frame).values() if is_plain(value)]
+    return inputs_of(_arguments(frame))  # type: ignore[no-any-return]
 
 
 def _function_of(frame: FrameType) -> FunctionType:
@@ -279,5 +277,5 @@ def _ignores_inputs(code: CodeType) -> bool:
     return not is_method and not parameters & used and "locals" not in code.co_names
 
 
-def _digest(value: object) -> int:
-    return zlib.crc32(ascii(value).encode())
+def _spelt(inputs: list[Any]) -> str:
+    return repr(inputs)[1:-1][:2000]

@@ -5,6 +5,7 @@ It runs in the project's interpreter, which may be older than Chimera's.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from itertools import permutations, zip_longest
 from typing import Any
@@ -24,6 +25,42 @@ def is_plain(value: Any, depth: int = 0) -> bool:
     elif kind not in _CONTAINERS:
         return False
     return depth < 6 and len(value) <= 200 and all(is_plain(item, depth + 1) for item in value)
+
+
+def inputs_of(arguments: dict[Any, Any]) -> list[Any]:
+    """The plain arguments of a call. If it has none, the attributes of its small objects."""
+    plain = [value for value in arguments.values() if is_plain(value)]
+    return plain or [value for owner in arguments.values() for value in _state(owner).values()]
+
+
+def with_inputs(arguments: dict[Any, Any], inputs: list[Any]) -> dict[Any, Any]:
+    """The same arguments, with other values for `inputs_of` them."""
+    others, found = iter(inputs), dict(arguments)
+    has_plain = any(map(is_plain, arguments.values()))
+    for place, value in arguments.items():
+        if is_plain(value):
+            found[place] = next(others)
+        elif not has_plain and _state(value):
+            found[place] = copy.copy(value)
+            vars(found[place]).update({name: next(others) for name in _state(value)})
+    return found
+
+
+def _state(owner: Any) -> dict[str, Any]:
+    """The attributes of an object that has only a few, all plain. No code of its own is run."""
+    if not type(owner).__dictoffset__ or isinstance(owner, type):
+        return {}
+    state: dict[str, Any] = object.__getattribute__(owner, "__dict__")
+    return state if len(state) <= 6 and all(map(is_plain, state.values())) else {}
+
+
+def respelt(value: Any, prefix: str) -> Any:
+    """An equal value whose `repr` begins with `prefix`. Nothing else about it differs."""
+    kind = type(value)
+    if kind not in (int, str, list):
+        return value
+    methods = {"__repr__": lambda self: prefix + repr(value), "__str__": lambda self: str(value)}
+    return type(kind.__name__, (kind,), methods)(value)
 
 
 def neighbours(inputs: list[Any]) -> list[list[Any]]:

@@ -66,7 +66,8 @@ function near(value) {
 
 function reshaped(items) {
   const turned = [...items.slice(1), ...items.slice(0, 1)];
-  return [[...items].reverse(), [...items, ...items], items.slice(1), items.slice(0, -1), turned];
+  const longer = [[...items, ...items], [...items, ...items.slice(-1)], [...items.slice(0, 1), ...items]];
+  return [[...items].reverse(), ...longer, items.slice(1), items.slice(0, -1), turned];
 }
 
 // Lists with one item changed, taking turns among the places.
@@ -133,7 +134,7 @@ function experiment(call, inputs) {
   const began = Date.now();
   const cpu = process.cpuUsage();
   repeating = true;
-  const repeats = [repeat(call, inputs), repeat(call, inputs)];
+  const repeats = Array.from({ length: 5 }, () => repeat(call, inputs));
   takeSteps();
   repeats.push(repeat(call, inputs));
   const reached = takeSteps();
@@ -141,7 +142,7 @@ function experiment(call, inputs) {
   for (const other of oneChanged(inputs)) {
     const answer = repeat(call, other);
     const steps = takeSteps();
-    if (answer !== TOO_SLOW) others.push([JSON.stringify(other), answer, steps]);
+    if (answer !== TOO_SLOW) others.push([JSON.stringify(other).slice(1, -1), answer, steps]);
     if (process.cpuUsage(cpu).user / 1000 > CPU_MS_PER_CALL) break;
   }
   repeating = false;
@@ -154,12 +155,12 @@ process.chimeraWatch = (name, call) => (...args) => {
   const key = JSON.stringify(args);
   const effectsBefore = effects;
   const result = call(...args);
-  const found = { function: name, path: "", key };
+  const found = { function: name, path: "", inputs: key.slice(1, -1) };
   counts.set(name, (counts.get(name) ?? 0) + 1);
   const isPure = effects === effectsBefore && isPlain(result);
   if (isPure && counts.get(name) <= CALLS_PER_FUNCTION && spent < MS_IN_ALL) {
     const answer = spelt(result);
-    Object.assign(found, { inputs: key.slice(1, -1), answer }, experiment(call, JSON.parse(key)));
+    Object.assign(found, { answer }, experiment(call, JSON.parse(key)));
   }
   writeSync(record, `${JSON.stringify(found)}\n`);
   return result;
