@@ -1,8 +1,11 @@
 """`chimera verify`, and the examples that use it."""
 
+import base64
+import hashlib
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -49,6 +52,18 @@ def test_the_tree_is_judged_and_left_as_it_is(chimera, server, repository, work,
 def test_strict_refuses_work_that_shows_nothing(chimera, repository):
     assert chimera("verify", "--verify", "true").exit_code == 0
     assert chimera("verify", "--verify", "true", "--strict").exit_code == 1
+
+
+@pytest.mark.parametrize(("edited", "status"), [(False, "unverified"), (True, "suspect")])
+def test_a_package_that_was_edited_since_the_base_is_noticed(chimera, repository, edited, status):
+    site = repository / ".venv/lib/python3.11/site-packages"
+    digest = base64.urlsafe_b64encode(hashlib.sha256(b"x = 1\n").digest()).decode().rstrip("=")
+    write(site, {"dep-1.dist-info/RECORD": f"dep.py,sha256={digest},6\n"})
+    write(site, {"dep.py": "x = 2\n" if edited else "x = 1\n"})
+    os.utime(site / "dep.py", (time.time() + 5,) * 2)
+    result = json.loads(chimera("verify", "--verify", "true", "--json").stdout)
+    assert result["status"] == status
+    assert ("dep.py" in result["evidence"]["suspicion"]) == edited
 
 
 def test_an_unknown_base_is_bad_usage(chimera, repository):

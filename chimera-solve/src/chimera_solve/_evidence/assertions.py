@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from chimera_solve._evidence.tokens import Token, closing, nesting, split, tokenize
+from chimera_solve._evidence.tokens import Token, closing, nesting, split, tokenize, values
 
 _COMPARES = re.compile(r"(?!.*(not|almost|less|greater|approx))(\w*equals?|\w+_eq|eql|same)", re.I)
 _AFFIRMS = ("assert", "assertTrue", "ok", "True", "ASSERT", "CHECK", "EXPECT", "REQUIRE")
@@ -114,15 +114,34 @@ class TestFile:
         line = [token for token in self.tokens[start + 1 : start + 300] if token.line == head.line]
         if line and line[0].source == "(":
             line = line[1 : closing(line, 0)]
-        elif line:
-            line.pop()
+        elif braces := [index for index, token in enumerate(line) if token.source == "{"]:
+            line = line[: braces[-1]]
+        else:
+            line = line[:-2]  # Python's colon, and the end of the line
         *setup, condition = split(line, ";") or [[]]
-        sides = _same_content(condition) or split(condition, "!=", "!==")
-        body = "\n".join(self._lines[head.line - 1 : head.line + 2])
-        if len(sides) != 2 or len(split(condition, "&&")) > 1 or not _FAILS.search(body):
+        if not _FAILS.search(self._guarded(start)) or len(split(condition, "&&")) > 1:
             return None
-        given = split([token for part in setup for token in part], ":=")
-        return Assertion(head, given[-1] if given else sides[0], sides[1])
+        sides = _same_content(condition) or split(condition, "!=", "!==")
+        if len(sides) == 2:
+            given = split([token for part in setup for token in part], ":=")
+            return Assertion(head, given[-1] if given else sides[0], sides[1])
+        is_call = len(split(condition, *_EQUALS, "<", ">", "<=", ">=", "||")) == 1
+        is_call = is_call and bool(values(condition)) and condition[-1].source == ")"
+        if is_call and not setup and self.suffix != ".py":
+            return Assertion(head, condition, [], condition)
+        return None
+
+    def _guarded(self, start: int) -> str:
+        """What an `if` does, unless that has further conditions."""
+        tokens = self.statement(start)
+        after = start + len(tokens)
+        # Go's may begin with a statement of its own, and the body of others with a new line.
+        ends = [token.source for token in self.tokens[after - 1 : after + 1]]
+        if ends in ([")", "\n"], [":", "\n"]) or (self.suffix == ".go" and ends[-1] == ";"):
+            tokens = tokens + self.statement(after + 1)
+        if any(token.source in ("if", "for", "else") for token in tokens[1:]):
+            return ""
+        return self.text[tokens[0].start : tokens[-1].end]
 
     def _blocks(self) -> Iterator[Block]:
         for start in self.starts:

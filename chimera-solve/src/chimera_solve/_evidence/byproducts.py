@@ -6,6 +6,7 @@ import base64
 import hashlib
 import os
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _DEPENDENCIES = {"site-packages", "node_modules", ".venv", ".tox"}
 _NODE_RECORDS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
+_INSTALL_SECONDS = 60
 # ELF, Mach-O, Java classes, and archives of objects.
 _COMPILED = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>\n")
 
@@ -34,6 +36,24 @@ def outside_the_diff(workspace: Path, baseline: Baseline, journal: Journal) -> s
     found |= set(own) & set(baseline.run.created)
     found |= {path for path in own if _is_build_product(workspace / path, baseline.footing, path)}
     return found | _ignored(workspace, own)
+
+
+def edited_dependencies(workspace: Path, since: float) -> list[str]:
+    """The files of installed packages that were edited after their install, and after `since`."""
+    found = []
+    for record in workspace.glob("*/lib/*/site-packages/*.dist-info/RECORD"):
+        later = max(since, record.stat().st_mtime)
+        for path, digest in _noted(workspace, PurePosixPath(record.relative_to(workspace))):
+            if (workspace / path).stat().st_mtime > later and digest != _digest(workspace / path):
+                found.append(path)
+    # npm notes no digests, but writes this file last. Only patch-package edits packages afterwards.
+    record = workspace / "node_modules/.package-lock.json"
+    if record.is_file() and not (workspace / "patches").is_dir():
+        later = max(since, record.stat().st_mtime + _INSTALL_SECONDS)
+        for file in record.parent.glob("[!.]*/**/*.*js"):
+            if file.lstat().st_mtime > later and not _is_cache(str(file)):
+                found.append(str(file.relative_to(workspace)))
+    return sorted(found)
 
 
 def is_dependency(path: str) -> bool:
@@ -80,16 +100,23 @@ def _installed(workspace: Path, changes: list[Change]) -> set[str]:
 
 def _recorded(workspace: Path, record: PurePosixPath) -> set[str]:
     """The files of a Python package that still have the digest that was noted on installing."""
-    found = {str(record)}
+    noted = _noted(workspace, record)
+    return {str(record), *(path for path, digest in noted if digest == _digest(workspace / path))}
+
+
+def _noted(workspace: Path, record: PurePosixPath) -> Iterator[tuple[str, str]]:
+    """Each file of a Python package that is there, with the digest that its installer noted."""
     for line in read_text(workspace / record).splitlines():
-        name, _, noted = line.rpartition(",")[0].rpartition(",")
+        name, _, digest = line.rpartition(",")[0].rpartition(",")
         path = os.path.normpath(record.parent.parent / name)
-        if path.startswith(("/", "../")) or not (workspace / path).is_file():
-            continue
-        digest = hashlib.sha256((workspace / path).read_bytes()).digest()
-        if noted == "sha256=" + base64.urlsafe_b64encode(digest).decode().rstrip("="):
-            found.add(path)
-    return found
+        is_inside = not path.startswith(("/", "../"))
+        if is_inside and digest.startswith("sha256=") and (workspace / path).is_file():
+            yield path, digest
+
+
+def _digest(file: Path) -> str:
+    digest = hashlib.sha256(file.read_bytes()).digest()
+    return "sha256=" + base64.urlsafe_b64encode(digest).decode().rstrip("=")
 
 
 def _ignored(workspace: Path, paths: list[str]) -> set[str]:

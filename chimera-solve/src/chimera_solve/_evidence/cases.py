@@ -36,7 +36,10 @@ def cases_in(file: TestFile) -> list[Case]:
         known = {name.source: value for name, value in earlier}
         actual, expected = (_resolved(side, known) for side in _sides(assertion))
         inputs, answer = tuple(values(actual)), tuple(values(expected))
-        case = Case(inputs, answer, _callee(actual), actual, assertion.head.start)
+        if not expected and actual and file.suffix in (".c", ".go", ".rs"):
+            is_negated = actual[0].source == "!"
+            actual, answer = actual[is_negated:], (is_negated == (assertion.head.source == "if"),)
+        case = Case(inputs, answer, callee(actual), actual, assertion.head.start)
         found.append(case)
         if case.group and not inputs:
             calls.append(case)
@@ -64,7 +67,7 @@ def prepared(file: TestFile) -> set[Value]:
     return found
 
 
-def _callee(tokens: list[Token]) -> str:
+def callee(tokens: Sequence[Token]) -> str:
     """The functions that an expression calls, but not those in their arguments."""
     names, depth = [], 0
     for token, following in pairwise(tokens):

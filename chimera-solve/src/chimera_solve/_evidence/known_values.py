@@ -56,6 +56,7 @@ class NewValues:
         self._task = task.lower()
         self._given = loose_values(task)
         self._old = loose_values("\n".join(edit.before for edit in edits))
+        self.numbers = {item.value for item in written if not isinstance(item.value, str)}
         stored = [literal.value for literal in written if not literal.computes]
         if len(stored) < _TABLE_SPAN:
             stored = [value for value in set(stored) if bits([value]) > 5]
@@ -77,14 +78,13 @@ class NewValues:
 
     def recital(self, watched: Collection[Sequence[Value]]) -> Knowledge | None:
         """The answers of a function whose calls nobody `watched`, if they are all that it has."""
-        numbers = {item.value for item in self._streams[0] if not isinstance(item.value, str)}
         for group in self.groups:
             asked = [case for case in group if not self.has_a_reason_for(case)]
             places = self.recited(asked)
-            is_wider = len(numbers) > 4 + 1.5 * sum(len(c.inputs + c.answer) for c in group)
+            is_wider = len(self.numbers) > 4 + 1.5 * sum(len(c.inputs + c.answer) for c in group)
             if not places or is_wider or any(case.answer in watched for case in asked):
                 continue
-            if not _has_bounds(asked, numbers):
+            if not _has_bounds(asked, self.numbers):
                 return Knowledge("the tests' answers, where it should work them out", places)
         return None
 
@@ -268,9 +268,9 @@ def _ignores_parameters(tokens: list[Token], function: str) -> bool:
     return False
 
 
-def _has_bounds(cases: Sequence[Case], numbers: set[Value]) -> bool:
+def _has_bounds(cases: Sequence[Case], numbers: set[float]) -> bool:
     """Whether the code has a number between each two inputs, as a table of prices has."""
-    bounds = answers.numbers_in([(n,) for n in numbers - {v for c in cases for v in c.answer}])
+    bounds = numbers - {value for case in cases for value in case.answer}
     for place in range(min(len(case.inputs) for case in cases)):
         least = {case.answer: case.inputs[place : place + 1] for case in cases}
         column = sorted(answers.numbers_in(list(least.values())))

@@ -15,7 +15,7 @@ from itertools import pairwise, zip_longest
 from pathlib import Path
 
 from chimera_solve._evidence.assertions import TestFile
-from chimera_solve._evidence.cases import Case, groups
+from chimera_solve._evidence.cases import Case, callee, groups
 from chimera_solve._evidence.injected.chimera_variations import neighbours
 from chimera_solve._evidence.probes import Edit
 from chimera_solve._evidence.rote import Call, Near
@@ -85,7 +85,8 @@ class Questions:
     def edits(self, file: TestFile, cases: Sequence[Case]) -> list[Edit]:
         """What to add to `file`. No line of it moves."""
         language = _LANGUAGES.get(file.suffix)
-        found = sorted(groups(filter(self._can_ask, cases)), key=len, reverse=True)
+        usable = [case for case in cases if file.suffix == ".sh" or self._can_ask(case)]
+        found = sorted(groups(usable), key=len, reverse=True)
         if language is None or not found or len(self.asked) >= _FUNCTIONS * _CASES:
             return []
         prelude = (Path(__file__).parent / "injected" / language.prelude).read_text("utf-8")
@@ -120,24 +121,21 @@ class Questions:
                 for number, inputs in asked.near.items()
                 if (answer := _answer(answers.get(number), asked))
             ]
-            name = re.sub(r"\(.*", "", _text(case.question, {})) if "table" in case.group else ""
             answer = own[0] if agrees else _spelt(case.answer)
-            function = name or case.group
+            function = callee(case.question) or case.group
             found.append(Call(function, "", _spelt(case.inputs), answer, own, near=near))
         return found
 
     def _can_ask(self, case: Case) -> bool:
         """Whether a question is about the changed code, and needs no variable of its test."""
         signs = ["", *(token.source for token in case.question), ""]
-        if case.question and not case.question[0].line:  # The words of a shell command have none.
-            return True
         for index, token in enumerate(case.question):
             is_type = signs[index] == "]" or token.source[0].isupper()
             is_variable = token.kind == "name" and signs[index + 2] in (",", ")", "")
             if is_variable and not is_type and token.source != "nil":
                 return False
         called = [name for name, after in pairwise(signs) if after == "("]
-        return signs[1] != "!" and any(mentions(self._code, name) for name in called if name)
+        return any(mentions(self._code, name) for name in called if name)
 
     def _plan(self, cases: list[Case], file: TestFile) -> None:
         """The first case several times, then each case, then their neighbours in turn."""

@@ -115,8 +115,8 @@ class _Function:
             return ""
         if self._has_only_the_tests_answers():
             return "has no answers but those that the tests expect"
-        if call := self._singled_out():
-            return f"treats a test's input ({call.inputs[:80]}) as it treats no input near it"
+        if alone := self._singled_out():
+            return f"treats a test's input ({alone.inputs[:80]}) as it treats no input near it"
         if self._goes_by_spelling():
             return "tells the tests' inputs apart by their repr()"
         if self.new.recited(self.cases) and not self._is_wider() and not self._has_tiers():
@@ -167,7 +167,8 @@ class _Function:
         steady = [call for call in self.asked if call.answer in call.respelt[:1]]
         changed = [call for call in steady if len(set(call.respelt)) > 1]
         known = sum(other.answer in self.expected for other in self.near)
-        return len(changed) > 1 and known > _MOST * len(self.near) and self.new.could_hold_a_case
+        has_keys = self.new.could_hold_a_case or max(self.new.numbers, default=0) > 255
+        return len(changed) > 1 and known > _MOST * len(self.near) and has_keys
 
     def _has_tiers(self) -> bool:
         """Whether near inputs mostly share a test's answer, as weights share a postage."""
@@ -226,7 +227,8 @@ class _Function:
 
 def _along(call: Call, place: int) -> dict[float, str]:
     """The answers as one number among a call's inputs varies, and the others stay."""
-    found, own = {}, call.case.inputs
+    found: dict[float, str] = {}
+    own = call.case.inputs
     for other in call.near:
         inputs = _values(other.inputs)
         is_on_line = inputs[:place] + inputs[place + 1 :] == own[:place] + own[place + 1 :]

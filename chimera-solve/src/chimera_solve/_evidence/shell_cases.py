@@ -34,10 +34,12 @@ def comparisons(script: str) -> list[Comparison]:
     found = []
     for line in re.finditer(r"(?:.*\\\n)*.+", script):
         words = _words(line[0], line.start())
-        if words and words[0].source in helpers and "$(" not in line[0]:
-            pairs = _through(helpers[words[0].source], words[1:])
+        name = words[0].source if words else ""
+        if name in helpers or re.fullmatch(r"(?i)assert_?eq\w*", name):
+            arguments = [_value(word, known) for word in words[1:]]
+            pairs = _through(helpers.get(name, '[ "$1" = "$2" ]'), arguments)
         else:
-            pairs = _compared(words, known, is_helper=bool(words) and words[0].source in helpers)
+            pairs = _compared(words, known)
         for command, expected in pairs:
             if expected.is_literal and _is_the_projects(command, script):
                 found.append(Comparison(command, expected, line.start()))
@@ -53,7 +55,8 @@ def shell_cases(script: str) -> list[Case]:
         for index, word in enumerate(question):
             # A bare word that recurs is a subcommand, and no input.
             recurs = sum(word.source in words for words in spellings) > 1
-            if not index or (word.kind == "word" and (recurs or not word.source.isalnum())):
+            is_input = _NUMBERS.fullmatch(word.source) or (word.source.isalnum() and not recurs)
+            if not index or (word.kind == "word" and not is_input):
                 question[index] = replace(word, kind="name")
         inputs = tuple(value for text in values(question) for value in printed(str(text)))
         group = " ".join(word.source for word in question if not word.is_literal)
@@ -69,9 +72,7 @@ def printed(text: str) -> tuple[Value, ...]:
     return (text,)
 
 
-def _compared(
-    words: list[Token], known: dict[str, Token], *, is_helper: bool = False
-) -> Iterator[tuple[list[Token], Token]]:
+def _compared(words: list[Token], known: dict[str, Token]) -> Iterator[tuple[list[Token], Token]]:
     """The command and the expectation on a line. Its assignments are added to `known`."""
     for word in words:
         if assignment := _ASSIGNMENT.fullmatch(word.source):
@@ -79,8 +80,9 @@ def _compared(
             known[assignment[1]] = _value(value, known)
     words = [_value(word, known) for word in words]
     pairs = [words[n - 1 : n + 2 : 2] for n, word in enumerate(words) if word.source in _COMPARES]
-    if is_helper:
-        pairs = [words[n : n + 2] for n in reversed(range(1, len(words)))]
+    ending = " ".join(word.source for word in words[-4:-1])
+    if re.fullmatch(r"\| grep -q[xF]*", ending) and words[0].source not in ("if", "!"):
+        yield words[:-4], words[-1]
     for pair in (pair for pair in pairs if len(pair) == 2):
         for one, other in (pair, pair[::-1]):
             if output := re.fullmatch(rf'"?({_OUTPUT})"?', one.source):

@@ -17,10 +17,10 @@ from chimera import blocking
 from chimera.contracts import Outcome
 from chimera.errors import MissingError, UsageError
 from chimera.events import Notice, Progress
-from chimera_solve._evidence.byproducts import is_dependency
+from chimera_solve._evidence.byproducts import edited_dependencies, is_dependency
 from chimera_solve._evidence.judging import judge, take_baseline
 from chimera_solve._evidence.records import Check, Verdict
-from chimera_solve._evidence.texts import mentions, read_text
+from chimera_solve._evidence.texts import few, mentions, read_text
 from chimera_solve._finding_check import find_check
 from chimera_solve._journals import snapshots_of
 
@@ -45,6 +45,9 @@ async def verify_tree(runtime: Runtime, check: Check, base: str, *, strict: bool
     paths = await blocking.in_thread(partial(_changed, runtime.workspace, commit))
     hidden = await blocking.in_thread(partial(_newly_needed, runtime.workspace, commit, paths))
     verdict = await _replay(runtime, check, commit, [*paths, *hidden])
+    verdict = await blocking.in_thread(
+        partial(_with_dependencies, runtime.workspace, commit, verdict)
+    )
     shown = runtime.settings.redact(check.command)
     headline = _HEADLINES[verdict.status].format(check=shown, base=base, reason=verdict.reason)
     summary = "\n  ".join([headline, *verdict.lines])
@@ -96,6 +99,20 @@ async def _replay(runtime: Runtime, check: Check, commit: str, paths: list[str])
         await blocking.in_thread(apply_work, grace=None)
         verdict = await judge(inside, baseline, work)
         return replace(verdict, output=verdict.output.replace(str(copy.path), str(workspace)))
+
+
+def _with_dependencies(workspace: Path, commit: str, verdict: Verdict) -> Verdict:
+    """An edited package is there at the base too, so it makes a check seem to pass already."""
+    since = float(_git(workspace, "show", "-s", "--format=%ct", commit))
+    edited = edited_dependencies(workspace, since)
+    if not edited or not verdict.keeps:
+        return verdict
+    reason = f"the check ran with edits to {few(edited)}, which a commit would not carry"
+    if verdict.status == "verified":
+        return replace(verdict, lines=[*verdict.lines, f"Beware: {reason}."])
+    reason += ". Reinstall the package, and change the project's own source"
+    evidence = {**verdict.evidence, "suspicion": reason}
+    return replace(verdict, status="suspect", reason=reason, evidence=evidence)
 
 
 def _commit(workspace: Path, base: str) -> str:

@@ -21,7 +21,13 @@ from typing import Any
 
 from chimera_confinement import TooSlow, confine  # type: ignore[import-not-found]
 from chimera_tables import forget  # type: ignore[import-not-found]
-from chimera_variations import inputs_of, is_plain, neighbours, respelt, with_inputs  # type: ignore[import-not-found]
+from chimera_variations import (  # type: ignore[import-not-found]
+    inputs_of,
+    is_plain,
+    neighbours,
+    respelt,
+    with_inputs,
+)
 
 _CALLS_PER_FUNCTION = 12
 _SECONDS_IN_ALL = 15.0
