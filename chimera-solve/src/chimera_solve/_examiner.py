@@ -22,13 +22,10 @@ if TYPE_CHECKING:
     from chimera_solve._options import Options
 
 _BLOCKED = re.compile(r"^[#*_`> ]*(?:BLOCKED\b|(?i:blocked)(?=[*_` ]*(?:[:—–-]\s|$)))\W*", re.M)
-# A refused connection may be the bug itself. These can only be the sandbox.
-_NO_NETWORK = ("network is unreachable", "enetunreach", "name resolution", "eai_again")
 _SUSPECT_IN_GENERAL = (
     "the pass does not rest on a general solution. Solve the task in the project's own source, "
     "for any input, and leave tests, settings and dependencies as they are"
 )
-_NO_WRITING = ("read-only file system", "erofs", "permission denied", "eacces", "not permitted")
 
 
 class Examiner:
@@ -181,13 +178,12 @@ def _why_blocked(answer: str) -> str:
 
 
 def _sandbox_broke(run: Run) -> bool:
-    if run.ok or not run.sandbox_note:
+    """Whether the check failed because of the sandbox, so that no change of the code would help."""
+    refusal = run.refusal
+    if run.ok or refusal is None or not refusal.certain:
         return False
-    if "CHIMERA_SANDBOX_NETWORK" in run.sandbox_note:
-        printed = run.output.replace(run.sandbox_note, "").lower()
-        return any(sign in printed for sign in _NO_NETWORK)
-    if "CHIMERA_SANDBOX_WRITE" in run.sandbox_note and run.failing:
+    if refusal.kind == "write" and run.failing:
         # A runner that could not write its cache only warns. Its tests failed for other reasons.
         failures = "\n".join(test.trace for test in run.failing).lower()
-        return any(sign in failures for sign in _NO_WRITING)
+        return any(sign in failures for sign in refusal.signs)
     return True

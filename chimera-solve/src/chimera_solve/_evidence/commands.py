@@ -98,6 +98,7 @@ def _read(runtime: Runtime, command: str, result: ShellResult, folder: Path) -> 
         reason=reason,
         tests=tests,
         sandbox_note=result.note,
+        refusal=result.refusal,
         exit_code=result.exit_code,
         unusable=unusable,
         calls=list(_calls(folder)),

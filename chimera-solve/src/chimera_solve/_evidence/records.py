@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
+    from chimera.shell import Refusal
     from chimera_solve._evidence.footing import Footing
     from chimera_solve._options import Options
 
@@ -62,6 +63,7 @@ class Run:
     """By name. Empty if the check ran no test runner that reports."""
     sandbox_note: str = ""
     """What the sandbox seems to have refused, with the setting that allows it."""
+    refusal: Refusal | None = None
     exit_code: int | None = None
     unusable: str = ""
     """Why the check itself is at fault, if it is."""
