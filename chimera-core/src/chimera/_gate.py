@@ -26,6 +26,7 @@ _REFUSALS = {
     Answer.SILENCE: "refused, because the question got no answer in time",
     Answer.NOBODY: "refused, because nobody is there to approve it",
 }
+_NO_OBJECTION = Verdict(Level.ALLOW)
 
 _log = logging.getLogger(__name__)
 
@@ -120,7 +121,7 @@ class Gate:
             judged = check.judge(action)
             verdict = await judged if inspect.isawaitable(judged) else judged
             if verdict is None:
-                return Verdict(Level.ALLOW)
+                return _NO_OBJECTION
             return Verdict(
                 Level(verdict.level), verdict.reason, grant=verdict.grant, keep=verdict.keep
             )

@@ -20,6 +20,7 @@ _BLOCK = 1 << 16
 _SQLITE_FAILURES = ("SQLITE_IOERR", "SQLITE_CANTOPEN")
 DRAFTS = f".chimera-{'[0-9a-f]' * 12}.tmp"
 """The glob pattern of what a killed `write_atomic` leaves beside its target."""
+_as_line = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def is_full(error: BaseException) -> bool:
@@ -72,7 +73,7 @@ def write_atomic(path: Path, data: str | bytes, *, mode: int = 0o600) -> None:
 
 def append_record(path: Path, *records: Mapping[str, Any], durable: bool = False) -> None:
     """Add a line for each record to a JSON Lines file. `durable` also waits for the disk."""
-    lines = (json.dumps(record, ensure_ascii=False, default=str) for record in records)
+    lines = map(_as_line, records)
     line = "\n".join(lines).encode(errors="backslashreplace")
     flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
     try:

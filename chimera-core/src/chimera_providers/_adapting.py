@@ -191,4 +191,6 @@ def _tidied(completion: Completion, reader: Reader, sorter: Sorter, request: Req
         message = _text_calls.recovered(message, request.tools, asked)
         if reader.announced_calls and not message.tool_calls:  # The server could not read it.
             message = replace(message, tool_calls=(_text_calls.unread("unnamed", ""),))
+    if message is completion.message:
+        return completion
     return replace(completion, message=message)

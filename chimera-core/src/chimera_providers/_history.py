@@ -103,7 +103,8 @@ def _paired(messages: list[Message], used: set[str], dialect: Dialect) -> list[M
             used.add(sent_id)
             # A model can make up a name that no provider takes, even in a history.
             name = _NOT_IN_A_NAME.sub("_", call.name)[:64] or "unnamed"
-            calls.append(replace(call, id=sent_id, name=name))
+            fits = (sent_id, name) == (call.id, call.name)
+            calls.append(call if fits else replace(call, id=sent_id, name=name))
             results.append(_result(call, sent_id, messages, place, answers))
         paired += [_with_calls(message, calls), *results]
     return paired

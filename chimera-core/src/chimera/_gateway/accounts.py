@@ -15,6 +15,7 @@ class Accounts:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._turns: Counter[str] = Counter()
+        self._known: dict[tuple[str, int], tuple[str | None, list[str]]] = {}
 
     def key_name(self, account: str) -> str | None:
         return _accounts.key_name(self._settings, account)
@@ -49,21 +50,28 @@ class Accounts:
         return _accounts.own_address(self._settings, account)
 
     def require(self, account: str, model: str) -> None:
-        if not (self.base(account) or self.key_name(account)) and account in CHEAP_MODELS:
+        if not any(self._address_and_keys(account)) and account in CHEAP_MODELS:
             raise MissingError(
                 f"{model} needs a key. Set {variable(account)}_API_KEY in the environment or .env."
             )
 
     def endpoints(self, account: str, *, rotate: bool = True) -> list[Endpoint]:
         """Return one endpoint for each key. After `rotate`, the next call starts one key on."""
-        keys: list[str | None] = []
-        if name := self.key_name(account):
-            keys += items(self._settings.raw(name) or "")
-        keys = keys or [None]
+        base, found = self._address_and_keys(account)
+        keys: list[str | None] = [*found] or [None]
         start = self._turns[account] % len(keys)
         self._turns[account] += rotate
-        base, timeout = self.base(account), self._settings[_options.TIMEOUT]
+        timeout = self._settings[_options.TIMEOUT]
         return [
             Endpoint(api_key=key, api_base=base, timeout=timeout)
             for key in (*keys[start:], *keys[:start])
         ]
+
+    def _address_and_keys(self, account: str) -> tuple[str | None, list[str]]:
+        """Every call asks twice, so they are worked out once for each change of the settings."""
+        asked = (account, self._settings.revision)
+        if asked not in self._known:
+            name = self.key_name(account)
+            keys = items(self._settings.raw(name) or "") if name else ()
+            self._known[asked] = self.base(account), list(keys)
+        return self._known[asked]

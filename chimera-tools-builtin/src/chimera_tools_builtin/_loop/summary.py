@@ -35,6 +35,17 @@ class _State:
         """The request and what the person added since. They are never summarised."""
         self.next_try = 1
         """No summary is tried before this step."""
+        self._measured: list[Message] = []
+        self._size = 0
+
+    def size_of(self, messages: list[Message]) -> int:
+        """Return their size, adding up only those that are new since the last step."""
+        if messages[: len(self._measured)] != self._measured:
+            self._measured, self._size = [], 0
+        new = messages[len(self._measured) :]
+        self._measured += new
+        self._size += _size(new)
+        return self._size
 
 
 class Summary(TurnHook):
@@ -45,7 +56,7 @@ class Summary(TurnHook):
     async def before_step(self, turn: Turn) -> None:
         state: _State = turn.state.setdefault(self.name, _State([]))
         state.asked += _newly_asked(turn)
-        if turn.steps < state.next_try or _size(turn.messages) < turn.room * _NEARLY_FULL:
+        if turn.steps < state.next_try or state.size_of(turn.messages) < turn.room * _NEARLY_FULL:
             return
         cut = _start_of_recent(turn.messages, turn.room * _SHARE_KEPT_WHOLE)
         older, recent = turn.messages[1:cut], turn.messages[cut:]
