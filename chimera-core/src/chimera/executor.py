@@ -10,6 +10,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -104,20 +105,20 @@ class Executor:
     ) -> ToolFinished:
         runtime, started = self._runtime, time.monotonic()
         call_id = call_id or f"call_{os.urandom(6).hex()}"
-        result = ToolFinished(call_id=call_id, tool=name, arguments={}, status="ok", output="")
+        begun = partial(ToolFinished, call_id=call_id, tool=name, status="ok", output="")
         try:
             action = self._validate(name, arguments, by_owner)
         except ValueError as error:
             runtime.emit(ToolStarted(call_id=call_id, tool=name, arguments={}))
-            result = _failed(result, "invalid", runtime.settings.redact(str(error)))
+            result = _failed(begun(arguments={}), "invalid", runtime.settings.redact(str(error)))
         else:
-            result = replace(result, arguments=runtime.settings.redact_all(action.arguments))
+            result = begun(arguments=runtime.settings.redact_all(action.arguments))
             runtime.emit(ToolStarted(call_id=call_id, tool=name, arguments=result.arguments))
             refusal, approved = await self._gate.admit(action, result)
             if refusal:
                 result = _failed(result, "refused", refusal)
             else:
-                result = await self._perform(action, replace(result, approved=approved))
+                result = await self._perform(action, result, approved)
         result = replace(result, seconds=round(time.monotonic() - started, 3))
         await runtime.record(result)
         return result
@@ -169,7 +170,7 @@ class Executor:
             tool=tool, arguments=arguments, effects=known, by_owner=by_owner, beside=tools
         )
 
-    async def _perform(self, action: Action, call: ToolFinished) -> ToolFinished:
+    async def _perform(self, action: Action, call: ToolFinished, approved: bool) -> ToolFinished:
         """Run an admitted call, and return its result masked, cut to size and fenced."""
         runtime, settings = self._runtime, self._runtime.settings
         token = _show_progress.set(
@@ -195,6 +196,7 @@ class Executor:
             runtime.emit(Notice(changes.advice, "warning"))
         return replace(
             call,
+            approved=approved,
             output=output,
             images=tuple(result.images),
             data=settings.redact_all(result.data),

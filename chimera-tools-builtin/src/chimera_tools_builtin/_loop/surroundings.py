@@ -155,14 +155,16 @@ def _folders(workspace: Path, paths: list[str]) -> list[Path]:
 
     What lies in a hidden folder or among dependencies is not the project's own.
     """
-    found = set()
+    found, top = set(), os.path.join(workspace, "")
     for path in paths:
-        folder = workspace
-        for name in Path(os.path.relpath(workspace / path, workspace)).parts:
+        whole, folder = os.path.normpath(os.path.join(top, path)), top
+        if not whole.startswith(top):
+            continue
+        for name in whole.removeprefix(top).split(os.sep):
             if name.startswith(".") or name in ("node_modules", "site-packages"):
                 break
-            folder /= name
+            folder = os.path.join(folder, name)
             if not os.path.isdir(folder):
                 break
-            found.add(folder)
-    return sorted(found)
+            found.add(Path(folder))
+    return sorted(found - {workspace})
