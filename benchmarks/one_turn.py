@@ -36,7 +36,7 @@ def main() -> None:
         "pi": [peer(peers, "pi"), "--provider", "standin", "--model", "m", "-p"],
     }
     if options.baseline:
-        commands["The baseline"] = [options.baseline, "agent"]
+        commands["The baseline"] = [options.baseline.absolute(), "agent"]
     with tempfile.TemporaryDirectory() as folder, ScriptedServer(otherwise=ANSWER) as server:
         runs, origin = {}, server.url.removesuffix("/v1")
         for name, command in commands.items():

@@ -177,7 +177,7 @@ def main() -> None:
     # The bare POST runs in Chimera's own environment, so that both import the same httpx.
     programs |= {"ours": options.chimera, "httpx": options.chimera.with_name("python")}
     if options.baseline:
-        programs["baseline"] = options.baseline
+        programs["baseline"] = options.baseline.absolute()
     with tempfile.TemporaryDirectory() as folder, ScriptedServer(otherwise=ANSWER) as server:
         bench = Bench(server, Path(folder), programs)
         print("| Work | Chimera | Against | Ratio | Target |\n|---|---|---|---|---|")
