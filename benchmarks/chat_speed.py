@@ -46,7 +46,7 @@ async def save_turn(conversation: Conversation) -> float:
         return TurnFinished(request=REQUEST, text=REPLY)
 
     started = time.process_time()
-    await taking.take(conversation, "chat", REQUEST, answer)
+    await taking.take(conversation._workings, "chat", REQUEST, answer)
     return time.process_time() - started
 
 

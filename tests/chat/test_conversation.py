@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from chimera.chat import warm_up
-from chimera.conversation import Conversation, Options, Turn, newest_thread
+from chimera.conversation import Turn, newest_thread
 from chimera.display import Display
 from chimera.errors import BudgetError, ChimeraError, UsageError
 from chimera.events import MessageAdded, Notice, Report, ToolFinished, ToolStarted
@@ -304,28 +304,6 @@ async def test_litellm_loads_behind_the_prompt_only_if_needed(start, monkeypatch
         if thread.name == "warm-up":
             thread.join()
     assert bool(loads) is needed and threading.get_ident() not in loads
-
-
-async def test_the_constructor_gives_a_conversation_that_works(make_runtime, model):
-    model.add("hello")
-    chat = Conversation(make_runtime(), "t", Options())
-    assert isinstance(chat, Conversation)
-    assert (await chat.send("hi")).text == "hello"
-    assert isinstance(chat.turns[0], Turn)
-
-
-async def test_a_subclass_overrides_only_what_it_likes(make_runtime, model):
-    class Polite(Conversation):
-        async def send(self, text, **more):
-            return await super().send(f"Please {text}", **more)
-
-    model.add("one", "two")
-    chat = await Polite.open(make_runtime(), "t")
-    await chat.handle("look")
-    again = await chat.reopen(make_runtime(), Options())
-    await again.handle("stop")
-    assert isinstance(chat, Polite) and type(again) is type(chat)
-    assert [turn.request for turn in again.turns] == ["Please look", "Please stop"]
 
 
 def test_a_turn_that_a_program_built_is_replayed():

@@ -150,7 +150,7 @@ async def test_a_reply_keeps_its_place_when_interrupted_void_or_stopped(make_run
             runtime.emit(event)
         raise asyncio.CancelledError
 
-    person.chat.handle = lambda text: taking.take(person.chat, "chat", text, work)
+    person.chat.handle = lambda text: taking.take(person.chat._workings, "chat", text, work)
     await person.type("Go")
     texts = [item["text"] for item in person.live.items]
     assert texts == ["Go", "first", "Half", "second", "Stopped."]

@@ -27,7 +27,7 @@ async def test_steering_reaches_the_next_step_and_is_replayed(start, model):
         if isinstance(event, ToolStarted):
             taken.extend([chat.steer("In French."), chat.steer("/cost"), other.steer("Not here.")])
 
-    chat._runtime = chat._runtime.derive(sink=sink)
+    chat._workings.runtime = chat._workings.runtime.derive(sink=sink)
     assert not chat.steer("too early")
     await chat.send("look")
     assert taken == [True, False, False] and chat.take_unheard() == []

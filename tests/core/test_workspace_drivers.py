@@ -1,6 +1,5 @@
-"""`chimera.snapshots` and `chimera.shell` are contracts, which `chimera_workspace` fills in."""
+"""`chimera.snapshots` and `chimera.shell` hand their work to `chimera_workspace`."""
 
-import inspect
 import json
 import subprocess
 import sys
@@ -8,9 +7,8 @@ import sys
 import pytest
 
 from chimera import shell, snapshots
-from chimera._entry_points import driver
 from chimera.executor import Executor
-from chimera.snapshots import Copy, Journal, Snapshots, Step
+from chimera.snapshots import Snapshots, Step
 from chimera.testing import call
 
 CHIMERA = """
@@ -27,47 +25,14 @@ def agent(*broken):
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
 
 
-def parameters(member):
-    function = member.fget if isinstance(member, property) else member
-    return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
-
-
-@pytest.mark.parametrize("contract", [Snapshots, Journal, Step, Copy, shell.Process])
-def test_the_driver_fills_in_every_method_with_the_same_defaults(contract):
-    name = contract.__module__.removeprefix("chimera.")
-    workings = getattr(driver(name), contract.__name__)
-    methods = {
-        name: member
-        for name, member in vars(contract).items()
-        if inspect.isfunction(member) or isinstance(member, property)
-    }
-    methods.pop("view", None)  # The contract's own.
-    assert len(methods) > 1
-    for name, member in methods.items():
-        assert parameters(vars(workings)[name]) == parameters(member), name
-
-
-def test_the_classes_are_called_and_recognised_as_any_others(workspace, tmp_path):
-    (workspace / "a.txt").write_text("one")
-    kept = Snapshots(workspace, tmp_path / "home")
-    journal = kept.begin("turn")
-    with journal.step([workspace / "a.txt"]) as step:
-        (workspace / "a.txt").write_text("two")
-    (tmp_path / "copy").mkdir()
-    copy = Copy(kept, tmp_path / "copy")
-    made = {Snapshots: kept, Journal: journal, Step: step, Copy: copy}
-    assert all(isinstance(instance, kind) for kind, instance in made.items())
-    assert (copy.path / "a.txt").read_text() == "two"
-
-
-def test_a_programs_own_subclass_gets_the_workings(make_runtime):
-    class Labelled(Snapshots):
-        def begin(self, label):
-            return super().begin(f"mine: {label}")
-
-    mine = Labelled.of(make_runtime())
-    assert isinstance(mine, Labelled)
-    assert mine.open(mine.attempt("one").id).label == "mine: one"
+def test_a_background_process_and_its_step_are_of_the_public_classes(make_runtime):
+    runtime = make_runtime()
+    journal = Snapshots.of(runtime).begin("turn")
+    with journal.commands():
+        process = shell.start(runtime, "echo made | tee a.txt")
+    assert shell.Process.wait(process, 60) and process.result.ok
+    assert (type(process), type(process.step), process.journal) == (shell.Process, Step, journal.id)
+    assert [change.path for change in process.step.changes] == ["a.txt"]
 
 
 def test_a_view_of_a_copy_runs_its_commands_there(make_runtime, workspace):

@@ -21,7 +21,6 @@ from unittest.mock import Mock
 import typer.core
 
 import chimera
-from chimera._driven import Driven
 from chimera.contracts import Capability
 from chimera.runtime import Runtime
 from chimera.settings import Settings
@@ -50,7 +49,7 @@ def of_class(name, kind):
     ours = [base for base in kind.__mro__ if base.__module__.startswith("chimera")]
     constructed = any("__init__" in vars(base) for base in ours)
     yield name, signature(kind.__init__) if constructed else []
-    if inspect.isabstract(kind) and not issubclass(kind, Driven):  # A driver completes those.
+    if inspect.isabstract(kind):
         yield f"{name} subclass", ["*", *sorted(kind.__abstractmethods__)]
     if issubclass(kind, enum.Enum):
         yield from ((f"{name}.{member.name}", []) for member in kind)

@@ -48,8 +48,8 @@ def driver(name: str) -> Any:
     if not claims:
         raise MissingError(f"The {name} driver is missing. Install chimera-core again.")
     if len(claims) > 1:
-        modules = " and ".join(sorted(entry.module for entry in claims))
-        raise MissingError(f"{modules} both claim to be the {name} driver. Uninstall one.")
+        rivals = " and ".join(sorted(name_of(entry.dist) for entry in claims if entry.dist))
+        raise MissingError(f"{rivals} both claim to be the {name} driver. Keep only chimera-core.")
     try:
         return claims[0].load()
     except Exception as error:

@@ -27,7 +27,7 @@ def command(
 
 def greeting(conversation: Conversation) -> str:
     """Say which thread this is, and how much of it the model is given."""
-    text: str = driver("chat").greeting(conversation)
+    text: str = driver("chat").greeting(conversation._workings)
     return text
 
 

@@ -13,13 +13,11 @@ thread is now open). To stop a turn, cancel the task that awaits it.
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-from chimera._driven import Driven
 from chimera._entry_points import driver
 from chimera.events import Event, Report, ToolFinished, TurnFinished
 from chimera.models import Message
@@ -27,6 +25,7 @@ from chimera.spending import Tally
 from chimera.threads import SlashCommand, thread_store
 
 if TYPE_CHECKING:
+    from chimera import _workings
     from chimera.runtime import Runtime
 
 __all__ = ["Conversation", "Options", "Turn", "delete_thread", "newest_thread"]
@@ -102,14 +101,11 @@ class Turn:
 
     def replay(self) -> Iterator[Event]:
         """Yield the events that draw this turn again, after `typed`."""
-        yield from driver("conversation").StoredTurn.of(self).replay()
+        yield from driver("conversation").replay(self)
 
 
-class Conversation(Driven, ABC):
-    """A thread, and the means to continue it. Get one from `open`; it needs no closing.
-
-    The conversation driver gives the abstract methods, so a subclass overrides only what it likes.
-    """
+class Conversation:
+    """A thread, and the means to continue it. Get one from `open`; it needs no closing."""
 
     def __init__(self, runtime: Runtime, thread: str | None, options: Options) -> None:
         self.options = options
@@ -119,6 +115,7 @@ class Conversation(Driven, ABC):
         """Files that go with the next message."""
         self.excerpts: list[str] = []
         """Text from the owner's files for the next message: not their words, but not untrusted."""
+        self._workings: _workings.Engine = driver("conversation").Engine(self, runtime, thread)
 
     @classmethod
     async def open(
@@ -126,68 +123,65 @@ class Conversation(Driven, ABC):
     ) -> Self:
         """Continue the thread with this id, or begin one. Nothing is stored until a turn is."""
         conversation = cls(runtime, thread, replace(options) if options else Options())
-        await conversation._load()
+        await conversation._workings.load()
         return conversation
 
-    @abstractmethod
-    async def _load(self) -> None:
-        """Read what the store has of the thread."""
-
-    @abstractmethod
     async def reopen(self, runtime: Runtime, options: Options) -> Self:
         """Like `open` for this thread, but read only what was added. Use only the result."""
+        conversation = type(self)(runtime, self.thread, replace(options))
+        await conversation._workings.take_over(self._workings, runtime)
+        return conversation
 
-    @abstractmethod
     async def refresh(self) -> int | None:
         """Take in what other processes did to the thread. Call it only between this one's lines.
 
         A turn that was killed is ended, with the changes that it left. Return the number of the
         turn to draw again from, or None if nothing is new.
         """
+        return await self._workings.refresh()
 
-    @abstractmethod
     async def switch(self, thread: str | None = None) -> None:
         """Go to another thread, or to a fresh one. The present one stays in the store."""
+        await self._workings.switch(thread)
 
-    @abstractmethod
     async def fork(self) -> None:
         """Go on in a copy of this thread. Its costs, approvals and undo stay with the original."""
+        await self._workings.fork()
 
     @property
-    @abstractmethod
     def thread(self) -> str:
         """The thread's id."""
+        return self._workings.id()
 
     @property
-    @abstractmethod
     def runtime(self) -> Runtime:
         """A view that has this thread's id and ledger."""
+        return self._workings.view()
 
     @property
-    @abstractmethod
     def turns(self) -> Sequence[Turn]:
         """Every turn, the folded ones too."""
+        return self._workings.turns()
 
     @property
-    @abstractmethod
     def running_elsewhere(self) -> bool:
         """At the last `refresh`, another process was taking a turn in this thread."""
+        return self._workings.running_elsewhere()
 
     @property
-    @abstractmethod
     def cost(self) -> Tally:
         """The sum of the thread's receipts."""
+        return self._workings.cost()
 
     @property
-    @abstractmethod
     def budget_left(self) -> float | None:
         """What the thread's ceiling leaves, or the runtime's if that is less. None is no limit."""
+        return self._workings.budget_left()
 
-    @abstractmethod
     def commands(self) -> dict[str, SlashCommand]:
         """Return the slash commands on offer, by name and by alias."""
+        return self._workings.commands()
 
-    @abstractmethod
     async def handle(
         self,
         text: str,
@@ -197,19 +191,19 @@ class Conversation(Driven, ABC):
         data: str = "",
     ) -> TurnFinished | str:
         """Take what a person typed: `send` a message, or run a command and return its output."""
+        return await self._workings.handle(text, images, documents, data)
 
-    @abstractmethod
     def steer(self, text: str) -> bool:
         """Have the running turn's model read this at its next step, as the person's own words.
 
         False means that no turn is running, or that it is a command: `handle` it afterwards.
         """
+        return self._workings.steer(text)
 
-    @abstractmethod
     def take_unheard(self) -> list[str]:
         """Take back what `steer` was given and no model read. Call it when a turn has ended."""
+        return self._workings.take_unheard()
 
-    @abstractmethod
     async def send(
         self,
         text: str,
@@ -223,12 +217,12 @@ class Conversation(Driven, ABC):
         `images` are URLs from `chimera.images.image_url`. With `documents`, the answer is written
         from them and verified. `data` is untrusted text, which is fenced and taints the thread.
         """
+        return await self._workings.send(text, images, documents, data)
 
-    @abstractmethod
     async def solve(self, task: str, *, verify: str = "") -> TurnFinished:
         """Run the `solve` capability as a turn, under the thread's ceiling."""
+        return await self._workings.solve(task, verify)
 
-    @abstractmethod
     async def invoke(
         self, capability: str, arguments: Mapping[str, Any], *, request: str
     ) -> TurnFinished:
@@ -236,57 +230,58 @@ class Conversation(Driven, ABC):
 
         `request` is what the thread remembers as asked, such as "/review".
         """
+        return await self._workings.invoke(capability, arguments, request)
 
-    @abstractmethod
     async def plan(self, request: str, *, revision: bool = False) -> TurnFinished:
         """Take a turn that can only read, and answers with a plan or a `revision` of the last."""
+        return await self._workings.plan(request, revision)
 
-    @abstractmethod
     async def fuse(self, request: str) -> TurnFinished:
         """Take a turn in which the whole panel answers this request alone, with no tools."""
+        return await self._workings.fuse(request)
 
-    @abstractmethod
     async def tell(self, text: str, *, sent: float, sources: Sequence[str] = ()) -> None:
         """Add what Chimera said unasked at the time `sent`. Telling it again adds nothing.
 
         With `sources`, where its untrusted parts came from, it is fenced and taints the thread.
         """
+        await self._workings.tell(text, sent, sources)
 
-    @abstractmethod
     async def pay_for(self, work: Callable[[Runtime], Awaitable[_T]]) -> _T:
         """Do work that is no turn, such as a transcription, on this thread's bill and ceiling."""
+        return await self._workings.pay_for(work)
 
-    @abstractmethod
     def attach(self, path: Path) -> Literal["image", "document"]:
         """Add a file to `attached` and say what it is, or raise if no message could use it."""
+        return self._workings.attach(path)
 
-    @abstractmethod
     async def diff(self, turns: int | None = None) -> str:
         """Emit the diffs that `undo` would take back. With none, return a line that says so."""
+        return await self._workings.diff(turns)
 
-    @abstractmethod
     async def undo(self, turns: int | None = None) -> str:
         """Put back the last turn's changes, or ask about the last `turns`. Say what was done."""
+        return await self._workings.undo(turns)
 
-    @abstractmethod
     async def can_undo(self) -> bool:
         """Say whether any turn has changes left to put back."""
+        return await self._workings.can_undo()
 
-    @abstractmethod
     async def redo(self) -> str:
         """Reverse the latest `undo`. Say what was done."""
+        return await self._workings.redo()
 
-    @abstractmethod
     async def compact(self) -> int:
         """Fold the earlier turns into a note for the model. Return how many."""
+        return await self._workings.compact()
 
-    @abstractmethod
     async def cost_by_model(self) -> Mapping[str, Tally]:
         """Add up the thread's receipts, with those that other processes have added."""
+        return await self._workings.cost_by_model()
 
-    @abstractmethod
     async def confirm(self, action: str, reason: str) -> bool:
         """Put a yes-or-no question to the person. The answer is recorded like any approval."""
+        return await self._workings.confirm(action, reason)
 
 
 async def newest_thread(runtime: Runtime) -> str | None:

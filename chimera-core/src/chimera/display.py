@@ -86,7 +86,7 @@ class Display:
     def replay(self, turns: Sequence[Turn], start: int = 0) -> None:
         """Draw a thread from turn number `start` on, as it was drawn when it happened."""
         for number, turn in enumerate(turns[start:], start):
-            for event in driver("conversation").StoredTurn.of(turn).as_it_happened(number):
+            for event in driver("conversation").as_it_happened(turn, number):
                 self(event)
 
 

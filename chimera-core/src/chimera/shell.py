@@ -11,7 +11,6 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from chimera._driven import Driven
 from chimera._entry_points import driver
 from chimera._shell import options, paths, sandboxes
 from chimera._shell.hosts import Host
@@ -20,6 +19,7 @@ from chimera._shell.sandboxes import Confinement, Sandbox, Witness
 from chimera.errors import MissingError
 
 if TYPE_CHECKING:
+    from chimera import _workings
     from chimera.runtime import Runtime
     from chimera.settings import Setting
     from chimera.snapshots import Step
@@ -108,45 +108,48 @@ class Granted(NamedTuple):
     variables: Mapping[str, str]
 
 
-class Process(Driven):
-    """What `start` returns. Its methods, which the driver fills in, work from any thread."""
+class Process:
+    """What `start` returns. Its methods work from any thread."""
 
     pid: int = 0
     """The process from which all of the command's descend."""
-    result: ShellResult | None = None
-    """How it ended, once it has. The output is left to `read`."""
     step: Step | None = None
     """What it has written, in the journal of the step that started it."""
     journal: str | None = None
     """The id of that journal."""
 
     def __init__(self, limit: int, mask: Callable[[str], str]) -> None:
-        raise NotImplementedError
+        self._workings: _workings.Process = driver("shell").Process(limit, mask)
+
+    @property
+    def result(self) -> ShellResult | None:
+        """How it ended, once it has. The output is left to `read`."""
+        return self._workings.result
 
     @property
     def unread(self) -> int:
         """The bytes of output since the last `read`."""
-        raise NotImplementedError
+        return self._workings.unread()
 
     def read(self, *, keep: bool = False) -> str:
         """Return the new output, in the form of `ShellResult.output`. With `keep`, it stays new."""
-        raise NotImplementedError
+        return self._workings.read(keep)
 
     def write(self, text: str) -> None:
         """Type into its terminal, which does not echo."""
-        raise NotImplementedError
+        self._workings.write(text)
 
     def wait(self, seconds: float) -> bool:
         """Say whether it has ended, waiting for that at most `seconds`."""
-        raise NotImplementedError
+        return self._workings.wait(seconds)
 
     def stop(self) -> None:
         """End it and all that it started. Its writes are on record when this returns."""
-        raise NotImplementedError
+        self._workings.stop()
 
     def touched(self) -> Sequence[str]:
         """Name the workspace's paths that it changed since the last call, or is still writing."""
-        raise NotImplementedError
+        return self._workings.touched()
 
 
 def sandbox(runtime: Runtime) -> Sandbox | None:
@@ -258,6 +261,11 @@ def start(
     It ends when it is stopped or Chimera ends. Inside `Journal.commands`, all that it writes goes
     to that journal, and reverting the journal stops it first.
     """
-    workings = driver("shell")
-    started: Process = workings.start(workings.Command(runtime, command, network, bridge), limit)
-    return started
+    from chimera.snapshots import Step
+
+    prepared = driver("shell").Command(runtime, command, network, bridge)
+    process = Process(limit, prepared.mask)
+    process.pid, step = process._workings.start(prepared)
+    if step:
+        process.step, process.journal = Step._around(step), step.journal_id()
+    return process

@@ -6,24 +6,25 @@
     print(step.diff())
     journal.revert()
 
-Everything here blocks, so asynchronous callers use a worker thread. This is the contract: the
-driver `snapshots` fills in each method that raises `NotImplementedError`.
+Everything here blocks, so asynchronous callers use a worker thread. Each class holds the driver's
+object of the same name, and hands the work over to it.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from chimera import _snapshot_basics
-from chimera._driven import Driven
+from chimera._entry_points import driver
 from chimera.errors import ChimeraError
 
 if TYPE_CHECKING:
+    from chimera import _workings
     from chimera.runtime import Runtime
 
 attempts_file = _snapshot_basics.attempts_file
@@ -86,16 +87,13 @@ class Merge:
     """The original had changed since the copy was made, so no check has seen the two together."""
 
 
-class Snapshots(Driven):
+class Snapshots:
     """The journals of one workspace.
 
     They lie in `<home>/snapshots`. When the home is inside the workspace they lie in the user's
     state folder instead, out of reach of `git clean -x` and `rm -r`. Files past the size limits,
     largest first, are left unprotected.
     """
-
-    folder: Path
-    """Where the snapshots are stored."""
 
     def __init__(
         self,
@@ -107,7 +105,10 @@ class Snapshots(Driven):
         max_store_bytes: int = 8 << 30,
         run_id: str | None = None,
     ) -> None:
-        raise NotImplementedError
+        limits = (max_file_bytes, max_total_bytes, max_store_bytes)
+        self._workings: _workings.Snapshots = driver("snapshots").Snapshots(
+            workspace, home, *limits, run_id
+        )
 
     @classmethod
     def of(cls, runtime: Runtime, workspace: Path | None = None) -> Snapshots:
@@ -121,28 +122,33 @@ class Snapshots(Driven):
             run_id=runtime.run_id,
         )
 
+    @property
+    def folder(self) -> Path:
+        """Where the snapshots are stored."""
+        return self._workings.folder
+
     def usage(self) -> tuple[int, int]:
         """The bytes that the store takes on disk, and its budget."""
-        raise NotImplementedError
+        return self._workings.usage()
 
     def begin(self, label: str) -> Journal:
         """Start a journal. Nothing in the workspace is read until its first step."""
-        raise NotImplementedError
+        return self._workings.begin(label)
 
     def open(self, id: str, *, here: bool = False) -> Journal:
         """A journal of this home, bound to the workspace that it was made in.
 
         With `here`, one from an isolated copy that is gone is bound to this workspace instead.
         """
-        raise NotImplementedError
+        return self._workings.open(id, here)
 
     def journals(self) -> list[Journal]:
         """This workspace's journals, oldest first."""
-        raise NotImplementedError
+        return self._workings.journals()
 
     def of_run(self, run_id: str) -> list[Journal]:
         """The journals that a run began, in any workspace of this home, oldest first."""
-        raise NotImplementedError
+        return self._workings.of_run(run_id)
 
     def stored(
         self, withholds: Callable[[str, Iterable[bytes]], bool]
@@ -152,129 +158,152 @@ class Snapshots(Driven):
         `withholds` gets a file's path and the blocks of its content, and says to leave it out.
         Nothing is collected during the block. Copied under `folder`, the files make a store.
         """
-        raise NotImplementedError
+        return self._workings.stored(withholds)
 
     def delete(self, *ids: str) -> None:
         """Delete journals, and the contents that only they needed. Unknown ids are ignored."""
-        raise NotImplementedError
+        self._workings.delete(ids)
 
     def collect(self, keep_days: float = 30) -> None:
         """Delete journals unused for `keep_days`. `begin` does so once a day."""
-        raise NotImplementedError
+        self._workings.collect(keep_days)
 
     def prepare(self) -> list[str]:
         """Name what the limits could leave out of a step. It lists every file, and reads none."""
-        raise NotImplementedError
+        return self._workings.prepare()
 
     def lock(self, wait: float = 0) -> AbstractContextManager[list[Recovery]]:
         """Have the workspace alone, or raise after `wait` seconds. Reverts killed attempts."""
-        raise NotImplementedError
+        return self._workings.lock(wait)
 
     def recover(self) -> list[Recovery]:
         """Revert killed attempts, unless a live solve has the workspace."""
-        raise NotImplementedError
+        if self._workings.unsettled():
+            with suppress(SnapshotError), self.lock() as recoveries:
+                return recoveries
+        return []
 
     def attempt(self, label: str) -> Journal:
         """Under the lock, begin a journal that the next `lock` reverts unless it is settled."""
-        raise NotImplementedError
+        journal = self.begin(label)
+        self._workings.unsettle(journal.id)
+        return journal
 
     def settle(self, *attempts: Journal) -> None:
         """Let attempts stand as they are, kept or reverted."""
-        raise NotImplementedError
+        self._workings.settle([journal.id for journal in attempts])
 
-    def isolate(self) -> AbstractContextManager[Copy]:
+    @contextmanager
+    def isolate(self) -> Iterator[Copy]:
         """A throwaway copy of the workspace as it is, with a repository of its own."""
-        raise NotImplementedError
+        with self._workings.throwaway() as folder:
+            yield Copy(self, folder)
 
 
-class Journal(Driven):
+class Journal:
     """What one turn or attempt changed. Edits made outside its steps are someone else's."""
 
     def __init__(self, workspace: Any, id: str, label: str, created: float) -> None:
         self.id = id
         self.label = label
         self.created = created
+        self._workings: _workings.Journal = driver("snapshots").Journal(
+            workspace, id, label, created
+        )
 
-    def step(
-        self, paths: Sequence[Path] | None, *, certain: bool = True
-    ) -> AbstractContextManager[Step]:
+    @contextmanager
+    def step(self, paths: Sequence[Path] | None, *, certain: bool = True) -> Iterator[Step]:
         """Record what changes during the block among `paths`, or anywhere if they are None.
 
         It reads them before and after, and cannot tell who wrote. Unless the caller is `certain`
         that it was the block, `revert` keeps all changes but those of the block's own Python code.
         """
-        raise NotImplementedError
+        with self._workings.step(paths, certain) as step:
+            yield Step._around(step)
 
-    def commands(self) -> AbstractContextManager[Step]:
+    @contextmanager
+    def commands(self) -> Iterator[Step]:
         """Record what the block writes through `chimera.shell.run`. It does not block.
 
         Where the sandbox cannot watch a command, the workspace is compared before and after it,
         and the changes are uncertain.
         """
-        raise NotImplementedError
+        with self._workings.commands() as step:
+            yield Step._around(step)
 
     @property
     def changes(self) -> list[Change]:
         """The net effect of all steps. For a file that someone else also saved, those since."""
-        raise NotImplementedError
+        return self._workings.changes()
 
     @property
     def standing(self) -> list[str]:
         """The paths that `restore` could put back: after `revert`, only the uncertain ones."""
-        raise NotImplementedError
+        return self._workings.standing()
 
     @property
     def reverted(self) -> bool:
-        raise NotImplementedError
+        return self._workings.reverted()
 
     def diff(self, paths: Iterable[str] | None = None, limit: int = 60_000) -> str:
         """A unified diff of `paths`, or of all changes but the incidental ones."""
-        raise NotImplementedError
+        return self._workings.diff(paths, limit)
 
     def original(self, path: str) -> bytes | None:
         """What a changed file held before, or None if it was no saved regular file."""
-        raise NotImplementedError
+        return self._workings.original(path)
 
     def revert(self, *, dry_run: bool = False) -> Restored:
         """Put back what the steps are known to have changed. The rest is kept and named.
 
         Background processes that the steps started are stopped first.
         """
-        raise NotImplementedError
+        return self._workings.revert(dry_run)
 
     def redo(self, *, dry_run: bool = False, into: Self | None = None) -> Restored:
         """Bring back what `revert` discarded. A file changed since is kept and named.
 
         The steps are also added to the journal `into`, which can then go on from there.
         """
-        raise NotImplementedError
+        return self._workings.redo(dry_run, into._workings if into else None)
 
     def export(self, folder: Path, paths: Iterable[str]) -> list[Path]:
         """Copy files, as the steps left them, into `folder`."""
-        raise NotImplementedError
+        return self._workings.export(folder, paths)
 
     def restore(self, paths: Iterable[str]) -> Restored:
         """Revert only `paths`, whoever changed them during the steps.
 
         What this discards goes to a reverted journal of its own.
         """
-        raise NotImplementedError
+        return self._workings.restore(paths)
 
 
-class Step(Driven):
+class Step:
     """One tool call's changes, known once its `with` block has ended."""
 
     def __init__(self, journal: Journal, name: str) -> None:
-        self.unprotected: list[str] = []
+        self._workings: _workings.Step = driver("snapshots").Step(journal._workings, name)
+
+    @classmethod
+    def _around(cls, workings: _workings.Step) -> Step:
+        """Give a step that the driver has begun to a program."""
+        step = cls.__new__(cls)
+        step._workings = workings
+        return step
+
+    @property
+    def unprotected(self) -> list[str]:
         """Paths that the limits left out of a comparison, known before its block runs."""
+        return self._workings.unprotected
 
     @property
     def changes(self) -> list[Change]:
-        raise NotImplementedError
+        return self._workings.changes()
 
     def diff(self, paths: Iterable[str] | None = None, limit: int = 60_000) -> str:
         """A unified diff of `paths`, or of all changes but the incidental ones."""
-        raise NotImplementedError
+        return self._workings.diff(paths, limit)
 
     def restore(self, paths: Iterable[str], *, only_certain: bool = False) -> Restored:
         """Put `paths` back as they were before the step, and drop them from the journal.
@@ -282,20 +311,19 @@ class Step(Driven):
         With `only_certain`, a change that may be someone else's stays. What this discards goes
         to a reverted journal of its own.
         """
-        raise NotImplementedError
+        return self._workings.restore(paths, only_certain)
 
 
-class Copy(Driven):
+class Copy:
     """An isolated copy. It shares no refs, stash or index with the original's repository."""
 
-    path: Path
-    source: Path
-    """Where its dependencies and git's objects lie, so its commands must be able to read there."""
-    env: dict[str, str]
-    """What its commands need added to their environment."""
-
     def __init__(self, snapshots: Snapshots, folder: Path) -> None:
-        raise NotImplementedError
+        self._workings = snapshots._workings.copy(snapshots, folder)
+        self.path = self._workings.path
+        self.source = self._workings.source
+        """Where its dependencies and git's objects lie, so its commands must be able to read it."""
+        self.env = self._workings.env
+        """What its commands need added to their environment."""
 
     def view(self, runtime: Runtime) -> Runtime:
         """A view of `runtime` that works in the copy."""
@@ -310,4 +338,4 @@ class Copy(Driven):
 
         Hold its lock meanwhile, or give a journal of the original to add them to as one step.
         """
-        raise NotImplementedError
+        return self._workings.merge(label, into._workings if into else None)

@@ -20,7 +20,7 @@ from chimera.errors import ChimeraError, MissingError, UsageError
 from chimera.events import Notice
 from chimera.runtime import Runtime
 from chimera_conversation._engine.context import counted
-from chimera_conversation._engine.conversation import Engine
+from chimera_conversation._engine.engine import Engine
 
 _MOST_MENTIONS = 30
 _MOST_SEARCHED = 20_000
@@ -126,10 +126,10 @@ async def _take_leave(runtime: Runtime) -> None:
         runtime.emit(Notice(f"Receipt by tier:\n{cli.table(rows)}"))
 
 
-def greeting(conversation: Engine) -> str:
+def greeting(chat: Engine) -> str:
     """Say which thread this is, and how much of it the model is given."""
-    thread = conversation._thread
-    if not conversation.options.saved:
+    thread = chat.thread
+    if not chat.options.saved:
         return "This conversation is not saved. --session ID keeps one."
     if not thread.turns:
         return f"New thread {thread.id}."
@@ -143,7 +143,7 @@ def greeting(conversation: Engine) -> str:
     last = thread.turns[-1]
     if last.stop == "unfinished":
         lines.append(f"The last turn did not finish: {cli.one_line(last.typed, 100)}")
-    if last.workspace not in ("", str(conversation.runtime.workspace)):
+    if last.workspace not in ("", str(chat.runtime.workspace)):
         lines.append(f"It last worked in {last.workspace}. /new starts afresh here.")
     return "\n".join(lines)
 

@@ -15,7 +15,7 @@ from chimera_conversation._engine.thread import Thread
 from chimera_conversation._events import TurnStarted
 
 if TYPE_CHECKING:
-    from chimera_conversation._engine.conversation import Engine
+    from chimera_conversation._engine.engine import Engine
 
 _LONGEST_LINE = 1_000_000
 
@@ -86,7 +86,7 @@ async def kept(chat: Engine, text: str) -> AsyncIterator[None]:
     if _line.get():
         yield
         return
-    line, handled = _Line(chat._thread, [Typed(text[:_LONGEST_LINE])]), Handled()
+    line, handled = _Line(chat.thread, [Typed(text[:_LONGEST_LINE])]), Handled()
     token = _line.set(line)
     _open_lines.append(line)
     try:
@@ -95,14 +95,14 @@ async def kept(chat: Engine, text: str) -> AsyncIterator[None]:
         handled = Handled(stopped=True)
         raise
     except Exception as error:
-        handled = Handled.failing(error, chat._runtime.settings)
+        handled = Handled.failing(error, chat.runtime.settings)
         raise
     finally:
         _line.reset(token)
         _open_lines.remove(line)
         if line.turn_broke_off:
             handled = Handled()
-        has_left = chat.ended or chat._thread is not line.thread
+        has_left = chat.conversation.ended or chat.thread is not line.thread
         if not has_left and (line.events or handled != Handled()):
             line.thread.asides += [*line.events, handled]
             await line.thread.store_asides()

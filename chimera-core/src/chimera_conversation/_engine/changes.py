@@ -8,15 +8,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from chimera.conversation import Turn
 from chimera.events import Report, ToolFinished, ToolStarted
 from chimera.snapshots import Change, Journal, SnapshotError, Snapshots
 from chimera_conversation._engine.thread import Thread
-from chimera_conversation._engine.turn import StoredTurn
+from chimera_conversation._engine.turn import details
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 MISSING = "That turn's snapshot is missing, so nothing was changed."
+_BROKEN_OFF = ("unfinished", "interrupted", "failed")
 
 
 def notable(paths: Iterable[str]) -> set[str]:
@@ -39,8 +41,8 @@ def journals_of(thread: Thread, runtime: Runtime, number: int) -> list[Journal]:
     turn, journals = thread.turns[number], []
     if turn.journal:
         snapshots = Snapshots.of(runtime, Path(turn.workspace))
-        journals = [snapshots.open(id) for id in (turn.journal, *turn.older_journals)]
-    elif turn.known and not turn.searched and turn.stop in ("unfinished", "interrupted", "failed"):
+        journals = [snapshots.open(id) for id in (turn.journal, *details(turn).older_journals)]
+    elif turn.known and turn.stop in _BROKEN_OFF and not details(turn).searched:
         journals = _search(thread, runtime, number)
         if not journals and any(call.changed for call in turn.calls.values()):
             raise SnapshotError(MISSING)
@@ -76,7 +78,7 @@ def _search(thread: Thread, runtime: Runtime, number: int) -> list[Journal]:
     return [journal for journal in reversed(ours) if turn.time <= journal.created < until]
 
 
-def _open_attempts(turn: StoredTurn, snapshots: Snapshots, thread: str) -> list[Journal]:
+def _open_attempts(turn: Turn, snapshots: Snapshots, thread: str) -> list[Journal]:
     found = []
     for report in reversed(turn.reports):
         if report.topic == "journal" and report.data.get("thread") == thread:
@@ -92,7 +94,7 @@ def delete_snapshots(thread: Thread, runtime: Runtime) -> None:
     recorded = []
     for turn in thread.turns:
         if turn.journal:
-            recorded += [turn.journal, *turn.older_journals]
+            recorded += [turn.journal, *details(turn).older_journals]
         for report in turn.reports:
             if report.topic == "solve":
                 recorded += report.data.get("discarded", ())

@@ -10,7 +10,7 @@ from chimera.events import Report, TurnFinished
 from chimera.threads import SlashCommand
 
 if TYPE_CHECKING:
-    from chimera_conversation._engine.conversation import Engine
+    from chimera_conversation._engine.engine import Engine
 
 # A path such as /etc/hosts begins a message, not a command.
 _SLASH = re.compile(r"/([A-Za-z][\w-]*(?::[\w-]+)*)(?:\s+(.*))?", re.DOTALL)
@@ -18,7 +18,7 @@ _SLASH = re.compile(r"/([A-Za-z][\w-]*(?::[\w-]+)*)(?:\s+(.*))?", re.DOTALL)
 
 def offered(chat: Engine) -> dict[str, SlashCommand]:
     allowed, found = chat.options.commands, dict[str, SlashCommand]()
-    shared = chat._runtime.all(SlashCommand).values()
+    shared = chat.runtime.all(SlashCommand).values()
     usable = [command for command in shared if allowed is None or command.name in allowed]
     for command in (*usable, *chat.options.own_commands):
         for name in (command.name, *command.aliases):
@@ -26,7 +26,7 @@ def offered(chat: Engine) -> dict[str, SlashCommand]:
                 rivals = " and ".join(type(c).__module__ for c in (first, command))
                 raise UsageError(f"{rivals} both give the command /{name}. Remove one.")
     for finder in usable:
-        for command in finder.discover(chat.runtime):
+        for command in finder.discover(chat.conversation.runtime):
             for name in (command.name, *command.aliases):
                 found.setdefault(name, command)
     return found
@@ -53,17 +53,17 @@ async def run(chat: Engine, text: str) -> TurnFinished | str:
 
         return await shortcuts.run_command(chat, text.strip())
     command = await _named(chat, typed[1].lower())
-    if output := await command.run(chat, typed[2] or ""):
-        chat._runtime.emit(Report("command", output, {"command": command.name}))
+    if output := await command.run(chat.conversation, typed[2] or ""):
+        chat.runtime.emit(Report("command", output, {"command": command.name}))
     return output
 
 
 async def _named(chat: Engine, name: str) -> SlashCommand:
-    commands = chat.commands()
+    commands = chat.conversation.commands()
     if name not in commands:
         for finder in commands.values():
-            await finder.discover_all(chat.runtime)
-        commands = chat.commands()
+            await finder.discover_all(chat.conversation.runtime)
+        commands = chat.conversation.commands()
     if name not in commands:
         hint = did_you_mean(f"/{name}", (f"/{known}" for known in commands))
         if not hint and "help" in commands:

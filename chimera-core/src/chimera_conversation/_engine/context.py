@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from chimera.conversation import Turn
 from chimera.errors import ChimeraError
 from chimera.events import Notice, Progress
 from chimera.governance import fence
 from chimera.models import Message, Request, estimate_tokens
 from chimera.text import head_and_tail, one_line
 from chimera_conversation._engine.thread import Thread
-from chimera_conversation._engine.turn import StoredTurn
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -33,7 +33,7 @@ def counted(number: int, noun: str = "turn") -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def messages_of(turn: StoredTurn) -> list[Message]:
+def messages_of(turn: Turn) -> list[Message]:
     """Return a turn as any provider accepts it, however it ended."""
     answered = any(message.role == "assistant" for message in turn.messages)
     if not answered and turn.stop not in ("unfinished", "interrupted", "done"):
@@ -89,7 +89,7 @@ async def _room(runtime: Runtime, model: str) -> int:
     return max(window // 4, int(window * _SHARE_OF_WINDOW) - _ALWAYS_SENT)
 
 
-def _newest(turns: Sequence[StoredTurn], room: int) -> list[list[Message]]:
+def _newest(turns: Sequence[Turn], room: int) -> list[list[Message]]:
     """Return the messages of as many of the last turns as fit, oldest first."""
     kept = []
     for turn in reversed(turns):
@@ -156,7 +156,7 @@ async def fold(thread: Thread, runtime: Runtime, model: str, end: int) -> int:
     return len(turns)
 
 
-def _transcript(turn: StoredTurn) -> str:
+def _transcript(turn: Turn) -> str:
     lines = [f"user: {turn.typed}"]
     for message in turn.messages:
         if message.role == "tool":

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from chimera import events
+from chimera.conversation import Turn
 from chimera.display import Handled, Typed
 from chimera.models import Message, ToolCall
 from chimera.threads import Record
-from chimera_conversation._engine.turn import StoredTurn
+from chimera_conversation._engine.turn import details
 
 _SHOWN: dict[str, type[events.Event]] = {
     event.kind: event
@@ -26,21 +27,19 @@ _SHOWN: dict[str, type[events.Event]] = {
 }
 
 
-def new_turn(record: Record) -> StoredTurn:
+def new_turn(record: Record) -> Turn:
     names = ("kind", "time", "workspace", "attached", "verify")
-    turn = StoredTurn(
-        request=str(record["request"]), **{k: record[k] for k in names if k in record}
-    )
+    turn = Turn(request=str(record["request"]), **{k: record[k] for k in names if k in record})
     if turn.kind == "solve" and turn.verify is None:
         turn.verify = ""
     if record.get("ordered"):
-        turn.shown = []
+        details(turn).shown = []
     if "before" in record:
-        turn.before = events_of(record["before"])
+        details(turn).before = events_of(record["before"])
     return turn
 
 
-def add_message(turn: StoredTurn, record: Record) -> None:
+def add_message(turn: Turn, record: Record) -> None:
     message = Message.from_dict(record["message"])
     if "call" in record:
         call = events.ToolFinished(**record["call"], arguments={}, output=message.content)
@@ -54,9 +53,10 @@ def add_message(turn: StoredTurn, record: Record) -> None:
     turn.messages.append(message)
 
 
-def add_shown(turn: StoredTurn, event: events.Event | None) -> None:
-    if event and turn.shown is not None:
-        turn.shown.append(event)
+def add_shown(turn: Turn, event: events.Event | None) -> None:
+    shown = details(turn).shown
+    if event and shown is not None:
+        shown.append(event)
 
 
 def events_of(stored: list[Record]) -> list[events.Event]:

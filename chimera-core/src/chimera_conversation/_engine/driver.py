@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from chimera.errors import ChimeraError, did_you_mean
 from chimera.threads import thread_store
-from chimera_conversation._engine.conversation import Engine as Conversation
+from chimera_conversation._engine.engine import Engine
 from chimera_conversation._engine.thread import Thread
-from chimera_conversation._engine.turn import StoredTurn
+from chimera_conversation._engine.turn import as_it_happened, replay
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
-__all__ = ["Conversation", "StoredTurn", "delete_thread"]
+__all__ = ["Engine", "as_it_happened", "delete_thread", "replay"]
 
 
 async def delete_thread(runtime: Runtime, thread: str) -> None:

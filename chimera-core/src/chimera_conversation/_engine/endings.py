@@ -8,6 +8,7 @@ from chimera import blocking
 from chimera.errors import ChimeraError
 from chimera.events import Report
 from chimera_conversation._engine.thread import Thread
+from chimera_conversation._engine.turn import details
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -20,14 +21,14 @@ async def refresh(thread: Thread, runtime: Runtime) -> int | None:
         async with thread.held_if_free() as is_free:
             if is_free and thread.has_open_turn:
                 await end_killed(thread, runtime)
-            elif not is_free and not thread.turns[-1].running:
-                thread.turns[-1].running = True
+            elif not is_free and not details(thread.turns[-1]).running:
+                details(thread.turns[-1]).running = True
                 thread.mark_news()
     await thread.store_asides()
     news, thread.news = thread.news, None
     if news is not None:
         for turn in thread.turns[news:]:
-            turn.unseen = False
+            details(turn).unseen = False
     return news
 
 

@@ -16,7 +16,7 @@ from chimera_conversation._engine import taking
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
-    from chimera_conversation._engine.conversation import Engine
+    from chimera_conversation._engine.engine import Engine
     from chimera_conversation._engine.recorder import Recorder
 
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]+)"|(\S+))')
@@ -30,7 +30,7 @@ def mentioned(chat: Engine, text: str) -> list[Path]:
     found: dict[Path, None] = {}
     for quoted, word in _MENTION.findall(text):
         for name in (quoted or word, word.rstrip(".,;:!?)")):
-            path = chat._runtime.workspace / os.path.expanduser(name)
+            path = chat.runtime.workspace / os.path.expanduser(name)
             if name and os.path.exists(path):
                 found[path] = None
                 break
@@ -41,7 +41,7 @@ def mentioned(chat: Engine, text: str) -> list[Path]:
 
 async def bring(chat: Engine, runtime: Runtime, paths: Sequence[Path]) -> Message | None:
     """Read files for the model. Their text stays out of the request, which vouches for things."""
-    parts, chat.excerpts = chat.excerpts, []
+    parts, chat.conversation.excerpts = chat.conversation.excerpts, []
     for path in paths:
         tool = "list_dir" if path.is_dir() else "read_file"
         name = os.path.relpath(path, runtime.workspace)

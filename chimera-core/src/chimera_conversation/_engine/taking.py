@@ -17,7 +17,7 @@ from chimera_conversation._engine.turn import FAILED, receipt
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
-    from chimera_conversation._engine.conversation import Engine
+    from chimera_conversation._engine.engine import Engine
 
 MAX_CHARACTERS = 1_000_000
 
@@ -25,32 +25,32 @@ MAX_CHARACTERS = 1_000_000
 @asynccontextmanager
 async def held(chat: Engine) -> AsyncIterator[None]:
     """Have the thread alone, with no turn left open in it."""
-    async with chat._thread.held():
-        if chat._thread.has_open_turn:
-            await endings.end_killed(chat._thread, chat._runtime)
+    async with chat.thread.held():
+        if chat.thread.has_open_turn:
+            await endings.end_killed(chat.thread, chat.runtime)
         yield
 
 
 @asynccontextmanager
 async def spending(chat: Engine) -> AsyncIterator[tuple[Runtime, Recorder]]:
     """Hold the thread, and give a view whose calls are charged to it."""
-    thread = chat._thread
+    thread = chat.thread
     async with held(chat):
-        chat._runtime.refresh_settings()
+        chat.runtime.refresh_settings()
         limit, spent = chat.options.max_usd, thread.total.usd
         if limit is not None and spent and spent >= limit:
             raise BudgetError(
                 f"Not sent: this thread has spent {dollars(spent)} of its {dollars(limit)} "
                 "ceiling. Raise --max-usd, or start another with /new."
             )
-        recorder = Recorder(thread, chat._runtime)
+        recorder = Recorder(thread, chat.runtime)
         left = None if limit is None else limit - spent
-        runtime = chat._runtime.derive(
+        runtime = chat.runtime.derive(
             max_usd=left,
             sink=recorder,
             thread=thread.id,
             ledger=thread.ledger,
-            steering=chat._steering,
+            steering=chat.steering,
         )
         # `agent` is one turn, which shares the run of the command.
         run = nullcontext(runtime) if runtime.command == "agent" else runtime.new_run()
@@ -60,7 +60,7 @@ async def spending(chat: Engine) -> AsyncIterator[tuple[Runtime, Recorder]]:
                 yield runtime, recorder
         finally:
             if runtime.budget.total.calls:
-                chat._runtime.emit(receipt(runtime.budget.total, chat.budget_left))
+                chat.runtime.emit(receipt(runtime.budget.total, chat.conversation.budget_left))
 
 
 async def take(
@@ -79,9 +79,9 @@ async def take(
         raise UsageError(f"A message holds up to {MAX_CHARACTERS:,} characters. Use /attach.")
     async with asides.turn(), spending(chat) as (runtime, recorder):
         recorder.begin(kind, request, attached, verify)
-        chat._in_turn = True
+        chat.in_turn = True
         try:
-            await chat._thread.flush()
+            await chat.thread.flush()
             finished = await work(runtime, recorder)
         except asyncio.CancelledError:
             await _break_off(chat, runtime, recorder, "interrupted", "Stopped by the user.")
@@ -91,8 +91,8 @@ async def take(
             await _break_off(chat, runtime, recorder, "failed", note)
             raise
         finally:
-            chat._in_turn = False
-        recorder.end(finished.stop, finished.note, finished.journal, chat.budget_left)
+            chat.in_turn = False
+        recorder.end(finished.stop, finished.note, finished.journal, chat.conversation.budget_left)
     return finished
 
 
@@ -101,8 +101,8 @@ async def _break_off(
 ) -> None:
     found: dict[str, Any] = {}
     try:
-        found, report = await endings.leftovers(chat._thread, runtime, killed=False)
+        found, report = await endings.leftovers(chat.thread, runtime, killed=False)
         if report:
             runtime.emit(report)
     finally:
-        recorder.end(stop, note, budget_left=chat.budget_left, **found)
+        recorder.end(stop, note, budget_left=chat.conversation.budget_left, **found)

@@ -17,6 +17,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from chimera import events, files
+from chimera.conversation import Turn
 from chimera.errors import UsageError
 from chimera.events import Notice, Report
 from chimera.governance import Ledger
@@ -24,7 +25,7 @@ from chimera.models import Receipt
 from chimera.spending import Tally
 from chimera.threads import Record, ThreadStore
 from chimera_conversation._engine import decoding
-from chimera_conversation._engine.turn import StoredTurn
+from chimera_conversation._engine.turn import details
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -54,7 +55,7 @@ class Thread:
     def _reset(self) -> None:
         self.news: int | None = 0
         """The first turn whose showing other processes have changed, since this was last None."""
-        self.turns: list[StoredTurn] = []
+        self.turns: list[Turn] = []
         self.ledger = Ledger(sources=list(self.runtime.ledger.sources))
         self.total = Tally()
         self.by_model: dict[str, Tally] = {}
@@ -64,7 +65,7 @@ class Thread:
         self.undos: list[list[int]] = []
         self._cursor = 0
         self._begun = False
-        self._open: StoredTurn | None = None
+        self._open: Turn | None = None
         self._saved: dict[str, tuple[int, list[str]]] = {}
 
     async def catch_up(self) -> None:
@@ -129,7 +130,7 @@ class Thread:
         known = len(self.turns)
         await self.catch_up()
         for turn in self.turns[known:]:
-            turn.unseen = True
+            details(turn).unseen = True
         stack.push_async_callback(self.flush)
 
     def take_asides(self) -> list[Record]:
@@ -207,7 +208,7 @@ class Thread:
         match record["type"]:
             case "turn":
                 if self._open:
-                    self._open.running = False
+                    details(self._open).running = False
                 self._open = decoding.new_turn(record)
                 self.turns.append(self._open)
             case "message":
@@ -223,11 +224,12 @@ class Thread:
             case "end":
                 turn, self._open = self.turns[-1], None
                 turn.stop, turn.note = record["stop"], record.get("note", "")
-                turn.journal, turn.budget_left = record.get("journal"), record.get("budget_left")
-                turn.older_journals = record.get("older_journals", ())
-                turn.searched, turn.running = "older_journals" in record, False
+                more = details(turn)
+                turn.journal, more.budget_left = record.get("journal"), record.get("budget_left")
+                more.older_journals = record.get("older_journals", ())
+                more.searched, more.running = "older_journals" in record, False
             case "aside":
-                self.turns[-1].after += decoding.events_of(record["events"])
+                details(self.turns[-1]).after += decoding.events_of(record["events"])
             case "receipt":
                 receipt = Receipt(**{k: v for k, v in record.items() if k in _RECEIPT_FIELDS})
                 self.total.add(receipt)
@@ -254,4 +256,4 @@ class Thread:
         if "partly" not in record:  # Such a thread does not hold the command and its output.
             for number in numbers:
                 text = f"The changes of turn {number + 1} were {record['type']}ne."
-                self.turns[-1].after.append(Notice(text))
+                details(self.turns[-1]).after.append(Notice(text))

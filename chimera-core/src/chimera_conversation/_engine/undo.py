@@ -22,10 +22,11 @@ from chimera_conversation._engine import taking
 from chimera_conversation._engine.changes import MISSING, journals_of, notable, paths_of
 from chimera_conversation._engine.context import counted
 from chimera_conversation._engine.thread import Thread
+from chimera_conversation._engine.turn import details
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
-    from chimera_conversation._engine.conversation import Engine
+    from chimera_conversation._engine.engine import Engine
 
 _MOST_NAMES = 20
 _Found = dict[int, list[Journal]]
@@ -43,7 +44,7 @@ def _standing(thread: Thread, runtime: Runtime) -> Iterator[tuple[int, list[Jour
 async def _last(chat: Engine, turns: int | None) -> _Found:
     if turns is not None and turns < 0:
         raise UsageError("Give a number of turns, such as 2, or nothing for the last one.")
-    standing = _standing(chat._thread, chat.runtime)
+    standing = _standing(chat.thread, chat.conversation.runtime)
     return await blocking.in_thread(lambda: dict(islice(standing, turns or 1)))
 
 
@@ -55,7 +56,7 @@ async def can_undo(chat: Engine) -> bool:
 
 
 async def undo(chat: Engine, turns: int | None) -> str:
-    thread = chat._thread
+    thread = chat.thread
     async with taking.held(chat):
         if not (found := await _last(chat, turns)):
             return "Nothing to undo: no turn has changes left to put back."
@@ -66,14 +67,14 @@ async def undo(chat: Engine, turns: int | None) -> str:
             reasons.append("the last turn changed no file")
         if reasons:
             preview = await blocking.in_thread(lambda: _preview(thread, found))
-            chat.runtime.emit(Report("command", preview, {"command": "undo"}))
+            chat.conversation.runtime.emit(Report("command", preview, {"command": "undo"}))
             if not await _confirm(chat, "undo", found, reasons):
                 return "Nothing was changed."
         return await _carry_out(chat, "undo", found)
 
 
 async def redo(chat: Engine) -> str:
-    thread, runtime = chat._thread, chat.runtime
+    thread, runtime = chat.thread, chat.conversation.runtime
     async with taking.held(chat):
         if not thread.undos:
             return "Nothing to redo."
@@ -92,11 +93,11 @@ async def redo(chat: Engine) -> str:
 async def diff(chat: Engine, turns: int | None) -> str:
     async with taking.held(chat):
         found = await _last(chat, turns)
-    runtime = chat.runtime
+    runtime = chat.conversation.runtime
     for number, journals in reversed(found.items()):
         parts = [await blocking.in_thread(journal.diff) for journal in reversed(journals)]
         text = runtime.settings.redact("".join(parts)) or "Only git's own records changed."
-        runtime.emit(Report("command", _heading(chat._thread, number), {"command": "diff"}))
+        runtime.emit(Report("command", _heading(chat.thread, number), {"command": "diff"}))
         runtime.emit(Report("diff", text, {"turn": number + 1}))
     return "" if found else "No turn has changes to show."
 
@@ -105,26 +106,26 @@ def _surprises(chat: Engine, found: _Found) -> list[str]:
     """Say why the person may not expect these turns to be the ones that move."""
     reasons = []
     if _other_workspaces(chat, found):
-        reasons.append(f"that is not the present workspace, {chat.runtime.workspace}")
-    if any(chat.turns[number].unseen for number in found):
+        reasons.append(f"that is not the present workspace, {chat.conversation.runtime.workspace}")
+    if any(details(chat.thread.turns[number]).unseen for number in found):
         reasons.append("it was taken in another window, and is not shown here")
     return reasons
 
 
 def _other_workspaces(chat: Engine, found: _Found) -> list[str]:
-    places = {chat.turns[number].workspace for number in found}
-    return sorted(places - {str(chat.runtime.workspace)})
+    places = {chat.thread.turns[number].workspace for number in found}
+    return sorted(places - {str(chat.conversation.runtime.workspace)})
 
 
 async def _confirm(chat: Engine, verb: _Verb, found: _Found, reasons: list[str]) -> bool:
     action = f"{verb.capitalize()} the changes of {_turns([*found])}"
     if others := _other_workspaces(chat, found):
         action += f" in {' and '.join(others)}"
-    return await chat.confirm(action, "; ".join(reasons))
+    return await chat.conversation.confirm(action, "; ".join(reasons))
 
 
 async def _carry_out(chat: Engine, verb: _Verb, found: _Found) -> str:
-    thread = chat._thread
+    thread = chat.thread
     results: dict[int, list[Restored]] = {}
     moved: dict[int, set[str] | None] = {}
 
@@ -136,7 +137,7 @@ async def _carry_out(chat: Engine, verb: _Verb, found: _Found) -> str:
             turn = thread.turns[number]
             results[number] = [_move_if_any(journal, verb) for journal in journals]
             # Else the next solve would take a killed attempt back, also after a redo.
-            Snapshots.of(chat.runtime, Path(turn.workspace)).settle(*journals)
+            Snapshots.of(chat.conversation.runtime, Path(turn.workspace)).settle(*journals)
             paths = {path for journal in journals for path in paths_of(journal)}
             before = paths if turn.undone else set(turn.put_back)
             after = _put_back_after(verb, paths, before, results[number])

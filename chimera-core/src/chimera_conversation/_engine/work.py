@@ -21,7 +21,7 @@ from chimera_conversation._engine.recorder import Recorder
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
-    from chimera_conversation._engine.conversation import Engine
+    from chimera_conversation._engine.engine import Engine
 
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _PLANNING = """\
@@ -40,7 +40,7 @@ def check_attachment(runtime: Runtime, path: Path) -> Literal["image", "document
 async def message(
     chat: Engine, text: str, images: Sequence[str], documents: Sequence[Path], data: str
 ) -> TurnFinished:
-    attached, chat.attached = chat.attached, []
+    attached, chat.conversation.attached = chat.conversation.attached, []
     attached += [p for p in shortcuts.mentioned(chat, text) if p.suffix.lower() in PICTURES]
     images = [*images, *(image_url(str(p)) for p in attached if p.suffix.lower() in PICTURES)]
     documents = [*documents, *(p for p in attached if p.suffix.lower() not in PICTURES)]
@@ -52,7 +52,8 @@ async def message(
         try:
             return await _from_documents(chat, text, documents)
         except UnreadableError as error:
-            chat.attached += [path for path in attached if path.absolute() != error.path]
+            readable = [path for path in attached if path.absolute() != error.path]
+            chat.conversation.attached += readable
             raise
     return await agent(chat, "chat", text, images, data, [path.name for path in attached])
 
@@ -73,7 +74,7 @@ async def agent(
             specs = (await Executor.create(runtime, only=tools)).specs()
             role, tools = f"{role}\n\n{_PLANNING}".strip(), [s.name for s in specs if s.read_only]
         earlier = await context.history(
-            chat._thread, runtime, options.model, text + data, compact=options.compact
+            chat.thread, runtime, options.model, text + data, compact=options.compact
         )
         files = [p for p in shortcuts.mentioned(chat, text) if p.suffix.lower() not in PICTURES]
         if brought := await shortcuts.bring(chat, runtime, files):
@@ -112,14 +113,14 @@ async def _suggest(runtime: Runtime, text: str) -> None:
 
 
 async def _from_documents(chat: Engine, text: str, paths: Sequence[Path]) -> TurnFinished:
-    chat.runtime.one(Capability, "answer_from_documents")
+    chat.conversation.runtime.one(Capability, "answer_from_documents")
 
     async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
         runtime.ledger.requests.append(runtime.settings.redact(text))
         runtime.ledger.taint("attached documents")
         recorder.message(Message("user", f"{text}\n[Attached: {', '.join(p.name for p in paths)}]"))
         earlier = await context.history(
-            chat._thread, runtime, chat.options.model, text, compact=chat.options.compact
+            chat.thread, runtime, chat.options.model, text, compact=chat.options.compact
         )
         arguments = {
             "question": text,
@@ -139,7 +140,7 @@ async def _from_documents(chat: Engine, text: str, paths: Sequence[Path]) -> Tur
 
 
 async def task(chat: Engine, text: str) -> TurnFinished:
-    router = chat.runtime.one(Router, "fusion-full").name
+    router = chat.conversation.runtime.one(Router, "fusion-full").name
 
     async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
         runtime.ledger.requests.append(runtime.settings.redact(text))
@@ -154,7 +155,7 @@ async def task(chat: Engine, text: str) -> TurnFinished:
 async def capability(
     chat: Engine, name: str, arguments: Mapping[str, Any], request: str
 ) -> TurnFinished:
-    chat.runtime.check(name, arguments)
+    chat.conversation.runtime.check(name, arguments)
 
     async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
         recorder.message(Message("user", request))
@@ -168,7 +169,7 @@ async def capability(
 async def solve(chat: Engine, text: str, verify: str) -> TurnFinished:
     options = chat.options
     arguments = SolveArguments(task=text, verify=verify, model=options.model)
-    chat.runtime.check("solve", arguments)
+    chat.conversation.runtime.check("solve", arguments)
 
     async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
         left = runtime.budget.left

@@ -10,26 +10,26 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from chimera import shell
 from chimera.errors import ChimeraError, UsageError
 from chimera.shell import ShellResult
 from chimera_workspace._shell.output import Output
 from chimera_workspace._shell.process import Job
+from chimera_workspace._snapshots.step import Step, command_step
 
 if TYPE_CHECKING:
     from chimera_workspace._shell.command import Command
-    from chimera_workspace._snapshots.step import Step
 
 # A terminal drops what passes 4,095 bytes in a line, and holds no more that is unread.
 _MAX_INPUT_BYTES = 4000
 
 
-class Process(shell.Process):
+class Process:
     """Runs its command on a thread of its own, and keeps the output until it is read."""
 
-    step: Step | None
-
     def __init__(self, limit: int, mask: Callable[[str], str]) -> None:
+        self.result: ShellResult | None = None
+        self._pid = 0
+        self._step: Step | None = None
         self._limit, self._mask = limit, mask
         self._output = Output(limit)
         self._lock = threading.Lock()
@@ -37,11 +37,10 @@ class Process(shell.Process):
         self._error: Exception | None = None
         self._begun, self._stopping, self._ended = (threading.Event() for _ in range(3))
 
-    @property
     def unread(self) -> int:
         return self._output.size
 
-    def read(self, *, keep: bool = False) -> str:
+    def read(self, keep: bool) -> str:
         with self._lock:
             text = self._output.text(self._mask)
             if not keep:
@@ -70,28 +69,28 @@ class Process(shell.Process):
         self._ended.wait()
 
     def touched(self) -> Sequence[str]:
-        if self.step is None:
+        if self._step is None:
             return ()
         if self._ended.is_set():
-            return [change.path for change in self.step.changes]
-        return self.step._touched()
+            return [change.path for change in self._step.changes()]
+        return self._step.touched()
 
-    def _start(self, command: Command, within: Step | None) -> None:
-        """Return once the command runs, or raise why it cannot."""
-        if within:
-            self.step = within._outlasting(self.stop)
-            self.journal = within._journal.id
+    def start(self, command: Command) -> tuple[int, Step | None]:
+        """Return its pid and its step once the command runs, or raise why it cannot."""
+        if within := command_step.get():
+            self._step = within.outlasting(self.stop)
         # On a thread of its own to the end, because bubblewrap dies with the one that started it.
         context = contextvars.copy_context()
         threading.Thread(target=context.run, args=(self._run, command), daemon=True).start()
         self._begun.wait()
         if self._error:
             raise self._error
+        return self._pid, self._step
 
     def _run(self, command: Command) -> None:
         job = Job(self._take, stopped=self._stopping.is_set, on_terminal=self._attach)
         try:
-            result = command.run(job, self.step)
+            result = command.run(job, self._step)
             if not (result.ok or result.interrupted):
                 result = command.explained(result, self.read(keep=True))
             self.result = result
@@ -106,7 +105,7 @@ class Process(shell.Process):
             self._begun.set()
 
     def _attach(self, pid: int, terminal: int) -> None:
-        self.pid, self._terminal = pid, os.dup(terminal)
+        self._pid, self._terminal = pid, os.dup(terminal)
         os.set_blocking(terminal, False)
         self._begun.set()
 

@@ -130,9 +130,9 @@ class Command:
         if step is None:
             return None, exposed
         if not (sandbox and rules and self._granted.watched and sandbox.watch_problem() is None):
-            until.enter_context(step._compare(None, certain=False))
+            until.enter_context(step.compare(None, certain=False))
             return None, exposed
-        log = until.enter_context(step._watch())
+        log = until.enter_context(step.watch())
         if lasting:  # Comparing after hours would take back what the person saved meanwhile.
             log.refuse(lambda path: rules.access(Path(path)) != "write", exposed)
             exposed = ()

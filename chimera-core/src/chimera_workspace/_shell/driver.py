@@ -13,7 +13,7 @@ from chimera_workspace._shell.process import Job
 from chimera_workspace._shell.temp import temp_for
 from chimera_workspace._snapshots.step import command_step
 
-__all__ = ["Command", "Process", "run", "start", "temp_for"]
+__all__ = ["Command", "Process", "run", "temp_for"]
 
 
 def run(
@@ -29,10 +29,3 @@ def run(
     result = command.run(Job(take, timeout), command_step.get())
     text = output.text(command.mask)
     return command.explained(replace(result, output=text), text)
-
-
-def start(command: Command, limit: int) -> Process:
-    """Start a command in the background, with a step of its own in the current journal."""
-    started = Process(limit, command.mask)
-    started._start(command, command_step.get())
-    return started

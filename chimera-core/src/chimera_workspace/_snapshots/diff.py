@@ -15,7 +15,6 @@ from chimera_workspace._snapshots.apply import is_folder, notable
 from chimera_workspace._snapshots.store import Store
 from chimera_workspace._snapshots.tree import FILE, FOLDER, LINK, Edits, State
 
-MAX_DIFF_CHARS = 60_000
 _MAX_TEXT_BYTES = 16 << 20
 _SECONDS = 5.0
 # difflib's time grows with the square of the lines, or worse. Past a few, git compares them.

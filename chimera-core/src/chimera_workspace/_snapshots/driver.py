@@ -1,10 +1,10 @@
-"""The driver `snapshots`: the classes that fill in those of `chimera.snapshots`."""
+"""The driver `snapshots`: the workings that the classes of `chimera.snapshots` hold."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -28,22 +28,22 @@ from chimera_workspace._snapshots.store import (
 )
 from chimera_workspace._snapshots.tree import Workspace, unprotected
 
-__all__ = ["Copy", "Journal", "Snapshots", "Step", "revert_killed_attempts"]
+__all__ = ["Journal", "Snapshots", "Step", "revert_killed_attempts"]
 
 
-class Snapshots(contract.Snapshots):
+class Snapshots:
     """A home has two stores, its own and one in the state folder. New journals go to the first."""
 
     def __init__(
         self,
         workspace: Path,
         home: Path,
-        *,
-        max_file_bytes: int = 512 << 20,
-        max_total_bytes: int = 4 << 30,
-        max_store_bytes: int = 8 << 30,
-        run_id: str | None = None,
+        max_file_bytes: int,
+        max_total_bytes: int,
+        max_store_bytes: int,
+        run_id: str | None,
     ) -> None:
+        self._limits = (max_file_bytes, max_total_bytes, max_store_bytes)
         self._run_id = run_id
         root, home, state = workspace.resolve(), home.resolve(), state_folder()
         self._stores = [
@@ -55,18 +55,21 @@ class Snapshots(contract.Snapshots):
             self._stores.reverse()
         private = [p for p in (home, home / "snapshots", state) if root in p.parents]
         hidden = frozenset(path.relative_to(root).as_posix() for path in private)
-        self._workspace = Workspace(root, self._stores[0], hidden, max_file_bytes, max_total_bytes)
+        self.workspace = Workspace(root, self._stores[0], hidden, max_file_bytes, max_total_bytes)
         self.folder = self._stores[0].folder
 
     def usage(self) -> tuple[int, int]:
-        store = self._workspace.store
+        store = self.workspace.store
         return sum(upkeep.sizes(store).values()), store.budget
 
-    def begin(self, label: str) -> Journal:
-        upkeep.collect_daily(self._workspace.store)
-        return Journal._create(self._workspace, label, self._run_id)
+    def begin(self, label: str) -> contract.Journal:
+        upkeep.collect_daily(self.workspace.store)
+        return Journal.create(self.workspace, label, self._run_id).public()
 
-    def open(self, id: str, *, here: bool = False) -> Journal:
+    def open(self, id: str, here: bool) -> contract.Journal:
+        return self._find(id, here=here).public()
+
+    def _find(self, id: str, *, here: bool = False) -> Journal:
         missing = SnapshotError(f"Snapshot {id} is missing, so nothing was changed.")
         if not re.fullmatch(r"[0-9a-f]+", id):
             raise missing
@@ -76,17 +79,19 @@ class Snapshots(contract.Snapshots):
                     raise SnapshotError(f"Snapshot {id} is damaged or needs a later Chimera.")
                 root = Path(header["workspace"])
                 if here and not root.exists():
-                    root = self._workspace.root
-                workspace = replace(self._workspace, root=root, store=store)
+                    root = self.workspace.root
+                workspace = replace(self.workspace, root=root, store=store)
                 return Journal(workspace, id, header["label"], header["created"])
         raise missing
 
     def journals(self) -> list[contract.Journal]:
         found = []
-        for file in self._workspace.store.journals.glob("*.jsonl"):
+        for file in self.workspace.store.journals.glob("*.jsonl"):
             with suppress(SnapshotError):
-                found.append(self.open(file.stem))
-        here = [journal for journal in found if journal._workspace.root == self._workspace.root]
+                found.append(self._find(file.stem))
+        here = [
+            journal.public() for journal in found if journal.workspace.root == self.workspace.root
+        ]
         return sorted(here, key=lambda journal: journal.created)
 
     def of_run(self, run_id: str) -> list[contract.Journal]:
@@ -94,7 +99,7 @@ class Snapshots(contract.Snapshots):
         for store in self._stores:
             for file in store.journals.glob("*.jsonl"):
                 if next(files.read_records(file), {}).get("run_id") == run_id:
-                    found.append(self.open(file.stem))
+                    found.append(self._find(file.stem).public())
         return sorted(found, key=lambda journal: journal.created)
 
     @contextmanager
@@ -108,65 +113,58 @@ class Snapshots(contract.Snapshots):
                         found[path.relative_to(store.folder).as_posix()] = path
             yield found
 
-    def delete(self, *ids: str) -> None:
+    def delete(self, ids: Sequence[str]) -> None:
         for store in self._stores:
             for file in store.journals.glob("*"):
                 if file.name.partition(".")[0] in ids:
                     file.unlink(missing_ok=True)
             upkeep.collect(store, upkeep.KEEP_DAYS)
 
-    def collect(self, keep_days: float = upkeep.KEEP_DAYS) -> None:
-        upkeep.collect(self._workspace.store, keep_days)
+    def collect(self, keep_days: float) -> None:
+        upkeep.collect(self.workspace.store, keep_days)
 
     def prepare(self) -> list[str]:
-        return unprotected(self._workspace)
+        return unprotected(self.workspace)
 
     @contextmanager
-    def lock(self, wait: float = 0) -> Iterator[list[Recovery]]:
-        with upkeep.exclusive(self._workspace.root, wait):
+    def lock(self, wait: float) -> Iterator[list[Recovery]]:
+        with upkeep.exclusive(self.workspace.root, wait):
             recoveries = []
-            for id, home in reversed(self._unsettled().items()):
+            for id, home in reversed(self.unsettled().items()):
                 with suppress(SnapshotError):
-                    journal = Snapshots(self._workspace.root, Path(home)).open(id)
-                    recoveries.append(Recovery(journal, _take_back(journal)))
+                    theirs = Snapshots(self.workspace.root, Path(home), *self._limits, None)
+                    journal = theirs._find(id)
+                    recoveries.append(Recovery(journal.public(), _take_back(journal)))
             self._attempts.unlink(missing_ok=True)
             yield recoveries
 
-    def recover(self) -> list[Recovery]:
-        if self._unsettled():
-            with suppress(SnapshotError), self.lock() as recoveries:
-                return recoveries
-        return []
-
-    def attempt(self, label: str) -> Journal:
-        journal = self.begin(label)
+    def unsettle(self, id: str) -> None:
         self._attempts.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        homes = self._unsettled() | {journal.id: str(self._workspace.store.home)}
+        homes = self.unsettled() | {id: str(self.workspace.store.home)}
         write_json(self._attempts, {"homes": homes})
-        return journal
 
-    def settle(self, *attempts: contract.Journal) -> None:
-        ids = {journal.id for journal in attempts}
-        if homes := {id: home for id, home in self._unsettled().items() if id not in ids}:
+    def settle(self, ids: Sequence[str]) -> None:
+        if homes := {id: home for id, home in self.unsettled().items() if id not in ids}:
             write_json(self._attempts, {"homes": homes})
         else:
             self._attempts.unlink(missing_ok=True)
 
-    def _unsettled(self) -> dict[str, str]:
+    def unsettled(self) -> dict[str, str]:
         """The id of each unsettled attempt, oldest first, with the home that has its journal."""
         return dict(read_json(self._attempts).get("homes", {}))
 
-    @contextmanager
-    def isolate(self) -> Iterator[Copy]:
-        with throwaway(self._workspace) as folder:
-            yield Copy(self, folder)
+    def throwaway(self) -> AbstractContextManager[Path]:
+        return throwaway(self.workspace)
+
+    def copy(self, snapshots: contract.Snapshots, folder: Path) -> Copy:
+        return Copy(snapshots, self.workspace, folder)
 
 
 def _take_back(killed: Journal) -> Restored:
     """Revert a killed attempt, unless git's HEAD has moved since: its work may be committed."""
-    found = git.locate(killed._workspace.root)
-    died = max(file.stat().st_mtime_ns for file in killed._path.parent.glob(f"{killed.id}.*"))
+    found = git.locate(killed.workspace.root)
+    died = max(file.stat().st_mtime_ns for file in killed.path.parent.glob(f"{killed.id}.*"))
     with suppress(OSError):
-        if found and (found[1] / "logs/HEAD").stat().st_mtime_ns > died and not killed.reverted:
-            return killed._naming_uncertain(Restored(), killed._net().edits)
-    return killed.revert()
+        if found and (found[1] / "logs/HEAD").stat().st_mtime_ns > died and not killed.reverted():
+            return killed.naming_uncertain(Restored(), killed.net().edits)
+    return killed.public().revert()

@@ -9,10 +9,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from chimera import snapshots as contract
-from chimera.snapshots import Change, Merge
+from chimera.snapshots import Change, Merge, Snapshots
 from chimera_workspace._snapshots import git
 from chimera_workspace._snapshots.apply import apply, current, is_folder
 from chimera_workspace._snapshots.journal import Journal
@@ -30,18 +28,15 @@ from chimera_workspace._snapshots.tree import (
     scan,
 )
 
-if TYPE_CHECKING:
-    from chimera_workspace._snapshots.driver import Snapshots
-
 _SITE = ".chimera-site"
 
 
-class Copy(contract.Copy):
+class Copy:
     """Copies the project's own files, and links its installed dependencies and largest files."""
 
-    def __init__(self, snapshots: Snapshots, folder: Path) -> None:
+    def __init__(self, snapshots: Snapshots, origin: Workspace, folder: Path) -> None:
         self._snapshots = snapshots
-        self._origin = origin = snapshots._workspace
+        self._origin = origin
         self.source = _work_tree(origin.root) or origin.root
         self._top = folder / (self.source.name or "root")
         self._shared: list[Path] = []
@@ -65,24 +60,24 @@ class Copy(contract.Copy):
         self._workspace = replace(origin, root=self.path, hidden=hidden)
         self._base = scan(self._workspace, ["."], Tree())
 
-    def merge(self, label: str, *, into: contract.Journal | None = None) -> Merge:
-        assert into is None or isinstance(into, Journal)
+    def merge(self, label: str, into: Journal | None) -> Merge:
         diverged = self._stamps() != self._copied
         edits, conflicts = self._three_way()
         # Either way, half a merge can be reverted after a kill.
-        journal = self._snapshots.begin(label) if into else self._snapshots.attempt(label)
-        journal._record("merge", edits)
+        begun = self._snapshots.begin(label) if into else self._snapshots.attempt(label)
+        journal = Journal(self._origin, begun.id, begun.label, begun.created)
+        journal.record("merge", edits)
         if not conflicts:
             if into:
-                into._record(journal.id, edits)
+                into.record(journal.id, edits)
             result = apply(self._origin, edits)
             if conflicts := result.kept + result.lost:
-                journal.revert()
+                begun.revert()
         if into and conflicts:
-            into._record(journal.id, {})
-        journal._append({"reverted": bool(conflicts)})
-        self._snapshots.settle(journal)
-        return Merge(journal, conflicts, diverged)
+            into.record(journal.id, {})
+        journal.append({"reverted": bool(conflicts)})
+        self._snapshots.settle(begun)
+        return Merge(begun, conflicts, diverged)
 
     def _three_way(self) -> tuple[Edits, list[str]]:
         """The edits that would merge the copy, and the paths at which both sides disagree."""
