@@ -168,3 +168,24 @@ async def test_what_a_cancelled_async_tool_wrote_can_be_undone(make_runtime, wor
         await running
     executor.journal.revert()
     assert not (workspace / "a.txt").exists()
+
+
+async def test_undo_knows_an_async_tools_own_writes_from_another_tasks(make_runtime, workspace):
+    begun, saved = asyncio.Event(), asyncio.Event()
+
+    @tool
+    async def write() -> None:
+        (workspace / "here.txt").write_text("x")
+        await asyncio.to_thread((workspace / "on a thread.txt").write_text, "x")
+        begun.set()
+        await saved.wait()
+
+    executor = await Executor.create(make_runtime(), only=[write])
+    running = asyncio.create_task(executor.call("write", {}))
+    await begun.wait()
+    (workspace / "theirs.txt").write_text("x")
+    saved.set()
+    await running
+    restored = executor.journal.revert()
+    assert sorted(restored.paths) == ["here.txt", "on a thread.txt"]
+    assert restored.uncertain == ["theirs.txt"]

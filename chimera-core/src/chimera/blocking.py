@@ -41,11 +41,20 @@ async def in_thread(work: Callable[[], _T], *, grace: float | None = _GRACE_SECO
 
 @asynccontextmanager
 async def _entered(manager: AbstractContextManager[_T]) -> AsyncIterator[_T]:
-    """Use a context manager whose entry and exit block. It is left even on cancellation."""
-    stack = ExitStack()
+    """Use a context manager whose entry and exit block. It is left even on cancellation.
+
+    The block sees the context variables that the entry set, as it would in a plain `with`.
+    """
+    stack, tokens = ExitStack(), []
     try:
-        yield await in_thread(lambda: stack.enter_context(manager), grace=None)
+        value, context = await in_thread(
+            lambda: (stack.enter_context(manager), contextvars.copy_context()), grace=None
+        )
+        tokens = [variable.set(context[variable]) for variable in context if variable is not _job]
+        yield value
     finally:
+        for token in tokens:
+            token.var.reset(token)
         await asyncio.shield(in_thread(stack.close, grace=None))
 
 

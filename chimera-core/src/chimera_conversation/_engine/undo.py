@@ -214,7 +214,7 @@ def _account(
         lines.append(f"Kept, because changed since: {_names(kept)}.")
     if _names(lost):
         lines.append(f"Not restored (too large, or not writable): {_names(lost)}.")
-    if not moved:
+    if not moved and (kept or lost):
         lines.append(f"/{verb} works again once those files are as they were.")
     if not moved and verb == "undo" and min(results) > 0:
         lines.append(f"/undo {len(results) + 1} reaches further back.")

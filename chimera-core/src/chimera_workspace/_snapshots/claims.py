@@ -45,6 +45,7 @@ def collecting(claims: Claims) -> Iterator[None]:
     try:
         yield
     finally:
+        claims.announce = None  # A task that the block started may outlive it.
         _current.set(outer)  # Not `reset`: the block may end on another thread.
 
 
