@@ -5,8 +5,9 @@ import json
 
 import pytest
 
-from chimera import _entry_points, _managed_folder, _workings
+from chimera import _discovery, _entry_points, _managed_folder, _workings, shell
 from chimera.errors import MissingError
+from chimera.inventory import Inventory
 from chimera.settings import Settings
 from chimera.snapshots import Snapshots
 from chimera_conversation._engine.engine import Engine
@@ -25,6 +26,7 @@ def install(tmp_path, monkeypatch):
         (folder / "entry_points.txt").write_text(f"[chimera.drivers]\n{entry}\n")
         monkeypatch.syspath_prepend(folder.parent)
         monkeypatch.setattr(_entry_points, "scan", _entry_points.scan.__wrapped__)
+        monkeypatch.setattr(_discovery, "scan", _entry_points.scan)
         _entry_points.driver.cache_clear()
 
     yield install
@@ -53,6 +55,19 @@ def test_another_distribution_cannot_replace_the_reader_of_managed_rules(install
     install("managed_file = json")
     with pytest.raises(MissingError, match="chimera-core and their-pack both claim"):
         Settings()
+
+
+def test_doctor_is_told_of_a_driver_that_cannot_be_used(install, make_runtime):
+    install("snapshots = json")
+    [finding] = [found for found in Inventory(make_runtime()).findings if found.subject == "driver"]
+    assert finding.state == "error" and "their-pack" in finding.detail
+
+
+def test_an_absent_sandbox_is_a_reason_and_no_line_in_the_log(make_runtime, caplog):
+    caplog.set_level("WARNING", "stevedore")
+    _, reasons = shell.status(make_runtime(env={"CHIMERA_SANDBOX": "not-installed"}))
+    assert "no installed plugin has it" in reasons["not-installed"]
+    assert not caplog.records
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from chimera import _catalogue, _discovery, _managed_folder, _options
 from chimera._accounts import CHEAP_MODELS, variable
+from chimera._entry_points import driver
 from chimera._gateway.accounts import Accounts
 from chimera.contracts import Diagnostic, Finding
 from chimera.errors import ChimeraError
@@ -129,6 +130,7 @@ class Inventory:
         self._add_commands()
         self._add_clashes()
         self._add_failures()
+        self._add_drivers()
         self._add_diagnostics()
         self._add_absent()
 
@@ -200,6 +202,13 @@ class Inventory:
                 detail = f"{entry.name} ({entry.distribution}) failed: {entry.error}"
                 remedy = f"Mend or uninstall {entry.distribution}, or set CHIMERA_PLUGINS_DENY."
                 self.findings.append(Finding("plugin", detail, "error", remedy))
+
+    def _add_drivers(self) -> None:
+        for name in sorted({point.name for point in _discovery.entry_points("chimera.drivers")}):
+            try:
+                driver(name)
+            except ChimeraError as error:
+                self.findings.append(Finding("driver", str(error), "error"))
 
     def _add_diagnostics(self) -> None:
         runtime = self._runtime

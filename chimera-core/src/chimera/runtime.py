@@ -107,7 +107,10 @@ class Runtime:
         view = copy.copy(self)
         view.workspace = _folder(workspace) if workspace else self.workspace
         view.budget = Budget(max_usd, parent=self.budget)
-        view._sinks = [*(() if quiet else self._sinks), *([sink] if sink else ())]
+        if quiet:
+            view._sinks = ()
+        if sink:
+            view._sinks = (*view._sinks, sink)
         view._contributions = {}
         for name, value in attributes.items():
             if name.startswith("_") or name not in vars(self):

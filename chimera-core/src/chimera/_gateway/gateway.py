@@ -39,6 +39,8 @@ class NoModelError(MissingError):
 
 
 class Gateway:
+    """The path of every model call. All views of a runtime share one."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._settings = runtime.settings
@@ -88,8 +90,7 @@ class Gateway:
     def _follow_settings(self) -> None:
         """After a change, a model may have another price, or be at another address."""
         if self._revision != self._settings.revision:
-            prices = self._settings[_options.PRICES]
-            self._prices = prices or {}
+            self._prices = self._settings[_options.PRICES] or {}
             self._reported, self._revision = {}, self._settings.revision
 
     async def price(
@@ -108,6 +109,7 @@ class Gateway:
         return own.price, "provider"
 
     async def complete(self, runtime: Runtime, request: Request, stream: bool) -> Completion:
+        """Ask the model, then each fallback. If all fail, raise one error that tells of each."""
         first = request.model or await self.default_model()
         spares = self._settings[_options.FALLBACK_MODELS] if request.fallback else ()
         request = self._masked(request)
@@ -132,6 +134,7 @@ class Gateway:
         raise failures[0]
 
     async def _answer(self, call: Call) -> Completion:
+        """Get one model's reply, from the cache if it is there."""
         request, window = call.request, call.info.context_window
         # The estimate errs high by up to half, so only what cannot fit is refused here.
         if window and request.tokens * 0.6 > window:
@@ -160,7 +163,7 @@ class Gateway:
 
     async def _retry(self, call: Call, endpoints: list[Endpoint]) -> Completion:
         """Send until there is a reply. Each try is reserved and counted by itself."""
-        retries, limited, cause = 0, 0, ""
+        retries, rate_limits, cause = 0, 0, ""
         while True:
             try:
                 return await call.send(endpoints[0])
@@ -174,14 +177,15 @@ class Gateway:
                     endpoints = endpoints[1:]
                     continue
                 if error.kind == "rate_limit":
-                    endpoints, limited = [*endpoints[1:], endpoints[0]], limited + 1
-                    if limited % len(endpoints):  # Another key has not been tried this round.
+                    endpoints = [*endpoints[1:], endpoints[0]]
+                    rate_limits += 1
+                    if rate_limits % len(endpoints):  # Another key has not been tried this round.
                         continue
                 wait = error.retry_after
                 if wait is None:
                     wait = min(_FIRST_WAIT * 2**retries * random.uniform(0.8, 1.2), _LONGEST_WAIT)
-                passing = error.kind in ("transient", "rate_limit") and wait <= _LONGEST_WAIT
-                if not passing or retries >= self._settings[_options.MAX_RETRIES]:
+                may_pass = error.kind in ("transient", "rate_limit") and wait <= _LONGEST_WAIT
+                if not may_pass or retries >= self._settings[_options.MAX_RETRIES]:
                     raise
                 retries += 1
                 call.runtime.emit(Notice(f"{cause} Retrying in {wait:.1f} s."))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
@@ -138,10 +139,11 @@ def _drive(name: str) -> type[Sandbox] | str:
         def list_entry_points(self) -> list[importlib.metadata.EntryPoint]:
             return list(importlib.metadata.entry_points(group=_GROUP))
 
+    logging.getLogger("stevedore").setLevel(logging.CRITICAL)  # We say what is missing.
     # stevedore's cache can miss a plugin that was installed seconds ago.
     for manager in (DriverManager, Uncached):
         try:
-            found: Any = manager(_GROUP, name, on_missing_entrypoints_callback=None).driver
+            found: Any = manager(_GROUP, name).driver
         except NoMatches:
             reason = (
                 "no installed plugin has it "
