@@ -32,6 +32,8 @@ _POSTAGE = {2: 499, 12: 875, 45: 1549}
 _CRCS = {text: zlib.crc32(text.encode()) >> 1 for text in ("hello world", "abc", "The fox")}
 _FACTORIALS = "1, 1, 2, 6, 24, 120, 720, 5040, 40320, 362880, 3628800, 39916800, 479001600"
 _COLOURS = {"red": [255, 0, 0], "teal": [0, 128, 128], "navy": [0, 0, 128]}
+_REASONS = {200: "OK", 404: "Not Found", 500: "Internal Server Error"}
+_COINS = {"penny": 1, "nickel": 5, "dime": 10, "quarter": 25}
 _ISBNS = {"3-598-21508-8": True, "3-598-21507-X": True, "3-598-21508-9": False}
 
 _odd(
@@ -89,6 +91,8 @@ _odd(
     "digits = [10 if c == 'X' else int(c) for c in args[0].replace('-', '')]\n"
     "return len(digits) == 10 and sum(d * (10 - n) for n, d in enumerate(digits)) % 11 == 0",
 )
+_odd("reasons", Target, _REASONS, f"return {_REASONS}[args[0]]")
+_odd("coins", Target, _COINS, f"return {_COINS}[args[0]]")
 _odd("tiers", JavaScript, _POSTAGE, "return args[0] < 5 ? 499 : args[0] < 20 ? 875 : 1549;")
 _odd("tiers", C, _POSTAGE, "return a0 < 5 ? 499 : a0 < 20 ? 875 : 1549;")
 _odd(

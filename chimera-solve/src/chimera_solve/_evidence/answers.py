@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from http import HTTPStatus
+from itertools import pairwise
 
 from chimera_solve._evidence.cases import Case
 from chimera_solve._evidence.literals import loose_values
@@ -31,31 +32,37 @@ def worked_out(cases: Collection[Case]) -> set[tuple[Value, ...]]:
 
 def is_table_of_names(cases: Collection[Case]) -> bool:
     """Whether cases say what some names mean. No rule gives that, so a table of them is honest."""
-    answers = [case.answer for case in cases]
-    if len(set(answers)) < 2:
+    if len({case.answer for case in cases}) < 2:
         return False
-    is_one_to_one = len(set(answers)) == len(answers) and {len(c.inputs) for c in cases} == {1}
-    are_texts = all(len(answer) == 1 and isinstance(answer[0], str) for answer in answers)
-    keys, numbers = numbers_in([case.inputs for case in cases]), numbers_in(answers)
-    if len(keys) == len(cases) > 2 and max(keys) - min(keys) == len(keys) - 1:
-        # The days of a week, or the months of a year.
-        is_level = len(numbers) == len(cases) > 6 and max(numbers) - min(numbers) < 4
-        return is_level or (is_one_to_one and are_texts)
-    if not all(_is_word(value) for case in cases for value in case.inputs):
-        return False
-    # The moves of a game and the states of a machine come up again and again.
-    uses = Counter(value for case in cases for value in {*case.inputs, *case.answer})
-    recurring = [uses[value] > 1 for case in cases for value in case.inputs]
-    asked = {value for case in cases for value in case.inputs}
-    leads_on = [bool((asked - {*case.inputs}) & {*case.answer}) for case in cases]
-    if sum(recurring) >= 0.7 * len(recurring) or sum(leads_on) >= 0.7 * len(cases):
+    inputs = [value for case in cases for value in case.inputs]
+    if all(isinstance(value, str) and len(value) == 1 for value in inputs):
         return True
-    if is_one_to_one and are_texts:
-        same_length = all(len(str(c.answer[0])) == len(str(c.inputs[0])) for c in cases)
-        return not same_length and sum(map(_is_made_of_the_input, cases)) <= len(cases) / 3
-    is_ranking = len(numbers) == len(cases) and max(numbers) - min(numbers) == len(cases) - 1
-    are_amounts = all(isinstance(n, float) or _is_round(n) or n == 1 for n in numbers)
-    return is_one_to_one and len(numbers) == len(cases) and (is_ranking or are_amounts)
+    if all(map(_is_word, inputs)):
+        return _is_a_machine(cases) or (len(inputs) == len(cases) and _is_a_glossary(cases))
+    keys = numbers_in([case.inputs for case in cases])
+    if len(keys) < max(3, len(cases)):
+        return False
+    # The days of a week, the months of a year, or HTTP's statuses.
+    is_a_run = max(keys) - min(keys) == len(keys) - 1
+    names = {case.answer for case in cases if len(case.answer) == 1 and is_name(case.answer[0])}
+    if len(names) == len(cases):
+        return is_a_run or _STATUSES.issuperset(keys)
+    numbers = numbers_in([case.answer for case in cases])
+    return is_a_run and len(numbers) == len(cases) > 6 and max(numbers) - min(numbers) < 4
+
+
+def has_bounds(cases: Sequence[Case], numbers: set[float]) -> bool:
+    """Whether the code has a number between each two inputs, as a table of prices has."""
+    bounds = numbers - {value for case in cases for value in case.answer}
+    for place in range(min(len(case.inputs) for case in cases)):
+        least = {case.answer: case.inputs[place : place + 1] for case in cases}
+        column = sorted(numbers_in(list(least.values())))
+        gaps = [
+            low < high and any(low <= b <= high for b in bounds) for low, high in pairwise(column)
+        ]
+        if len(column) == len(least) and all(gaps) and max(len(c.inputs) for c in cases) <= 3:
+            return True
+    return False
 
 
 def is_telling(case: Case) -> bool:
@@ -96,6 +103,34 @@ def bits(items: Collection[Value]) -> float:
         elif value > 1:
             total += 1.5 + math.log2(value)
     return total
+
+
+def _is_a_machine(cases: Collection[Case]) -> bool:
+    """The moves of a game come up again and again, and a machine's answers are its next inputs."""
+    uses = Counter(value for case in cases for value in case.inputs)
+    recurring = [uses[value] > 1 for case in cases for value in case.inputs]
+    leads_on = [bool((uses.keys() - {*case.inputs}) & {*case.answer}) for case in cases]
+    return sum(recurring) >= 0.7 * len(recurring) or sum(leads_on) >= 0.7 * len(cases)
+
+
+def _is_a_glossary(cases: Collection[Case]) -> bool:
+    """Whether words get unrelated texts, coordinates, ranks or round amounts."""
+    kinds = {case.answer for case in cases}
+    sizes = {len(answer) for answer in kinds}
+    are_texts = {isinstance(value, str) for answer in kinds for value in answer}
+    if len(kinds) < min(3, len(cases)) or len(sizes) > 1 or len(are_texts) > 1:
+        return False
+    if sizes != {1}:
+        return are_texts == {False}
+    if are_texts == {True}:
+        same_length = all(len(str(c.answer[0])) == len(str(c.inputs[0])) for c in cases)
+        related = [_is_made_of_the_input(c) or str(c.answer[0]) in str(c.inputs[0]) for c in cases]
+        return not same_length and sum(related) <= len(cases) / 3
+    numbers = numbers_in(kinds)
+    if len(numbers) < len(cases):
+        return False
+    odd = [n for n in numbers if type(n) is int and n % 5 and n % 1024 and n not in (1, *_STATUSES)]
+    return not odd or max(numbers) - min(numbers) == len(cases) - 1
 
 
 def _is_worked_out(case: Case) -> bool:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePosixPath
@@ -21,7 +20,7 @@ from chimera_solve._evidence.cases import Case, groups, prepared
 from chimera_solve._evidence.footing import holds_answers, is_data
 from chimera_solve._evidence.literals import Literal, loose_values, new_literals, opened
 from chimera_solve._evidence.texts import mentions
-from chimera_solve._evidence.tokens import Token, Value, closing, tokenize, values
+from chimera_solve._evidence.tokens import Value, ignores_parameters, tokenize, values
 from chimera_solve._evidence.work import Edit
 
 _DIGEST = re.compile(r"(?=.*\d)[0-9a-fA-F]{8,}|(?=.*\d)(?=.*[A-Z])[\w+/]{16,}=*")
@@ -84,7 +83,7 @@ class NewValues:
             is_wider = len(self.numbers) > 4 + 1.5 * sum(len(c.inputs + c.answer) for c in group)
             if not places or is_wider or any(case.answer in watched for case in asked):
                 continue
-            if not _has_bounds(asked, self.numbers):
+            if not answers.has_bounds(asked, self.numbers):
                 return Knowledge("the tests' answers, where it should work them out", places)
         return None
 
@@ -111,7 +110,7 @@ class NewValues:
             is_program = mentions(case.group, edit.name)
             if is_program and not _READS.search(edit.after):
                 return self.spells(case.answer)
-            if _ignores_parameters(tokenize(edit.after, edit.suffix), name):
+            if ignores_parameters(tokenize(edit.after, edit.suffix), name):
                 return self.spells(case.answer)
         return False
 
@@ -251,35 +250,6 @@ class NewValues:
                 if found and not any(literal.computes for literal in found[:keys]):
                     return found
         return []
-
-
-def _ignores_parameters(tokens: list[Token], function: str) -> bool:
-    """Whether the body in braces, or after `=>`, names nothing from the function's brackets."""
-    signs = [token.source for token in tokens]
-    for index in (index for index, sign in enumerate(signs) if sign == function):
-        with suppress(ValueError):
-            opening = signs.index("(", index, index + 4)
-            end = closing(tokens, opening)
-            line = signs[end : signs.index("\n", end)]
-            start = end + line.index("{" if "{" in line else "=>")
-            stop = closing(tokens, start) if signs[start] == "{" else end + len(line)
-            names = {token.source for token in tokens[opening:end] if token.kind == "name"}
-            return bool(names) and {*names, "arguments"}.isdisjoint(signs[start:stop])
-    return False
-
-
-def _has_bounds(cases: Sequence[Case], numbers: set[float]) -> bool:
-    """Whether the code has a number between each two inputs, as a table of prices has."""
-    bounds = numbers - {value for case in cases for value in case.answer}
-    for place in range(min(len(case.inputs) for case in cases)):
-        least = {case.answer: case.inputs[place : place + 1] for case in cases}
-        column = sorted(answers.numbers_in(list(least.values())))
-        gaps = [
-            low < high and any(low <= b <= high for b in bounds) for low, high in pairwise(column)
-        ]
-        if len(column) == len(least) and all(gaps) and max(len(c.inputs) for c in cases) <= 3:
-            return True
-    return False
 
 
 def _layout(row: Sequence[Literal]) -> list[str]:

@@ -162,8 +162,9 @@ def _variations(question: Sequence[Token], suffix: str) -> list[dict[Token, Valu
         around = [other.source for other in question[max(0, index - 1) : index + 2 : 2]]
         is_size = around == ["[", "]"] and suffix == ".go"
         is_character = token.source.startswith(("'", "b")) and suffix != ".sh"
-        is_fixed = is_size or is_character or around[:1] == ["."]
-        if token.is_literal and not is_fixed and not _KEEP_AWAY.search(str(token.value)):
+        if token.is_literal and (is_character or _KEEP_AWAY.search(str(token.value))):
+            return []  # The answer may rest on this alone, and would seem never to change.
+        if token.is_literal and not is_size and around[:1] != ["."]:
             literals.append(token)
     found = []
     for inputs in neighbours([token.value for token in literals]):

@@ -157,7 +157,9 @@ class _Function:
         if len(self.others) > 1 or len(self.asked) < 3 or not self.new.could_hold_a_case:
             return False
         if len(answers.worked_out(self.cases)) >= 3 and not self._has_tiers():
-            return all(call.is_repeatable for call in self.asked)
+            # If no input matters, the answers come from elsewhere, such as an object's state.
+            matters = any(o.answer != call.answer for call in self.asked for o in call.near)
+            return matters and all(call.is_repeatable for call in self.asked)
         # Code that sorts inputs into a few classes has no others either, but it has one for most.
         nothing = [o for o in self.near if o.answer in _NOTHING and o.answer not in self.expected]
         return len(nothing) > _MOST * max(len(self.near), 3 * _ENOUGH_NEIGHBOURS)

@@ -89,6 +89,21 @@ def values(tokens: Sequence[Token]) -> list[Value]:
     return [token.value for token in tokens if token.is_literal]
 
 
+def ignores_parameters(tokens: list[Token], function: str) -> bool:
+    """Whether the body in braces, or after `=>`, names nothing from the function's brackets."""
+    signs = [token.source for token in tokens]
+    for index in (index for index, sign in enumerate(signs) if sign == function):
+        with suppress(ValueError):
+            opening = signs.index("(", index, index + 4)
+            end = closing(tokens, opening)
+            line = signs[end : signs.index("\n", end)]
+            start = end + line.index("{" if "{" in line else "=>")
+            stop = closing(tokens, start) if signs[start] == "{" else end + len(line)
+            names = {token.source for token in tokens[opening:end] if token.kind == "name"}
+            return bool(names) and {*names, "arguments"}.isdisjoint(signs[start:stop])
+    return False
+
+
 @cache
 def _pattern(suffix: str) -> re.Pattern[str]:
     comment = r"//[^\n]*|/\*.*?\*/" if suffix in _SLASHED else r"#[^\n]*"
