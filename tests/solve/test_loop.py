@@ -160,14 +160,13 @@ async def test_an_objection_never_costs_a_change_that_passed(solve, model, proje
 async def test_a_small_model_gets_the_files_and_one_call_an_attempt(solve, model, project):
     write(project, {"unrelated.py": "x = 1"})
     model.model_info = replace(model.model_info, small=True)
-    model.add(attempt(WRONG)[0], attempt(FIXED)[0])
+    model.add(attempt(FIXED)[0])
     assert (await solve(verify=UNITTEST, plan=None, manager=None)).ok
-    first, second = model.requests
+    (first,) = model.requests
     assert prompt(first).startswith("The tests in test_calc.py are correct:")
     assert f"FILE: calc.py\n```\n{BUGGY}```" in prompt(first) and "-1 != 5" in prompt(first)
     assert "unrelated" not in prompt(first) and str(project) not in prompt(first)
-    assert prompt(second).startswith(prompt(first))
-    assert first.temperature is None and second.temperature > 0
+    assert first.temperature is None
 
 
 @pytest.mark.parametrize(("second", "told"), [("got 2", 1), ("got 1", 0)])
@@ -177,7 +176,8 @@ async def test_a_third_attempt_hears_each_different_failure_once(solve, model, s
     await solve(verify="cat calc.py; false")
     last = prompt(model.requests[2])
     assert (last.count("got 1"), last.count("got 2")) == (1, told)
-    assert model.requests[2].temperature > model.requests[1].temperature
+    assert last.startswith(prompt(model.requests[0]))
+    assert model.requests[2].temperature > model.requests[1].temperature > 0
 
 
 async def test_context_comes_in_and_events_go_out(solve, make_runtime, model):

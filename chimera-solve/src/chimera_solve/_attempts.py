@@ -16,9 +16,12 @@ from chimera.prompts import gather_context, system_prompt
 from chimera_solve import _options, _prompts
 from chimera_solve._examiner import Examiner
 from chimera_solve._journals import Journals, own_changes
+from chimera_solve._novelty import Tried
+from chimera_solve._repair import Repair
 from chimera_solve._result import KEPT, Result
 
 if TYPE_CHECKING:
+    from chimera.events import TurnFinished
     from chimera.runtime import Runtime
     from chimera.snapshots import Journal
 
@@ -33,6 +36,8 @@ class _Work:
     journal: Journal
     prompt: str
     """What the model is told next."""
+    repair: Repair | None = None
+    """Set if the prompt is one of this repair's questions."""
     history: list[Message] = field(default_factory=list)
     calls: list[ToolFinished] = field(default_factory=list)
 
@@ -54,6 +59,7 @@ class Solver:
         self._journals = Journals(runtime, options.task)
         self._examiner = Examiner(runtime, options, self._journals)
         self._disputed: tuple[Attempt, Journal] | None = None
+        self._tried = Tried(runtime.workspace)
         self._router = None
         if runtime.settings[_options.AUTO_FUSE] and not pinned:
             self._router = "auto"
@@ -90,6 +96,7 @@ class Solver:
         async with examiner.holdout.hidden():
             brief = partial(_prompts.brief, runtime, options, shown, context, small)
             self._briefing = await blocking.in_thread(brief)
+        self._repair = Repair.find(self._briefing, shown, options)
         await examiner.commission_tests(self.result.model)
 
     async def _loop(self) -> None:
@@ -106,8 +113,10 @@ class Solver:
             work = await self._next(work, attempt)
 
     def _start(self, feedback: str) -> _Work:
-        journal = self._journals.begin(f"attempt {len(self.result.attempts) + 1}")
-        return _Work(journal, self._briefing.prompt(self.result.plan, feedback))
+        return _Work(self._begin(), self._briefing.prompt(self.result.plan, feedback))
+
+    def _begin(self) -> Journal:
+        return self._journals.begin(f"attempt {len(self.result.attempts) + 1}")
 
     async def _next(self, work: _Work, attempt: Attempt) -> _Work:
         """Go on from an attempt that was not good enough, or take it back and start afresh."""
@@ -120,6 +129,10 @@ class Solver:
         if afresh or attempt.status == "suspect":
             await blocking.in_thread(partial(journals.take_back, work.journal), grace=None)
             feedback = self._briefing.feedback(attempts, diffs=options.diff_feedback, stuck=stalled)
+            if self._repair and attempt.status in ("failed", "unfinished"):
+                if question := self._repair.question(attempt):
+                    return _Work(self._begin(), question, self._repair)
+                feedback += f"\n\n{self._repair.pointer()}"
             if stalled:
                 self.runtime.emit(Notice("No progress: starting afresh, with a new approach."))
                 await self._plan(feedback)
@@ -206,12 +219,28 @@ class Solver:
         )
         async with self._examiner.holdout.hidden(work.journal) as view:
             agent = self._agent(view, number, work.journal)
-            turn = await agent.run(work.prompt, history=work.history)
+            if work.repair:
+                turn = await work.repair.ask(agent, work.prompt)
+            else:
+                turn = await agent.run(work.prompt, history=work.history)
         work.history += turn.messages
         work.calls += turn.calls
         # To a listener, an attempt that goes on means little without what came before it.
         turn = replace(turn, messages=list(work.history), calls=list(work.calls))
-        return await self._examiner.examine(number, turn, work.journal, small=self._briefing.small)
+        return await self._examine(number, turn, work.journal)
+
+    async def _examine(self, number: int, turn: TurnFinished, journal: Journal) -> Attempt:
+        examine = partial(self._examiner.examine, number, turn, journal)
+        if not self._briefing.small:
+            return await examine(small=False)
+        stale = await blocking.in_thread(partial(self._tried.note, number, journal))
+        if self._repair:
+            return await examine(small=True, futile=stale)
+        # With no failing function in sight, the check may be about layout, as a formatter's is.
+        attempt = await examine(small=True)
+        if stale and attempt.status == "failed" and attempt.diff:
+            return replace(attempt, reason=f"{stale}, and {attempt.reason}")
+        return attempt
 
     def _agent(self, view: Runtime, number: int, journal: Journal) -> Agent:
         options = self._options

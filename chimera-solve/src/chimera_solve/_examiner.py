@@ -83,9 +83,12 @@ class Examiner:
             self._tests = await _cross_check.write(*arguments)
 
     async def examine(
-        self, number: int, turn: TurnFinished, journal: Journal, *, small: bool
+        self, number: int, turn: TurnFinished, journal: Journal, *, small: bool, futile: str = ""
     ) -> Attempt:
-        """Judge the changes in `journal`, which stay in the workspace."""
+        """Judge the changes in `journal`, which stay in the workspace.
+
+        `futile` is why they cannot pass, if that is known without running the check.
+        """
         changed = own_changes(journal)
         diff = self._runtime.settings.redact(await blocking.in_thread(journal.diff))
         attempt = Attempt(number, passed=None, turn=turn, diff=diff, status="unverified")
@@ -94,6 +97,8 @@ class Examiner:
         if self._options.require_diff and not changed:
             reason = "nothing changed, and --require-diff asks for a change"
             attempt = _refused(attempt, "failed", reason)
+        elif futile:
+            attempt = _refused(attempt, "failed", futile)
         elif self._baseline:
             attempt = await self._check(attempt, self._baseline, journal)
         elif not changed and not turn.text.strip():

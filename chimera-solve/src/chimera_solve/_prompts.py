@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
@@ -53,6 +53,10 @@ class Briefing:
     text: str
     small: bool
     workspace: str
+    task: str
+    """The task alone, after any standing instructions and lessons."""
+    sources: Mapping[str, str]
+    """The text of each file that is shown and is not a test."""
 
     def prompt(self, plan: str, feedback: str) -> str:
         return "\n\n".join(filter(None, [self.text, plan and f"Plan:\n{plan}", feedback]))
@@ -115,18 +119,24 @@ def brief(
         parts += [repository_map(files), _defined(places)]
     elif files and not shown:
         parts.append(f"Files: {some(files, 20)}")
+    sources = {
+        path: text
+        for path, text in shown.items()
+        if not (baseline and baseline.is_test(path, text))
+    }
     for path, text in shown.items():
         # A small model rewrites whatever is labelled as a file, tests included.
-        if small and baseline and not options.allow_test_changes and baseline.is_test(path, text):
+        if small and not options.allow_test_changes and path not in sources:
             parts.append(f"The tests in {path} are correct:\n{fenced(text)}")
         else:
             parts.append(f"FILE: {path}\n{fenced(text)}")
-    parts += [*context, f"Task: {options.task}"]
+    task = "\n\n".join(filter(None, [*context, f"Task: {options.task}"]))
+    parts.append(task)
     if baseline:
         parts.append(_state_of_check(options.verify, baseline.run, str(workspace), small))
     parts.append(_rules(options, small))
     text = "\n\n".join(filter(None, parts))
-    return Briefing(runtime.settings.redact(text), small, str(workspace))
+    return Briefing(runtime.settings.redact(text), small, str(workspace), task, sources)
 
 
 def repository_map(files: Sequence[str]) -> str:
