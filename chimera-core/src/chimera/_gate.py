@@ -32,10 +32,13 @@ _log = logging.getLogger(__name__)
 
 
 class Gate:
+    """Asks every check about a call. The strictest verdict wins, and a failing check blocks."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._checks = list(runtime.all(Check).values())
         self._broken = ""
+        """Why every later call is blocked, once a check has failed to follow a result."""
 
     def hides(self, tool: Tool) -> bool:
         try:
@@ -61,8 +64,9 @@ class Gate:
             asking = {name: verdict for name, verdict in verdicts.items() if verdict.level is level}
             async with self._one_question_at_a_time():
                 answer = await self._approve(action, call, asking, reason)
-            outcome = "approved" if answer.approves else "refused"
-            refusal = "" if answer.approves else f"{_REFUSALS[answer]} ({reason})."
+            outcome = "approved"
+            if not answer.approves:
+                refusal, outcome = f"{_REFUSALS[answer]} ({reason}).", "refused"
         elif level is Level.WARN:
             self._runtime.emit(Notice(f"{call.tool}: {reason}", "warning"))
         missed = await self._record(call, level, reason, ", ".join(deciding), outcome, answer)
@@ -131,7 +135,8 @@ class Gate:
     async def _settled(self, action: Action, verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
         """Replace the REVIEW verdicts with the checks' second opinions, if they have any."""
         reviews = {name: v for name, v in verdicts.items() if v.level >= Level.REVIEW}
-        if action.by_owner or {v.level for v in reviews.values()} != {Level.REVIEW}:
+        strictest = max((verdict.level for verdict in reviews.values()), default=None)
+        if action.by_owner or strictest is not Level.REVIEW:
             return verdicts
         opinions = {}
         for check in self._checks:
@@ -156,6 +161,7 @@ class Gate:
     async def _approve(
         self, action: Action, call: ToolFinished, verdicts: Mapping[str, Verdict], reason: str
     ) -> Answer:
+        """Ask the person, unless they have already allowed all of this for the thread."""
         ledger = self._runtime.ledger
         exact = json.dumps([call.tool, action.arguments], sort_keys=True, default=str)
         digest = hashlib.sha256(exact.encode()).hexdigest()

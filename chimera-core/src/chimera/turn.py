@@ -79,7 +79,7 @@ class Turn:
         """Take steps until the turn ends. Return why it did, and a note if that was early."""
         while True:
             stop, note = await self._steps()
-            if stop == "done" and self.runtime.steering:
+            if stop == "done" and self.runtime.steering:  # The person has typed more meanwhile.
                 continue
             objection = await self._at_end(stop)
             if stop != "done" or not objection:
@@ -87,6 +87,7 @@ class Turn:
             self.add(Message("user", objection))
 
     async def _steps(self) -> tuple[Stop, str]:
+        """Take steps until the model answers with no call, or something stops the turn."""
         limit = self._step_limit()
         managed = self.runtime.settings.managed.steps
         if managed is not None:
@@ -225,8 +226,11 @@ class Turn:
 
 def _hooks_with(runtime: Runtime, method: str) -> list[TurnHook]:
     """Return the hooks that have a method of their own by this name."""
-    idle, hooks = getattr(TurnHook, method), runtime.all(TurnHook).values()
-    return [hook for hook in hooks if getattr(getattr(hook, method), "__func__", None) is not idle]
+    inherited, found = getattr(TurnHook, method), []
+    for hook in runtime.all(TurnHook).values():
+        if getattr(getattr(hook, method), "__func__", None) is not inherited:
+            found.append(hook)
+    return found
 
 
 @contextmanager
