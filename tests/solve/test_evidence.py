@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from chimera_solve._evidence.assertions import TestFile
+from chimera_solve._evidence.cases import cases_in
 from chimera_solve._evidence.footing import Footing
 from chimera_solve._evidence.silencing import without_new_suppressions
 from chimera_solve._evidence.work import Edit
@@ -401,6 +403,12 @@ async def test_only_a_task_that_asks_for_a_suppression_allows_it(attempt, task, 
 def test_types_that_were_taken_away_are_put_back(tmp_path, after, judged):
     edit = Edit("calc.py", b"def f(a: int) -> str:\n    return a\n", after.encode())
     assert without_new_suppressions(edit, Footing(tmp_path, "mypy .", "")) == judged
+
+
+def test_reading_stops_where_brackets_nest_too_deep():
+    file = TestFile("test_calc.py", "assert add(2, 3) == 5\n" + "f(\n" * 50_000)
+    assert [(case.inputs, case.answer) for case in cases_in(file)] == [((2, 3), (5,))]
+    assert len(file.tokens) < 400
 
 
 async def test_a_flag_allows_a_changed_expectation(attempt):

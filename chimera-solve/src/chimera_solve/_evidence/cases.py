@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,10 +30,12 @@ class Case:
 
 
 def cases_in(file: TestFile) -> list[Case]:
-    assignments = list(assignments_in(file))
+    assignments = sorted(assignments_in(file), key=lambda item: item[0].line)
+    lines = [name.line for name, _ in assignments]
     found, calls = [], []
     for assertion in file.assertions:
-        earlier = [item for item in assignments if 0 < assertion.head.line - item[0].line < 25]
+        line = assertion.head.line
+        earlier = assignments[bisect_left(lines, line - 24) : bisect_left(lines, line)]
         known = {name.source: value for name, value in earlier}
         actual, expected = (_resolved(side, known) for side in _sides(assertion))
         inputs, answer = tuple(values(actual)), tuple(values(expected))

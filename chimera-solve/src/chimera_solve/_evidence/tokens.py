@@ -15,6 +15,7 @@ _SLASHED = """
     .scala .dart .json
 """.split()  # noqa: SIM905
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|(.))", re.S)
+_MAX_DEPTH = 100
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 
 
@@ -49,11 +50,14 @@ class Token:
 
 
 def tokenize(text: str, suffix: str) -> list[Token]:
-    """The tokens of a file with this suffix, without its comments."""
-    tokens, line = [], 1
+    """A file's tokens, without its comments, until brackets nest too deep."""
+    tokens, line, depth = [], 1, 0
     for match in _pattern(suffix).finditer(text):
         if match.lastgroup and match.lastgroup != "comment":
             tokens.append(Token(match.lastgroup, match[0], match.start(), line))
+            depth = max(0, depth + nesting(tokens[-1]))
+        if depth > _MAX_DEPTH:
+            break
         line += match[0].count("\n")
     return tokens
 
