@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-import signal
 import unicodedata
 from pathlib import Path
 
@@ -24,19 +23,7 @@ from chimera_providers._assembly import Assembly
 WORKSPACE = Path("/home/ana/project")
 LONG = 190_000
 
-
-@pytest.fixture(autouse=True)
-def _ends_a_runaway():
-    """Each case takes a fraction of a second of CPU, and minutes if its limit is taken away."""
-
-    def stop(*_):
-        pytest.fail("it ran away")
-
-    before = signal.signal(signal.SIGPROF, stop)
-    signal.setitimer(signal.ITIMER_PROF, 20)
-    yield
-    signal.setitimer(signal.ITIMER_PROF, 0)
-    signal.signal(signal.SIGPROF, before)
+pytestmark = pytest.mark.usefixtures("ends_a_runaway")
 
 
 def cases(**named):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -21,22 +22,25 @@ from chimera.runtime import Runtime
 from chimera.settings import Settings
 from chimera.text import one_line
 from chimera.threads import thread_store
+from chimera_acp._messages import MAX_BYTES, Messages
 from chimera_acp._session import Session
 
-_MAX_MESSAGE_BYTES = 50_000_000
 _PAGE = 50
 _INVALID, _FAILED, _NOT_FOUND = -32602, -32603, -32002
 
 
 async def serve(runtime: Runtime, options: Options) -> None:
     """Answer the editor until it closes standard input."""
-    reader, writer = await acp.stdio_streams(_MAX_MESSAGE_BYTES)
+    source, writer = await acp.stdio_streams(MAX_BYTES)
+    reader = Messages(source)
     agent = EditorAgent(runtime, options)
     try:
         with redirect_stdout(sys.stderr):  # A plugin's stray print would break the protocol.
             await acp.run_agent(cast(acp.Agent, agent), writer, reader, observers=[agent.observe])
     finally:
         await agent.close()
+    if reader.met_too_long_a_line:
+        raise UsageError(f"The editor sent a message of over {MAX_BYTES:,} bytes.")
 
 
 class EditorAgent:
@@ -147,7 +151,7 @@ class EditorAgent:
     def _runtime_in(self, cwd: str) -> Runtime:
         """Give a folder the `.env` and the home that `chimera chat` would find there."""
         folder = Path(cwd)
-        if not (folder.is_absolute() and folder.is_dir()):
+        if not (folder.is_absolute() and os.path.isdir(folder)):
             raise UsageError(f"{one_line(cwd)} is not the absolute path of a folder.")
         return Runtime(Settings(self._runtime.settings.environ, folder), workspace=folder)
 

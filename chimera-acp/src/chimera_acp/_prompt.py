@@ -71,7 +71,10 @@ def _file_name(uri: str, workspace: Path) -> str:
     """Return the path that a `file:` URI names, from the workspace, or "" for another kind."""
     if not uri.startswith("file:///"):
         return ""
-    return os.path.relpath(os.path.realpath(unquote(urlsplit(uri).path)), workspace)
+    try:
+        return os.path.relpath(os.path.realpath(unquote(urlsplit(uri).path)), workspace)
+    except ValueError:
+        raise UsageError(f"No file can have the address {uri[:200]!a}.") from None
 
 
 def _image(data: str) -> str:

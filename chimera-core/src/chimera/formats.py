@@ -34,7 +34,8 @@ _STRING = r'(?P<string>"(?:[^"\\\n]|\\.)*+"?)'
 _COMMENT = _STRING + r"|//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _TRAILING_COMMA = _STRING + r"|,(?=\s*+[\]}])"
 _FRONT_MATTER = r"(?sm)\s*(?:<!--.*?-->\s*)?---[ \t]*\n(.*?)^[ \t]*---[ \t]*$(.*)"
-_LOOSE_PAIR = r"(?m)^([\w-]+)[ \t]*:[ \t]*(?:[>|][-+]?$)?(.*(?:\n[ \t].*)*)"
+# A value goes on through indented lines, a list's items, comments and blank lines.
+_LOOSE_PAIR = r"(?m)^([\w-]+)[ \t]*:[ \t]*(?:[>|][-+]?$)?(.*(?:\n(?:[ \t#].*|- .*|$))*)"
 
 
 def encoding_of(data: bytes) -> str:
@@ -148,7 +149,7 @@ def front_matter(text: str) -> tuple[dict[str, Any], str]:
         # Other agents forgive an unquoted colon or bracket, so published files have them.
         head = {}
         for key, value in re.findall(_LOOSE_PAIR, found[1]):
-            head[key] = " ".join(re.sub(r"[ \t]#[ \t].*", "", value).split()).strip("\"'“”‘’")
+            head[key] = " ".join(re.sub(r"[ \t]#[ \t].*|\n#.*", "", value).split()).strip("\"'“”‘’")
     return {str(key).lower(): value for key, value in head.items()}, found[2].strip()
 
 

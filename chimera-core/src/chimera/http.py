@@ -249,7 +249,7 @@ async def look_up(
 
 def failure(status: object, detail: object, headers: Mapping[str, str]) -> ProviderError:
     """Classify an HTTP status, or the code of an error inside a stream."""
-    code = int(str(status)) if str(status).isdecimal() else 0
+    code = int(str(status)[:9]) if str(status).isdecimal() else 0
     text = _describe(detail)
     kind = _BY_STATUS.get(code, "request" if 300 <= code < 500 else "transient")
     if re.search(_NO_CREDIT, str(detail)):

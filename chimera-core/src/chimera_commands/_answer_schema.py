@@ -37,6 +37,7 @@ class AnswerSchema:
         try:
             if isinstance(schema.get("$schema"), str):
                 kind = jsonschema.validators.validator_for(schema, kind)
+            json.dumps(schema, allow_nan=False)
             kind.check_schema(schema)
             root = DRAFT202012.detect(schema).create_resource(schema)
             _follow_references(root, registry.resolver_with_root(root))
@@ -45,6 +46,8 @@ class AnswerSchema:
             raise UsageError(f"{path} is not a valid JSON Schema. At {problem}") from None
         except Unresolvable as error:
             raise UsageError(f"{path}: the $ref {error.ref} is not in the file.") from None
+        except (ValueError, OverflowError, RecursionError) as error:
+            raise UsageError(f"{path} has a number or pattern that is unusable: {error}.") from None
         if not schema.keys() & kind.VALIDATORS.keys():
             raise UsageError(f'{path} would accept any answer. A JSON Schema has a "type".')
         self._schema = schema
@@ -77,7 +80,11 @@ class AnswerSchema:
 
     def _parse(self, text: str) -> Any:
         value = _json_in(text)
-        if error := best_match(self._validator.iter_errors(value)):
+        try:
+            error = best_match(self._validator.iter_errors(value))
+        except (OverflowError, RecursionError):
+            raise Misfit("a number is too large, or it or the schema nests too deeply") from None
+        if error:
             raise Misfit(f"{error.json_path}: {one_line(error.message)}")
         return value
 

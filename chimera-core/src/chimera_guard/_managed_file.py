@@ -104,7 +104,7 @@ def read(path: Path) -> Managed:
     data = formats.parse_yaml(formats.read_text(path), path, as_written=True)
     # Before validation, which would blame a later format's keys.
     if isinstance(data, dict) and str(data.get("version")).isdecimal():
-        files.check_version(int(data["version"]), _VERSION, path)
+        files.check_version(int(str(data["version"])[:9]), _VERSION, path)
     rules = formats.validate(_File, data or {}, path)
     return Managed(
         path=path,

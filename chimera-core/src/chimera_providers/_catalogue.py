@@ -217,7 +217,7 @@ def _rate(entry: Entry, name: str) -> float | None:
     """Return dollars per million tokens. A router, whose price varies, gives -1."""
     try:
         rate = float(entry["pricing"][name])
-    except (LookupError, TypeError, ValueError):
+    except (LookupError, OverflowError, TypeError, ValueError):
         return None
     return round(rate * 1e6, 9) if 0 <= rate < math.inf else None
 

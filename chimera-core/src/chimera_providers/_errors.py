@@ -49,7 +49,7 @@ def failure(status: object, detail: Any, headers: Mapping[str, str] | None = Non
     said, whole = _explanation(detail), str(detail)[:20_000].lower()
     general = http.failure(status, said, headers or {})
     kind = http.failure(status, whole, {}).kind
-    code = int(str(status)) if str(status).isdecimal() else 0
+    code = int(str(status)[:9]) if str(status).isdecimal() else 0
     if code in (0, 400, 403, 404, 422, 429):
         kind = next((named for words, named in _KIND_BY_WORDS.items() if words in whole), kind)
     wait = general.retry_after

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ _RUNS_TESTS = re.compile(
 )
 # An installation that names a test runner, or an example that the reader is to fill in.
 _NOT_A_CHECK = re.compile(r"\b(install|add)\b|<\w|\$\{\{| \.\.\.|path/to|::|--watch")
-_CODE = re.compile(r"```[^\n]*\n(.*?)```|`([^`\n]+)`", re.S)
+_CODE = re.compile(r"```[^`\n]*\n(.*?)```|`([^`\n]+)`", re.S)
 _CI_FILES = (".github/workflows/*.y*ml", ".gitlab-ci.yml", ".circleci/config.yml", ".travis.yml")
 _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
 
@@ -55,7 +56,7 @@ def find_check(workspace: Path, search_path: str) -> Found:
 def _can_start(command: str, workspace: Path, search_path: str) -> bool:
     program = next((word for word in command.split() if "=" not in word), "")
     if "/" in program:
-        return (workspace / program).is_file()
+        return os.path.isfile(workspace / program)
     return program == "cd" or shutil.which(program, path=search_path) is not None
 
 

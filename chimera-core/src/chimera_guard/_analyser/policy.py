@@ -95,7 +95,7 @@ def load(settings: Settings) -> Policy:
         data = formats.parse_yaml(formats.read_text(path), path, as_written=True)
         # Before validation, which would blame a later format's keys.
         if isinstance(data, dict) and str(data.get("version")).isdecimal():
-            files.check_version(int(data["version"]), _VERSION, path)
+            files.check_version(int(str(data["version"])[:9]), _VERSION, path)
         rules = formats.validate(PolicyFile, data or {}, path)
         policy.sources.append(path)
         policy.ask += rules.ask

@@ -15,6 +15,7 @@ from chimera_solve._evidence.records import State, TestResult
 
 _MAX_REPORT_BYTES = 100_000_000
 _MAX_TRACE = 4000
+_MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _STATES: dict[str, State] = {
     **dict.fromkeys(["passed", "ok", "PASS", "✔"], "passed"),
     **dict.fromkeys(["failed", "not ok", "FAIL", "FAILED", "✖"], "failed"),
@@ -83,7 +84,7 @@ def _from_file(file: Path, workspace: Path) -> list[TestResult]:
         return []
     try:
         return list(reader(file.read_text("utf-8", "replace").replace(f"{workspace}/", "")))
-    except (ValueError, LookupError, TypeError, AttributeError, ElementTree.ParseError):
+    except (*_MALFORMED, ElementTree.ParseError):
         return []  # The code under test may have written anything here.
 
 
@@ -113,11 +114,12 @@ def _jest(text: str) -> Iterator[TestResult]:
     """vitest writes the same format."""
     for file in json.loads(text)["testResults"]:
         if not file["assertionResults"] and file["status"] == "failed":
-            yield TestResult(file["name"], "failed", _cut(file["message"]), stand_in=True)
+            yield TestResult(str(file["name"]), "failed", _cut(file["message"]), stand_in=True)
         for test in file["assertionResults"]:
             name = " > ".join(filter(None, [file["name"], *test["ancestorTitles"], test["title"]]))
             trace = _cut("\n".join(test.get("failureMessages") or []))
-            yield TestResult(name, _STATES.get(test["status"], "skipped"), trace, test["title"])
+            state = _STATES.get(test["status"], "skipped")
+            yield TestResult(name, state, trace, str(test["title"]))
 
 
 def _nested(lines: list[str]) -> Iterator[TestResult]:

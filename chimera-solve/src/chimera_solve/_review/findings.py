@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 from collections.abc import Collection
 from pathlib import Path
@@ -44,7 +45,7 @@ def read(reply: str, workspace: Path, changed: Collection[str]) -> list[Finding]
         raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     for finding in findings:
         finding.file = posixpath.normpath(finding.file.removeprefix(f"{workspace}/"))
-        if finding.file not in changed and not (workspace / finding.file).is_file():
+        if finding.file not in changed and not os.path.isfile(workspace / finding.file):
             raise ValueError(f"there is no file {finding.file}")
     return in_order(findings)
 

@@ -68,7 +68,7 @@ def _kind(runtime: Runtime, document: markdown.Document) -> Kind:
         model=model if "/" in model and document.is_own else "",
         tools=_listed(document.head.get("tools")),
         denied=_listed(document.head.get("disallowedtools")) or (),
-        read_only=document.field("permissionmode") == "plan",
+        read_only=document.field("permissionmode").lower() == "plan",
     )
 
 

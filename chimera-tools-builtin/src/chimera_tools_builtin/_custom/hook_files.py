@@ -139,7 +139,7 @@ def _hook(
         raise UsageError("Its `timeout` must be a number of seconds.") from None
     try:
         re.compile(matcher.lstrip("*"))
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(f"Its matcher is no regular expression: {error}.") from None
     return Hook(
         event=event,

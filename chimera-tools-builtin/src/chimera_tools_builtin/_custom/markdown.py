@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
@@ -99,4 +100,6 @@ def _read(path: Path, stamp: tuple[int, int]) -> tuple[dict[str, Any], str]:
     head, body = formats.front_matter(formats.read_text(path, limit=_MAX_BYTES))
     if not body or "\0" in body:
         raise UsageError(f"{path} holds no instructions.")
+    if re.match(r"---[ \t]*\n[\w-]+:", body):  # Its limits on tools would be read as prose.
+        raise UsageError(f"{path}: its front matter must end with a line of ---.")
     return head, body

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from jsonschema import Draft202012Validator
+from jsonschema.exceptions import UnknownType
 from mcp import types
 
 from chimera.events import Notice
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _MAX_FIELDS = 30
 _TRIES = 3
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError, UnknownType)
 _RULES = ("type", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "format")
 
 
@@ -29,8 +31,16 @@ async def ask(runtime: Runtime, server: str, params: Any) -> types.ElicitResult:
         return types.ElicitResult(action="decline")
     if isinstance(params, types.ElicitRequestURLParams):
         return await _confirm(runtime, f"{opening}\nOpen {params.url} if you agree.", None)
-    fields = params.requested_schema.get("properties") or {}
-    required = params.requested_schema.get("required") or ()
+    try:
+        return await _fill_in(runtime, opening, params.requested_schema)
+    except _MALFORMED:
+        runtime.emit(Notice(f"{opening} Its form is malformed, so it is declined.", "warning"))
+        return types.ElicitResult(action="decline")
+
+
+async def _fill_in(runtime: Runtime, opening: str, form: dict[str, Any]) -> types.ElicitResult:
+    fields = form.get("properties") or {}
+    required = form.get("required") or ()
     if not fields:
         return await _confirm(runtime, opening, {})
     if len(fields) > _MAX_FIELDS:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -168,7 +169,7 @@ class _Values:
 
     def program(self) -> Server:
         cwd = self._base / self._home_expanded(self._text("cwd"))
-        if not cwd.is_dir():
+        if not os.path.isdir(cwd):
             raise UsageError(f"Its `cwd`, {cwd}, is not a folder.")
         argv = [self._home_expanded(word) for word in self._argv()]
         return Server(argv=argv, env=self._env_file() | self._pairs("env"), cwd=str(cwd))
@@ -199,9 +200,10 @@ class _Values:
             raise UsageError('Its `args` must be a list, such as ["-y", "a-package"].')
         words = command if isinstance(command, list) else [str(command).strip()]
         is_line = isinstance(command, str) and not arguments
-        if is_line and not (self._base / self._text("command")).is_file():
+        if is_line and not os.path.isfile(self._base / self._text("command")):
             try:
-                words = shlex.split(command) or words
+                # A line that was copied from a web page may have no-break spaces.
+                words = shlex.split(command.replace("\xa0", " ")) or words
             except ValueError as error:
                 raise UsageError(f"Its `command` cannot be read: {error}.") from None
         return [self._expanded("command and args", word) for word in [*words, *arguments]]
@@ -215,6 +217,8 @@ class _Values:
         if isinstance(value, dict | list) or value is None:
             raise UsageError(f"Its `{key}` must be text.")
         text = value if isinstance(value, str) else json.dumps(value)
+        if "\0" in text:
+            raise UsageError(f"Its `{key}` has a NUL character.")
         if self._entry.file is None:
             return text
         return _REFERENCE.sub(self._look_up, text)

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import email
+import functools
 import mimetypes
 from collections.abc import Sequence
 from email import policy, utils
 from email.message import EmailMessage, Message
 from pathlib import Path
+from typing import Any
 
 from chimera import formats
 from chimera.errors import UsageError
 
 _PREVIEW = 300
+# The time to parse a header grows with the square of its length, and anyone can send mail.
+_LONGEST_HEADER = 8000
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Date", "Subject", "Message-ID")
 # The parser raises many things on the headers that real mail has, and one must not hide an inbox.
 _MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -103,8 +107,12 @@ def compose(
 
 
 def _parsed(data: bytes) -> EmailMessage:
+    @functools.cache
+    def header(name: str, value: str) -> Any:
+        return policy.default.header_factory(name, value[:_LONGEST_HEADER])
+
     try:
-        return email.message_from_bytes(data, policy=policy.default)
+        return email.message_from_bytes(data, policy=policy.default.clone(header_factory=header))
     except _MALFORMED:
         return EmailMessage()
 

@@ -25,6 +25,7 @@ class Notebook:
         self._source = source
         self._book = json.loads(source)
         self._cells: list[_Cell] = self._book["cells"]
+        self._has_ids = self._book.get("nbformat_minor", 0) >= 5
 
     def as_text(self, *, outputs: bool = True) -> str:
         parts = [_GUIDE]
@@ -58,7 +59,7 @@ class Notebook:
 
     def _new_cell(self) -> _Cell:
         cell: _Cell = {"cell_type": "", "metadata": {}, "source": []}
-        if self._book.get("nbformat_minor", 0) >= 5:
+        if self._has_ids:
             cell["id"] = secrets.token_hex(4)
         return cell
 
