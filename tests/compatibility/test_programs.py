@@ -13,6 +13,7 @@ import pytest
 from chimera.conversation import Conversation, Options, Turn
 from chimera.events import MessageAdded
 from chimera.models import Message
+from chimera.settings import Settings
 from chimera.snapshots import Copy, Journal, Snapshots, Step
 from chimera.threads import SlashCommand
 
@@ -127,3 +128,11 @@ def test_a_patched_revert_sees_the_recovery_of_a_killed_attempt(snapshots, works
         [recovery] = snapshots.recover()
     assert revert.call_count == 1 and type(recovery.journal) is Journal
     assert (workspace / "a.txt").read_text() == "one"
+
+
+def test_a_subclass_calls_settings_by_name():
+    class Careful(Settings):
+        def is_secret(self, name, value=""):
+            return name == "PIN" or Settings.is_secret(self, name, value)
+
+    assert list(filter(Careful().is_secret, ["PIN", "MY_TOKEN", "LANG"])) == ["PIN", "MY_TOKEN"]

@@ -16,7 +16,7 @@ import pydantic
 from acp import schema
 from mcp import types
 
-from chimera import prompts, thoughts, trust
+from chimera import _secrets, prompts, thoughts, trust
 from chimera.errors import ChimeraError
 from chimera.models import Message, ToolSpec
 from chimera_acp._prompt import Prompt
@@ -181,7 +181,7 @@ settings:
 
 @parser(MANAGED, "daily_usd: 1250.5", "managed.yaml")
 def managed(runtime, path):
-    rules = _managed_file.read(path)
+    rules = _managed_file.read(path, _secrets.is_secret)
     return rules.summary, rules.fixed
 
 

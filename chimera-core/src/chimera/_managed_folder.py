@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from chimera import posix
+from chimera import _secrets, posix
 from chimera._entry_points import driver
 from chimera.errors import UsageError
 from chimera.managed import Managed
@@ -24,7 +24,7 @@ def load() -> Managed:
             path.lstat()
         except (FileNotFoundError, NotADirectoryError):
             return Managed()
-        rules: Managed = driver("managed_file").read(path)
+        rules: Managed = driver("managed_file").read(path, _secrets.is_secret)
         return rules
     except (UsageError, OSError) as error:
         raise UsageError(

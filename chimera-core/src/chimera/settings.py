@@ -268,8 +268,7 @@ class Settings:
             return [self.redact_all(item) for item in value]
         return self.redact(value) if isinstance(value, str) else value
 
-    @staticmethod
-    def is_secret(name: str, value: str = "") -> bool:
+    def is_secret(self, name: str, value: str = "") -> bool:
         """Say whether a variable holds a credential, by its name or a password in its address."""
         return _secrets.is_secret(name, value)
 

@@ -12,11 +12,12 @@ from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
 from chimera import files, formats
 from chimera.managed import Managed, Names
-from chimera.settings import Settings
 
 _VERSION = 1
 _REACHES = ("read_only", "workspace", "workspace_shell")  # The strictest first.
 _SANDBOXES = ("auto", "bubblewrap", "landlock", "seatbelt")
+_IsSecret = Callable[[str, str], bool]
+"""Given a variable's name and value, says whether the summary must hide the value."""
 
 
 def _as_list(given: object) -> object:
@@ -100,7 +101,7 @@ class _File(_Section):
     settings: dict[_Variable, _Value] = {}
 
 
-def read(path: Path) -> Managed:
+def read(path: Path, is_secret: _IsSecret) -> Managed:
     data = formats.parse_yaml(formats.read_text(path), path, as_written=True)
     # Before validation, which would blame a later format's keys.
     if isinstance(data, dict) and str(data.get("version")).isdecimal():
@@ -120,7 +121,7 @@ def read(path: Path) -> Managed:
         steps=rules.ceilings.steps,
         fixed=_implied(rules) | rules.settings,
         bounds=_bounds(rules),
-        summary=list(_lines(rules.model_dump(exclude_unset=True, exclude={"version"}))),
+        summary=list(_lines(rules.model_dump(exclude_unset=True, exclude={"version"}), is_secret)),
     )
 
 
@@ -168,15 +169,15 @@ def _one_of(allowed: Sequence[str], otherwise: str, own: str) -> str:
     return own if own.lower() in allowed else otherwise
 
 
-def _lines(written: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def _lines(written: dict[str, Any], is_secret: _IsSecret, prefix: str = "") -> Iterator[str]:
     for key, value in written.items():
         if isinstance(value, dict):
-            yield from _lines(value, f"{key}.")
+            yield from _lines(value, is_secret, f"{key}.")
         elif isinstance(value, list):
             yield f"{prefix}{key}: {', '.join(value) or 'none'}"
         elif isinstance(value, bool):
             yield f"{prefix}{key}: {str(value).lower()}"
-        elif Settings.is_secret(key, str(value)):
+        elif is_secret(key, str(value)):
             yield f"{prefix}{key}: (hidden)"
         else:
             yield f"{prefix}{key}: {value}"
