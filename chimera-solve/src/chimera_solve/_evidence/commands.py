@@ -119,7 +119,7 @@ def _hollow(found: Sequence[Sequence[TestResult]], output: str) -> str:
 def _calls(folder: Path) -> Iterator[Mapping[str, Any]]:
     for file in reports.written(folder, "calls.jsonl"):
         for line in file.read_bytes().splitlines():
-            with suppress(ValueError):
+            with suppress(ValueError, RecursionError):
                 yield json.loads(line)
 
 
