@@ -2,15 +2,27 @@
 
 import json
 import math
+import shutil
+import sys
 import tarfile
 
 import pytest
 
 from chimera.conversation import Options
+from chimera.settings import Settings
+from chimera_commands._packs.installed import Record
 from chimera_server import _backlog
 from chimera_server._gateway import gateway
+from chimera_tools_builtin._mcp.logins import Login
+from chimera_workspace._snapshots.store import key
 from server_kit import Platform, prompt, until
-from stored_home import HOMES, MADE_IN, environment
+from stored_home import HOMES, MADE_IN, PREFIX, SHOP, environment
+
+
+def homes(*names):
+    """Run a test only on the homes that have what it opens."""
+    paths = [HOMES / f"{name}.tar.gz" for name in names]
+    return pytest.mark.parametrize("project", paths, indirect=True, ids=names)
 
 
 @pytest.fixture(params=sorted(HOMES.glob("*.tar.gz")), ids=lambda path: path.name)
@@ -67,7 +79,7 @@ def test_the_engine_runs_on_its_old_database(project, chimera):
     assert "hello" in chimera("workflow", "greet.yaml").output
 
 
-@pytest.mark.parametrize("project", [HOMES / "0.1.0-gateway.tar.gz"], indirect=True, ids=["0.1.0"])
+@homes("0.1.0-gateway", "0.1.0-reminders")
 async def test_a_gateway_takes_up_where_the_old_one_died(project, make_runtime, model, monkeypatch):
     """Ann is still paired, her thread goes on, and each message has exactly one answer."""
     monkeypatch.setattr(_backlog, "_KEPT_SECONDS", math.inf)
@@ -81,3 +93,33 @@ async def test_a_gateway_takes_up_where_the_old_one_died(project, make_runtime, 
         assert await platform.ask("And dill?", id="m6") == "On And dill?"
     assert len(platform.texts) == 3  # The first is for the message that was running.
     assert "Basil likes sun." in prompt(model.requests[-1])
+
+
+@homes("0.1.0-reminders")
+def test_reminders_approvals_logins_and_installs_open(project, chimera, server, monkeypatch):
+    assert "2099-01-31" in chimera("cron", "list").stdout
+    assert "make deps" in chimera("allowed").stdout
+    server.add("I will.")
+    chimera("agent", "Come in.")
+    assert "Mind the step" in server.requests[0].text  # The project's hook is still trusted.
+    assert Login(Settings(), SHOP).secrets() == ["not-a-real-token"]
+    monkeypatch.setattr(sys, "prefix", PREFIX)
+    assert list(Record(Settings()).packs) == ["chimera-weather"]
+
+
+@homes("0.1.0-reminders")
+@pytest.mark.parametrize("from_backup", [False, True])
+def test_what_is_kept_outside_a_default_home_opens(project, chimera, monkeypatch, from_backup):
+    root, garden = project.parent, project.parent / "garden"
+    monkeypatch.delenv("CHIMERA_HOME")
+    monkeypatch.chdir(garden)
+    if from_backup:
+        for folder in ("config", "data", "state", "garden/.chimera"):
+            shutil.rmtree(root / folder)
+        assert chimera("backup", "restore", root / "backup.tar.gz").exit_code == 0
+    else:  # A store of snapshots is named after the path of its home.
+        stores = root / "state/chimera/snapshots"
+        (stores / key(MADE_IN / "garden/.chimera")).rename(stores / key(garden / ".chimera"))
+    assert "Robin" in chimera("profile", "show").stdout
+    chimera("chat", "-s", "beds", input="/undo\n")
+    assert (garden / "beds.txt").read_text() == "leeks\n"

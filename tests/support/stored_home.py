@@ -14,8 +14,14 @@ import tarfile
 import tempfile
 from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
+from chimera.runtime import Runtime
+from chimera.settings import Settings
 from chimera.testing import Reply, ScriptedServer, call
+from chimera_commands._packs.installed import Record
+from chimera_guard import _kept
+from chimera_tools_builtin._mcp.logins import Login
 from mailbox_transport import Mailbox, Served
 from server_kit import until
 
@@ -26,10 +32,13 @@ MADE_IN = Path("/tmp/stored-home")
 DESIGN = {"name": "proofreader", "tools": ["read_file"], "role": "You proofread with care."}
 WORKFLOW = "name: greet\nsteps:\n  - {name: say, uses: shell, with: {command: echo hello}}\n"
 SOLVE = ["--verify", "grep -q 42 answer.txt", "--no-plan", "--no-manager"]
+HOOKS = {"hooks": {"SessionStart": [{"hooks": [{"command": "echo Mind the step"}]}]}}
+SHOP, PREFIX = "https://shop.example/mcp", "/opt/chimera"
 
 
 def environment(root):
-    return {"CHIMERA_HOME": str(root / "home"), "XDG_CONFIG_HOME": str(root / "config")}
+    folders = {f"XDG_{kind.upper()}_HOME": str(root / kind) for kind in ("config", "data", "state")}
+    return {"CHIMERA_HOME": str(root / "home"), **folders}
 
 
 def use(server, root):
@@ -39,11 +48,12 @@ def use(server, root):
     (project / "answer.txt").write_text("41\n")
     (project / "greet.yaml").write_text(WORKFLOW)
     env = {**server.env, **environment(root), "PATH": os.defpath, "HOME": str(root / "user")}
+    env["CHIMERA_MEMORY_MEANING"] = "off"
 
-    def chimera(*words, typed="", replies=()):
+    def chimera(*words, typed="", replies=(), cwd=project, env=env):
         server.add(*replies)
         command = [sys.executable, "-m", "chimera", *words]
-        subprocess.run(command, input=typed, text=True, cwd=project, env=env, check=True)
+        subprocess.run(command, input=typed, text=True, cwd=cwd, env=env, check=True)
         assert not server.replies, words
 
     edit = call("edit_file", path="notes.txt", old="tea", new="coffee")
@@ -59,9 +69,37 @@ def use(server, root):
     chimera("mcp", "add", "stock", "--", "python", "stock.py")
     chimera("decisions", "use", "hosted_verbalized")
     chimera("pet", "new", "--name", "Chimi")
+    remind = call("schedule", action="add", when="2099-01-31T17:00", message="Feed the cat")
+    chimera("chat", "-s", "cat", typed="Remind me to feed the cat.\n", replies=[remind, "I will."])
+    (project / ".claude").mkdir()
+    (project / ".claude/settings.json").write_text(json.dumps(HOOKS))
+    chimera("trust")
+    use_default_home(root / "garden", env, chimera)
+    write_what_needs_others(Runtime(Settings(env, project), workspace=project))
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(use_gateway(server, Path(folder), env, chimera))
     shutil.rmtree(root / "user", ignore_errors=True)
+
+
+def use_default_home(folder, env, chimera):
+    """With the home in the project, snapshots and the person's own facts are kept outside it."""
+    folder.mkdir()
+    (folder / "beds.txt").write_text("leeks\n")
+    env = {name: value for name, value in env.items() if name != "CHIMERA_HOME"}
+    sow = [call("read_file", path="beds.txt"), call("write_file", path="beds.txt", content="peas")]
+    chimera("chat", "-s", "beds", typed="Sow peas.\n", replies=[*sow, "Sown."], cwd=folder, env=env)
+    chimera("profile", "set", "name", "Robin", cwd=folder, env=env)
+    chimera("backup", "create", "../backup.tar.gz", cwd=folder, env=env)
+
+
+def write_what_needs_others(runtime):
+    """Store what would take a person at a terminal, a login server and a package index."""
+    _kept.add(runtime, ["`make deps`"])
+    Login(runtime.settings, SHOP).write({"tokens": {"access_token": "not-a-real-token"}})
+    with mock.patch.object(sys, "prefix", PREFIX):
+        record = Record(runtime.settings)
+        record.packs = {"chimera-weather": ["chimera-weather==1.0"]}
+        record.save()
 
 
 async def use_gateway(server, folder, env, chimera):
@@ -77,7 +115,8 @@ async def use_gateway(server, folder, env, chimera):
         return (await until(lambda: mailbox.replies()[count:]))[0][1]
 
     try:
-        chimera("serve", "pair", re.search(r"serve pair (\w+)", await say("m1", "Hello?"))[1])
+        code = re.search(r"serve pair (\w+)", await say("m1", "Hello?"))[1]
+        chimera("serve", "pair", code, "--me")
         await say("m2", "/new")
         server.add("Basil likes sun.", Reply("Too late.", delay=5))
         await say("m3", "What does basil like?")
