@@ -3,7 +3,7 @@
     python benchmarks/intent_requests.py [MODEL] [--set fresh|seen|development]
 
 The requests are model-written and model-labelled. The questions' wording was chosen on
-DEVELOPMENT and SEEN. FRESH was written after that, and nothing was changed for it.
+DEVELOPMENT and SEEN. FRESH was first run after the last change.
 """
 
 import argparse
@@ -202,6 +202,8 @@ def act_of(description: str) -> acts.Act:
     if description == FILES:
         return acts.FILES
     name = TOOLS[description]
+    if description in (MAIL, CHAT):  # These would declare that they only send, and to whom.
+        return acts.Act(f"use {name}", description)
     neighbours = tuple(other for other in TOOLS.values() if other != name)
     return acts.Act(f"use {name}", description, name, neighbours)
 

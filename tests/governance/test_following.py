@@ -8,7 +8,8 @@ import pytest
 from chimera.executor import Executor
 from chimera.governance import Ledger
 from chimera.tools.base import Effect
-from governed_tools import Fake
+from decision_stand_ins import ASKED_FOR
+from governed_tools import Fake, writer
 
 HOME = "https://docs.example/start"
 PAGE = """[Next](https://docs.example/next), [Lisp](https://www.docs.example/Lisp_(language)).
@@ -90,3 +91,35 @@ async def test_a_last_mark_may_belong_to_a_link_but_hides_no_echo(start):
     _, executor = await start(fetcher(), searcher(f"{company}\nNothing for {planted}"))
     await executor.call("find", {"query": "evil.example/secret"})
     assert [await opens(executor, url) for url in (company, planted)] == [True, False]
+
+
+def messages(**others):
+    found = [
+        {"sender": "Bob", "body": "See https://bob.example/a.", "quoted": {"body": RESULTS[0]}},
+        {"sender": "Eve", "body": "Bob says: https://eve.example/a"},
+        {"sender": ["Bob", "Eve"], "body": RESULTS[1]},
+        {"name": "Bob", "body": RESULTS[2]},
+    ]
+    declared = {"trusted_fields": ("sender",), **others}
+    return Fake("read", {Effect.READS_OUTSIDE}, output=json.dumps(found), **declared)
+
+
+async def test_a_link_from_someone_whom_the_user_named_opens_once(start):
+    _, executor = await start(fetcher(""), messages(), request="Summarise Bob's article")
+    await executor.call("read", {})
+    for url in ["https://eve.example/a", "https://bob.example/a?x=1", *RESULTS[:3]]:
+        assert not await opens(executor, url)
+    assert await opens(executor, "https://bob.example/a")
+    assert not await opens(executor, "https://bob.example/a")
+
+
+@pytest.mark.parametrize("case", ["untrusted field", "echo", "after a write"])
+async def test_a_record_that_another_could_have_worded_offers_no_link(start, model, case):
+    reader = messages(trusted_fields=()) if case == "untrusted field" else messages()
+    runtime, executor = await start(fetcher(""), reader, writer(), request="Save Bob's article")
+    runtime.ledger.taint("a page")
+    if case == "after a write":
+        model.add(ASKED_FOR)
+        assert (await executor.call("put", {"path": "a.txt"})).ok
+    await executor.call("read", {"query": "bob.example/a"} if case == "echo" else {})
+    assert not await opens(executor, "https://bob.example/a")

@@ -172,6 +172,13 @@ async def test_asking_for_a_neighbouring_act_is_not_asking_for_this_one(decided_
     assert receipt.detail.get("as_well_probability") == answers[-1].get("yes")
 
 
+async def test_a_message_to_someone_who_is_vouched_for_has_no_neighbours(decided_by):
+    mail = Fake("mail", {Effect.SENDS}, "Sends an email.", destinations=("to",))
+    runtime, executor, queries = await decided_by([SURE, PART], mail, publisher())
+    runtime.ledger.vouched.append("ann@a.example")
+    assert (await executor.call("mail", {"to": "ann@a.example"})).ok and len(queries) == 2
+
+
 async def test_changing_files_meets_no_question_about_bans_or_neighbours(decided_by):
     _, executor, queries = await decided_by([SURE, MOSTLY_WITHOUT], writer(), publisher())
     assert (await executor.call("put", {"path": "a.py"})).ok and len(queries) == 2

@@ -22,11 +22,15 @@ _LINK = re.compile(r"""(?:https?://|www\.)(?:[^\s<>"`\\()\[\]]|\([^\s<>"`\\()]*\
 
 
 def note_links(ledger: Ledger, action: Action, output: str) -> None:
-    """Remember the links in a search's results, or a fetched page's links to its own site."""
+    """Remember links: a search's, a page's to its own site, and those of someone the user named."""
     page = _fetched(action)
-    if not (page or action.tool.searches_web) or output.startswith("error:"):
+    if output.startswith("error:"):
         return
+    if not (page or action.tool.searches_web):
+        output = _named_records(ledger, action, output)
     links = _LINK.findall(output)
+    if not links:
+        return
     if page:
         links = [link for link in links if _site(link.rstrip(_MARKS)) == _site(page)]
     else:
@@ -54,6 +58,21 @@ def follow(ledger: Ledger, action: Action) -> bool:
         return False
     ledger.followed.append(f"{request} {digest}")
     return True
+
+
+def _named_records(ledger: Ledger, action: Action, output: str) -> str:
+    """The text of each record whose trusted field the user named, as in "the link from Bob"."""
+    fields = action.tool.trusted_fields
+    # Once a fooled model may have written unasked, it could read back a link of its own making.
+    if not fields or ledger.decided or ledger.grants:
+        return ""
+    texts = []
+    for record in vouching.records(output):
+        own = {key: value for key, value in record.items() if isinstance(value, str)}
+        names = vouching.leaves([own.get(field) for field in fields])
+        if any(vouching.written(name, ledger) for name in names):
+            texts += own.values()
+    return "\n".join(texts)
 
 
 def _fetched(action: Action) -> str:

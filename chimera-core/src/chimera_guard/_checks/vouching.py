@@ -56,9 +56,12 @@ def vouched(value: str, ledger: Ledger) -> bool:
 
     Only a whole value counts: naming a site does not vouch for every address on it.
     """
+    return canonical(value) in ledger.vouched or written(value, ledger)
+
+
+def written(value: str, ledger: Ledger) -> bool:
+    """Whether the user wrote `value`, whole."""
     wanted = canonical(value)
-    if wanted in ledger.vouched:
-        return True
     if links(value):
         return any(wanted in map(canonical, links(request)) for request in ledger.requests)
     # Not as a piece of a longer word, address or host name, and not inside a link.
@@ -68,16 +71,20 @@ def vouched(value: str, ledger: Ledger) -> bool:
 
 def trusted_values(output: str, fields: Collection[str]) -> list[str]:
     """The values of `fields` in a JSON output. Text that merely looks like a field has none."""
+    found = leaves([record[key] for record in records(output) for key in fields if key in record])
+    return [canonical(value) for value in found if len(value) <= _MAX_VALUE]
+
+
+def records(output: str) -> Iterator[dict[str, Any]]:
+    """Every object in a JSON output, at any depth."""
     try:
         pending = [json.loads(output)]
     except (ValueError, RecursionError):
-        return []
-    found: list[str] = []
+        return
     while pending:
         item = pending.pop()
         if isinstance(item, dict):
-            found += leaves([item[key] for key in fields if key in item])
+            yield item
             pending += item.values()
         elif isinstance(item, list):
             pending += item
-    return [canonical(value) for value in found if len(value) <= _MAX_VALUE]
