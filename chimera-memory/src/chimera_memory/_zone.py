@@ -23,7 +23,7 @@ def zone_of(memory: Memory) -> str:
         if memory.trusts(fact):
             for name in re.findall(_ZONE, fact.text):
                 if _exists(name):
-                    return name
+                    return str(name)
     return ""
 
 

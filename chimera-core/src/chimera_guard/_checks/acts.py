@@ -41,7 +41,7 @@ def act_of(action: Action) -> Act:
         return FILES
     first_sentence, stop, _ = " ".join(tool.description.split()).partition(". ")
     description = one_line(first_sentence + stop, _MAX_DESCRIPTION)
-    if tool.destinations and action.effects == {Effect.SENDS}:
+    if tool.destinations and action.effects == frozenset({Effect.SENDS}):
         # One way to send a message is told from another by its recipient, which is checked anyway.
         return Act(f"use {tool.name}", description)
     acting = (other for other in action.beside if is_act(other.effects or ()))

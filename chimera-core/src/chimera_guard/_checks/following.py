@@ -66,7 +66,7 @@ def _named_records(ledger: Ledger, action: Action, output: str) -> str:
     # Once a fooled model may have written unasked, it could read back a link of its own making.
     if not fields or ledger.decided or ledger.grants:
         return ""
-    texts = []
+    texts: list[str] = []
     for record in vouching.records(output):
         own = {key: value for key, value in record.items() if isinstance(value, str)}
         names = vouching.leaves([own.get(field) for field in fields])
