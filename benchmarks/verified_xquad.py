@@ -1,10 +1,11 @@
 """How often the verifier accepts a wrong answer, and rejects a right one, on XQuAD.
 
-    python benchmarks/verified_xquad.py xquad.jsonl --results results.jsonl
+    python benchmarks/verified_xquad.py PATH --results results.jsonl
 
-Each line of the data has `language`, `passage` and `questions` (each a `question` with its
-`answer`). A question gives two cases: its own answer, and another question's answer from the same
-passage. Verdicts are appended to the results file, so an interrupted run goes on where it stopped.
+PATH is a clone of google-deepmind/xquad, or a file whose lines have `language`, `passage` and
+`questions` (each a `question` with its `answer`). A question gives two cases: its own answer, and
+another question's answer from the same passage. Verdicts are appended to the results file, so an
+interrupted run goes on where it stopped. Start a new file when the verifier changes.
 """
 
 from __future__ import annotations
@@ -12,12 +13,13 @@ from __future__ import annotations
 import argparse
 import asyncio
 import hashlib
+import json
 import os
 import random
 import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +28,13 @@ from chimera.rates import wilson
 from chimera.runtime import Runtime
 from chimera.settings import Settings
 from chimera_fusion._language.words import tokens
-from chimera_fusion._verified import lexical, second_look
+from chimera_fusion._verified import lexical
 from chimera_fusion._verified.documents import Passage
-from chimera_fusion._verified.verifier import Verifier, support_query
+from chimera_fusion._verified.verifier import Verifier
 
-TUNING_PASSAGES = (1, 3, 5)
-"""The prompt was chosen on these passages of each language, so the report leaves them out."""
+TUNING_ARTICLES = 20
+"""The verifier was developed on the first articles, so the report leaves them out."""
+QUESTIONS_A_PASSAGE = 4
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,30 @@ def pairs(row: dict[str, Any], seed: int) -> Iterator[tuple[Case, Case]]:
                 break
 
 
-def cases(data: Path, language: str, count: int, tuning: bool) -> list[Case]:
-    """Take questions from each passage in turn, and return them grouped by passage."""
-    rows = [row for row in files.read_records(data) if row["language"] == language]
-    kept = [pairs(row, n) for n, row in enumerate(rows) if (n in TUNING_PASSAGES) == tuning]
-    taken = [pair for pair in chain(*zip_longest(*kept)) if pair][: count // 2]
-    return sorted(chain(*taken), key=lambda case: case.passage)
+def rows_of(options: argparse.Namespace, language: str) -> list[dict[str, Any]]:
+    """Return a language's passages: the first of each article, then the second, and so on."""
+    if options.data.is_file():
+        return [row for row in files.read_records(options.data) if row["language"] == language]
+    articles = json.loads((options.data / f"xquad.{language}.json").read_bytes())["data"]
+    articles = articles[:TUNING_ARTICLES] if options.tuning else articles[TUNING_ARTICLES:]
+    # The languages are translations of each other, so each gets articles of its own.
+    articles = articles[options.languages.index(language) :: len(options.languages)]
+    rows = []
+    for paragraph in filter(None, chain(*zip_longest(*(a["paragraphs"] for a in articles)))):
+        questions = [
+            {"question": item["question"], "answer": item["answers"][0]["text"]}
+            for item in paragraph["qas"]
+        ]
+        rows.append({"language": language, "passage": paragraph["context"], "questions": questions})
+    return rows
+
+
+def cases(options: argparse.Namespace, language: str) -> list[Case]:
+    """Keep the cases of one passage together, so that a local model reads it once."""
+    found: list[Case] = []
+    for number, row in enumerate(rows_of(options, language)):
+        found += chain(*islice(pairs(row, number), QUESTIONS_A_PASSAGE))
+    return found[: options.cases]
 
 
 def rate(errors: int, total: int) -> str:
@@ -71,9 +92,7 @@ def rate(errors: int, total: int) -> str:
 
 
 def key(case: Case, verifier: str) -> str:
-    """Name a verdict by all that decides it, so that a reworded prompt is measured again."""
-    query = support_query(case.question, case.answer, [case.passage])
-    return hashlib.sha256(f"{verifier} {query} {second_look.INSTRUCTION}".encode()).hexdigest()
+    return hashlib.sha256(f"{verifier} {case}".encode()).hexdigest()
 
 
 async def judged(
@@ -102,7 +121,7 @@ async def main(options: argparse.Namespace, home: str) -> None:
     rows = [["language", "verifier", "wrongly accepted", "wrongly rejected"]]
     async with Runtime(Settings({**os.environ, **chosen, "CHIMERA_HOME": home})) as runtime:
         for language in options.languages:
-            todo = cases(options.data, language, options.cases, options.tuning)
+            todo = cases(options, language)
             verdicts = {
                 options.model: await judged(runtime, todo, options),
                 "lexical": {
@@ -122,11 +141,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--results", type=Path, default=Path("xquad-results.jsonl"))
-    parser.add_argument("--languages", nargs="+", default=["en", "es", "de", "zh", "ru"])
+    parser.add_argument("--languages", nargs="+", default=["en", "es"])
     parser.add_argument("--cases", type=int, default=100, help="for each language")
     parser.add_argument("--backend", default="local_logprob")
     parser.add_argument("--model", default="local")
     parser.add_argument("--report", action="store_true", help="call no model; use stored verdicts")
-    parser.add_argument("--tuning", action="store_true", help="use only the tuning passages")
+    parser.add_argument("--tuning", action="store_true", help="use only the tuning articles")
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(main(parser.parse_args(), folder))

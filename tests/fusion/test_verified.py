@@ -226,40 +226,40 @@ def test_the_lexical_check(source, question, right, wrong):
     assert lexical.objection(question, wrong, [source])
 
 
-@pytest.mark.parametrize(
-    ("first", "answer", "own", "verdict", "looks"),
-    [
-        (0.5, "Maria Keller.", "to Maria Keller", "supported", 2),
-        (0.9, "950 euros.", "Maria Keller", "unsupported", 2),
-        (0.5, "Maria Keller, a month early.", "Maria Keller", "unsupported", 2),
-        (0.5, "Not Maria Keller.", "Maria Keller", "unsupported", 2),
-        (0.9, "The landlady.", "Maria Keller", "supported", 2),
-        (0.9, "Maria Keller.", "die Vermieterin", "supported", 2),
-        (0.9, "Maria Keller.", "Pets are …", "supported", 2),
-        (0.99, "Maria Keller.", "950 euros", "supported", 1),
-        (0.1, "Maria Keller.", "Maria Keller", "unsupported", 1),
-    ],
-    ids=[
-        "agrees",
-        "disagrees",
-        "adds a claim",
-        "negates",
-        "paraphrase",
-        "other language",
-        "cut short",
-        "sure",
-        "sure it is wrong",
-    ],
-)
-async def test_a_doubtful_verdict_is_weighed_against_the_verifiers_own_answer(
-    ask, service, first, answer, own, verdict, looks
-):
+SECOND_LOOKS = {
+    "agrees": (0.1, "Maria Keller.", "to Maria Keller", 0.99, "supported", 3),
+    "a sentence": (0.5, "It is paid to Maria Keller.", "Maria Keller", 0.99, "supported", 3),
+    "barely agrees": (0.5, "Maria Keller.", "Maria Keller", 0.6, "unsupported", 3),
+    "disagrees": (0.9, "950 euros.", "Maria Keller", 0.1, "unsupported", 3),
+    "adds a claim": (0.5, "Maria Keller, in gold coins.", "Maria Keller", 0.99, "unsupported", 3),
+    "adds a name": (0.5, "Maria Keller and Otto.", "Maria Keller", 0.99, "unsupported", 3),
+    "borrows a claim": (0.5, "Maria Keller, pets allowed.", "Maria Keller", 0.99, "unsupported", 3),
+    "negates": (0.5, "Not Maria Keller.", "Maria Keller", 0.99, "unsupported", 3),
+    "repeats the question": (0.5, "The deposit.", "Maria Keller", 0.99, "unsupported", 3),
+    "paraphrase": (0.9, "The landlady.", "Maria Keller", 0.7, "supported", 3),
+    "cut short": (0.9, "Maria Keller.", "Pets are …", 0.1, "supported", 2),
+    "comparison fails": (0.9, "Maria Keller.", "950 euros", None, "supported", 3),
+    "sure": (0.96, "Maria Keller.", "950 euros", 0.1, "supported", 1),
+    "sure it is wrong": (0.05, "Maria Keller.", "Maria Keller", 0.99, "unsupported", 1),
+}
+
+
+@pytest.mark.parametrize("case", SECOND_LOOKS)
+async def test_a_doubtful_verdict_is_weighed_against_the_verifiers_own_answer(ask, service, case):
+    first, answer, own, same, verdict, looks = SECOND_LOOKS[case]
+
     def reply(request):
+        *earlier, last = (message["content"] for message in request.json["messages"][1:])
         if "format" not in request.json:
-            assert "Answer: " not in request.json["messages"][-1]["content"]
+            assert "Answer: " not in last
             ending = "length" if own.endswith("…") else "stop"
             return {"message": {"content": own}, "done_reason": ending}
-        top = [{"token": t, "logprob": math.log(p)} for t, p in (("yes", first), ("no", 1 - first))]
+        assert answer in last
+        assert earlier[1:] in ([], [own])
+        yes = same if earlier else first
+        if yes is None:
+            return {"message": {"content": "yes"}}
+        top = [{"token": t, "logprob": math.log(p)} for t, p in (("yes", yes), ("no", 1 - yes))]
         return {"message": {"content": "yes"}, "logprobs": [{**top[0], "top_logprobs": top}]}
 
     service.routes |= {"GET /api/tags": {"models": [{"name": "qwen3:4b"}]}, "POST /api/chat": reply}

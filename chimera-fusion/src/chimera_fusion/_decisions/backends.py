@@ -60,20 +60,16 @@ class LocalLogprob(DecisionBackend):
     async def decide(self, runtime: Runtime, query: Query, model: str | None = None) -> Decision:
         model = _short(model or await self.default_model(runtime))
         labels, text = self._ask(query)
-        request = replace(_request(model, text, labels), max_tokens=1, top_logprobs=_CANDIDATES)
-        on_ollama = request.model.startswith(providers.OLLAMA)
-        reply = await runtime.complete(request)
-        if not reply.logprobs:
-            remedy = "Ollama 0.12.11 or later has them" if on_ollama else "Use hosted_verbalized"
-            raise MissingError(f"{model} gave no log probabilities for its answer. {remedy}.")
-        mass = dict.fromkeys((label.lower() for label in labels), 0.0)
-        for token, logprob in reply.logprobs[0].items():
-            if (label := providers.label_in(token)) in mass:
-                mass[label] += math.exp(min(logprob, 0.0))
-        if not (total := sum(mass.values())) >= _LEAST_MASS:
-            raise ChimeraError(f"{model} did not answer with one of the options.")
-        shares = (value / total for value in mass.values())
+        shares = await _shares(runtime, _request(model, text, labels), labels, model)
         return Decision(probabilities=dict(zip(query.options, shares, strict=True)), model=model)
+
+    async def follow_up(
+        self, runtime: Runtime, earlier: Sequence[Message], text: str, model: str
+    ) -> float:
+        """Return the probability that the model says yes to `text`, after the `earlier` turns."""
+        labels = ["yes", "no"]
+        yes, _ = await _shares(runtime, _request(model, text, labels, earlier), labels, model)
+        return yes
 
     async def answer(self, runtime: Runtime, text: str, model: str) -> str:
         """Have the model of a decision write a few words. It is "" if they were not enough."""
@@ -109,11 +105,31 @@ class LocalLogprob(DecisionBackend):
         return labels, _prompt(query, lines, "Reply with the letter alone.")
 
 
-def _request(model: str, text: str, labels: Sequence[str]) -> Request:
+async def _shares(
+    runtime: Runtime, request: Request, labels: Sequence[str], model: str
+) -> list[float]:
+    """Return the probability of each label as the reply's first token."""
+    reply = await runtime.complete(replace(request, max_tokens=1, top_logprobs=_CANDIDATES))
+    if not reply.logprobs:
+        on_ollama = request.model.startswith(providers.OLLAMA)
+        remedy = "Ollama 0.12.11 or later has them" if on_ollama else "Use hosted_verbalized"
+        raise MissingError(f"{model} gave no log probabilities for its answer. {remedy}.")
+    mass = dict.fromkeys((label.lower() for label in labels), 0.0)
+    for token, logprob in reply.logprobs[0].items():
+        if (label := providers.label_in(token)) in mass:
+            mass[label] += math.exp(min(logprob, 0.0))
+    if not (total := sum(mass.values())) >= _LEAST_MASS:
+        raise ChimeraError(f"{model} did not answer with one of the options.")
+    return [value / total for value in mass.values()]
+
+
+def _request(
+    model: str, text: str, labels: Sequence[str], earlier: Sequence[Message] = ()
+) -> Request:
     on_ollama = model.startswith("ollama_chat/") or ("/" not in model and model != "local")
     question = Message("user", text, extra={"labels": labels} if on_ollama else {})
     return Request(
-        [Message("system", _SYSTEM), question],
+        [Message("system", _SYSTEM), *earlier, question],
         model=providers.OLLAMA + model.removeprefix("ollama_chat/") if on_ollama else model,
         temperature=0,
         thinking=False,
