@@ -7,7 +7,7 @@ import pytest
 from chimera.contracts import Router
 from chimera.errors import BudgetError, ChimeraError, UsageError
 from chimera.events import Notice, ReplyDiscarded, Report, TextDelta
-from chimera.models import Request
+from chimera.models import Completion, Message, Request
 from chimera.providers import Provider, ProviderError
 from chimera.testing import Reply
 
@@ -62,6 +62,39 @@ async def test_the_judge_sees_no_author_and_the_synthesizer_sees_its_findings(pa
     assert "scripted" not in judged + written
     assert all(answer in judged for answer in ("41", "42", "43", "6 times 7"))
     assert "Contradictions:\n- 41 is wrong\nBlind spots:\n- units" in written
+
+
+async def test_the_judge_is_told_last_which_letters_it_may_choose(panel, model):
+    await panel(a=DOWN, b="41", c="42").complete(QUESTION, router="fusion")
+    assert model.requests[-2].messages[-1].content.endswith('"best" is "A" or "B".')
+
+
+async def test_a_repeated_answer_is_shown_once(panel, model):
+    await panel(a="It is 42.", b="41", c="It is 42.").complete(QUESTION, router="fusion")
+    for request in model.requests[-2:]:
+        shown = request.messages[-1].content
+        assert shown.count("It is 42.") == 1
+        assert f"the same as {label_of('It is 42.', request)}." in shown
+
+
+@pytest.mark.parametrize(("slug", "status"), [("local/m", "answered"), ("hosted/m", "late")])
+async def test_a_long_sample_is_waited_for_only_on_a_local_model(panel, events, slug, status):
+    delays = [0, 0, 0.5 if status == "answered" else 600]
+
+    class Sampled(Provider):
+        name = "sampled"
+        priority = 100
+
+        def serves(self, model):
+            return model == slug
+
+        async def stream(self, request, endpoint):
+            await asyncio.sleep(delays.pop(0))
+            yield Completion(Message("assistant", "42"))
+
+    runtime = panel({**QUICK, "CHIMERA_FUSION_PANEL": slug}, {"providers": [Sampled()]})
+    await runtime.complete(QUESTION, router="fusion-full")
+    assert sorted(m["status"] for m in trace(events)["members"]) == ["answered", "answered", status]
 
 
 async def test_a_failed_member_is_named_and_the_next_takes_its_place(panel, asked, said):

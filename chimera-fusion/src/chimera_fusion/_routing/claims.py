@@ -12,6 +12,7 @@ from chimera_fusion import _settings
 from chimera_fusion._decisions.asking import YES_NO, Choice
 from chimera_fusion._decisions.backends import HostedVerbalized, LocalLogprob
 from chimera_fusion._routing.judge import question_of
+from chimera_fusion._routing.roles import is_local
 
 _QUESTION = (
     "Does the assistant's reply say that it has done, or will now do, an action (such as saving, "
@@ -42,8 +43,7 @@ async def _probability(runtime: Runtime, query: Query, weak: str) -> float:
     """Ask the backend that the user chose, or else the weak model, which is cheap."""
     if runtime.settings[_settings.BACKEND] or runtime.settings[_settings.DECISION_MODEL]:
         return (await Choice.active(runtime).ask(runtime, query, None)).probabilities["yes"]
-    is_local = weak.partition("/")[0] in ("local", "ollama", "ollama_chat")
-    backend = LocalLogprob() if is_local else HostedVerbalized()
+    backend = LocalLogprob() if is_local(weak) else HostedVerbalized()
     return (await backend.decide(runtime, query, weak)).probabilities["yes"]
 
 

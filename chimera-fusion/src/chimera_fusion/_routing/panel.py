@@ -11,9 +11,10 @@ from typing import Any, Literal
 
 from chimera.errors import ChimeraError
 from chimera.events import Notice, Report
-from chimera.models import Completion, Message, Request
+from chimera.models import Completion, Message, Request, Usage
 from chimera.runtime import Runtime
 from chimera_fusion import _settings
+from chimera_fusion._routing.roles import is_local
 
 SAMPLING_TEMPERATURE = 0.7
 
@@ -42,6 +43,7 @@ class Member:
         return self.reply.message if self.reply else Message("assistant")
 
     def to_dict(self) -> dict[str, Any]:
+        usage = (self.reply and self.reply.usage) or Usage()
         return {
             "index": self.index,
             "model": self.model,
@@ -51,6 +53,7 @@ class Member:
             "calls": [{"tool": c.name, "arguments": c.arguments} for c in self.message.tool_calls],
             "error": str(self.error or ""),
             "seconds": round(self.seconds, 3),
+            "tokens": usage.input_tokens + usage.output_tokens,
         }
 
 
@@ -114,9 +117,13 @@ class Panel:
         """Return the seconds until a member counts as a straggler."""
         if not (answered := self.answered):
             return float("inf")
+        sampled = any(other.model == member.model for other in answered)
+        if sampled and is_local(member.model):
+            # Local samples run in turn, and the slow one is the one that shows its working.
+            return float("inf")
         slowest = max(other.seconds for other in answered)
-        # Samples of one model may be queueing behind each other on one machine.
-        share = 1.0 if any(other.model == member.model for other in answered) else 0.5
+        # A server, too, may queue the samples of one model.
+        share = 1.0 if sampled else 0.5
         grace = max(self._runtime.settings[_settings.GRACE], slowest * share)
         return member.started + slowest + grace - time.monotonic()
 

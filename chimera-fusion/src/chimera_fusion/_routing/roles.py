@@ -33,6 +33,11 @@ def has_openrouter_key(runtime: Runtime) -> bool:
     return any(model.startswith("openrouter/") for model in runtime.keyed_models())
 
 
+def is_local(model: str) -> bool:
+    """Say whether the embedded runtime or Ollama runs a model."""
+    return model.partition("/")[0] in ("local", "ollama", "ollama_chat")
+
+
 def cast(runtime: Runtime, model: str = "") -> Roles:
     """Fill each role from its setting. `model` stands in for the default model."""
     settings = runtime.settings
