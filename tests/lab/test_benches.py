@@ -145,6 +145,24 @@ def test_fusion_bench(chimera, server):
     assert 330 == found["single_tokens"] < found["selective_tokens"] < found["full_tokens"]
 
 
+def test_fusion_bench_votes_among_the_answers_that_the_judge_saw(chimera, server):
+    """The majority is right on 1 and wrong on 2. The judge always picks the dissenter."""
+
+    def reply(request):
+        n, model = int(re.search(r"Say (\d)", request.text)[1]), request.body["model"]
+        if model == "judge":
+            return json.dumps({"best": re.search(r"Answer (\w):\n.*\nANSWER: 2", request.text)[1]})
+        return {"a": "ANSWER: 2", "b": "ANSWER: 1.0"}.get(model, f"For {n}, the answer is 1")
+
+    server.otherwise = reply
+    found = result_of(chimera, "fusion-bench", "--tasks", numbered(2), env=PANEL)
+    assert [row["vote_passed"] for row in found["results"]] == [True, False]
+    assert [row["judge_passed"] for row in found["results"]] == [False, True]
+    assert (found["vote_accuracy"], found["judge_accuracy"]) == (0.5, 0.5)
+    assert found["vote_tokens"] == 3 * found["single_tokens"]
+    assert found["vote_tokens_per_task_ci_low"] == found["vote_tokens_per_task"] == 330
+
+
 def test_bench_by_fusion(chimera, server):
     server.otherwise = panel
     found = result_of(chimera, "bench", "--fuse", "--tasks", numbered(2), env=PANEL)

@@ -78,6 +78,15 @@ def test_the_bootstrap_of_a_total():
     assert (found.low, found.high) == pytest.approx(tuple(expected), abs=0.01)
 
 
+def test_the_bootstrap_of_a_mean():
+    random = np.random.default_rng(0)
+    values = random.integers(50, 500, 40)
+    expected = stats.bootstrap((values,), np.mean, method="percentile", rng=random)
+    found = _stats.mean(values.tolist())
+    assert found.value == values.mean()
+    assert (found.low, found.high) == pytest.approx(tuple(expected.confidence_interval), rel=0.02)
+
+
 def test_no_observations():
     assert (Rate(0, 0).interval.low, Rate(0, 0).interval.high) == (0, 1)
     assert _stats.longest_streak([]) == _stats.longest_streak([False]) == 0

@@ -44,6 +44,15 @@ def is_right(reply: str, accepted: Sequence[str]) -> bool:
     return any(_matches(given, final(answer)) for answer in accepted)
 
 
+def commonest(replies: Sequence[str]) -> str:
+    """Return the reply whose answer most of the replies give. The earliest wins a tie."""
+
+    def votes(reply: str) -> int:
+        return sum(is_right(other, [reply]) or is_right(reply, [other]) for other in replies)
+
+    return max(replies, key=votes)
+
+
 def _matches(given: str, answer: str) -> bool:
     if given.casefold() == answer.casefold():
         return True

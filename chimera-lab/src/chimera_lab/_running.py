@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from chimera.errors import BudgetError, ChimeraError, MissingError, UsageError
 from chimera.events import Event, ModelCalled, Notice, Progress, Report
@@ -91,7 +91,8 @@ class Answer:
     text: str
     passed: bool
     tally: Tally
-    stopped_early: bool
+    trace: Mapping[str, Any]
+    """What fusion reported when it was done. Empty if one model answered."""
 
     @property
     def final(self) -> str:
@@ -124,6 +125,7 @@ async def ask(
     reply = await view.complete(request, router=router)
     if reply.finish == "budget":
         raise BudgetError(reply.shortfall)
-    early = any(isinstance(e, Report) and e.data.get("early_stop") for e in seen)
+    reports = [event.data for event in seen if isinstance(event, Report)]
+    trace = next((data for data in reports if data.get("event") == "done"), {})
     text = runtime.settings.redact(reply.text)
-    return Answer(text, _grading.is_right(text, accepted), view.budget.total, early)
+    return Answer(text, _grading.is_right(text, accepted), view.budget.total, trace)

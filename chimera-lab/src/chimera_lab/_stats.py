@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 import random
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import TypeVar
 
 from chimera.rates import wilson
+
+_Case = TypeVar("_Case")
 
 _RESAMPLES = 2000
 
@@ -87,7 +90,16 @@ def relative_change(before: Sequence[float], after: Sequence[float]) -> Interval
         old, new = sum(pair[0] for pair in sample), sum(pair[1] for pair in sample)
         return new / old - 1 if old else 0.0
 
+    return _bootstrap(pairs, change)
+
+
+def mean(values: Sequence[float]) -> Interval:
+    """The mean, with a seeded percentile bootstrap."""
+    return _bootstrap(values, statistics.fmean)
+
+
+def _bootstrap(cases: Sequence[_Case], figure: Callable[[Sequence[_Case]], float]) -> Interval:
     choose = random.Random(0).choices
-    resampled = [change(choose(pairs, k=len(pairs))) for _ in range(_RESAMPLES)]
+    resampled = [figure(choose(cases, k=len(cases))) for _ in range(_RESAMPLES)]
     cuts = statistics.quantiles(resampled, n=40, method="inclusive")
-    return Interval(change(pairs), cuts[0], cuts[-1])
+    return Interval(figure(cases), cuts[0], cuts[-1])

@@ -49,6 +49,10 @@ class Report:
         self.say(label, f"{change.value:+.1%} ({change.low:+.1%} to {change.high:+.1%})")
         self._interval(key, change)
 
+    def amount(self, key: str, label: str, amount: Interval) -> None:
+        self.say(label, f"{amount.value:,.0f} ({amount.low:,.0f} to {amount.high:,.0f})")
+        self._interval(key, amount)
+
     def _interval(self, key: str, found: Interval | None) -> None:
         values = (found.value, found.low, found.high) if found else (None,) * 3
         self.figures |= zip((key, f"{key}_ci_low", f"{key}_ci_high"), values, strict=True)
