@@ -78,7 +78,7 @@ def command(
             turn = await _run_alone(agent, request, keyboard)
         else:
             turn = await _run_in_thread(agent, request, keyboard, session)
-        outcome = _outcome(turn, session)
+        outcome = _outcome(turn, session, unchecked=watch.unchecked)
         if form:
             outcome = await _fitted(outcome, form, runtime.derive(thread=session), turn, model)
         refused = watch.kept_back + sum(call.status == "refused" for call in turn.calls)
@@ -102,12 +102,16 @@ class _Watch:
 
     def __init__(self, runtime: Runtime) -> None:
         self.kept_back = 0
+        self.unchecked = False
+        """The answer draws on a thread's documents, and was not checked against them."""
         self._runtime = runtime
 
     def __call__(self, event: Event) -> None:
         match event:
             case Judged(outcome="restored") | Report(topic="out_of_bounds"):
                 self.kept_back += 1
+            case Report(topic="unchecked"):
+                self.unchecked = True
         # A thread gives a receipt for its turn, and the command gives its own.
         if not (isinstance(event, Report) and event.topic == "receipt"):
             self._runtime.emit(event)
@@ -171,7 +175,7 @@ async def _run_in_thread(
         return await conversation.send(request)
 
 
-def _outcome(turn: TurnFinished, thread: str | None) -> Outcome:
+def _outcome(turn: TurnFinished, thread: str | None, *, unchecked: bool) -> Outcome:
     data: dict[str, object] = {
         "stop": turn.stop,
         "steps": turn.steps,
@@ -183,6 +187,8 @@ def _outcome(turn: TurnFinished, thread: str | None) -> Outcome:
     }
     if thread is not None:
         data["thread"] = thread
+    if unchecked:
+        data["unchecked"] = True
     return Outcome(not turn.note, turn.text, reason=turn.note, data=data)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from chimera.contracts import TurnHook
@@ -21,16 +22,27 @@ if TYPE_CHECKING:
 NOT_CHECKED = "Unverified: this answer is not checked against the files."
 
 _ATTACHED = "\n[Attached: "
+_UNASKED = "(Chimera wrote unasked at "
+"""In a thread, this stands for the request of a message that Chimera sent by itself."""
 _RECENT_MESSAGES = 3
 """How many of the person's messages after the documents may speak of them without naming them."""
+_FEW_WORDS = 2
+"""A request with no more keywords, such as "And per month?", leans on what came before."""
+_TELLING_DIGITS = 3
+"""A shorter figure is in any text by chance."""
+_LIST_NUMBER = r"(?m)^[ \t#*]*\d{1,2}[.)]\**[ \t]+(?=\S)"
 
 
 class _Documents(NamedTuple):
-    text: str
-    """The messages that brought them, and the answers to those."""
-    recent: bool
-    replies: Sequence[str]
-    """All that the model has said in the thread."""
+    asked: set[str]
+    """The keywords of the messages that brought them, with the files' names."""
+    told: set[str]
+    """The further keywords that the answers gave."""
+    figures: set[str]
+    answers: Sequence[str]
+    messages_since: int
+    unasked: str
+    """What Chimera sent by itself, such as a morning brief."""
 
 
 class FollowUps(TurnHook):
@@ -49,35 +61,83 @@ class FollowUps(TurnHook):
 
 def _documents_in(history: Sequence[Message]) -> _Documents | None:
     """Return what the model can still see of any documents."""
-    texts: list[str] = []
+    requests: list[str] = []
+    answers: list[str] = []
+    unasked: list[str] = []
     messages_since = 0
-    for message in history:
-        if message.role == "user":
-            messages_since = 0 if _ATTACHED in message.content else messages_since + 1
-        if messages_since == 0 and message.role != "system":
-            texts.append(message.content)
-    if not any(_ATTACHED in text for text in texts):
+    for before, message in pairwise(history):  # The first is the system prompt.
+        if message.role == "user" and message.content.startswith(_UNASKED):
+            continue
+        if before.role == "user" and before.content.startswith(_UNASKED):
+            unasked.append(message.content)
+        elif message.role == "user" and _ATTACHED in message.content:
+            requests.append(message.content.replace(_ATTACHED, "\n"))
+            messages_since = 0
+        elif message.role == "user":
+            messages_since += 1
+        elif requests and not messages_since:
+            answers.append(message.content.strip())
+    if not requests:
         return None
-    replies = [message.content.strip() for message in history if message.role == "assistant"]
-    return _Documents("\n".join(texts), messages_since < _RECENT_MESSAGES, replies)
+    asked, told = "\n".join(requests), "\n".join(answers)
+    figures = {each for each in _figures(f"{asked}\n{told}") if len(each) >= _TELLING_DIGITS}
+    return _Documents(
+        asked=_words(asked),
+        told=_words(told) - _words(asked),
+        figures=figures,
+        answers=answers,
+        messages_since=messages_since,
+        unasked="\n".join(unasked),
+    )
 
 
 def _draws_on(turn: Turn, documents: _Documents) -> bool:
-    """Whether the reply has a figure or a subject that no tool of this turn accounts for."""
+    """Whether the reply has a figure or a subject of theirs that no tool or brief gave."""
+    reply = turn.text.strip()
+    if not reply or reply in documents.answers:
+        return False
+    results = "\n".join([documents.unasked, *(call.output for call in turn.calls if call.ok)])
+    if figures := _figures(reply) - _figures(f"{turn.request}\n{results}"):
+        repeats_theirs = not figures.isdisjoint(documents.figures)
+        return repeats_theirs or _names_them(turn, documents) or _goes_on(turn, documents)
+    # With no figure, it may still be a comparison: "Which is dearer?", "The rent."
+    is_question = any(mark in turn.request for mark in "?？؟")
+    if not is_question or documents.messages_since >= _RECENT_MESSAGES:
+        return False
+    subjects = (documents.asked | documents.told) - _words(results)
+    return _is_mostly(turn.request, subjects) or _is_mostly(reply, subjects)
+
+
+def _names_them(turn: Turn, documents: _Documents) -> bool:
+    """The person's own words, such as "total" or "file", suit other subjects too."""
+    if not documents.told.isdisjoint(_words(turn.request)):
+        return True
+    return _is_mostly(turn.request, documents.asked)
+
+
+def _goes_on(turn: Turn, documents: _Documents) -> bool:
+    """Whether the request seems to continue the talk about them, though it names nothing."""
+    if turn.calls:  # Then the calls show what the turn is about.
+        given = [str(value) for call in turn.calls for value in call.arguments.values()]
+        return any(_is_mostly(value.rpartition("/")[2], documents.asked) for value in given)
+    if not documents.messages_since:
+        return True
+    return documents.messages_since < _RECENT_MESSAGES and len(_words(turn.request)) <= _FEW_WORDS
+
+
+def _is_mostly(text: str, subjects: set[str]) -> bool:
+    """Whether at least half of the text's keywords are among `subjects`."""
+    words = _words(text)
+    return bool(words) and len(words & subjects) >= len(words - subjects)
+
+
+def _words(text: str) -> set[str]:
     from chimera.search import keywords
 
-    reply = turn.text.strip()
-    if not reply or reply in documents.replies:
-        return False
-    results = "\n".join(call.output for call in turn.calls if call.ok)
-    subjects = set(keywords(documents.text)) - set(keywords(results))
-    asks_about_them = not subjects.isdisjoint(keywords(turn.request))
-    has_new_figure = bool(_figures(reply) - _figures(f"{turn.request}\n{results}"))
-    if not documents.recent:
-        return asks_about_them and has_new_figure
-    return asks_about_them or has_new_figure or not subjects.isdisjoint(keywords(reply))
+    return {word for word in keywords(text) if not word.isdecimal()}
 
 
 def _figures(text: str) -> set[str]:
-    """The runs of digits, so that 1,200 and 1200 are one figure."""
+    """The runs of digits, so that 1,200 and 1200 are one figure. A list's numbering has none."""
+    text = re.sub(_LIST_NUMBER, "", text)
     return set(re.findall(r"\d+", re.sub(r"(?<=\d)[.,](?=\d{3}\b)", "", text)))
