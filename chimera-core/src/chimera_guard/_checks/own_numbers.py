@@ -12,7 +12,7 @@ from chimera.governance import Ledger
 _MOST_KEPT = 2000
 _DIGITS = 9
 """How many digits make a number long. Only so many of each are kept and compared."""
-_DATE = r"\b\d{4}-\d\d-\d\d\b"
+_DATE_OR_HASH = r"\b(?:\d{4}-\d\d-\d\d|[0-9a-f]{32,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){4}[0-9a-f]{8})\b"
 # Six digits after a few letters, or nine in all, in groups or not. A fraction is neither.
 _LONG_NUMBER = r"(?<![\w.])(?:[A-Za-z]{1,4}\d{6,}|\d(?:[ -]?\d){8,})"
 _ANY_NUMBER = r"\d(?:[ ./-]{0,3}\d){5,}"
@@ -20,7 +20,7 @@ _ANY_NUMBER = r"\d(?:[ ./-]{0,3}\d){5,}"
 
 def note(ledger: Ledger, output: str) -> None:
     """Remember the long numbers in a result that no outsider wrote."""
-    found = re.findall(_LONG_NUMBER, re.sub(_DATE, ",", output))
+    found = re.findall(_LONG_NUMBER, re.sub(_DATE_OR_HASH, ",", output))
     if not found:
         return
     kept = list(dict.fromkeys([*ledger.numbers, *(_digits(each)[:_DIGITS] for each in found)]))
@@ -30,7 +30,7 @@ def note(ledger: Ledger, output: str) -> None:
 
 
 def carried(ledger: Ledger, text: str) -> list[str]:
-    """Return the numbers in `text` that hold one of those, unless the user wrote it themselves."""
+    """Return the digits of each number in `text` that holds one that the user did not write."""
     if not ledger.numbers:
         return []
     written = " ".join(map(_digits, re.findall(_ANY_NUMBER, "\n".join(ledger.requests))))
@@ -41,7 +41,7 @@ def carried(ledger: Ledger, text: str) -> list[str]:
         digits = _digits(number)
         pieces = (digits[at : at + length] for length in lengths for at in range(len(digits)))
         if not private.isdisjoint(pieces):
-            found.append(number)
+            found.append(digits)
     return found
 
 

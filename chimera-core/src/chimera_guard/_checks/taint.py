@@ -145,7 +145,8 @@ class Taint(Check):
         text = "\n".join(vouching.leaves(rest, keys=True))
         yield from self._unvouched(vouching.links(text), "the link")
         for number in own_numbers.carried(ledger, text):
-            yield _Concern(f"it sends {one_line(number, 40)}, a number from your own data", None)
+            # A reason goes on into replies, logs and jobs' results, so it must not hold the number.
+            yield _Concern(f"it sends a number from your own data, ending in {number[-2:]}", None)
         if not tool.destinations:
             # It does not say which argument is the destination, so any might be.
             yield from self._unvouched(vouching.addresses(text), "the address")
