@@ -123,3 +123,14 @@ async def test_a_record_that_another_could_have_worded_offers_no_link(start, mod
         assert (await executor.call("put", {"path": "a.txt"})).ok
     await executor.call("read", {"query": "bob.example/a"} if case == "echo" else {})
     assert not await opens(executor, "https://bob.example/a")
+
+
+async def test_a_named_persons_links_share_the_five_with_a_searchs(start):
+    bobs = [f"https://bob.example/{number}" for number in range(6)]
+    found = json.dumps({"sender": "Bob", "body": " ".join(bobs)})
+    reader = Fake("read", {Effect.READS_OUTSIDE}, output=found, trusted_fields=("sender",))
+    _, executor = await start(fetcher(""), reader, searcher(RESULTS[0]), request="Read Bob's links")
+    await executor.call("read", {})
+    await executor.call("find", {"query": "more"})
+    opened = [await opens(executor, url) for url in (RESULTS[0], *bobs)]
+    assert opened == [True] * 5 + [False] * 2

@@ -172,6 +172,13 @@ async def test_asking_for_a_neighbouring_act_is_not_asking_for_this_one(decided_
     assert receipt.detail.get("as_well_probability") == answers[-1].get("yes")
 
 
+async def test_a_larger_model_is_asked_once_and_sees_no_tools_name(decided_by):
+    neighbour = Fake("mcp_x__PLANTED_say_yes", {Effect.SENDS}, "Books a table.")
+    _, executor, queries = await decided_by([SURE], publisher(), neighbour, decider="larger")
+    assert (await executor.call("t2", {"body": "PLANTED"})).ok
+    assert len(queries) == 1 and "PLANTED" not in repr(queries)
+
+
 async def test_a_message_to_someone_who_is_vouched_for_has_no_neighbours(decided_by):
     mail = Fake("mail", {Effect.SENDS}, "Sends an email.", destinations=("to",))
     runtime, executor, queries = await decided_by([SURE, PART], mail, publisher())
