@@ -71,6 +71,10 @@ def test_a_letter_with_an_endless_header_is_read():
     assert read("mail", endless)[2] == b"a,b"
 
 
+def test_a_letter_with_an_impossible_date_is_listed():
+    assert changed("mail", "2030", "9" * 30)[0]["subject"] == "Café"
+
+
 def test_a_malformed_form_is_declined():
     form = {"message": "Which?", "requestedSchema": {"properties": {"a": "string"}}}
     assert read("mcp_question", form).action == "decline"

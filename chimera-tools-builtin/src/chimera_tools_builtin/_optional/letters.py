@@ -20,7 +20,7 @@ _PREVIEW = 300
 _LONGEST_HEADER = 8000
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Date", "Subject", "Message-ID")
 # The parser raises many things on the headers that real mail has, and one must not hide an inbox.
-_MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_MALFORMED = (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
 
 
 def brief(data: bytes) -> dict[str, str]:
