@@ -190,7 +190,9 @@ def test_an_undo_that_ends_a_background_process_replays_as_it_was(app, model):
     until(Path("a").exists)
     model.resume.set()
     app.view(until=idle)
-    view = app.turn("/undo")
+    app.turn("/undo")
+    # The thread that tends the process says so, perhaps after the undo has returned.
+    view = app.view(until=lambda view: view.of("notice"))
     assert "was stopped" in view.of("notice")[-1]["text"]
     assert said(view) == said(app.replayed())
 

@@ -84,7 +84,9 @@ async def test_approvals_by_button_and_by_code_on_every_platform(serve, server, 
         post = await until(
             lambda: next((p for p in platform.posts[before:] if "/yes" in p.text), 0)
         )
-        assert word in platform.posts[before].text and word + "!" not in passed_on()
+        # Meanwhile the other platforms' approved messages arrive in Slack's group.
+        first = next(p for p in platform.posts[before:] if p.chat_id == post.chat_id)
+        assert word in first.text and word + "!" not in passed_on()
         return post
 
     def passed_on():
