@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import ssl
 import subprocess
+import time
 from contextlib import AsyncExitStack
 
 import pytest
@@ -183,3 +184,60 @@ async def test_a_proxy_carries_every_call_that_leaves_this_machine(listen, post,
     assert await post(await listen(local)) == ("kept", b"ok")
     assert [head.split()[1] for head in proxy.heads] == [b"http://models.invalid/v1"]
     assert len(local.heads) == 1
+
+
+async def test_a_servers_farewell_to_an_idle_connection_answers_no_request(listen, post):
+    url = await listen(peer := Peer(OK, OK))
+    await post(url)
+    peer.writers[0].write(b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n")
+    await asyncio.sleep(0.05)
+    assert await post(url) == ("kept", b"ok")
+    assert len(peer.writers) == 2
+
+
+async def test_a_hang_up_is_noticed_before_the_event_loop_has_run_again(listen, post):
+    url = await listen(peer := Peer(OK, OK))
+    await post(url)
+    peer.writers[0].write_eof()
+    time.sleep(0.15)  # It holds up the loop, as a program does between two calls.
+    assert await post(url) == ("kept", b"ok")
+    assert len(peer.writers) == 2
+
+
+async def test_a_reply_is_unzipped_although_nobody_asked_for_gzip(listen, post):
+    head = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%s"
+    packed = gzip.compress(b"ok")
+    url = await listen(Peer(head % (len(packed), packed), head % (5, b"plain")))
+    assert await post(url) == (None, b"ok")
+    with pytest.raises(ProviderError, match="damaged"):
+        await post(url)
+
+
+async def test_a_password_in_the_address_is_sent_unless_there_is_a_key(listen, post):
+    url = (await listen(peer := Peer(OK, OK))).replace("//", "//me:p%40ss@")
+    await post(url)
+    assert b"Authorization: Basic bWU6cEBzcw==\r\n" in peer.heads[0]
+    connections = http.Connections()
+    async with connections.post(url, b"{}", {"authorization": "Bearer k"}, 30):
+        assert b"Basic" not in peer.heads[1]
+    await connections.close()
+
+
+@pytest.mark.parametrize(
+    "body", [b"[" * 100_000, b'{"a": 1}' + b" " * 200_000], ids=["deep", "big"]
+)
+async def test_a_look_up_gives_up_on_an_unreasonable_reply(listen, monkeypatch, body):
+    monkeypatch.setattr(http, "_MAX_LOOK_UP_BYTES", 150_000)
+    reply = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(reply)
+        writer.close()
+
+    assert await http.look_up(await listen(answer), 30) == {}
+
+
+def test_only_the_start_of_a_huge_error_is_searched():
+    assert http.failure(400, "prompt is too long" + " x" * 20_000, {}).kind == "context"
+    assert http.failure(400, "x " * 20_000 + "prompt is too long", {}).kind == "request"

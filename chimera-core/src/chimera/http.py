@@ -17,9 +17,9 @@ from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from chimera import _text
 from chimera.errors import UsageError
 from chimera.providers import Failure, ProviderError
+from chimera.text import one_line
 
 if TYPE_CHECKING:
     import httpx
@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 _Headers = Mapping[str, str]
 
 _MAX_IDLE = 64
-_GZIP = b"\x1f\x8b"
+_MAX_LOOK_UP_BYTES = 50_000_000
+_MAX_ERROR_CHARACTERS = 20_000
 _OVERFLOW_WORDINGS = (
     r"context.{0,12}(length|window|size|limit)",
     r"(prompt|input) (is )?too long",
@@ -190,7 +191,11 @@ class Connections:
         idle, connection = self._direct[url], await self._connection(url)
         try:
             connection.send(method, headers, content)
-            yield Response(*await connection.head(silence), connection.body(silence))
+            status, named = await connection.head(silence)
+            body = connection.body(silence)
+            if named.get("content-encoding", "").lower() == "gzip":
+                body = _unzipped(body)
+            yield Response(status, named, body)
         finally:
             if connection.start_over():
                 idle.append(connection)
@@ -210,6 +215,15 @@ class Connections:
         return await _sockets.connect(address, _tls(True) if address.secure else None)
 
 
+async def _unzipped(body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    unzip = zlib.decompressobj(wbits=31)
+    try:
+        async for block in body:
+            yield unzip.decompress(block)
+    except zlib.error:
+        raise ConnectionResetError("the compressed reply is damaged") from None
+
+
 def may_have_arrived(error: BaseException) -> bool:
     """Say whether a request that ended in this network error may have reached the server."""
     import httpx
@@ -223,7 +237,7 @@ async def look_up(
 ) -> dict[str, Any]:
     """Return the JSON object at `url`, or an empty one if anything is in the way.
 
-    With `post`, the request is a POST of that JSON.
+    With `post`, the request is a POST of that JSON. A reply may have 50 MB.
     """
     method, content = "GET", b""
     fields = {"User-Agent": "chimera", "Accept-Encoding": "gzip", **(headers or {})}
@@ -236,11 +250,13 @@ async def look_up(
             async with asyncio.timeout(timeout):  # Connecting counts too.
                 request = connections._request(method, url, content, fields, timeout)
                 response = await stack.enter_async_context(request)
-            body = b"".join([chunk async for chunk in response.body])
-        if body.startswith(_GZIP):
-            body = zlib.decompress(body, wbits=31)
+            body = bytearray()
+            async for block in response.body:
+                body += block
+                if len(body) > _MAX_LOOK_UP_BYTES:
+                    return {}
         found = json.loads(body)
-    except (OSError, ValueError, zlib.error, ProviderError, UsageError):
+    except (OSError, ValueError, RecursionError, ProviderError, UsageError):
         return {}
     finally:
         await connections.close()
@@ -250,14 +266,14 @@ async def look_up(
 def failure(status: object, detail: object, headers: Mapping[str, str]) -> ProviderError:
     """Classify an HTTP status, or the code of an error inside a stream."""
     code = int(str(status)[:9]) if str(status).isdecimal() else 0
-    text = _describe(detail)
+    whole = str(detail)[:_MAX_ERROR_CHARACTERS]
     kind = _BY_STATUS.get(code, "request" if 300 <= code < 500 else "transient")
-    if re.search(_NO_CREDIT, str(detail)):
+    if re.search(_NO_CREDIT, whole):
         kind = "key"
-    elif (kind == "request" or code in (0, 500)) and _is_overflow(str(detail)):
+    elif (kind == "request" or code in (0, 500)) and _is_overflow(whole):
         kind = "context"
     prefix = f"HTTP {code}: " if code else ""
-    said = prefix + _text.one_line(text, 400)
+    said = prefix + one_line(_describe(detail), 400)
     return ProviderError(said, kind, retry_after=_wait(headers), billed=code in _TIMED_OUT)
 
 
