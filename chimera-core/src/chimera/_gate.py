@@ -11,10 +11,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
-from chimera import _options, _text
+from chimera import _options
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Judged, Notice, ToolFinished
 from chimera.governance import Action, Answer, Check, Level, Question, Verdict
+from chimera.text import one_line, printable
 from chimera.tools.base import Tool
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ class Gate:
             more = f" and {len(names) - 5} more" if len(names) > 5 else ""
             parts.append(f"{', '.join(names[:5])}{more} ({why.rstrip('.')})")
             await self._record(call, Level.BLOCK, parts[-1], check, "restored", None)
-        return _text.one_line(f"its changes were undone: {'; '.join(parts)}", 1000)
+        return one_line(f"its changes were undone: {'; '.join(parts)}", 1000)
 
     def observe(self, action: Action, output: str) -> None:
         for check in self._checks:
@@ -224,7 +225,7 @@ class Gate:
 def _spell(value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     # Indented, so that a value cannot pass itself off as another argument.
-    return _text.printable(text).replace("\n", "\n    │ ")
+    return printable(text).replace("\n", "\n    │ ")
 
 
 def _failure(check: Check, error: BaseException) -> str:

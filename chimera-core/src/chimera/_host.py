@@ -41,8 +41,8 @@ class _Refused(Exception):
 class _Manager(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
         """Pass over what is plainly no function, as most of the names that pluggy inspects are."""
-        is_data = isinstance(plugin, ModuleType) and not callable(vars(plugin).get(name))
-        if name.startswith("__") or is_data:
+        held = vars(plugin) if isinstance(plugin, ModuleType) else {}
+        if name.startswith("__") or (name in held and not callable(held[name])):
             return None
         return super().parse_hookimpl_opts(plugin, name)
 

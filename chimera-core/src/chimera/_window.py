@@ -6,12 +6,12 @@ import json
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from chimera import _text
 from chimera._transcript import Transcript
 from chimera.errors import ContextError
 from chimera.events import Notice
 from chimera.governance import fence
 from chimera.models import Message, ModelInfo, Request
+from chimera.text import head_and_tail
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -87,12 +87,12 @@ def _stub(message: Message) -> Message:
 def _brief(arguments: str) -> str:
     values = json.loads(arguments).items()
     return json.dumps(
-        {k: _text.head_and_tail(v, _SHORTEST) if isinstance(v, str) else v for k, v in values}
+        {k: head_and_tail(v, _SHORTEST) if isinstance(v, str) else v for k, v in values}
     )
 
 
 def _cut(message: Message, limit: int) -> Message:
-    text = _text.head_and_tail(message.content, limit, "ask for a smaller part")
+    text = head_and_tail(message.content, limit, "ask for a smaller part")
     opening, closing = fence("").split("\n\n")
     if opening in text and closing not in text:
         text += f"\n{closing}"

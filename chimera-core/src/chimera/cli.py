@@ -18,7 +18,7 @@ from typing import Annotated, Any
 
 import typer
 
-from chimera import _text, formats
+from chimera import formats
 from chimera._cli import process, terminal
 from chimera._cli.json_lines import JsonLines
 from chimera._cli.render import Printer, Renderer
@@ -29,6 +29,7 @@ from chimera.errors import ChimeraError, UsageError
 from chimera.events import Notice
 from chimera.runtime import Runtime
 from chimera.settings import Settings, number
+from chimera.text import one_line, printable
 
 __all__ = [
     "Guard",
@@ -57,9 +58,6 @@ _MAX_PIPED_BYTES = 10_000_000
 _IDLE_SECONDS = 2.0
 _embedding = contextvars.ContextVar[tuple[Any, Any]]("embedding", default=(None, None))
 _no_workspace_given = contextvars.ContextVar("no_workspace_given", default=False)
-
-printable = _text.printable
-one_line = _text.one_line
 
 
 def _usd(text: str) -> float:

@@ -9,9 +9,9 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from chimera import _text
 from chimera.errors import UsageError
 from chimera.http import Connections
+from chimera.text import one_line
 from chimera.transports import Inbox, Incoming, Transport, TransportError
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class HttpTransport(Transport, ABC):
         self, text: str, *, fatal: bool = False, retry_after: float | None = None
     ) -> TransportError:
         """Return an error of one line, with every configured secret masked."""
-        shown = _text.one_line(self.settings.redact(text), 500)
+        shown = one_line(self.settings.redact(text), 500)
         return TransportError(shown, fatal=fatal, retry_after=retry_after)
 
     async def request(

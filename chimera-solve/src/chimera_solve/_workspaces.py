@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import ExitStack, asynccontextmanager
@@ -16,6 +15,7 @@ from chimera.contracts import Router
 from chimera.errors import ChimeraError, UsageError
 from chimera.events import Event, ModelCalled, Notice, Progress, ToolFinished
 from chimera.snapshots import Copy, Journal, Recovery, SnapshotError
+from chimera.text import with_folder_moved
 from chimera_solve._attempts import Solver
 from chimera_solve._evidence import Check, run_once
 from chimera_solve._journals import Journals, snapshots_of, tell_leftovers
@@ -157,10 +157,8 @@ async def _copy(runtime: Runtime, copies: ExitStack, count: int) -> list[Copy]:
 
 def _moved(runtime: Runtime, options: Options, place: Copy) -> Options:
     """A check that spells out the workspace's path must still test the copy."""
-    original = re.compile(rf"(?<![\w./-]){re.escape(str(runtime.workspace))}(?![\w.-])")
-    task, verify = (
-        original.sub(lambda _: str(place.path), t) for t in (options.task, options.verify)
-    )
+    task = with_folder_moved(options.task, runtime.workspace, place.path)
+    verify = with_folder_moved(options.verify, runtime.workspace, place.path)
     return replace(options, task=task, verify=verify, keep_workspace=False)
 
 

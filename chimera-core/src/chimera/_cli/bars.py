@@ -7,8 +7,8 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from chimera import _text
 from chimera.events import Progress
+from chimera.text import one_line, printable
 
 _SECONDS_BETWEEN_LINES = 15.0
 _LIVE_LINES = 6
@@ -27,7 +27,7 @@ class Bars:
         self._printed = 0.0
 
     def update(self, event: Progress) -> None:
-        label = _text.printable(_text.one_line(event.label, 100))
+        label = printable(one_line(event.label, 100))
         if self.held:
             return
         if sys.stderr.isatty():
@@ -86,5 +86,5 @@ class Bars:
         outputs, lines = list(self.outputs.values()), []
         for output in outputs:
             for line in output.strip().splitlines()[-max(1, _LIVE_LINES // len(outputs)) :]:
-                lines.append(Text(f"  {_text.printable(line)}", "dim", no_wrap=True))
-        return Group(*lines, self._bar, *(Text(_text.printable(line)) for line in self.typing))
+                lines.append(Text(f"  {printable(line)}", "dim", no_wrap=True))
+        return Group(*lines, self._bar, *(Text(printable(line)) for line in self.typing))

@@ -10,9 +10,10 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
-from chimera import _options, _text, posix
+from chimera import _options, posix
 from chimera.events import Event
 from chimera.settings import Settings
+from chimera.text import printable
 
 _T = TypeVar("_T")
 
@@ -23,7 +24,7 @@ command_name = running_command.get
 def configure_logging(settings: Settings) -> None:
     class Masking(logging.Formatter):
         def format(self, record: logging.LogRecord) -> str:
-            return _text.printable(settings.redact(super().format(record)))
+            return printable(settings.redact(super().format(record)))
 
     handler = logging.StreamHandler()
     handler.setFormatter(Masking("%(levelname)s %(name)s: %(message)s"))

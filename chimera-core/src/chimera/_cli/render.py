@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
-from chimera import _text, events
+from chimera import events
 from chimera._cli.bars import Bars
 from chimera.contracts import Outcome
 from chimera.display import Display, Item
 from chimera.spending import Tally
+from chimera.text import one_line, printable
 
 _STYLES = {
     "info": "2",
@@ -30,7 +31,7 @@ _DRAWN_ANOTHER_WAY = ("plan", "ask_user")
 
 def write(stream: TextIO, text: str, style: str = "") -> None:
     """Write text that cannot act on the terminal, in colour where that is welcome."""
-    text = _text.printable(text)
+    text = printable(text)
     if style and stream.isatty() and not os.environ.get("NO_COLOR"):
         body = text.rstrip("\n")
         text = f"\x1b[{_STYLES[style]}m{body}\x1b[0m{text[len(body) :]}"
@@ -170,14 +171,14 @@ class Printer:
         if item.status != "ok":
             for line in item.data["tail"].splitlines():
                 write(sys.stderr, f"  │ {line}\n", "info")
-            which = "" if item.id == self._last_call else f"{_text.one_line(item.text, 60)}: "
+            which = "" if item.id == self._last_call else f"{one_line(item.text, 60)}: "
             self.note(f"  ✗ {which}{item.data['reason']}", "failure")
         elif item.data["tool"] == "delegate":
             self._note_sub_agent(item, f"done in {item.data['seconds']:.0f} s")
 
     def _note_sub_agent(self, item: Item, text: str) -> None:
         """Several work at once, so each line names its task."""
-        task = _text.one_line(dict(item.data["arguments"]).get("task", ""), 24)
+        task = one_line(dict(item.data["arguments"]).get("task", ""), 24)
         self.note(f"  ↳ {task}: {text}", "info")
 
     def _draw_steps(self, steps: Sequence[str], done: int) -> None:

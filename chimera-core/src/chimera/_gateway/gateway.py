@@ -127,12 +127,18 @@ class Gateway:
                 failures.append(self._explain(model, error))
                 if call and not _can_start_over(call):
                     break
-            except (MissingError, ContextError, UsageError, BudgetError) as error:
-                if not failures and isinstance(error, UsageError | BudgetError):
+            except (UsageError, BudgetError) as error:
+                if not failures:  # The request or a cap is at fault, and not the model.
                     raise
                 failures.append(error)
+            except (MissingError, ContextError) as error:
+                failures.append(error)
+        raise self._all_in_one(failures)
+
+    def _all_in_one(self, failures: list[ChimeraError]) -> ChimeraError:
+        """Return the first failure, whose kind the caller acts on, with the words of them all."""
         failures[0].args = (self._settings.redact("\n".join(map(str, failures))),)
-        raise failures[0]
+        return failures[0]
 
     async def _answer(self, call: Call) -> Completion:
         """Get one model's reply, from the cache if it is there."""
@@ -175,18 +181,15 @@ class Gateway:
                 if not _can_start_over(call):
                     raise
                 if error.kind == "key" and len(endpoints) > 1:
-                    endpoints = endpoints[1:]
+                    endpoints = endpoints[1:]  # A refused key is not tried again.
                     continue
                 if error.kind == "rate_limit":
                     endpoints = [*endpoints[1:], endpoints[0]]
                     rate_limits += 1
                     if rate_limits % len(endpoints):  # Another key has not been tried this round.
                         continue
-                wait = error.retry_after
-                if wait is None:
-                    wait = min(_FIRST_WAIT * 2**retries * random.uniform(0.8, 1.2), _LONGEST_WAIT)
-                may_pass = error.kind in ("transient", "rate_limit") and wait <= _LONGEST_WAIT
-                if not may_pass or retries >= self._settings[_options.MAX_RETRIES]:
+                wait = _wait_after(error, retries)
+                if wait is None or retries >= self._settings[_options.MAX_RETRIES]:
                     raise
                 retries += 1
                 call.runtime.emit(Notice(f"{cause} Retrying in {wait:.1f} s."))
@@ -230,6 +233,15 @@ class Gateway:
         if error.retry_after and error.retry_after > _LONGEST_WAIT:
             text += f" It asks for a wait of {error.retry_after:.0f} s."
         return ProviderError(text, error.kind, retry_after=error.retry_after)
+
+
+def _wait_after(error: ProviderError, retries: int) -> float | None:
+    """Return the seconds until the next try, or None if the trouble will not pass soon."""
+    if error.kind not in ("transient", "rate_limit"):
+        return None
+    if error.retry_after is None:
+        return min(_FIRST_WAIT * 2.0**retries * random.uniform(0.8, 1.2), _LONGEST_WAIT)
+    return error.retry_after if error.retry_after <= _LONGEST_WAIT else None
 
 
 def _can_start_over(call: Call) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import subprocess
 import tempfile
@@ -17,6 +16,7 @@ from chimera import blocking
 from chimera.contracts import Outcome
 from chimera.errors import MissingError, UsageError
 from chimera.events import Notice, Progress
+from chimera.text import with_folder_moved
 from chimera_solve._evidence.byproducts import edited_dependencies, is_dependency
 from chimera_solve._evidence.judging import judge, take_baseline
 from chimera_solve._evidence.records import Check, Verdict
@@ -83,8 +83,7 @@ async def _replay(runtime: Runtime, check: Check, commit: str, paths: list[str])
         copy = await blocking.in_thread(isolate, grace=None)
         inside = copy.view(runtime)
         # A check that spells out the workspace's path must still test the copy.
-        spelt = rf"(?<![\w./-]){re.escape(str(workspace))}(?![\w.-])"
-        check = replace(check, command=re.sub(spelt, lambda _: str(copy.path), check.command))
+        check = replace(check, command=with_folder_moved(check.command, workspace, copy.path))
         await blocking.in_thread(partial(_check_out, workspace, commit, paths, copy.path))
         snapshots = snapshots_of(inside)
         first, work = snapshots.begin("the check at the base"), snapshots.begin("the work")

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import os
-import re
 from collections import deque
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chimera import blocking
@@ -26,7 +24,7 @@ from chimera.events import (
 )
 from chimera.executor import Executor
 from chimera.governance import fence
-from chimera.text import one_line
+from chimera.text import one_line, with_folder_moved
 from chimera.tools.base import Tool, ToolResult, progress
 from chimera_tools_builtin._custom.agents import Kind, kinds
 
@@ -111,9 +109,10 @@ class Delegate(Tool):
                 )
             inside = copy.view(runtime)
             # Each knows the path of its own folder, and may spell it out.
-            task = _moved(task, runtime.workspace, copy.path)
+            task = with_folder_moved(task, runtime.workspace, copy.path)
             finished = await self._work(inside, kind, tools, task)
-            finished = replace(finished, text=_moved(finished.text, copy.path, runtime.workspace))
+            answer = with_folder_moved(finished.text, copy.path, runtime.workspace)
+            finished = replace(finished, text=answer)
             if not finished.changed:
                 return _result(finished)
             if finished.stop != "done":
@@ -144,12 +143,6 @@ class Delegate(Tool):
                 turn.calls.append(call)
                 _show(runtime, call)
         return _result(finished, f"Merged its changes to: {', '.join(finished.changed[:50])}")
-
-
-def _moved(text: str, old: Path, new: Path) -> str:
-    """Respell a folder's path, but not a longer name such as /app-old or /srv/app."""
-    whole = rf"(?<![\w./-]){re.escape(str(old))}(?!\.?[\w-])"
-    return re.sub(whole, lambda _: str(new), text)
 
 
 def _result(finished: TurnFinished, outcome: str = "") -> ToolResult:
