@@ -26,8 +26,9 @@ from chimera.settings import Settings
 from chimera_lab._stats import Rate
 
 PRACTICE = 10
-# Some of the programs never end. The limit on each test is pytest-timeout's.
-VERIFY = "python -m pytest -q --timeout 2"
+# Some faulty programs never end, so each test has a limit. Two correct ones need a longer one.
+SECONDS = 2
+SLOW = {"levenshtein": 20, "longest_common_subsequence": 20}
 QUICK_START = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_timeout"}
 # Without memory, no program can learn from an earlier one.
 PLUGINS = "chimera-solve,chimera-tools-builtin,chimera-provider-local"
@@ -70,7 +71,8 @@ async def solve(root: Runtime, checkout: Path, name: str, model: str) -> dict[st
         lay_out(checkout, name, Path(folder))
         view = root.derive(workspace=Path(folder), sink=note, shell_env=QUICK_START)
         task = f"Fix the bug in python_programs/{name}.py."
-        outcome = await view.invoke("solve", {"task": task, "verify": VERIFY, "model": model})
+        verify = f"python -m pytest -q --timeout {SLOW.get(name, SECONDS)}"
+        outcome = await view.invoke("solve", {"task": task, "verify": verify, "model": model})
     return {"program": name, "model": model, "status": outcome.data["status"], "attempts": attempts}
 
 
