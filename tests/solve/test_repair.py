@@ -62,7 +62,7 @@ async def test_a_retry_writes_the_function_without_seeing_its_body(solve, model,
     asked = prompt(model.requests[1])
     assert "def add(a, b):\n    ...\n" in asked and "a - b" not in asked
     assert "add(2, 3), 5" in asked and "-1 != 5" in asked and "Task: fix add" in asked
-    assert not model.requests[1].tools
+    assert not model.requests[1].tools and model.requests[1].max_tokens == 1024
 
 
 async def test_each_retry_asks_in_another_way(solve, model, project, events):

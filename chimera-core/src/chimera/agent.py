@@ -40,6 +40,8 @@ class Agent:
     """All that it may call: plugins' tools by name, and tools of your own. None is every tool."""
     thinking: bool | None = None
     temperature: float | None = None
+    max_tokens: int | None = None
+    """The limit on each reply. None leaves it to the model."""
     journal: Journal | None = None
     """Gathers what the calls change. Without one, each turn begins its own."""
     stream: bool = True

@@ -153,6 +153,7 @@ class Turn:
             (),
             model=agent.model,
             tools=tools,
+            max_tokens=agent.max_tokens,
             thinking=agent.thinking,
             temperature=agent.temperature,
             stage=agent.stage,

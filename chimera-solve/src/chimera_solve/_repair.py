@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from chimera_solve._prompts import Briefing
 
 _CODE = re.compile(r"^```\w*\n(.*?)^```", re.M | re.S)
+# Enough for any function that is asked for. A small model can repeat itself for minutes.
+_REPLY_TOKENS = 1024
 _ONLY_CODE = "Reply with only the function, in a code fence, with no docstring or comments."
 
 
@@ -69,7 +71,7 @@ class Repair:
 
     async def ask(self, agent: Agent, question: str) -> TurnFinished:
         """Have the model answer, and make the edit for it, governed like one of its own."""
-        agent = replace(agent, tools=())
+        agent = replace(agent, tools=(), max_tokens=_REPLY_TOKENS)
         if self._asked == 0:
             agent.temperature = None  # The question is new, so the likeliest answer is no repeat.
         self._asked += 1
