@@ -19,6 +19,8 @@ Stop = Literal["done", "steps", "budget", "context", "length", "filtered", "stuc
 
 @dataclass(frozen=True)
 class Event:
+    """Something that happened, for a surface to show."""
+
     kind: ClassVar[str]
     """The tag in JSON: the class's name in snake case."""
 
@@ -31,11 +33,15 @@ class Event:
 
 @dataclass(frozen=True)
 class TextDelta(Event):
+    """The next piece of a reply."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class ReasoningDelta(Event):
+    """The next piece of a model's reasoning."""
+
     text: str
 
 
@@ -45,6 +51,8 @@ class ReplyDiscarded(Event):
 
 @dataclass(frozen=True)
 class Notice(Event):
+    """A line for the person."""
+
     text: str
     level: Literal["info", "success", "warning", "failure"] = "info"
     about: str = field(default="", compare=False)
@@ -74,6 +82,8 @@ class Report(Event):
 
 @dataclass(frozen=True)
 class ModelCalled(Event):
+    """A model call has ended, and has its receipt."""
+
     receipt: Receipt
 
 
@@ -86,6 +96,8 @@ class MessageAdded(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class ToolStarted(Event):
+    """A tool call has reached the executor."""
+
     call_id: str
     tool: str
     arguments: Mapping[str, Any]
@@ -120,6 +132,8 @@ class Judged(Recorded):
 
 @dataclass(frozen=True, kw_only=True)
 class ToolFinished(Recorded):
+    """A tool call has ended, whether it ran or was refused."""
+
     call_id: str
     tool: str
     arguments: Mapping[str, Any]

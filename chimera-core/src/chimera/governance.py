@@ -45,6 +45,8 @@ class Level(IntEnum):
 
 @dataclass(frozen=True)
 class Verdict:
+    """What a check says of an action."""
+
     level: Level
     reason: str = ""
     _: KW_ONLY

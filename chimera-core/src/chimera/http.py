@@ -98,6 +98,8 @@ def _new_client(url: str) -> httpx.AsyncClient:
 
 @dataclass(frozen=True)
 class Response:
+    """A reply whose head has arrived."""
+
     status: int
     headers: Mapping[str, str]
     """By their names in lower case."""

@@ -59,6 +59,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Text:
+    """A part of a message that is words."""
+
     text: str
     _: KW_ONLY
     extra: Mapping[str, Any] = field(default_factory=dict)
@@ -76,6 +78,8 @@ class Reasoning:
 
 @dataclass(frozen=True)
 class Image:
+    """A part of a message that is a picture."""
+
     url: str
     """An `https:` or `data:` URL."""
 
@@ -221,6 +225,8 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class Request:
+    """One call to a model, in terms that no provider owns."""
+
     messages: Sequence[Message]
     _: KW_ONLY
     model: str = ""
@@ -333,6 +339,8 @@ class Receipt:
 
 @dataclass(frozen=True)
 class Completion:
+    """A model's whole reply."""
+
     message: Message
     _: KW_ONLY
     finish: Literal["stop", "length", "budget", "filtered"] = "stop"

@@ -61,6 +61,8 @@ class Offer:
 
 @dataclass(frozen=True)
 class MediaRequest:
+    """One call for a picture, speech or a transcript."""
+
     kind: Literal["image", "speech", "transcript"]
     prompt: str
     """For a transcript, the recording's file name."""
@@ -77,6 +79,8 @@ class MediaRequest:
 
 @dataclass(frozen=True)
 class Media:
+    """What a `MediaRequest` gave."""
+
     content: bytes
     """A transcript is UTF-8."""
     usage: Usage | None = None

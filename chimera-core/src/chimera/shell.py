@@ -64,6 +64,8 @@ class Refusal(NamedTuple):
 
 @dataclass(frozen=True)
 class ShellResult:
+    """How a command ended, and what it printed."""
+
     exit_code: int
     """128 plus the number of a signal that ended it; 124 after a timeout, 130 if interrupted."""
     output: str

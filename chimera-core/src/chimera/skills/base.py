@@ -23,6 +23,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class SkillResult:
+    """What a skill gave."""
+
     ok: bool
     output: str = ""
     error: str | None = None
