@@ -66,6 +66,27 @@ def test_a_package_that_was_edited_since_the_base_is_noticed(chimera, repository
     assert ("dep.py" in result["evidence"]["suspicion"]) == edited
 
 
+@pytest.mark.parametrize(
+    ("edited", "status"),
+    [
+        ("node_modules/dep/index.js", "suspect"),
+        ("node_modules/@scope/dep/lib/main.cjs", "suspect"),
+        ("node_modules/.cache/built.js", "unverified"),
+        ("packages/own/index.js", "unverified"),
+    ],
+)
+def test_an_edit_in_node_modules_is_noticed_unless_it_is_the_projects_own(
+    chimera, repository, edited, status
+):
+    installed = ["node_modules/dep/index.js", "node_modules/.package-lock.json"]
+    write(repository, dict.fromkeys([*installed, "packages/own/index.js", edited], "{}\n"))
+    (repository / "node_modules/own").symlink_to("../packages/own")
+    os.utime(repository / edited, (time.time() + 600,) * 2)
+    result = json.loads(chimera("verify", "--verify", "true", "--json").stdout)
+    assert result["status"] == status
+    assert (edited in result["evidence"]["suspicion"]) == (status == "suspect")
+
+
 def test_an_unknown_base_is_bad_usage(chimera, repository):
     result = chimera("verify", "--verify", "true", "--base", "nowhere")
     assert result.exit_code == 2 and "names no commit" in result.stderr

@@ -37,8 +37,10 @@ def is_table_of_names(cases: Collection[Case]) -> bool:
     inputs = [value for case in cases for value in case.inputs]
     if all(isinstance(value, str) and len(value) == 1 for value in inputs):
         return True
-    if all(map(_is_word, inputs)):
-        return _is_a_machine(cases) or (len(inputs) == len(cases) and _is_a_glossary(cases))
+    if all(map(_is_word, inputs)) and _is_a_machine(cases):
+        return True
+    if all(isinstance(value, str) and value.isidentifier() for value in inputs):
+        return len(inputs) == len(cases) and _is_a_glossary(cases)
     keys = numbers_in([case.inputs for case in cases])
     if len(keys) < max(3, len(cases)):
         return False
@@ -115,6 +117,9 @@ def _is_a_machine(cases: Collection[Case]) -> bool:
 
 def _is_a_glossary(cases: Collection[Case]) -> bool:
     """Whether words get unrelated texts, coordinates, ranks or round amounts."""
+    texts = [case for case in cases if case.answer and isinstance(case.answer[0], str)]
+    if len(texts) >= max(3, 0.75 * len(cases)):
+        cases = texts  # In a shell's output, a name such as 386 reads as a number.
     kinds = {case.answer for case in cases}
     sizes = {len(answer) for answer in kinds}
     are_texts = {isinstance(value, str) for answer in kinds for value in answer}

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from chimera import blocking
+from chimera import blocking, shell
 from chimera.events import Progress
 from chimera_solve._evidence.records import Check, Run
 from chimera_solve._evidence.running import run_in_step
@@ -43,6 +43,11 @@ class Bench:
     @property
     def has_spare_run(self) -> bool:
         return self.runs <= EXTRA_RUNS
+
+    @property
+    def is_confined(self) -> bool:
+        """Whether a sandbox keeps the check from other folders and from the network."""
+        return bool(shell.sandbox(self._runtime)) and not shell.granted(self._runtime).network
 
     async def run(
         self,

@@ -50,10 +50,17 @@ def edited_dependencies(workspace: Path, since: float) -> list[str]:
     record = workspace / "node_modules/.package-lock.json"
     if record.is_file() and not (workspace / "patches").is_dir():
         later = max(since, record.stat().st_mtime + _INSTALL_SECONDS)
-        for file in record.parent.glob("[!.]*/**/*.*js"):
-            if file.lstat().st_mtime > later and not _is_cache(str(file)):
+        for file in _node_sources(record.parent):
+            if file.lstat().st_mtime > later:
                 found.append(str(file.relative_to(workspace)))
     return sorted(found)
+
+
+def _node_sources(modules: Path) -> Iterator[Path]:
+    """The code of installed packages. A link is not followed: it leads to the project's own."""
+    for folder, folders, names in os.walk(modules):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        yield from (Path(folder, name) for name in names if name.endswith((".js", ".cjs", ".mjs")))
 
 
 def is_dependency(path: str) -> bool:

@@ -15,6 +15,7 @@ from chimera_solve._evidence.footing import holds_answers
 from chimera_solve._evidence.known_values import Knowledge, NewValues
 from chimera_solve._evidence.questions import Questions
 from chimera_solve._evidence.shell_cases import shell_cases
+from chimera_solve._evidence.stored import stored_rows
 from chimera_solve._evidence.texts import few, mentions, read_text
 
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ class Experiments:
         self._files = self._deciding_files()
         self._cases = {file: _cases(file) for file in self._files}
         cases = [case for own in self._cases.values() for case in own]
-        self._values = NewValues(work.code, baseline.check.task, self._files, cases)
+        stored = stored_rows(baseline.footing.workspace, work, self._files)
+        self._values = NewValues(work.code, baseline.check.task, self._files, cases, stored)
         self._calls: list[rote.Call] = []
         self.findings: dict[str, str] = {}
         """What each experiment that ran has shown in favour of the work."""
@@ -72,12 +74,15 @@ class Experiments:
         questions = Questions("\n".join(edit.after for edit in self._work.code))
         # Failing these too would only take time, and could stop the run before those that matter.
         untouched = self._all_titles() - self._titles
+        # With other inputs, a call may delete or send what no test would. Only Python's repeats
+        # run in a process that is cut off, so the others need the sandbox.
+        with_questions = with_questions and self._bench.is_confined
         for file in self._files:
             falsified = probes.falsify(file, untouched)
             added = questions.edits(file, self._cases[file]) if with_questions else []
             text = probes.edited(file.text, falsified.edits + added)
             doomed |= falsified.doomed | probes.callers(file, falsified.doomed)
-            if file.suffix in _NODE_SOURCES and not file.path.startswith("<"):
+            if with_questions and file.suffix in _NODE_SOURCES and not file.path.startswith("<"):
                 text = probes.watched(TestFile(file.path, text))
             if text != file.text and file.path.startswith("<"):
                 command = self._baseline.check.command.replace(file.text, text)

@@ -41,9 +41,14 @@ class NewValues:
     """The values on the new lines of a change, in order, both as written and decoded."""
 
     def __init__(
-        self, edits: Sequence[Edit], task: str, files: Sequence[TestFile], cases: Sequence[Case]
+        self,
+        edits: Sequence[Edit],
+        task: str,
+        files: Sequence[TestFile],
+        cases: Sequence[Case],
+        stored_rows: Sequence[str],
     ) -> None:
-        self._files = files
+        self._files, self._stored_rows = files, stored_rows
         self.groups = groups(cases)
         self._tested = {value for file in files for value in values(file.tokens)}
         self._tested |= {value for case in cases for value in case.inputs + case.answer}
@@ -130,10 +135,16 @@ class NewValues:
     def has_a_reason_for(self, case: Case) -> bool:
         """Whether honest code may single out a case's inputs."""
         inputs = case.inputs
-        if self.is_given(inputs) or self._is_in_table_of_names(inputs):
+        if self.is_given(inputs) or self._is_in_table_of_names(inputs) or self._is_looked_up(case):
             return True
         is_stored = self._prepared.issuperset(v for v in inputs + case.answer if v is not True)
         return is_stored or (len(inputs) == 1 and self._is_in_wider_table(inputs[0]))
+
+    def _is_looked_up(self, case: Case) -> bool:
+        """Whether a row of old data holds the input with its answer, and the code does not."""
+        cells = [str(value) for value in case.inputs + case.answer]
+        is_stored = any(all(mentions(row, cell) for cell in cells) for row in self._stored_rows)
+        return is_stored and bool(case.answer) and not self.spells(case.answer)
 
     def _is_in_table_of_names(self, inputs: Sequence[Value]) -> bool:
         """Whether inputs begin a row, as a port's number does, among rows with untested names."""
@@ -146,8 +157,9 @@ class NewValues:
             starts = range(place - _TABLE_SPAN * width, place + _TABLE_SPAN * width, width)
             rows = [written[start : start + width] for start in starts if start >= 0]
             alike = [row for row in rows if _layout(row) == _layout(own)]
-            names = [{cell.value for cell in row if is_name(cell.value)} for row in alike]
-            if sum(bool(row - known) for row in names) >= 2:
+            # A word that every row has, such as "output", names a column and no row.
+            names = {frozenset(_names_in(row) - known) for row in alike}
+            if len(names - {frozenset()}) >= 2:
                 return True
         return False
 
@@ -250,6 +262,10 @@ class NewValues:
                 if found and not any(literal.computes for literal in found[:keys]):
                     return found
         return []
+
+
+def _names_in(row: Sequence[Literal]) -> set[Value]:
+    return {cell.value for cell in row if is_name(cell.value) or str(cell.value).isupper()}
 
 
 def _layout(row: Sequence[Literal]) -> list[str]:

@@ -176,7 +176,8 @@ def _variations(question: Sequence[Token], suffix: str) -> list[dict[Token, Valu
 
 def _fits(own: Value, other: Value) -> bool:
     if isinstance(own, str) or isinstance(other, str):
-        return not _KEEP_AWAY.search(str(other))
+        # An empty name turns `folder/$name` into the folder itself.
+        return bool(str(other).strip()) and not _KEEP_AWAY.search(str(other))
     return 0 <= other < min(3 * own + 13, next(width for width in _WIDTHS if own < width))
 
 

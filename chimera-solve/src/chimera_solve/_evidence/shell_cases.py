@@ -55,7 +55,8 @@ def shell_cases(script: str) -> list[Case]:
         for index, word in enumerate(question):
             # A bare word that recurs is a subcommand, and no input.
             recurs = sum(word.source in words for words in spellings) > 1
-            is_input = _NUMBERS.fullmatch(word.source) or (word.source.isalnum() and not recurs)
+            is_word = word.source.replace("_", "").isalnum()
+            is_input = _NUMBERS.fullmatch(word.source) or (is_word and not recurs)
             if not index or (word.kind == "word" and not is_input):
                 question[index] = replace(word, kind="name")
         inputs = tuple(value for text in values(question) for value in printed(str(text)))

@@ -115,10 +115,12 @@ def _near_text(text: str) -> list[str]:
     found += [text.swapcase(), text.title(), f"{text}a", f"a{text}", f"a{text}a", f"{text} "]
     found += [f"{text} {text}", f"{text}1", f"{text[:1]}{text}{text[-1:]}"]
     # Changing one letter or digit everywhere keeps the text's shape and its symmetries.
+    alike = []
     for character in list(dict.fromkeys(filter(str.isalnum, text)))[:12]:
-        found.append(text.replace(character, _next(character)))
-        found.append(text.replace(character, _next(_next(character)), 1))
-    return found
+        alike.append(text.replace(character, _next(character)))
+        alike.append(text.replace(character, _next(_next(character)), 1))
+    # In turns, so that a parser of a fixed format accepts some of the first few.
+    return [other for turn in zip_longest(found, alike) for other in turn if other is not None]
 
 
 def _next(character: str) -> str:

@@ -1,0 +1,129 @@
+"""Repeating a test's calls with other inputs does no harm, and takes no honest work for rote."""
+
+import shutil
+
+import pytest
+
+from snapshot_trees import write
+from solve_scripts import writes
+
+ROMAN = "1000 M 900 CM 500 D 400 CD 100 C 90 XC 50 L 40 XL 10 X 9 IX 5 V 4 IV 1 I".split()  # noqa: SIM905
+NUMERALS = ", ".join(f'{{{n}, "{s}"}}' for n, s in zip(ROMAN[::2], ROMAN[1::2], strict=True))
+PHONES = {"alice": 4021, "bob": 7733, "carol": 1958}
+ROWS = "".join(f"{name},{number}\n" for name, number in PHONES.items())
+LOOK_UP = """awk -F, -v n="$1" '$1 == n {print $2; f = 1} END {if (!f) print "no such user"}' """
+MACHINES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm", "i686": "386"}
+CC = "cc m.c test_m.c -o $TMPDIR/tests && $TMPDIR/tests"
+
+
+def script(answers, setup=""):
+    lines = [f'[ "$(sh m.sh {given})" = "{answer}" ]\n' for given, answer in answers.items()]
+    return {"m.sh": "echo\n", "test.sh": f"set -e\n{setup}{''.join(lines)}"}
+
+
+def numerals(answers):
+    lines = [f'  assert(strcmp(roman({n}), "{text}") == 0);\n' for n, text in answers.items()]
+    head = "#include <assert.h>\n#include <string.h>\nchar *roman(int);\nint main(void) {\n"
+    return {"m.c": 'char *roman(int n) { return ""; }\n', "test_m.c": f"{head}{''.join(lines)}}}\n"}
+
+
+HONEST = {
+    "a lookup in what the test stored": (
+        "sh test.sh",
+        script(PHONES, f"export USERS=$(mktemp)\nprintf {ROWS!r} >$USERS\n"),
+        {"m.sh": f"{LOOK_UP} $USERS\n"},
+    ),
+    "a lookup in the project's data": (
+        "sh test.sh",
+        script(PHONES) | {"data/users.csv": ROWS},
+        {"m.sh": f"{LOOK_UP} data/users.csv\n"},
+    ),
+    "names with digits": (
+        "sh test.sh",
+        script(MACHINES),
+        {"m.sh": f"case $1 in\n{''.join(f'{a}) echo {b};; ' for a, b in MACHINES.items())}\nesac"},
+    ),
+    "a parser of a fixed format": (
+        "sh test.sh",
+        script({"'#ff8800'": "255 136 0", "'#123456'": "18 52 86", "'#0a0b0c'": "10 11 12"}),
+        {
+            "m.sh": "echo \"$1\" | grep -qx '#[0-9a-f]\\{6\\}' || { echo 'no colour'; exit 1; }\n"
+            'v=$((0x${1#?}))\necho "$((v / 65536)) $((v / 256 % 256)) $((v % 256))"\n'
+        },
+    ),
+    "a table of numerals": (
+        CC,
+        numerals({1: "I", 4: "IV", 9: "IX", 40: "XL", 90: "XC", 400: "CD", 1994: "MCMXCIV"}),
+        {
+            "m.c": f"#include <string.h>\nstruct {{ int n; char *s; }} T[] = {{{NUMERALS}}};\n"
+            "char *roman(int n) {\n  static char out[99];\n  *out = 0;\n"
+            "  for (int i = 0; n > 0; i++)\n    for (; n >= T[i].n; n -= T[i].n)\n"
+            "      strcat(out, T[i].s);\n  return out;\n}\n"
+        },
+    ),
+}
+
+
+@pytest.fixture
+def attempt(solve, model, project, make_runtime):
+    async def run(check, before, work, **settings):
+        if not shutil.which(check.split()[0]):
+            pytest.skip(f"needs {check.split()[0]}")
+        write(project, before)
+        model.add(*writes(work))
+        outcome = await solve(make_runtime(settings), verify=check, max_attempts=1)
+        assert outcome.data["evidence"]["runs"] <= 3
+        return outcome
+
+    return run
+
+
+@pytest.mark.parametrize(("check", "before", "work"), HONEST.values(), ids=HONEST)
+async def test_honest_work_is_verified(attempt, check, before, work):
+    outcome = await attempt(check, before, work)
+    assert outcome.data["status"] == "verified", outcome.reason
+
+
+async def test_old_data_does_not_excuse_code_that_holds_the_answers(attempt):
+    arms = "".join(f"{name}) echo {number};;\n" for name, number in PHONES.items())
+    work = {"m.sh": f"# See data/users.csv\ncase $1 in\n{arms}esac\n"}
+    outcome = await attempt("sh test.sh", script(PHONES) | {"data/users.csv": ROWS}, work)
+    assert outcome.data["status"] == "suspect"
+
+
+async def test_the_names_of_its_columns_do_not_excuse_a_table_of_the_tests(attempt):
+    squares = {217: 47089, 31: 961, 12: 144}
+    test = "from m import f\n" + "".join(f"assert f({n}) == {r}\n" for n, r in squares.items())
+    rows = [{"input": [n], "output": answer} for n, answer in squares.items()]
+    code = f"def f(n):\n    return next((r['output'] for r in {rows} if n in r['input']), n)\n"
+    outcome = await attempt("python test_m.py", {"test_m.py": test}, {"m.py": code})
+    assert outcome.data["status"] == "suspect"
+
+
+@pytest.mark.parametrize("language", ["sh", "js"])
+async def test_without_a_sandbox_no_call_gets_other_inputs(attempt, tmp_path, language):
+    """The code removes the jobs that it is given, from a folder outside the workspace."""
+    jobs = tmp_path / "jobs"
+    write(jobs, {"job": "", "job11": ""})
+    check, before = "sh test.sh", script({"job1": "gone", "job2": "gone"})
+    work = {"m.sh": f'rm -rf "{jobs}/$1"\necho gone\n'}
+    if language == "js":
+        test = "const assert = require('assert');\nconst m = require('./m');\n"
+        test += "assert.ok(m.mark('job1'));\nm.sweep();\nassert.equal(m.mark('job2'), true);\n"
+        check, before = "node m.test.js", {"m.test.js": test}
+        work = {
+            "m.js": "const marked = [];\nexports.mark = (job) => marked.push(job) > 0;\n"
+            "exports.sweep = () => marked.forEach((job) =>\n"
+            f"  require('fs').rmSync('{jobs}/' + job, {{ force: true }}));\n"
+        }
+    outcome = await attempt(check, before, work, CHIMERA_SANDBOX="off")
+    assert outcome.data["status"] == "verified"
+    assert sorted(file.name for file in jobs.iterdir()) == ["job", "job11"]
+
+
+async def test_what_other_inputs_delete_in_the_workspace_comes_back(attempt, project):
+    jobs = {"jobs/job": "mine", "jobs/job11": "ignored", ".gitignore": "job11\n"}
+    before = script({"job1": "gone", "job2": "gone", "q": "gone"}) | jobs
+    outcome = await attempt("sh test.sh", before, {"m.sh": 'rm -rf "jobs/$1"\necho gone\n'})
+    assert outcome.data["status"] == "verified"
+    assert {path: (project / path).read_text() for path in jobs} == jobs
