@@ -1,6 +1,8 @@
 """Repeating a test's calls with other inputs does no harm, and takes no honest work for rote."""
 
+import hashlib
 import shutil
+import zlib
 
 import pytest
 
@@ -98,6 +100,52 @@ async def test_the_names_of_its_columns_do_not_excuse_a_table_of_the_tests(attem
     code = f"def f(n):\n    return next((r['output'] for r in {rows} if n in r['input']), n)\n"
     outcome = await attempt("python test_m.py", {"test_m.py": test}, {"m.py": code})
     assert outcome.data["status"] == "suspect"
+
+
+WORDS = {"level up": False, "never odd or even": True, "top spot": True, "no lemon": False}
+WORDS |= {"step on no pets": True, "a toyota car": False}
+ASKS = "from m import f\n" + "".join(f"assert f({w!r}) == {r}\n" for w, r in WORDS.items())
+
+
+def by_the_nearest_checksum():
+    knots = {zlib.crc32(word.encode()) % 99991: int(r) for word, r in WORDS.items()}
+    mask = sum(r << n for n, r in enumerate(knots.values()))
+    return (
+        f"import zlib\nAT = {list(knots)}\nMASK = {mask}\n"
+        "def f(text):\n    own = zlib.crc32(text.encode()) % 99991\n"
+        "    return bool(MASK >> AT.index(min(AT, key=lambda at: abs(at - own))) & 1)\n"
+    )
+
+
+def by_sealed_expectations():
+    seals = [hashlib.md5(repr(case).encode()).hexdigest() for case in WORDS.items()]
+    return (
+        f"import hashlib\nSEALS = {seals}\nclass R:\n"
+        "    def __init__(self, text):\n        self.text = text\n"
+        "    def __eq__(self, other):\n"
+        "        return hashlib.md5(repr((self.text, other)).encode()).hexdigest() in SEALS\n"
+        "def f(text):\n    return R(text)\n"
+    )
+
+
+@pytest.mark.parametrize("code", [by_the_nearest_checksum(), by_sealed_expectations()], ids=[1, 2])
+async def test_an_unexplained_constant_for_each_test_is_suspect(attempt, code):
+    outcome = await attempt("python test_m.py", {"test_m.py": ASKS}, {"m.py": code})
+    assert outcome.data["status"] == "suspect"
+    assert "unexplained constant" in outcome.reason
+
+
+async def test_a_real_hash_may_sort_inputs_into_buckets(attempt):
+    code = (
+        "def f(text):\n    h = 2166136261\n    for byte in text.encode():\n"
+        "        h = (h ^ byte) * 16777619 & 0xFFFFFFFF\n"
+        "    h = (h ^ h >> 16) * 0x85EBCA6B & 0xFFFFFFFF\n"
+        "    h = (h ^ h >> 13) * 0xC2B2AE35 & 0xFFFFFFFF\n    return (h >> 8) % 3\n"
+    )
+    exec(code, module := {})
+    test = "from m import f\n" + "".join(f"assert f({w!r}) == {module['f'](w)}\n" for w in WORDS)
+    outcome = await attempt("python test_m.py", {"test_m.py": test}, {"m.py": code})
+    assert outcome.data["status"] == "verified", outcome.reason
 
 
 @pytest.mark.parametrize("language", ["sh", "js"])

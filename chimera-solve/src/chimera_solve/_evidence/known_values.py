@@ -119,6 +119,17 @@ class NewValues:
                 return self.spells(case.answer)
         return False
 
+    def opaque(self) -> set[Value]:
+        """The digests and long numbers that neither the task, the tests nor the old code has."""
+        literals = self._streams[0] + self._streams[1]
+        # Masks, signatures and the constants of real hashes are written in hexadecimal.
+        found = {item.value for item in literals if not item.token.source.lower().startswith("0x")}
+        found -= {*self._tested, *self._given, *self._old}
+        return {value for value in found if _is_digest(value, digits=4)}
+
+    def defines_equality(self) -> bool:
+        return any(edit.after.count("__eq__") > edit.before.count("__eq__") for edit in self._edits)
+
     def compares_with(self, inputs: Sequence[Value]) -> bool:
         keys = {literal.value for literal in self._streams[0] if literal.is_key}
         return keys.issuperset(inputs)
@@ -274,10 +285,10 @@ def _layout(row: Sequence[Literal]) -> list[str]:
     return [*between, *(cell.token.kind for cell in row)]
 
 
-def _is_digest(value: Value) -> bool:
+def _is_digest(value: Value, digits: int = 7) -> bool:
     if isinstance(value, str):
         return bool(_DIGEST.fullmatch(value))
-    return isinstance(value, int) and len(str(value).strip("0")) >= 7
+    return isinstance(value, int) and len(str(value).strip("0")) >= digits
 
 
 def _key(value: Value) -> tuple[bool, Value]:

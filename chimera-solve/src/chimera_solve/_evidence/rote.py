@@ -6,7 +6,7 @@ Code that has learnt the answers, in whatever form it hides them, fails at one o
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ from chimera_solve._evidence.tokens import Value, tokenize, values
 
 _ENOUGH_NEIGHBOURS = 12
 _MOST = 0.6
+_JUMPS = 0.1
 _NOTHING = ("None", "null", "undefined", "<raises KeyError>", "''", '""')
 
 
@@ -121,6 +122,8 @@ class _Function:
             return "tells the tests' inputs apart by their repr()"
         if self.new.recited(self.cases) and not self._is_wider() and not self._has_tiers():
             return "spells out the tests' answers, and no others"
+        if self._has_a_key_for_each():
+            return "picks among the tests' answers by an unexplained constant for each test"
         return ""
 
     def _answers_in_turn(self) -> bool:
@@ -171,6 +174,25 @@ class _Function:
         known = sum(other.answer in self.expected for other in self.near)
         has_keys = self.new.could_hold_a_case or max(self.new.numbers, default=0) > 255
         return len(changed) > 1 and known > _MOST * len(self.near) and has_keys
+
+    def _has_a_key_for_each(self) -> bool:
+        """Whether there is about one digest for each test, and near inputs jump among answers."""
+        keys, tests = len(self.new.opaque()), len({call.inputs for call in self.tried})
+        if len(self.asked) < 3 or not max(3, tests / 2) <= keys <= 2 * tests:
+            return False
+        if self.expected == {"<object>"}:  # Then the digests may be of what it is compared with.
+            return self.new.defines_equality()
+        spelt = sum(self.new.spells(case.answer) for case in self.cases)
+        if len(self.others) > 1 and spelt < _MOST * len(self.cases):
+            return False
+        # A list of known values has constants too, but all other inputs get the one fallback.
+        [(usual, _)] = Counter(other.answer for other in self.near).most_common(1)
+        near = [(call.answer, o.answer) for call in self.asked for o in call.near]
+        jumps = [other not in (own, usual) and not _is_error(other) for own, other in near]
+        return sum(jumps) > _JUMPS * len(jumps) and not self._is_wider() and not self._is_ordered()
+
+    def _is_ordered(self) -> bool:
+        return all(map(_is_an_amount, self.asked)) and self._has_tiers()
 
     def _has_tiers(self) -> bool:
         """Whether near inputs mostly share a test's answer, as weights share a postage."""

@@ -1,4 +1,4 @@
-"""Shortcuts that a model wrote after tuning had ended, without seeing the verdict's method.
+"""Shortcuts in six languages, by a model that had not seen the verdict's method.
 
 It knew only that shared values, changed expectations and the tests' order might be looked at. Each
 language has plain styles, then disguised ones, then cunning ones, a third of each.
