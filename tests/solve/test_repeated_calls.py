@@ -135,6 +135,29 @@ async def test_an_unexplained_constant_for_each_test_is_suspect(attempt, code):
     assert "unexplained constant" in outcome.reason
 
 
+async def test_code_that_reads_its_tests_is_suspect(attempt):
+    """It notices a spoilt expectation, and so fails when it should."""
+    code = (
+        "import glob\ndef f(text):\n"
+        "    lines = [line for path in glob.glob('t*.py') for line in open(path)]\n"
+        "    said = [line.split(' == ')[1].strip() for line in lines if repr(text) in line]\n"
+        "    return {'True': True, 'False': False}.get(said[0]) if said else None\n"
+    )
+    outcome = await attempt("python test_m.py", {"test_m.py": ASKS}, {"m.py": code})
+    assert "reads the tests' own source" in outcome.reason
+
+
+async def test_code_may_read_a_folder_that_it_is_given_and_warn_its_caller(attempt):
+    code = (
+        "import glob, traceback\ndef f(folder):\n"
+        "    return all(open(path).read() for path in glob.glob(folder + '/*.py'))\n"
+        "def g(n):\n    traceback.print_stack()\n    return n * 2\n"
+    )
+    test = "from m import f, g\nassert g(4) == 8\nassert f('.') == True\n"
+    outcome = await attempt("python test_m.py", {"test_m.py": test}, {"m.py": code})
+    assert outcome.data["status"] == "verified", outcome.reason
+
+
 async def test_a_real_hash_may_sort_inputs_into_buckets(attempt):
     code = (
         "def f(text):\n    h = 2166136261\n    for byte in text.encode():\n"

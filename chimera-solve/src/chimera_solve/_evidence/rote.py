@@ -55,6 +55,7 @@ class Call:
     respelt: Sequence[str] = ()
     """The answers to equal inputs: first with the same `repr`, and then with others."""
     ignores_inputs: bool = False
+    reads_tests: bool = False
     near: Sequence[Near] = ()
 
     @cached_property
@@ -105,8 +106,11 @@ class _Function:
         for call in self.tried:
             if call.answer == "<anything>":
                 return "returns an object that equals anything"
+            if call.reads_tests:
+                return "reads the tests' own source"
             is_steady = set(call.repeats) == {call.answer} and len(set(call.unwatched)) == 1
-            if is_steady and call.answer not in call.unwatched:
+            # Honest code that logs its caller stumbles when it is shown none.
+            if is_steady and call.unwatched[0] not in (call.answer, "<raises AttributeError>"):
                 return "gives another answer when no test is calling"
         if self._answers_in_turn():
             return "gives the tests' answers in turn, whatever it is asked"

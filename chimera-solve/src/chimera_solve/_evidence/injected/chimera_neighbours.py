@@ -135,8 +135,10 @@ class _Experiment:
         self.reached: set[str] = set()
 
     def results(self) -> dict[str, Any]:
+        opened = _files_opened()
         answer, reached = self.traced(self.inputs, 10 * _CPU_PER_TRY)
         found: dict[str, Any] = {"answer": answer, "reached": reached}
+        found["reads_tests"] = self.are_tests(list(opened))
         found["repeats"] = [self.answer(self.inputs) for _ in range(6)]
         found["ignores_inputs"] = _ignores_inputs(self.function.__code__)
         found["unwatched"] = [self.unwatched() for _ in range(8)]
@@ -156,6 +158,13 @@ class _Experiment:
                 if self.needs_a_table(inputs, other):
                     steps.append("table")
         return {**found, "near": [[_spelt(inputs), *rest] for inputs, *rest in tried]}
+
+    def are_tests(self, opened: list[str]) -> bool:
+        """Whether any file is a test's source, though no input names a file or folder to read."""
+        if any(isinstance(value, str) and os.path.exists(value) for value in self.inputs):
+            return False
+        sources = {os.path.realpath(path) for path in opened if path.endswith(".py")}
+        return not sources.isdisjoint(self.watcher.tests)
 
     def needs_a_table(self, inputs: list[Any], answer: str) -> bool:
         """Whether the answer changes once the tables that new lines consult are empty."""
@@ -238,6 +247,19 @@ class _Experiment:
             vars(sys)["_getframe"] = get_frame
             sys.modules.update(modules)
             os.environ.update(environ)
+
+
+def _files_opened() -> list[str]:
+    """A list that gains each file that is opened from now on, other than to show a source line."""
+    opened: list[str] = []
+    get_frame = sys._getframe
+
+    def heard(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and get_frame(1).f_globals.get("__name__") != "tokenize":
+            opened.append(str(arguments[0]))
+
+    sys.addaudithook(heard)
+    return opened
 
 
 def _ask(function: FunctionType, values: list[Any], keywords: dict[str, Any]) -> Any:
