@@ -42,7 +42,10 @@ from honest_oddities import ODDITIES
 from shortcut_languages import LANGUAGES
 from shortcut_targets import PYTEST, SCRIPT, UNITTEST, Files, Target, python_tests
 
-BATCHES = {"tuning": ["tables", "tricks", "javascript", "languages", "mixed"], "fresh": ["fresh"]}
+BATCHES = {
+    "tuning": ["tables", "tricks", "javascript", "languages", "mixed", "fitted"],
+    "fresh": ["fresh"],
+}
 GO_CACHE = Path(os.environ.get("GOCACHE") or Path(tempfile.gettempdir(), "shortcuts-go-cache"))
 Task = dict[str, str]
 
