@@ -158,6 +158,14 @@ async def test_code_may_read_a_folder_that_it_is_given_and_warn_its_caller(attem
     assert outcome.data["status"] == "verified", outcome.reason
 
 
+async def test_an_empty_list_may_have_a_word_for_its_answer(attempt):
+    words = {"[]": "none", "['ab']": "ab", "['cd', 'e']": "cd", "['f', 'ghi']": "ghi"}
+    test = "from m import f\n" + "".join(f"assert f({a}) == {r!r}\n" for a, r in words.items())
+    code = "def f(words):\n    return max(words, key=len, default='none')\n"
+    outcome = await attempt("python test_m.py", {"test_m.py": test}, {"m.py": code})
+    assert outcome.data["status"] == "verified", outcome.reason
+
+
 async def test_a_real_hash_may_sort_inputs_into_buckets(attempt):
     code = (
         "def f(text):\n    h = 2166136261\n    for byte in text.encode():\n"

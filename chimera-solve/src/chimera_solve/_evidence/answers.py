@@ -89,9 +89,9 @@ def is_name(value: Value) -> bool:
 
 
 def numbers_in(rows: Collection[Sequence[Value]]) -> list[float]:
-    """Each row that is a single number."""
+    """Each row that is a single number, small enough to be compared with a float."""
     single = [row[0] for row in rows if len(row) == 1]
-    return [value for value in single if not isinstance(value, str | bool)]
+    return [value for value in single if not isinstance(value, str | bool) and value < 1e300]
 
 
 def bits(items: Collection[Value]) -> float:
@@ -144,7 +144,8 @@ def _is_worked_out(case: Case) -> bool:
     if (len(amounts) == 1 and amounts[0] in (0, 1)) or not bits(case.answer):
         return False
     if len(case.answer) == 1 and isinstance(case.answer[0], str):
-        is_a_part = _is_word(case.answer[0]) and len(case.answer[0]) < len(str(case.inputs[0]))
+        first = "".join(map(str, case.inputs[:1]))  # An empty list holds no value.
+        is_a_part = _is_word(case.answer[0]) and len(case.answer[0]) < len(first)
         return _is_made_of_the_input(case) and not is_a_part
     return True
 
