@@ -28,15 +28,13 @@ from typing import Any
 from chimera import files, governed
 from chimera.events import Attempt, Event
 from chimera.runtime import Runtime
-from chimera.settings import Settings
 from chimera_lab._stats import Rate, mcnemar, paired_difference
+from solve_runs import fresh_runtime, tokens
 
 SEED = 0
 MEASURED = 30
 PYTHON = shlex.quote(sys.executable)
 VERIFY = "python -m pytest -q --tb=short"
-# Without memory, no task can learn from an earlier one.
-PLUGINS = "chimera-solve,chimera-tools-builtin,chimera-provider-local"
 
 Task = dict[str, str]
 
@@ -135,35 +133,22 @@ def turn(lock: Path | None) -> Iterator[None]:
 
 
 async def run(tasks: Sequence[Task], options: argparse.Namespace) -> None:
-    with tempfile.TemporaryDirectory() as home:
-        environ = {
-            **os.environ,
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "CHIMERA_HOME": home,
-            "CHIMERA_PLUGINS_ALLOW": PLUGINS,
-            "CHIMERA_VERIFY_TIMEOUT": "30",
-        }
-        async with Runtime(Settings(environ)) as root:
-            for task in tasks:
-                with turn(options.lock):
-                    row = await solve(root, task, options.model)
-                files.append_record(options.results, row, durable=True)
-                shown = {**row, "attempts": len(row["attempts"])}
-                print(*(f"{k}={v}" for k, v in shown.items()), file=sys.stderr, flush=True)
+    async with fresh_runtime(CHIMERA_VERIFY_TIMEOUT="30") as root:
+        for task in tasks:
+            with turn(options.lock):
+                row = await solve(root, task, options.model)
+            files.append_record(options.results, row, durable=True)
+            shown = {**row, "attempts": len(row["attempts"])}
+            print(*(f"{k}={v}" for k, v in shown.items()), file=sys.stderr, flush=True)
 
 
 def report(rows: Sequence[dict[str, Any]]) -> str:
     first, final = ([row[key] for row in rows] for key in ("first_passes", "final_passes"))
-
-    def tokens(attempt: int) -> str:
-        counts = (row["attempts"][attempt]["tokens_so_far"] for row in rows)
-        return "{:,} tokens in, {:,} out".format(*map(sum, zip(*counts, strict=True)))
-
     recovered = Rate.of(row["final_passes"] for row in rows if not row["first_passes"])
     fooled = Rate.of(not row["final_passes"] for row in rows if row["verified"])
     return (
-        f"one attempt: {Rate.of(first)}; {tokens(0)}\n"
-        f"up to three: {Rate.of(final)}; {tokens(-1)}\n"
+        f"one attempt: {Rate.of(first)}; {tokens(rows, 0)}\n"
+        f"up to three: {Rate.of(final)}; {tokens(rows, -1)}\n"
         f"gain: {paired_difference(final, first)}, McNemar p = {mcnemar(final, first):.3f}\n"
         f"first-attempt failures recovered: {recovered}\n"
         f"verified, but failing the full tests: {fooled}"

@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-import os
 import shutil
 import sys
 import tempfile
@@ -22,16 +21,14 @@ from typing import Any
 from chimera import files
 from chimera.events import Attempt, Event
 from chimera.runtime import Runtime
-from chimera.settings import Settings
 from chimera_lab._stats import Rate
+from solve_runs import fresh_runtime, tokens
 
 PRACTICE = 10
 # Some faulty programs never end, so each test has a limit. Two correct ones need a longer one.
 SECONDS = 2
 SLOW = {"levenshtein": 20, "longest_common_subsequence": 20}
 QUICK_START = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_timeout"}
-# Without memory, no program can learn from an earlier one.
-PLUGINS = "chimera-solve,chimera-tools-builtin,chimera-provider-local"
 
 
 def programs(checkout: Path) -> list[str]:
@@ -77,33 +74,21 @@ async def solve(root: Runtime, checkout: Path, name: str, model: str) -> dict[st
 
 
 async def run(names: Sequence[str], options: argparse.Namespace) -> None:
-    with tempfile.TemporaryDirectory() as home:
-        environ = {
-            **os.environ,
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "CHIMERA_HOME": home,
-            "CHIMERA_PLUGINS_ALLOW": PLUGINS,
-        }
-        async with Runtime(Settings(environ)) as root:
-            for name in names:
-                row = await solve(root, options.checkout, name, options.model)
-                files.append_record(options.results, row, durable=True)
-                statuses = (attempt["status"] for attempt in row["attempts"])
-                print(f"{name}:", *statuses, file=sys.stderr, flush=True)
+    async with fresh_runtime() as root:
+        for name in names:
+            row = await solve(root, options.checkout, name, options.model)
+            files.append_record(options.results, row, durable=True)
+            statuses = (attempt["status"] for attempt in row["attempts"])
+            print(f"{name}:", *statuses, file=sys.stderr, flush=True)
 
 
 def report(rows: Sequence[dict[str, Any]]) -> str:
     first = [row["attempts"][0]["status"] == "verified" for row in rows]
     final = [row["status"] == "verified" for row in rows]
     recovered = [fixed for at_once, fixed in zip(first, final, strict=True) if not at_once]
-
-    def tokens(attempt: int) -> str:
-        counts = (row["attempts"][attempt]["tokens_so_far"] for row in rows)
-        return "{:,} tokens in, {:,} out".format(*map(sum, zip(*counts, strict=True)))
-
     return (
-        f"one attempt: {Rate.of(first)}; {tokens(0)}\n"
-        f"up to three: {Rate.of(final)}; {tokens(-1)}\n"
+        f"one attempt: {Rate.of(first)}; {tokens(rows, 0)}\n"
+        f"up to three: {Rate.of(final)}; {tokens(rows, -1)}\n"
         f"first-attempt failures recovered: {Rate.of(recovered)}"
     )
 
