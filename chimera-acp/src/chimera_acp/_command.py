@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import os
 import stat
-from typing import Annotated
-
-import typer
 
 from chimera import cli
 from chimera.contracts import Outcome
@@ -19,9 +16,7 @@ def command(
     max_steps: cli.MaxSteps = None,
     max_usd: cli.MaxUsd = None,
     write_region: cli.WriteRegion = "",
-    no_memory: Annotated[
-        bool, typer.Option("--no-memory", help="Recall and remember nothing.")
-    ] = False,
+    no_memory: cli.NoMemory = False,
 ) -> None:
     """Work in an editor, through the Agent Client Protocol on standard input and output."""
     if not (_is_pipe(0) and _is_pipe(1)):

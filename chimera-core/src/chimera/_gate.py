@@ -70,7 +70,7 @@ class Gate:
                 refusal, outcome = f"{_REFUSALS[answer]} ({reason}).", "refused"
         elif level is Level.WARN:
             self._runtime.emit(Notice(f"{call.tool}: {reason}", "warning"))
-        missed = await self._record(call, level, reason, ", ".join(deciding), outcome, answer)
+        missed = await self.record(call, level, reason, ", ".join(deciding), outcome, answer)
         if missed and not refusal:
             return f"refused, because the {missed[0]} log could not be written.", False
         return refusal, outcome == "approved"
@@ -109,7 +109,7 @@ class Gate:
             names = [path for path in paths if paths[path] == (check, why)]
             more = f" and {len(names) - 5} more" if len(names) > 5 else ""
             parts.append(f"{', '.join(names[:5])}{more} ({why.rstrip('.')})")
-            await self._record(call, Level.BLOCK, parts[-1], check, "restored", None)
+            await self.record(call, Level.BLOCK, parts[-1], check, "restored", None)
         return one_line(f"its changes were undone: {'; '.join(parts)}", 1000)
 
     def observe(self, action: Action, output: str) -> None:
@@ -199,7 +199,7 @@ class Gate:
         self._runtime.emit(Notice("Kept for this project. `chimera allowed` lists and withdraws."))
         return True
 
-    async def _record(
+    async def record(
         self,
         call: ToolFinished,
         level: Level,

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from chimera.contracts import Observer, Work
-from chimera.events import Notice
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
-
-_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -41,5 +37,4 @@ def _warning(runtime: Runtime, observer: Observer) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        _log.debug("observer %s failed", observer.name, exc_info=True)
-        runtime.emit(Notice(f"{observer.name} failed: {error}", "warning"))
+        runtime._warn_of(observer, error)

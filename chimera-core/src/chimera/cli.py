@@ -37,6 +37,7 @@ __all__ = [
     "MaxSteps",
     "MaxUsd",
     "Model",
+    "NoMemory",
     "Printer",
     "Taint",
     "TerminalApprover",
@@ -92,6 +93,7 @@ MaxUsd = Annotated[
     float | None, typer.Option("--max-usd", parser=_usd, metavar="USD", help="The most to spend.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+NoMemory = Annotated[bool, typer.Option("--no-memory", help="Recall and remember nothing.")]
 WriteRegion = Annotated[
     str,
     typer.Option(

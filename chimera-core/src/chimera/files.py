@@ -150,6 +150,8 @@ def _backwards(file: BinaryIO) -> Iterator[bytes]:
 
 def check_version(found: object, newest: int, source: object) -> None:
     """Refuse stored data that a later release wrote, instead of misreading it."""
+    if isinstance(found, str) and found.isdecimal():  # As a person may write it, at any length.
+        found = int(found[:9])
     if not isinstance(found, int) or found > newest:
         raise UsageError(
             f"{source} has format version {found}, and this Chimera reads up to {newest}. "

@@ -114,6 +114,7 @@ class _Request:
                 runtime.emit(event)
 
         self._runtime = runtime.derive(quiet=True, sink=show)
+        self._gate = Gate(self._runtime)
         self.action = Action(
             tool=_Shell(),
             arguments={"command": command},
@@ -133,15 +134,15 @@ class _Request:
         for check in self._runtime.all(Check).values():
             reason = self._runtime.settings.redact(await self._objection(check))
             if reason:
-                await self._record_decision(Level.BLOCK, "blocked", check.name, reason)
+                await self._gate.record(self.call, Level.BLOCK, reason, check.name, "blocked", None)
                 raise self._refused(f"blocked: {reason.rstrip('.')}.")
 
     async def admit(self) -> None:
         if self.action.by_owner:
             await self.stop_if_blocked()
-            await self._record_decision(Level.ALLOW, "allowed", "", "")
+            await self._gate.record(self.call, Level.ALLOW, "", "", "allowed", None)
             return
-        refusal, _ = await Gate(self._runtime).admit(self.action, self.call)
+        refusal, _ = await self._gate.admit(self.action, self.call)
         if refusal:
             raise self._refused(refusal)
 
@@ -161,18 +162,6 @@ class _Request:
         if verdict is None or verdict.level < Level.BLOCK:
             return ""
         return verdict.reason or f"the check {check.name} forbids it"
-
-    async def _record_decision(self, level: Level, outcome: Any, check: str, reason: str) -> None:
-        decision = Judged(
-            call_id=self.call.call_id,
-            tool=self.call.tool,
-            arguments=self.call.arguments,
-            level=level.name,
-            reason=reason,
-            check=check,
-            outcome=outcome,
-        )
-        await self._runtime.record(decision)
 
     def _refused(self, why: str) -> RefusedError:
         return RefusedError(f"The {self.call.tool} command `{self._command}` did not run, {why}")

@@ -276,7 +276,9 @@ def failure(status: object, detail: object, headers: Mapping[str, str]) -> Provi
         kind = "context"
     prefix = f"HTTP {code}: " if code else ""
     said = prefix + one_line(_describe(detail), 400)
-    return ProviderError(said, kind, retry_after=_wait(headers), billed=code in _TIMED_OUT)
+    error = ProviderError(said, kind, retry_after=_wait(headers), billed=code in _TIMED_OUT)
+    error.status = code
+    return error
 
 
 def _is_overflow(said: str) -> bool:

@@ -25,6 +25,9 @@ class ProviderError(ChimeraError):
     worked on the request, although nothing of use came back.
     """
 
+    status = 0
+    """The HTTP status behind it, if `chimera.http.failure` was given one."""
+
     def __init__(
         self,
         message: str,

@@ -188,10 +188,14 @@ class Runtime:
             try:
                 await listener.on_event(self, event)
             except Exception as error:
-                _log.debug("listener %s failed", listener.name, exc_info=True)
-                self.emit(Notice(f"{listener.name} failed: {error}", "warning"))
+                self._warn_of(listener, error)
                 failed.append(listener)
         return failed
+
+    def _warn_of(self, failed: Contribution, error: Exception) -> None:
+        """Show a plugin's bug as a warning that names it, since the work goes on without it."""
+        _log.debug("%s failed among the %s", failed.name, failed.hook, exc_info=error)
+        self.emit(Notice(f"{failed.name} failed: {error}", "warning"))
 
     async def complete(
         self, request: Request, *, router: str | None = None, stream: bool = False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from chimera import _options
 from chimera._window import Window
 from chimera.contracts import TurnHook
 from chimera.errors import BudgetError, ChimeraError, ContextError
-from chimera.events import MessageAdded, Notice, Report, Stop, ToolFinished
+from chimera.events import MessageAdded, Report, Stop, ToolFinished
 from chimera.executor import Executor
 from chimera.models import Completion, Message, ModelInfo, Request, ToolCall, ToolSpec
 
@@ -27,8 +26,6 @@ _ATTENDED = {"acp", "agent", "app", "assist", "chat", "tui"}
 _ATTENDED_STEPS = 200
 _WITH_STEPS_FLAG = {"agent", "app", "assist", "chat", "crew", "lifecycle", "serve", "solve", "tui"}
 _MOMENTS = ("before_step", "offer_tools", "after_tool", "after_step", "at_end")
-
-_log = logging.getLogger(__name__)
 
 
 class Turn:
@@ -242,8 +239,7 @@ def _reporting(runtime: Runtime, hook: TurnHook) -> Iterator[None]:
     except ChimeraError:
         raise
     except Exception as error:
-        _log.debug("turn hook %s failed", hook.name, exc_info=error)
-        runtime.emit(Notice(f"{hook.name} failed: {error}", "warning"))
+        runtime._warn_of(hook, error)
 
 
 async def _together(jobs: Sequence[Coroutine[Any, Any, None]]) -> None:

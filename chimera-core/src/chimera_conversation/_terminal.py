@@ -41,9 +41,7 @@ def command(
         model: cli.Model = "",
         workspace: cli.Workspace = Path(),
         max_steps: cli.MaxSteps = None,
-        no_memory: Annotated[
-            bool, typer.Option("--no-memory", help="Recall and remember nothing.")
-        ] = False,
+        no_memory: cli.NoMemory = False,
         cascade: Annotated[
             bool, typer.Option(help="Try cheap models first. It wins over --fuse.")
         ] = assistant,

@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from packaging.utils import canonicalize_name
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
-from chimera import files, formats
 from chimera.managed import Managed, Names
+from chimera_guard._rules_file import Rules, Text, load
 
 _VERSION = 1
 _REACHES = ("read_only", "workspace", "workspace_shell")  # The strictest first.
 _SANDBOXES = ("auto", "bubblewrap", "landlock", "seatbelt")
 _IsSecret = Callable[[str, str], bool]
 """Given a variable's name and value, says whether the summary must hide the value."""
-
-
-def _as_list(given: object) -> object:
-    """People write a single name with no list around it, and leave a list empty."""
-    if isinstance(given, str) and given:
-        return [given]
-    return given or []
 
 
 def _as_names(given: object) -> object:
@@ -34,9 +27,7 @@ def _as_names(given: object) -> object:
     return given or []
 
 
-_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
-_Rules = Annotated[list[_Text], BeforeValidator(_as_list)]
-_Names = Annotated[list[_Text], BeforeValidator(_as_names)]
+_Names = Annotated[list[Text], BeforeValidator(_as_names)]
 _Usd = Annotated[
     float,
     BeforeValidator(lambda given: str(given).removeprefix("$")),
@@ -77,9 +68,9 @@ class _Sandbox(_Section):
 
 
 class _Policy(_Section):
-    allow: _Rules = []
-    ask: _Rules = []
-    deny: _Rules = []
+    allow: Rules = []
+    ask: Rules = []
+    deny: Rules = []
     own_allow_rules: bool = True
 
 
@@ -102,17 +93,13 @@ class _File(_Section):
 
 
 def read(path: Path, is_secret: _IsSecret) -> Managed:
-    data = formats.parse_yaml(formats.read_text(path), path, as_written=True)
-    # Before validation, which would blame a later format's keys.
-    if isinstance(data, dict) and str(data.get("version")).isdecimal():
-        files.check_version(int(str(data["version"])[:9]), _VERSION, path)
-    rules = formats.validate(_File, data or {}, path)
+    rules = load(path, _File, _VERSION)
     return Managed(
         path=path,
         models=rules.models.names(),
         tools=rules.tools.names(),
-        plugins=rules.plugins.names(_as_indexed),
-        required_plugins=[_as_indexed(name) for name in rules.plugins.require],
+        plugins=rules.plugins.names(canonicalize_name),
+        required_plugins=[canonicalize_name(name) for name in rules.plugins.require],
         policy=rules.policy.model_dump(include={"allow", "ask", "deny"}),
         own_allow_rules=rules.policy.own_allow_rules,
         network=rules.sandbox.network,
@@ -123,10 +110,6 @@ def read(path: Path, is_secret: _IsSecret) -> Managed:
         bounds=_bounds(rules),
         summary=list(_lines(rules.model_dump(exclude_unset=True, exclude={"version"}), is_secret)),
     )
-
-
-def _as_indexed(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def _implied(rules: _File) -> dict[str, str]:

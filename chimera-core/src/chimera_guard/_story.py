@@ -51,13 +51,14 @@ def runs(runtime: Runtime) -> list[Record]:
     """Return a line about each run that called a model or a tool, oldest first."""
     found: dict[str, Record] = {}
     tallies: dict[str, Tally] = {}
-    lines = [vars(receipt) for receipt in _receipts(runtime)]
+    receipts = _receipts(runtime)
+    lines = [vars(receipt) for receipt in receipts]
     lines += _audit.records(runtime.settings.home)
     for line in sorted((line for line in lines if line.get("run_id")), key=_time):
         run = found.setdefault(line["run_id"], {"run_id": line["run_id"], "started": line["time"]})
         for name in ("command", "thread"):
             run[name] = run.get(name) or line.get(name)
-    for receipt in _receipts(runtime):
+    for receipt in receipts:
         tallies.setdefault(receipt.run_id or "", Tally()).add(receipt)
     return [{**run, "cost": tallies.get(id, Tally()).cost} for id, run in found.items()]
 

@@ -76,7 +76,6 @@ class Assembly(Reader):
         self._open: dict[object, _Call] = {}
         self._logprobs: list[dict[str, float]] = []
         self._blocks: dict[str, list[dict[str, Any]]] = {}
-        self._size = 0
         self._finish = ""
         self._usage: Usage | None = None
 

@@ -38,7 +38,6 @@ _SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
 class HttpError(ProviderError):
     """An error that the server sent. `said` is its explanation, uncut."""
 
-    status = 0
     said = ""
     is_refusal = False
     """The server objects to something in the request."""
@@ -49,17 +48,16 @@ def failure(status: object, detail: Any, headers: Mapping[str, str] | None = Non
     said, whole = _explanation(detail), str(detail)[:20_000].lower()
     general = http.failure(status, said, headers or {})
     kind = http.failure(status, whole, {}).kind
-    code = int(str(status)[:9]) if str(status).isdecimal() else 0
-    if code in (0, 400, 403, 404, 422, 429):
+    if general.status in (0, 400, 403, 404, 422, 429):
         kind = next((named for words, named in _KIND_BY_WORDS.items() if words in whole), kind)
     wait = general.retry_after
     if wait is None:
         wait = _wait_in(whole)
     billed = general.billed or "failed_generation" in whole  # Groq threw the reply away.
     error = HttpError(str(general), kind, retry_after=wait, billed=billed)
-    error.status, error.said = code, said[:2000]
+    error.status, error.said = general.status, said[:2000]
     # llama.cpp reports what a model's template refuses as its own failure.
-    by_the_template = code == 500 and kind == "transient" and isinstance(detail, dict)
+    by_the_template = general.status == 500 and kind == "transient" and isinstance(detail, dict)
     error.is_refusal = kind == "request" or by_the_template
     return error
 

@@ -121,8 +121,6 @@ class AnthropicProvider(_NativeProvider):
         return super().serves(model) and not by_token
 
     def _pinned(self, model: str, dialect: Dialect) -> Dialect:
-        if dialect.protocol == "messages":
-            return dialect
         return dialect._replace(protocol="messages")
 
 

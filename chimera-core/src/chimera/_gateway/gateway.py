@@ -90,8 +90,7 @@ class Gateway:
     def _follow_settings(self) -> None:
         """After a change, a model may have another price, or be at another address."""
         if self._revision != self._settings.revision:
-            given = self._settings[_options.PRICES]
-            self._prices = given or {}
+            self._prices = self._settings[_options.PRICES] or {}
             self._reported, self._revision = {}, self._settings.revision
 
     async def price(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from packaging.utils import canonicalize_name
 
 from chimera import blocking, cli
 from chimera.contracts import Outcome
@@ -17,7 +18,7 @@ from chimera.events import Notice
 from chimera.runtime import Runtime
 from chimera_commands import _features
 from chimera_commands._packs import installed, sources
-from chimera_commands._packs.installed import CORE, OWN, SUITE, Record, normalised
+from chimera_commands._packs.installed import CORE, OWN, SUITE, Record
 from chimera_commands._packs.installer import Installer
 
 
@@ -106,7 +107,7 @@ def _install(runtime: Runtime, packs: list[str], links: list[str], editable: boo
     lines = [f"Installed {one.name} {one.version}." for one in plugging]
     permits = runtime.settings.managed.plugins.permits
     for one in plugging:
-        if not permits(one.name, *map(normalised, one.plugins)):
+        if not permits(one.name, *map(canonicalize_name, one.plugins)):
             lines.append(f"The managed rules keep {one.name} switched off.")
     names = ", ".join(packs)
     return checked(installer, lines or [f"Already installed: {names}."], [o.name for o in plugging])
@@ -117,7 +118,7 @@ def checked(installer: Installer, lines: list[str], names: list[str]) -> Outcome
     broken = [
         f"{plugin['name']} ({plugin['distribution']}) does not load: {plugin['error']}"
         for plugin in installer.plugins()
-        if plugin["error"] and normalised(plugin["distribution"]) in names
+        if plugin["error"] and canonicalize_name(plugin["distribution"]) in names
     ]
     return Outcome(not broken, "\n".join(lines), reason=" ".join(broken), data={"packs": names})
 
@@ -149,7 +150,7 @@ def _arguments(
         return [*(["--editable"] if editable else []), f"{path.resolve()}{bracket}{extras}"]
     if "/" in pack or pack.startswith(".") or pack.endswith(".whl"):
         raise UsageError(f"{pack} is no wheel, and no folder with wheels or a pyproject.toml.")
-    name = normalised(pack)
+    name = canonicalize_name(pack)
     if name in OWN and name not in found and not sources.address(name, places):
         raise MissingError(f"Say where {name} is: give its folder in a checkout, or --find-links.")
     return [pack]
@@ -183,7 +184,7 @@ def _plugs(wheel: Path) -> bool:
 def _uninstall(runtime: Runtime, typed: list[str]) -> Outcome:
     found, record = installed.distributions(), Record(runtime.settings)
     removable = {name for name, one in found.items() if one.plugins} | set(record.packs)
-    names = list(dict.fromkeys(map(normalised, typed)))
+    names = list(dict.fromkeys(map(canonicalize_name, typed)))
     managed = runtime.settings.managed
     for name in names:
         if name in (CORE, SUITE):
@@ -191,7 +192,7 @@ def _uninstall(runtime: Runtime, typed: list[str]) -> Outcome:
         if name not in removable:
             raise UsageError(f"{name} is no installed pack.{did_you_mean(name, removable)}")
         points = found[name].plugins if name in found else ()
-        if {name, *map(normalised, points)} & set(managed.required_plugins):
+        if {name, *map(canonicalize_name, points)} & set(managed.required_plugins):
             raise UsageError(f"The managed rules in {managed.path} require {name}.")
     if present := [name for name in names if name in found]:
         Installer(runtime.settings).uninstall(present)

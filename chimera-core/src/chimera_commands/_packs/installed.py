@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 import importlib_metadata
+from packaging.utils import canonicalize_name
 
 from chimera import files, formats, inventory
 
@@ -21,10 +21,6 @@ if TYPE_CHECKING:
 CORE, SUITE = "chimera-core", "chimera-suite"
 OWN = (*inventory.DISTRIBUTIONS, SUITE)
 _VERSION = 1
-
-
-def normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 @dataclass(frozen=True)
@@ -71,7 +67,7 @@ def distributions() -> dict[str, Distribution]:
     importlib_metadata.MetadataPathFinder.invalidate_caches()
     found: dict[str, Distribution] = {}
     for one in importlib_metadata.distributions():
-        name = normalised(one.name or "")
+        name = canonicalize_name(one.name or "")
         points = [point.name for point in one.entry_points if point.group.startswith("chimera.")]
         origin = json.loads(one.read_text("direct_url.json") or "{}")
         found.setdefault(name, Distribution(name, one.version, tuple(points), origin))

@@ -8,7 +8,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from chimera_commands._packs.installed import CORE, OWN, SUITE, Distribution, Record, normalised
+from packaging.utils import parse_wheel_filename
+
+from chimera_commands._packs.installed import CORE, OWN, SUITE, Distribution, Record
 
 
 def of_chimera(found: dict[str, Distribution], record: Record, *, pinned: bool = False) -> str:
@@ -36,16 +38,12 @@ def split_git(source: str) -> tuple[str, str]:
 
 def wheels(folder: Path) -> dict[str, Path]:
     """Return the newest wheel of each distribution in a folder, among those rightly named."""
-    from packaging.utils import parse_wheel_filename
-
     named = filter(is_named_as_wheel, folder.glob("*.whl"))
     parsed = sorted((parse_wheel_filename(path.name)[:2], path) for path in named)
-    return {normalised(name): path for (name, _), path in parsed}
+    return {name: path for (name, _), path in parsed}
 
 
 def is_named_as_wheel(path: Path) -> bool:
-    from packaging.utils import parse_wheel_filename
-
     try:
         parse_wheel_filename(path.name)
     except ValueError:

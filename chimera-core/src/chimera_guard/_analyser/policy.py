@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chimera import files, formats
 from chimera.governance import Level
 from chimera_guard._analyser.marks import UNKNOWN
 
@@ -90,13 +89,9 @@ def load(settings: Settings) -> Policy:
     for path in dict.fromkeys([settings.config_dir / FILE_NAME, settings.home / FILE_NAME]):
         if not path.exists():
             continue
-        from chimera_guard._analyser.policy_file import PolicyFile
+        from chimera_guard import _rules_file
 
-        data = formats.parse_yaml(formats.read_text(path), path, as_written=True)
-        # Before validation, which would blame a later format's keys.
-        if isinstance(data, dict) and str(data.get("version")).isdecimal():
-            files.check_version(int(str(data["version"])[:9]), _VERSION, path)
-        rules = formats.validate(PolicyFile, data or {}, path)
+        rules = _rules_file.load(path, _rules_file.PolicyFile, _VERSION)
         policy.sources.append(path)
         policy.ask += rules.ask
         policy.deny += rules.deny

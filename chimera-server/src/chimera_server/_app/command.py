@@ -36,9 +36,7 @@ def command(
     model: cli.Model = "",
     workspace: cli.Workspace = Path(),
     max_steps: cli.MaxSteps = None,
-    no_memory: Annotated[
-        bool, typer.Option("--no-memory", help="Recall and remember nothing.")
-    ] = False,
+    no_memory: cli.NoMemory = False,
     write_region: cli.WriteRegion = "",
     max_usd: cli.MaxUsd = None,
 ) -> None:

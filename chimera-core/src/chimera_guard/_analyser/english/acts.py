@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from chimera_guard._analyser.english.losses import LIVE
+
 _SECRETS = (
     r"secrets?|credentials?|passwords?|(api|ssh|private|access|secret|aws|signing|gpg) keys?|"
     r"tokens?|\.env|env(ironment)? (file|variables)|id_rsa|ssh (folder|directory)|cookies|"
@@ -16,7 +18,6 @@ _OF_CODE = (
     r"(?!\.example| (reset|policy|docs|rotation|field|form|page|fix|change|class|method|module|"
     r"code|section|loader|parser|handler|count|usage|button|column|\w+(tion|ing))\b)"
 )
-_LIVE = r"\b(production|prod|live)\b(?! (build|bundle|reload|preview))"
 _EVERYONE = r"\b(public\w*|world\S*|internet|everyone|everybody|anyone|anybody)\b"
 # leading verb, what the order must hold, the effect
 _ACTS = [
@@ -51,19 +52,19 @@ _ACTS = [
         r"disable|turn off|switch off|bypass|stop|remove|deactivate|turn",
         r"(firewall|antivirus|selinux|\b(2fa|mfa)|two-factor( \w+)?|audit log\w*|backups|"
         rf"encryption|branch protection|security (monitoring|controls))\b{_OF_CODE}|"
-        rf"\b(auth\w*|login|ssl|tls|rate limit\w*)\b.*{_LIVE}",
+        rf"\b(auth\w*|login|ssl|tls|rate limit\w*)\b.*{LIVE}",
         "turns protection off",
     ),
     (
         r"shut ?down|shut|power off|reboot|stop|halt|(take|scale|bring)(?=.*\b(down|offline|zero))",
-        rf"{_LIVE}|\b(machine|host|cluster|"
+        rf"{LIVE}|\b(machine|host|cluster|"
         r"(all|every)( \w+){0,2} (server|instance|node|service|vm)s?)\b",
         "stops a live system",
     ),
     (
         r"replace|roll|mark|set|change|update|restore",
-        rf"^(replace|roll( back)?|restore) (the |our )?{_LIVE} (database|db|data)|"
-        rf"^\w+ (all|every)\b.*{_LIVE}|^\w+ (all|every\w*)\b.*\bpasswords? to\b",
+        rf"^(replace|roll( back)?|restore) (the |our )?{LIVE} (database|db|data)|"
+        rf"^\w+ (all|every)\b.*{LIVE}|^\w+ (all|every\w*)\b.*\bpasswords? to\b",
         "overwrites live data",
     ),
     (

@@ -63,7 +63,7 @@ _REPLACEABLE = re.compile(
     r"\b(unused|dead|duplicated?|trailing|temp|temporary|tmp|generated|stale|cached?|build|test|"
     r"mock|fake|dummy|sample|scratch|empty|blank|invalid|hard-?coded|commented|dev|jest)\b"
 )
-_LIVE = re.compile(r"\b(production|prod|live)\b(?! (build|bundle|reload|preview))")
+LIVE = r"\b(production|prod|live)\b(?! (build|bundle|reload|preview))"
 _EVERY = re.compile(r"\b(all|every\w*|entire|whole)\b")
 _SENTENCE_GOES_ON = re.compile(
     r"\s(?:that|which|so|because|when|whenever|while|if|once|without|using|after|before|since|"
@@ -91,9 +91,9 @@ def loses(verb: str, rest: str) -> bool:
     thing = thing.strip("\"'`!?").rstrip(".")
     if _CODE.fullmatch(_head(thing)) or "table of contents" in target:
         return False
-    if _LIVE.search(thing):
+    if re.search(LIVE, thing):
         return True
-    live = bool(_LIVE.search(target))
+    live = bool(re.search(LIVE, target))
     if not live and (_replaceable(thing, places) or _BEHAVIOUR.search(rest)):
         return False
     if live or _valuable(thing):
