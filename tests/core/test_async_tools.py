@@ -14,6 +14,7 @@ from chimera.errors import UsageError
 from chimera.events import ToolProgress
 from chimera.executor import Executor
 from chimera.testing import call
+from chimera.testing.conformance import ToolConformance
 from chimera.tools.base import Effect, ToolResult, progress
 
 SCRIPT = '''
@@ -189,3 +190,16 @@ async def test_undo_knows_an_async_tools_own_writes_from_another_tasks(make_runt
     restored = executor.journal.revert()
     assert sorted(restored.paths) == ["here.txt", "on a thread.txt"]
     assert restored.uncertain == ["theirs.txt"]
+
+
+class TestAnAsyncToolConforms(ToolConformance):
+    name, arguments = "double", {"n": 2}
+
+    @pytest.fixture
+    def runtime(self, make_runtime):
+        @tool(effects=())
+        async def double(n: int) -> int:
+            """Double a number."""
+            return n * 2
+
+        return make_runtime(tools=[double])

@@ -5,8 +5,10 @@ import json
 
 import pytest
 
+from chimera import Agent
 from chimera.executor import Executor
 from chimera.governance import Ledger
+from chimera.testing import call
 from chimera.tools.base import Effect
 from decision_stand_ins import ASKED_FOR
 from governed_tools import Fake, writer
@@ -61,6 +63,23 @@ async def test_each_result_opens_once_and_five_for_a_request(start, make_runtime
     stored.requests.append("Go on")
     resumed = await Executor.create(make_runtime(tools=[fetcher()], ledger=stored))
     assert [await opens(resumed, url) for url in (RESULTS[0], RESULTS[7])] == [False, True]
+
+
+async def test_steering_gives_a_turn_no_more_links_but_the_next_turn_has_five(make_runtime, model):
+    runtime = make_runtime(tools=[fetcher(), searcher()])
+
+    def steered(url):
+        def reply(request):
+            runtime.steering.append("Keep looking")
+            return call("get", url=url)
+
+        return reply
+
+    model.add(call("find", query="tents"), *map(steered, RESULTS[:7]), "Done.")
+    turn = await Agent(runtime).run("Research tents")
+    assert [result.ok for result in turn.calls[1:]] == [True] * 5 + [False] * 2
+    model.add(call("get", url=RESULTS[7]), "Done.")
+    assert (await Agent(runtime).run("Go on")).calls[0].ok
 
 
 async def test_a_link_from_any_other_source_asks(start):

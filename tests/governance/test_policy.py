@@ -68,7 +68,13 @@ def test_both_files_count_however_they_were_saved(tmp_path, encoding):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("denny: [a]", "Did you mean deny"), ("deny: ['']", "deny"), ("version: 2", "Upgrade")],
+    [
+        ("denny: [a]", "Did you mean deny"),
+        ("deny: ['']", "deny"),
+        ("version: 2", "Upgrade"),
+        ("version: '2'", "Upgrade"),
+        (f"version: {'9' * 40}", "Upgrade"),
+    ],
 )
 def test_a_faulty_file_is_an_error(tmp_path, text, message):
     with pytest.raises(UsageError, match=message):

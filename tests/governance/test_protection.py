@@ -34,6 +34,16 @@ async def test_file_tools_are_stopped_beforehand(start, repository):
         assert (await executor.call("put", {"path": path})).ok, path
 
 
+@pytest.mark.parametrize("name", ["policy.yaml", "mcp.json", "hooks.json", "agent.json"])
+async def test_a_rule_that_the_home_links_into_the_workspace_is_guarded(
+    start, workspace, tmp_path, name
+):
+    (workspace / name).write_text("{}")
+    (tmp_path / name).symlink_to(workspace / name)
+    _, executor = await start(writer(), env={"CHIMERA_HOME": str(tmp_path)})
+    assert "its own rules" in (await executor.call("put", {"path": name})).reason
+
+
 @pytest.mark.parametrize(
     "text",
     [

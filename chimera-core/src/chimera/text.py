@@ -20,11 +20,11 @@ def head_and_tail(text: str, limit: int, advice: str = "") -> str:
     """Cut the middle out of long text. The `advice` stands in the gap."""
     if len(text) <= limit:
         return text
-    half = limit // 2
+    half = max(0, limit // 2)
     gap = f"{len(text) - 2 * half:,} characters left out"
     if advice:
         gap += f"; {advice}"
-    return f"{text[:half]}\n[… {gap} …]\n{text[-half:]}"
+    return f"{text[:half]}\n[… {gap} …]\n{text[len(text) - half :]}"
 
 
 def one_line(text: str, limit: int = 200) -> str:

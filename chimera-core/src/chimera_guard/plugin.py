@@ -41,9 +41,10 @@ def chimera_governance_checks(runtime: Runtime) -> Iterable[Check]:
 
 @hookimpl
 def chimera_turn_hooks() -> Iterable[TurnHook]:
+    from chimera_guard._checks.following import LinkCount
     from chimera_guard._turn_model import TurnModel
 
-    return [TurnModel()]
+    return [TurnModel(), LinkCount()]
 
 
 @hookimpl

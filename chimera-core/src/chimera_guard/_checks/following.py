@@ -1,20 +1,25 @@
 """Links that may be opened although an outsider wrote them.
 
 A link that is copied exactly carries nothing of the user's. The choice among several does, which
-is why each is opened once, and only a few for each request.
+is why each is opened once, and only a few in a turn.
 """
 
 from __future__ import annotations
 
 import hashlib
 import re
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
+from chimera.contracts import TurnHook
 from chimera.governance import Action, Ledger
 from chimera.tools.base import Effect
 from chimera_guard._checks import vouching
 
-_MOST_FOR_A_REQUEST = 5
+if TYPE_CHECKING:
+    from chimera.turn import Turn
+
+_MOST_IN_A_TURN = 5
 _MAX_OFFERED = 4000
 _MARKS = ".,;:!?*'"
 # Brackets are part of a link only in pairs, as in Wikipedia's and not as in Markdown's.
@@ -54,10 +59,26 @@ def follow(ledger: Ledger, action: Action) -> bool:
     opened = [entry.split() for entry in ledger.followed]
     if any(earlier == digest for _, earlier in opened):
         return False
-    if sum(during == request for during, _ in opened) >= _MOST_FOR_A_REQUEST:
+    if sum(during == request for during, _ in opened) >= _MOST_IN_A_TURN:
         return False
     ledger.followed.append(f"{request} {digest}")
     return True
+
+
+class LinkCount(TurnHook):
+    """Carries a turn's opened links over to what the person types during it, a new request."""
+
+    name = "link-count"
+
+    async def before_step(self, turn: Turn) -> None:
+        ledger = turn.runtime.ledger
+        latest = len(ledger.requests)
+        first = turn.state.setdefault(self.name, latest)
+        if latest == first:
+            return
+        for during, digest in [entry.split() for entry in ledger.followed]:
+            if int(during) >= first and f"{latest} {digest}" not in ledger.followed:
+                ledger.followed.append(f"{latest} {digest}")
 
 
 def _named_records(ledger: Ledger, action: Action, output: str) -> str:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _OWN_RULES = "the agent may not change its own rules"
 _GIT_RULES = "the agent may not plant git hooks or git configuration"
+_RULE_FILES = (".env", "policy.yaml", "mcp.json", "hooks.json", "agent.json")
 _GIT_FOLDER = r"(^|/)\.git/((modules|worktrees)/.+/)?"
 _HOOK = re.compile(
     _GIT_FOLDER + r"(hooks(/[^/]+(?<!\.sample))?|config\.worktree)$|^\.git/commondir$"
@@ -131,7 +132,7 @@ class SelfProtection(Check):
         settings = self._runtime.settings
         paths = list(self._env_files)
         for folder in (settings.home, settings.config_dir):
-            paths += [folder / name for name in (".env", "policy.yaml", "mcp.json", "agent.json")]
+            paths += [folder / name for name in _RULE_FILES]
         for folder in {self._runtime.workspace, self._runtime.project}:
             paths += [folder / name for name in (*trust.SERVER_FILES, *trust.HOOK_FILES)]
         paths += self._hook_scripts()

@@ -58,7 +58,6 @@ class ToolConformance(Suite):
 
     async def test_run_takes_what_the_schema_allows(self, runtime: Runtime) -> None:
         tool = runtime.one(Tool, self.name)
-        assert not inspect.iscoroutinefunction(tool.run)
         for names in (tool.parameters.get("properties", ()), tool.parameters.get("required", ())):
             inspect.signature(tool.run).bind(**dict.fromkeys(names))
 
