@@ -273,6 +273,16 @@ def test_a_command_line_runs_in_its_folder_and_parks(chimera, data, server):
     assert data("cron", "list")["jobs"][0]["last"]["usd"] == pytest.approx(3 * 0.00012)
 
 
+def test_a_question_lists_the_calls_that_ran_and_none_that_was_refused(chimera, data, server):
+    chimera("cron", "add", "job", "@daily", "chimera agent 'fetch it'")
+    Path(".chimera/policy.yaml").write_text("deny: [echo denied]")
+    server.add(call("run_shell", command="echo ran"), call("run_shell", command="echo denied"))
+    server.add(call("run_shell", command="echo fetched", network=True))
+    chimera("cron", "run", "job")
+    [question] = data("approvals")["approvals"]
+    assert "echo ran" in question["reason"] and "echo denied" not in question["reason"]
+
+
 async def test_a_command_line_gets_the_delivery_and_the_ceiling(make_runtime, server):
     runtime = make_runtime(server.env)
     server.otherwise = "Seen."

@@ -59,9 +59,7 @@ def _keep(step: Step, event: events.Event) -> None:
     memo = step.memo
     if step.stopping:  # What follows is the loop's own "interrupted" for each open call.
         return
-    if isinstance(event, events.Judged) and event.outcome in ("allowed", "approved"):
-        if not reach_of(step.runtime, event):
-            return
+    if isinstance(event, events.Judged) and reach_of(step.runtime, event):
         memo["running"] = [event.call_id, call_line(event.tool, event.arguments), memo["tries"]]
     elif isinstance(event, events.MessageAdded):
         message = event.message

@@ -161,7 +161,7 @@ class Step(Approver):
 
     def see(self, event: events.Event) -> None:
         """Keep the log, and note an effect on disk before it can happen."""
-        if isinstance(event, events.Judged) and event.outcome in ("allowed", "approved"):
+        if isinstance(event, events.Judged):
             if reach := reach_of(self.runtime, event):
                 self._note_effect(call_line(event.tool, event.arguments), reach)
         elif isinstance(event, events.ModelCalled) and self.runtime.budget.left is not None:
@@ -219,7 +219,12 @@ def describe(error: BaseException) -> str:
 
 
 def reach_of(runtime: Runtime, call: events.Judged) -> str:
-    """Say how far a call reaches: "outside", "workspace", or "" if it is harmless to repeat."""
+    """Say how far a call reaches: "outside", "workspace", or "" if it is harmless to repeat.
+
+    A call that is not going to run reaches nowhere.
+    """
+    if call.outcome not in ("allowed", "approved"):
+        return ""
     tool = runtime.all(Tool).get(call.tool)
     effects = tool.effects_of(call.arguments) if tool else None
     if effects is None:
