@@ -218,6 +218,16 @@ def test_cron_add_at(chimera, data):
         assert chimera("cron", "add", "b", *wrong).exit_code == 2
 
 
+def test_cron_add_at_goes_by_the_profiles_zone_unless_one_is_given(chimera, data):
+    chimera("profile", "set", "context", "My time zone is Asia/Tokyo")
+    chimera("cron", "add", "a", "--at", "2099-01-01T09:00", "x")
+    chimera("cron", "add", "b", "--at", "2099-01-01T09:00", "x", "--tz", "Asia/Kolkata")
+    assert [job["next"][-11:] for job in data("cron", "list")["jobs"]] == [
+        "09:00+09:00",
+        "09:00+05:30",
+    ]
+
+
 @pytest.mark.parametrize(
     ("fact", "own"),
     [

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from chimera import cli
-from chimera.contracts import Outcome
+from chimera.contracts import ContextSource, Outcome
 from chimera.database import Database
 from chimera.errors import UsageError
 from chimera.runtime import Runtime
@@ -48,7 +49,9 @@ def add(
         str | None, typer.Argument(help="A `chimera …` command line, or a task.")
     ] = None,
     webhook: Annotated[bool, typer.Option("--webhook", help="SCHEDULE is a hook's name.")] = False,
-    timezone: Annotated[str, _text("By default, this machine's.", "--timezone", "--tz")] = "",
+    timezone: Annotated[
+        str, _text("By default, this machine's, or with --at your profile's.", "--timezone", "--tz")
+    ] = "",
     verify: Annotated[str, _text("A command that must pass after each run.")] = "",
     secret: Annotated[str, _text("The hook's signing secret, or env:NAME to read it.")] = "",
     deliver: Annotated[str, _text("Send each result to a chat.", metavar="PLATFORM:CHAT")] = "",
@@ -63,7 +66,6 @@ def add(
         raise UsageError("--at takes the place of SCHEDULE: cron add NAME --at TIME ACTION")
     if at:
         action = schedule
-        schedule = _moments.schedule_at(at, _schedule.zone_name(timezone), time.time())
     if action is None:
         raise UsageError("Give NAME, SCHEDULE and ACTION, or NAME --at TIME ACTION.")
     wanted = CronJob(
@@ -80,7 +82,8 @@ def add(
     )
 
     async def main(runtime: Runtime) -> Outcome:
-        job, new = _cron.add(runtime, wanted)
+        timed = await _once(runtime, wanted, at) if at else wanted
+        job, new = _cron.add(runtime, timed)
         foreground.warn_without_worker(runtime)
         text = f"{'Added' if new else 'Already there:'} {job.name} ({job.id}). {_next(job)}"
         return Outcome(True, text, data={"action": "ADD" if new else "NOOP", "id": job.id})
@@ -196,6 +199,14 @@ def learn(
         return Outcome(True, text, data={"proposals": proposals})
 
     cli.execute(main, as_json=as_json)
+
+
+async def _once(runtime: Runtime, job: CronJob, at: str) -> CronJob:
+    """Give a job its one moment, read on the person's own clock, as a reminder's is."""
+    if not job.timezone and (profile := runtime.all(ContextSource).get("profile")):
+        await profile.gather(runtime, "", "turn")  # This sets `runtime.time_zone`.
+    zone = _schedule.zone_name(job.timezone or runtime.time_zone)
+    return replace(job, schedule=_moments.schedule_at(at, zone, time.time()), timezone=zone)
 
 
 def _change(job: str, change: Callable[[Database, CronJob], str], as_json: bool) -> None:
