@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from chimera import blocking
-from chimera.contracts import Outcome
+from chimera.contracts import Outcome, Verifier
 from chimera.events import ToolFinished
 from chimera.executor import Executor
 from chimera.governance import fence
@@ -50,7 +50,7 @@ async def prompt(step: Step, text: str, *, model: str = "", system: str = "") ->
 
 
 async def shell(step: Step, arguments: Mapping[str, Any]) -> Result:
-    call = await _call(step, "run_shell", {"network": True, **arguments}, by_owner=True)
+    call = await _call(step, "run_shell", arguments, by_owner=True)
     output = _unfenced(call)
     if call.status == "error":
         output = output.removeprefix(f"error: {call.reason}").removeprefix("\n")
@@ -62,6 +62,10 @@ async def send(step: Step, message: Mapping[str, Any], *, by_owner: bool) -> Res
     return Result(call.ok, _unfenced(call) if call.ok else "", call.reason)
 
 
+async def verify(runtime: Runtime, command: str) -> Result:
+    return Result.of(await runtime.one(Verifier, "command").verify(runtime, command))
+
+
 async def invoke(
     step: Step, capability: str, arguments: Mapping[str, Any], *, owners_words: str
 ) -> Result:
@@ -71,7 +75,9 @@ async def invoke(
     if isinstance(task := arguments.get("task"), str):
         arguments = {**arguments, "task": await with_approvals(step, task)}
     result = Result.of(await _in_its_turn(runtime, capability, arguments))
-    return result if result.ok or result.reason else replace(result, reason=f"{capability} failed")
+    if result.ok or result.reason:
+        return result
+    return replace(result, reason=f"{capability} failed")
 
 
 async def with_approvals(step: Step, task: str) -> str:

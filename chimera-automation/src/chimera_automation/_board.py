@@ -51,7 +51,7 @@ def cards(db: Database, where: str = "1 = 1", *values: object) -> list[Card]:
 def current(runtime: Runtime) -> list[Card]:
     """Return every card, with those that no living process is working out of `doing`."""
     db = _database.of(runtime)
-    _presence.bury(runtime)
+    _presence.release_dead(runtime)
     queued = {card.id for card in cards(db, f"state = 'doing' AND {_QUEUED}")}
     return [
         replace(card, state="backlog", reason="waiting for a worker") if card.id in queued else card
@@ -119,15 +119,18 @@ def waiting(db: Database) -> list[Card]:
 @transaction
 def run_of(db: Database, id: int, workspace: str, options: Mapping[str, Any]) -> Run | None:
     """Return the run that works a waiting card: the one that was interrupted, or a new one."""
-    for card in cards(db, "id = ?", id):
-        for run in _runs.unfinished(db, "card", str(id)):
-            return run if run.state in (State.PAUSED, State.NEW, State.QUEUED) else None
-        if card.state == "backlog":
-            spec = {"action": card.action, "lane": card.lane, "verify": card.verify, **options}
-            title = f"card {id}: {card.title}"
-            run = _runs.create(
-                db, "card", str(id), title=title, workspace=workspace, spec=spec, state=State.PAUSED
-            )
-            db.query("UPDATE chimera_cards SET run = ? WHERE id = ?", run.id, id)
-            return run
-    return None
+    found = cards(db, "id = ?", id)
+    if not found:
+        return None
+    if begun := _runs.unfinished(db, "card", str(id)):
+        return begun[0] if begun[0].state in (State.PAUSED, State.NEW, State.QUEUED) else None
+    card = found[0]
+    if card.state != "backlog":
+        return None
+    spec = {"action": card.action, "lane": card.lane, "verify": card.verify, **options}
+    title = f"card {id}: {card.title}"
+    run = _runs.create(
+        db, "card", str(id), title=title, workspace=workspace, spec=spec, state=State.PAUSED
+    )
+    db.query("UPDATE chimera_cards SET run = ? WHERE id = ?", run.id, id)
+    return run

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import importlib
+import os
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from chimera import capabilities
 from chimera.contracts import Capability, Outcome
 from chimera.errors import UsageError
+from chimera.text import one_line
 from chimera_automation import _approvals, _database
 
 if TYPE_CHECKING:
@@ -85,8 +88,6 @@ async def worker(runtime: Runtime, jobs: int | None = None) -> Outcome:
     `jobs` is shared by all workers, and without it their number stays. It emits a Notice as each
     run begins and ends, and raises UsageError in an untrusted home.
     """
-    import importlib
-
     # The import takes most of a second, which a server's event loop cannot spare.
     module = await asyncio.to_thread(importlib.import_module, "chimera_automation._worker")
     await module.serve(runtime, jobs)
@@ -123,16 +124,13 @@ async def webhook_deliver(
     A `delivery` id that came in the last 30 days runs nothing; without one, each call runs. The
     body reaches a job fenced, and taints it. data: jobs (their names) and duplicate.
     """
-    import os
-
-    from chimera import cli
     from chimera_automation import _cron, _presence
 
     _presence.require_trust(runtime)
     body = runtime.settings.redact(body)
     if len(body) > _MAX_BODY_CHARACTERS:
         body = f"{body[:_MAX_BODY_CHARACTERS]}\n… cut at {_MAX_BODY_CHARACTERS:,} characters"
-    kind = cli.one_line(content_type, 100) or "no content type"
+    kind = one_line(content_type, 100) or "no content type"
     data = f"A delivery to the webhook {hook} ({kind}):\n{body}"
     db, id = _database.of(runtime), delivery or os.urandom(8).hex()
     names, new = await asyncio.to_thread(_cron.deliver, db, hook, id, data)

@@ -40,8 +40,7 @@ def arguments_of(action: str) -> list[str] | None:
         raise UsageError(f"The action is not a command line: {str(error).lower()}.") from None
 
 
-def check(action: str) -> None:
-    arguments = arguments_of(action)
+def check(arguments: list[str]) -> None:
     if not arguments:
         raise UsageError("The action names no command. Write one, as in `chimera kanban run`.")
     if operators := _OPERATORS & set(arguments):
@@ -97,15 +96,18 @@ async def run(step: Step, arguments: list[str], data: str) -> Result:
     if receipts := [line for line in lines if line.startswith(_RECEIPT)]:
         runtime.emit(Notice(receipts[-1]))  # This process made no call, so it prints none itself.
     step.memo["log"] = [settings.redact(line) for line in lines[-100:]]
-    for asked in await asyncio.to_thread(
-        _approvals.pending, step.job.db, _runs.child_id(step.job.run.id)
-    ):
-        await step.park(
-            _approvals.Approval(*(asked[key] for key in ("id", "step", "kind", "action", "reason")))
-        )
+    await _park_if_the_child_did(step)
     said = [line for line in lines if line.strip() and not line.startswith(_RECEIPT)]
     reason = ": ".join([f"exit code {child.returncode}", *said[-1:]])
     return Result(child.returncode == 0, output, cli.one_line(reason) if child.returncode else "")
+
+
+async def _park_if_the_child_did(step: Step) -> None:
+    """A workflow keeps its own question, on which the job that ran it then waits too."""
+    child = _runs.child_id(step.job.run.id)
+    if questions := await asyncio.to_thread(_approvals.pending, step.job.db, child):
+        fields = {key: questions[0][key] for key in ("id", "step", "kind", "action", "reason")}
+        await step.park(_approvals.Approval(**fields))
 
 
 async def _converse(step: Step, link: socket.socket, arguments: list[str], data: str) -> None:

@@ -167,11 +167,13 @@ def listing(db: Database) -> list[dict[str, Any]]:
     """Describe every job with its next run and last result, and without its secret."""
     described = []
     for job in jobs(db):
-        upcoming = job.enabled and job.due is not None and _schedule.show(job.due, job.timezone)
-        last = [run_summary(run, job.timezone) for run in _runs.latest(db, "cron", job.id)]
         shown = {key: value for key, value in asdict(job).items() if key not in _UNLISTED}
-        more = {"signed": bool(job.secret), "next": upcoming or None}
-        described.append(shown | more | {"last": last[0] if last else None})
+        shown |= {"signed": bool(job.secret), "next": None, "last": None}
+        if job.enabled and job.due is not None:
+            shown["next"] = _schedule.show(job.due, job.timezone)
+        if runs := _runs.latest(db, "cron", job.id):
+            shown["last"] = run_summary(runs[0], job.timezone)
+        described.append(shown)
     return described
 
 
@@ -211,22 +213,24 @@ def _fire(db: Database, job: CronJob, now: float) -> None:
 
 @transaction
 def _store(db: Database, job: CronJob, dry_run: bool) -> tuple[CronJob, bool]:
-    for old in jobs(db, "name = ?", job.name):
+    if named := jobs(db, "name = ?", job.name):
+        old = named[0]
         same = replace(job, id=old.id, due=old.due, enabled=old.enabled)
         if replace(same, secret=job.secret or old.secret) != old:
             raise UsageError(
                 f"A different job is named {job.name} already. Remove it, or choose another name."
             )
-        return old, old.id == job.id
+        return old, old.id == job.id  # The same id means that this transaction is repeated.
     others = jobs(db, "webhook = 1 AND schedule = ? AND secret <> ''", job.schedule)
     if job.webhook and others:
         if job.secret not in ("", others[0].secret):
             raise UsageError(f"The hook {job.schedule} has another secret, from {others[0].name}.")
         job = replace(job, secret=others[0].secret)
-    if not dry_run:
-        asked = json.dumps(job.asked) if job.asked else ""
-        db.insert("chimera_cron", **{**asdict(job), "asked": asked})
-    if job.secret and not dry_run:  # On all its jobs, so that removing one leaves the hook signed.
+    if dry_run:
+        return job, True
+    asked = json.dumps(job.asked) if job.asked else ""
+    db.insert("chimera_cron", **{**asdict(job), "asked": asked})
+    if job.secret:  # On all its jobs, so that removing one leaves the hook signed.
         sql = "UPDATE chimera_cron SET secret = ? WHERE webhook = 1 AND schedule = ?"
         db.query(sql, job.secret, job.schedule)
     return job, True
@@ -247,14 +251,17 @@ def _checked(runtime: Runtime, job: CronJob) -> CronJob:
         return job
     if job.deliver:
         _check_destination(runtime, job.deliver)
-    is_command = _command_line.arguments_of(job.action) is not None
-    if is_command:
-        _command_line.check(job.action)
-        _check_workflow(runtime, _command_line.arguments_of(job.action) or [])
-    if is_command and job.model:
+    arguments = _command_line.arguments_of(job.action)
+    if arguments is None:
+        if job.verify:
+            runtime.one(Capability, "solve")
+        return job
+    _command_line.check(arguments)
+    _check_workflow(runtime, arguments)
+    if job.model:
         raise UsageError("Put --model in the job's own command line.")
     if job.verify:
-        runtime.one(Verifier, "command") if is_command else runtime.one(Capability, "solve")
+        runtime.one(Verifier, "command")
     return job
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from chimera import capabilities
-from chimera.contracts import Verifier
 from chimera.conversation import Conversation
 from chimera.governance import Ledger
 from chimera_automation import _actions, _agent_task, _command_line, _cron
@@ -127,7 +126,7 @@ def _act(job: Job) -> Result:
         return await _agent_task.run(step, action, data=data, model=spec["model"], role=role)
 
     async def check(step: Step) -> Result:
-        return Result.of(await step.runtime.one(Verifier, "command").verify(step.runtime, verify))
+        return await _actions.verify(step.runtime, verify)
 
     arguments = None if "asked" in spec else _command_line.arguments_of(action)
     if arguments is None:
@@ -138,6 +137,6 @@ def _act(job: Job) -> Result:
     result = job.step(
         "action", lambda step: _command_line.run(step, arguments, data), repeat, action
     )
-    if result.ok and verify and not (checked := job.step("verify", check, Repeat.ALWAYS)).ok:
-        return Result(False, f"{result.output}\n{checked.output}".strip(), checked.reason)
+    if result.ok and verify:
+        return result.after_check(job.step("verify", check, Repeat.ALWAYS))
     return result

@@ -171,11 +171,12 @@ class Engine:
         if self.serving and not busy:
             with suppress(Exception):
                 busy = bool(DBOS.list_workflows(status="PENDING", executor_id=self.presence.id))
-        DBOS.destroy(workflow_completion_timeout_sec=busy * (int(self.drain) + _CLEAN_UP_SECONDS))
+        seconds = int(self.drain) + _CLEAN_UP_SECONDS if busy else 0
+        DBOS.destroy(workflow_completion_timeout_sec=seconds)
         self.db.patience = 0
         self.presence.leave()
         with suppress(ChimeraError):  # With the database away, another process does it later.
-            _presence.bury(self.runtime)
+            _presence.release_dead(self.runtime)
         self.db.patience = Database.patience
 
     def _sqlite_url(self) -> str:
@@ -196,10 +197,10 @@ class Engine:
                 if self.db.url and self.presence.here:
                     self.presence.beat()
                 if jobs := list(self._jobs):
-                    rows = self.db.query(_CLAIMED)
-                    tokens = {row["token"] for row in rows}
-                    for job in (job for job in jobs if job.run.token not in tokens):
-                        self._loop.call_soon_threadsafe(job.stop)
+                    tokens = {row["token"] for row in self.db.query(_CLAIMED)}
+                    for job in jobs:
+                        if job.run.token not in tokens:
+                            self._loop.call_soon_threadsafe(job.stop)
             except Exception:
                 _log.debug("a heartbeat failed", exc_info=True)
 

@@ -86,7 +86,7 @@ async def _isolated(step: Step) -> Result:
 
     async def objection_to_merge() -> str:
         view = (await locked(copy)).view(runtime)
-        checked = await view.one(Verifier, "command").verify(view, verify)
+        checked = await _actions.verify(view, verify)
         if checked.ok:
             return ""
         return f"it passed in its copy, but after the merge {checked.reason}"
@@ -132,9 +132,7 @@ async def _in_lane(step: Step) -> Result:
         turn = await agent.run(await _actions.with_approvals(step, action))
         result = Result(not turn.note, turn.text, turn.note)
     if result.ok and verify:
-        checked = await runtime.one(Verifier, "command").verify(runtime, verify)
-        if not checked.ok:
-            return Result(False, f"{result.output}\n{checked.output}".strip(), checked.reason)
+        return result.after_check(await _actions.verify(runtime, verify))
     return result
 
 

@@ -6,7 +6,7 @@ import re
 import statistics
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
@@ -37,7 +37,10 @@ async def proposed_jobs(runtime: Runtime, least: int) -> list[tuple[CronJob, int
         if is_among(task, (job.action for job in jobs)) or task.split()[:1] == ["chimera"]:
             continue
         stem = "-".join(_words(task)[:4])[:60] or "task"
-        name = next(n for i in count(1) if (n := f"{stem}-{i}".removesuffix("-1")) not in names)
+        name, number = stem, 1
+        while name in names:
+            number += 1
+            name = f"{stem}-{number}"
         names.add(name)
         times = [datetime.fromisoformat(t).astimezone(ZoneInfo(zone)) for t in found["times"]]
         verify = found.get("verify") or ""

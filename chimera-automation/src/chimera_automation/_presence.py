@@ -50,7 +50,7 @@ class Presence:
         )
 
     def leave(self) -> None:
-        """Release the lock, so that `bury` takes this process for dead."""
+        """Release the lock, so that `release_dead` takes this process for dead."""
         if self._lock:
             self._lock.close()
         self._lock = None
@@ -71,7 +71,7 @@ def workers(runtime: Runtime) -> list[Row]:
     return [row for row in rows if _alive(runtime, row, db.now())]
 
 
-def bury(runtime: Runtime, as_of: float = 0.0) -> set[str]:
+def release_dead(runtime: Runtime, as_of: float = 0.0) -> set[str]:
     """Release the runs of dead processes, and return the ids of the living.
 
     A command's run is paused. A worker's is queued again, which DBOS's recovery makes true.

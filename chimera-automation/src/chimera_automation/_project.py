@@ -155,10 +155,7 @@ async def _meet(item: Requirement, step: Step) -> Result:
     elif not result.ok and (broken := _broken(solved["check_output"], met)):
         result = Result(False, result.output, f"it broke {', '.join(broken)}, so it was undone")
     result = result.explained()
-    if result.ok:
-        runtime.emit(Notice(f"✓ {id}: {result.reason}", "success"))
-    else:
-        runtime.emit(Notice(f"✗ {id}: {result.reason}", "failure"))
+    runtime.emit(result.notice(f"{id}: {result.reason}"))
     return await _close_card(step, result)
 
 

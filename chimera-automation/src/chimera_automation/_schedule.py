@@ -73,9 +73,9 @@ def after(schedule: str, zone: str, moment: float) -> float:
         ) from None
 
 
-def show(moment: float, zone: str = "") -> str:
-    """Write a time with its offset, in a zone or in this machine's."""
-    local = datetime.fromtimestamp(moment).astimezone(zoneinfo.ZoneInfo(zone) if zone else None)
+def show(moment: float, zone: str) -> str:
+    """Write a time with its offset, on a zone's clock."""
+    local = datetime.fromtimestamp(moment, zoneinfo.ZoneInfo(zone))
     return local.isoformat(timespec="seconds" if local.second else "minutes")
 
 

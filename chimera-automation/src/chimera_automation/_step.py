@@ -58,6 +58,17 @@ class Result:
             return self
         return replace(self, reason=cast(SolveData, self.data)["summary"])
 
+    def notice(self, text: str) -> events.Notice:
+        if self.ok:
+            return events.Notice(f"✓ {text}", "success")
+        return events.Notice(f"✗ {text}", "failure")
+
+    def after_check(self, check: Result) -> Result:
+        """Return this result if the check passed, and otherwise a failure with both outputs."""
+        if check.ok:
+            return self
+        return Result(False, f"{self.output}\n{check.output}".strip(), check.reason)
+
 
 def verdict(data: Mapping[str, Any]) -> dict[str, Any]:
     """Return the status and evidence in a step's data, or nothing if it is not a solve's."""
@@ -201,15 +212,15 @@ class Step(Approver):
         return Approval(id, self.name, kind, redact(action), redact(reason))
 
     def _stored(self, result: Result) -> dict[str, Any]:
-        redact = self.runtime.settings.redact
-        output = redact(result.output)
+        settings = self.runtime.settings
+        output = settings.redact(result.output)
         if len(output) > _MAX_OUTPUT_CHARACTERS:
             output = f"{output[:_MAX_OUTPUT_CHARACTERS]}\n… cut at {_MAX_OUTPUT_CHARACTERS:,}"
         return {
             "ok": result.ok,
             "output": output,
-            "reason": redact(result.reason),
-            "data": _masked(json.loads(json.dumps(dict(result.data), default=str)), redact),
+            "reason": settings.redact(result.reason),
+            "data": settings.redact_all(json.loads(json.dumps(dict(result.data), default=str))),
             "sources": list(dict.fromkeys([*self.runtime.ledger.sources, *result.sources])),
         }
 
@@ -250,11 +261,3 @@ def _log_line(event: events.Event) -> str:
 
 def _some(calls: Sequence[str]) -> str:
     return "; ".join(calls[-3:]) + (f" and {len(calls) - 3} more" if len(calls) > 3 else "")
-
-
-def _masked(value: Any, redact: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _masked(item, redact) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, redact) for item in value]
-    return redact(value) if isinstance(value, str) else value

@@ -45,8 +45,10 @@ async def serve(runtime: Runtime, jobs: int | None, *, until_idle: bool = False)
                 idle = await blocking.in_thread(duties.tick)
             except Exception as error:  # Such as a database that is restarting.
                 _log.debug("a tick failed", exc_info=True)
-                if trouble != (trouble := describe(error).partition("\n")[0]):
-                    runtime.emit(Notice(f"The worker will try again: {trouble}", "warning"))
+                cause = describe(error).partition("\n")[0]
+                if cause != trouble:
+                    runtime.emit(Notice(f"The worker will try again: {cause}", "warning"))
+                trouble = cause
             else:
                 if idle and until_idle:
                     return
@@ -111,7 +113,7 @@ class _Duties:
         pending = DBOS.list_workflows(
             status="PENDING", queue_name=QUEUE, load_input=False, load_output=False
         )
-        living = _presence.bury(self._engine.runtime, as_of)
+        living = _presence.release_dead(self._engine.runtime, as_of)
         if dead := {each.executor_id for each in pending if each.executor_id} - living:
             count = len(DBOS.recover_workflows(sorted(dead)))
             self._engine.runtime.emit(Notice(f"Jobs taken over from a dead worker: {count}."))
@@ -128,8 +130,9 @@ class _Duties:
                 load_output=False,
             )
             ids = {each.workflow_id for each in alive}
-            for run in (run for run in runs if leg_id(run) not in ids):
-                _runs.move(self._db, run, _runs.State.NEW)
+            for run in runs:
+                if leg_id(run) not in ids:
+                    _runs.move(self._db, run, _runs.State.NEW)
 
     def _prune(self) -> None:
         _runs.prune(self._db)

@@ -70,9 +70,8 @@ def _repeat(job: Job, spec: StepSpec, known: _Known) -> Result:
         result = job.step(name, partial(_work, spec, known), repeat, spec.uses + shown)
         said = result.explained().reason if verdict(result.data) else cli.one_line(result.reason)
         line = ": ".join(filter(None, (name, said)))
-        job.runtime.emit(
-            Notice(f"✓ {line}", "success") if result.ok else Notice(f"✗ {line}", "failure")
-        )
+        job.runtime.emit(result.notice(line))
+        # With `until: success` the first success ends it, and without that the first failure.
         if result.ok == (spec.until == "success"):
             break
     return result

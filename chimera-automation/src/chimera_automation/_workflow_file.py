@@ -96,8 +96,9 @@ def load(runtime: Runtime, path: Path, given: Mapping[str, str]) -> Workflow:
     """Return the workflow with its inputs settled, or raise for its first mistake."""
     parsed = formats.parse_yaml(formats.read_text(path), path, as_written=True)
     workflow = formats.validate(Workflow, parsed, path)
-    for name in given.keys() - workflow.inputs.keys():
-        raise UsageError(f"{path} has no input {name}.{did_you_mean(name, workflow.inputs)}")
+    for name in given:
+        if name not in workflow.inputs:
+            raise UsageError(f"{path} has no input {name}.{did_you_mean(name, workflow.inputs)}")
     workflow.inputs = {**workflow.inputs, **given}
     for name, value in workflow.inputs.items():
         if value is None:
@@ -164,12 +165,7 @@ def _check(runtime: Runtime, step: StepSpec, known: Mapping[str, str]) -> None:
         runtime.check(step.uses, as_meant(arguments, runtime.one(Capability, step.uses).parameters))
     if step.uses == "shell":
         runtime.one(Tool, "run_shell")
-    if step.uses == "send":
-        require_sending(runtime)
-
-
-def require_sending(runtime: Runtime) -> None:
-    if "send_message" not in runtime.all(Tool):
+    if step.uses == "send" and "send_message" not in runtime.all(Tool):
         raise MissingError(
             "Sending needs the send_message tool: install chimera-server and a transport, "
             "and set the platform's token."

@@ -96,7 +96,7 @@ def list_(as_json: cli.Json = False) -> None:
     """Show each job with its next run and last result."""
 
     async def main(runtime: Runtime) -> Outcome:
-        _presence.bury(runtime)
+        _presence.release_dead(runtime)
         data = (await runtime.invoke("cron_list", {})).data
         if any(job["enabled"] for job in data["jobs"]):
             foreground.warn_without_worker(runtime)
@@ -140,7 +140,7 @@ def run(job: _Job, as_json: cli.Json = False) -> None:
 
     async def main(runtime: Runtime) -> Outcome:
         _presence.require_trust(runtime)
-        _presence.bury(runtime)
+        _presence.release_dead(runtime)
         db = _database.of(runtime)
         found = _cron.find(db, job)
         if not found.model and _command_line.arguments_of(found.action) is None:

@@ -95,7 +95,7 @@ def run(
 
     async def main(runtime: Runtime) -> Outcome:
         _presence.require_trust(runtime)
-        _presence.bury(runtime, _database.of(runtime).now())
+        _presence.release_dead(runtime, _database.of(runtime).now())
         cards = _board.waiting(_database.of(runtime))
         if not cards:
             return Outcome(True, "The backlog is empty.", data={"cards": []})

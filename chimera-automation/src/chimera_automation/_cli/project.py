@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from chimera import cli
-from chimera.capabilities import DRIFT
+from chimera.capabilities import DRIFT, Requirement
 from chimera.contracts import Capability, Outcome
 from chimera.errors import UsageError, did_you_mean
 from chimera.runtime import Runtime
@@ -72,14 +72,7 @@ def status(name: _Name = "", as_json: cli.Json = False) -> None:
         found = await _project.requirements(view, local_path(runtime, run.spec["path"]))
         waiting = foreground.outcome_of(runtime, run)
         met = sum(bool(item["met"]) for item in found)
-        rows = [
-            (
-                "✓" if item["met"] else "✗" if item["required"] else "-",
-                item["id"],
-                item["text"] or "",
-            )
-            for item in found
-        ]
+        rows = [(_mark(item), item["id"], item["text"] or "") for item in found]
         head = f"{run.title} in {run.workspace}: {run.state}, {met} of {len(found)} met"
         text = "\n".join(filter(None, (head, cli.table(rows), waiting.reason)))
         return Outcome(True, text, data={**waiting.data, "requirements": found})
@@ -111,9 +104,15 @@ def deny(name: _Name = "", no_run: _NoRun = False, as_json: cli.Json = False) ->
     cli.execute(lambda r: _answer(r, name, "deny", no_run), as_json=as_json, narrated=True)
 
 
+def _mark(item: Requirement) -> str:
+    if item["met"]:
+        return "✓"
+    return "✗" if item["required"] else "-"
+
+
 def _find(runtime: Runtime, name: str) -> Run:
     _presence.require_trust(runtime)
-    _presence.bury(runtime, _database.of(runtime).now())
+    _presence.release_dead(runtime, _database.of(runtime).now())
     runs = _runs.select(_database.of(runtime), "kind = 'project' ORDER BY number DESC")
     for found in runs:
         if name in ("", found.id, found.spec["name"]):
@@ -157,8 +156,8 @@ async def _go_on(runtime: Runtime, run: Run, *, single_card: bool = False) -> Ou
     """Pausing is what a project is meant to do, so it is no failure."""
     outcome = await foreground.go_on(runtime, run, single_card=single_card)
     if outcome.data["state"] == State.PAUSED:
-        last = outcome.data["steps"][-2:][:1]
-        ok = all(step["ok"] for step in last)
+        worked = outcome.data["steps"][-2:][:1]  # The card's step: the last one is its check.
+        ok = all(step["ok"] for step in worked)
         return Outcome(ok, _later(run).output, data=outcome.data)
     for question in outcome.data["approvals"]:
         if question["kind"] in ("plan", "risk"):

@@ -101,12 +101,12 @@ async def _begun(runtime: Runtime, id: str) -> Run | None:
     db = _database.of(runtime)
     while (found := _runs.select(db, "id = ?", id)) and found[0].state is State.RUNNING:
         await asyncio.sleep(0.2)
-        _presence.bury(runtime, db.now())
+        _presence.release_dead(runtime, db.now())
     return found[0] if found else None
 
 
 def _interrupted(runtime: Runtime, file: Path) -> Run:
-    _presence.bury(runtime, _database.of(runtime).now())
+    _presence.release_dead(runtime, _database.of(runtime).now())
     runs = _runs.unfinished(_database.of(runtime), "workflow", str(file.resolve()))
     if not runs:
         raise UsageError(f"No run of {file} was interrupted. Drop --resume to start one.")
