@@ -1,12 +1,14 @@
-"""However Chimera ends, its commands' temporary folder does not stay for good."""
+"""However Chimera ends, its temporary folders do not stay for good."""
 
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
+from chimera import posix, shell
 from chimera.testing import call
 from shell_processes import SLEEPER, is_running, wait_until
 
@@ -58,3 +60,39 @@ def test_the_next_run_removes_a_killed_runs_and_nothing_else(working, env, temp,
     wait_until(lambda: not is_running(workspace))
     subprocess.run([sys.executable, "-c", ASK_FOR_A_FOLDER], env=env, check=True)
     assert list(temp.iterdir()) == [temp / "chimera-projects"]
+
+
+def test_a_solve_killed_during_its_check_leaves_nothing_for_good(server, env, temp, workspace):
+    server.otherwise = "Nothing to do."
+    check = f"touch $TMPDIR/begun; {SLEEPER}"
+    command = [sys.executable, "-m", "chimera", "solve", "go", "--isolate", "--verify", check]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, env=env) as process:
+        try:
+            wait_until(lambda: list(temp.glob("chimera-check-*/tmp/begun")))
+            (copy,) = temp.glob("chimera-copy-*/*/")
+        finally:
+            process.kill()
+    wait_until(lambda: not is_running(copy))
+    subprocess.run([sys.executable, "-c", ASK_FOR_A_FOLDER], env=env, check=True)
+    assert list(temp.iterdir()) == []
+
+
+def test_only_this_users_ended_runs_lose_their_folders(temp, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(temp))
+    (tmp_path / "mine").mkdir(0o500)
+    ended, link = temp / "chimera-check-ended", temp / "chimera-check-link"
+    (ended / "read-only").mkdir(parents=True)
+    (ended / "read-only/link").symlink_to(tmp_path / "mine")
+    (ended / "read-only").chmod(0o500)
+    link.symlink_to(tmp_path / "mine")
+    for path in (ended, link):
+        path.with_suffix(".chimera-lock").touch()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(posix, "user_id", lambda: os.geteuid() + 1)
+        with shell.scratch("test"):
+            assert ended.exists()
+    with shell.scratch("test") as living, shell.scratch("test"):
+        assert living.is_dir() and not ended.exists()
+    assert not living.exists()
+    assert (tmp_path / "mine").stat().st_mode & 0o777 == 0o500

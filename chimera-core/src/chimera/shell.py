@@ -19,6 +19,8 @@ from chimera._shell.sandboxes import Confinement, Sandbox, Witness
 from chimera.errors import MissingError
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
     from chimera import _workings
     from chimera.runtime import Runtime
     from chimera.settings import Setting
@@ -41,6 +43,7 @@ __all__ = [
     "hosts",
     "run",
     "sandbox",
+    "scratch",
     "start",
     "status",
     "temp",
@@ -218,6 +221,12 @@ def granted(runtime: Runtime) -> Granted:
 def temp(runtime: Runtime) -> Path:
     """Return a folder that commands can read and write under that name, until Chimera exits."""
     folder: Path = driver("shell").temp_for(runtime.workspace)
+    return folder
+
+
+def scratch(purpose: str) -> AbstractContextManager[Path]:
+    """Give a new temporary folder for a block. After a kill, a later run removes it."""
+    folder: AbstractContextManager[Path] = driver("shell").scratch(purpose)
     return folder
 
 

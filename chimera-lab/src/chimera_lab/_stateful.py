@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
-import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from wcmatch import glob
 
-from chimera import blocking, governed
+from chimera import blocking, governed, shell
 from chimera.agent import Agent
 from chimera.errors import BudgetError
 from chimera.events import TurnFinished
@@ -62,9 +61,9 @@ async def attempt(
         await governed.require(runtime, task.goal_check, name=_GOAL_CHECK, by_owner=True)
     asks = _grading.INSTRUCTION if task.answer else ""
     prompt = "\n\n".join(filter(None, [*await _recalled(runtime, task), task.prompt, asks]))
-    with tempfile.TemporaryDirectory(prefix="chimera-task-", ignore_cleanup_errors=True) as name:
+    with shell.scratch("task") as folder:
         view = _running.quietly(runtime).derive(
-            workspace=Path(name), approver=Approver(), ledger=Ledger([task.prompt]), memory=False
+            workspace=folder, approver=Approver(), ledger=Ledger([task.prompt]), memory=False
         )
         for path, text in task.files.items():
             (view.workspace / path).parent.mkdir(parents=True, exist_ok=True)
@@ -98,8 +97,8 @@ async def _recalled(runtime: Runtime, task: StatefulTask) -> list[str]:
     """Recall from a throwaway home that holds the task's memories, and none of the user's."""
     if not task.memories:
         return []
-    with tempfile.TemporaryDirectory() as home:
-        environ = {**runtime.settings.environ, "CHIMERA_HOME": home}
+    with shell.scratch("home") as home:
+        environ = {**runtime.settings.environ, "CHIMERA_HOME": str(home)}
         settings = Settings(environ, runtime.settings.cwd)
         async with type(runtime)(settings, workspace=home) as scratch:
             for fact in task.memories:

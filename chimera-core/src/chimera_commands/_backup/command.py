@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import tempfile
 import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from chimera import blocking, cli
+from chimera import blocking, cli, shell
 from chimera.contracts import Outcome
 from chimera.errors import UsageError
 from chimera.events import Notice
@@ -69,11 +68,11 @@ def restore(
         raise UsageError("Give --overwrite or --keep-existing, not both.")
 
     def work(runtime: Runtime) -> Outcome:
-        with tempfile.TemporaryDirectory(prefix="chimera-restore-") as folder:
-            manifest = unpack.unpack(path.expanduser(), Path(folder))
+        with shell.scratch("restore") as folder:
+            manifest = unpack.unpack(path.expanduser(), folder)
             if manifest["folder"] != str(runtime.settings.cwd):
-                unpack.move(Path(folder), manifest["folder"], str(runtime.settings.cwd))
-            plan = Restore(runtime, Path(folder), list(manifest["files"]))
+                unpack.move(folder, manifest["folder"], str(runtime.settings.cwd))
+            plan = Restore(runtime, folder, list(manifest["files"]))
             clashes = [plan.shown(name) for name in plan.clashes]
             if clashes and not (overwrite or keep_existing):
                 reason = "Nothing was changed. Add --keep-existing or --overwrite."

@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from chimera import files
+from chimera import files, shell
 from chimera.errors import UsageError
 from chimera.events import Progress
 from chimera.snapshots import Snapshots
@@ -29,8 +29,7 @@ if TYPE_CHECKING:
 def create(runtime: Runtime, target: Path) -> dict[str, Any]:
     """Write the backup, and return its manifest."""
     keys = Keys(runtime.settings)
-    with tempfile.TemporaryDirectory(prefix="chimera-backup-") as folder:
-        stage = Path(folder)
+    with shell.scratch("backup") as stage:
         _stage_stored(runtime, keys, stage, skipping=target)
         # After the threads, so that every snapshot that they name is there.
         with Snapshots.of(runtime).stored(keys.withholds) as snapshots:

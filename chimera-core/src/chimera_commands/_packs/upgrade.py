@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import tempfile
 import tomllib
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from chimera import blocking, cli
+from chimera import blocking, cli, shell
 from chimera.contracts import Outcome
 from chimera.errors import UsageError
 from chimera.events import Notice
@@ -42,9 +41,9 @@ def _upgrade(runtime: Runtime, given: str | None) -> Outcome:
         raise UsageError("Say where the new Chimera is: a checkout, a wheel folder or a git URL.")
     installer, commit = Installer(runtime.settings), ""
     runtime.emit(Notice(runtime.settings.redact(f"Upgrading from {source}.")))
-    with tempfile.TemporaryDirectory(prefix="chimera-upgrade-") as temporary:
+    with shell.scratch("upgrade") as temporary:
         if "://" in source:
-            source, folder = f"git+{source.removeprefix('git+')}", Path(temporary, "checkout")
+            source, folder = f"git+{source.removeprefix('git+')}", temporary / "checkout"
             commit = _clone(installer, source, folder)
         else:
             folder = Path(source).expanduser().resolve()

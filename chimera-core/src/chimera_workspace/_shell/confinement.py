@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from chimera import shell
 from chimera.shell import Confinement
-from chimera_workspace._shell.temp import temp_for
+from chimera_workspace._temp import temp_for
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime

@@ -10,10 +10,10 @@ from chimera_workspace._shell.background import Process
 from chimera_workspace._shell.command import Command
 from chimera_workspace._shell.output import Live, Output
 from chimera_workspace._shell.process import Job
-from chimera_workspace._shell.temp import temp_for
 from chimera_workspace._snapshots.step import command_step
+from chimera_workspace._temp import scratch, temp_for
 
-__all__ = ["Command", "Process", "run", "temp_for"]
+__all__ = ["Command", "Process", "run", "scratch", "temp_for"]
 
 
 def run(

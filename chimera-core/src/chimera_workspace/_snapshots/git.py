@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import subprocess
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from chimera_workspace._snapshots.store import Store
 from chimera_workspace._snapshots.tree import FILE, State
+from chimera_workspace._temp import scratch
 
 OPERATIONS = (
     *("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG"),
@@ -50,8 +50,7 @@ def git(
 
 def hunks(before: bytes, after: bytes, seconds: float) -> str | None:
     """The hunks of a unified diff, or None if git cannot give them in time."""
-    with tempfile.TemporaryDirectory(prefix="chimera-") as name:
-        folder = Path(name)
+    with scratch("diff") as folder:
         (folder / "a").write_bytes(before)
         (folder / "b").write_bytes(after)
         arguments = ["diff", "--no-index", "--no-ext-diff", "--text", "a", "b"]

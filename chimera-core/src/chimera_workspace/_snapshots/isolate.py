@@ -14,7 +14,7 @@ from chimera.snapshots import Change, Merge, Snapshots
 from chimera_workspace._snapshots import git
 from chimera_workspace._snapshots.apply import apply, current, is_folder
 from chimera_workspace._snapshots.journal import Journal
-from chimera_workspace._snapshots.store import Store, flocked, read_json, write_json
+from chimera_workspace._snapshots.store import Store, flocked, read_json
 from chimera_workspace._snapshots.tree import (
     FILE,
     LINK,
@@ -27,6 +27,7 @@ from chimera_workspace._snapshots.tree import (
     reading,
     scan,
 )
+from chimera_workspace._temp import scratch
 
 _SITE = ".chimera-site"
 
@@ -208,25 +209,18 @@ def throwaway(origin: Workspace) -> Iterator[Path]:
     with origin.store.in_use():
         for note in origin.store.folder.glob("copy-*.json"):
             with suppress(OSError), flocked(note, wait=False):
-                _remove(note)
-        folder = Path(tempfile.mkdtemp(prefix="chimera-copy-")).resolve()
-        note = origin.store.folder / f"{folder.name.removeprefix('chimera-')}.json"
-        draft = note.with_suffix(".new")
-        write_json(draft, {"folder": str(folder), "workspace": str(origin.root)})
-        with flocked(draft):
-            draft.replace(note)
-            try:
-                yield folder
-            finally:
-                _remove(note)
+                _remove_noted(note)
+        with scratch("copy") as folder:
+            yield folder
 
 
-def _remove(note: Path) -> None:
+def _remove_noted(note: Path) -> None:
+    """Remove a copy that the first release left: a linked worktree, named in a note."""
     data = read_json(note)
     folder = Path(data.get("folder", ""))
     if folder.name.startswith("chimera-copy-") and folder.is_dir():
         for link in folder.glob("*/.git"):
-            if link.is_file():  # The first release made its copies as linked worktrees.
+            if link.is_file():
                 git.git(Path(data["workspace"]), "worktree", "remove", "--force", str(link.parent))
         shutil.rmtree(folder, ignore_errors=True)
     note.unlink(missing_ok=True)

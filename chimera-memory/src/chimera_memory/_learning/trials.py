@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import re
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +13,7 @@ from chimera.errors import UsageError
 from chimera.events import ToolFinished
 from chimera.executor import Executor
 from chimera.governance import Action, Approver, Check, Ledger, Level
+from chimera.shell import scratch
 from chimera.snapshots import Snapshots
 from chimera.tools.base import Effect, Tool
 from chimera_memory import _safety
@@ -59,9 +59,9 @@ async def smoke_test(runtime: Runtime, proposal: Proposal, model: str) -> bool:
     Raises `Rejected` if the test cannot tell: its check is refused, or passes untouched.
     """
     smoke = proposal.smoke
-    with tempfile.TemporaryDirectory(prefix="chimera-smoke-", ignore_cleanup_errors=True) as name:
+    with scratch("smoke") as folder:
         view = runtime.derive(
-            workspace=Path(name),
+            workspace=folder,
             quiet=True,
             approver=Approver(),
             ledger=Ledger(),

@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from chimera import formats
+from chimera import formats, shell
 from chimera.errors import UsageError
 from chimera_memory._migration import jobs, models, notes, openclaw_config, servers, skills
 from chimera_memory._migration.source import Job, Source, dig, is_off, list_of, mapping_of, text_of
@@ -197,12 +196,12 @@ def _stored_jobs(source: Source) -> list[Any]:
 
 def _job_rows(path: Path) -> list[str]:
     """Read a copy: even a reader leaves files beside a database in WAL mode."""
-    with tempfile.TemporaryDirectory() as folder:
+    with shell.scratch("migrate") as folder:
         for part in (path, path.with_name(f"{path.name}-wal")):
             if part.is_file():
-                shutil.copyfile(part, Path(folder, part.name))
+                shutil.copyfile(part, folder / part.name)
         try:
-            with closing(sqlite3.connect(Path(folder, path.name))) as database:
+            with closing(sqlite3.connect(folder / path.name)) as database:
                 if not database.execute("PRAGMA table_info(cron_jobs)").fetchall():
                     return []
                 sql = "SELECT coalesce(CAST(job_json AS TEXT), '') FROM cron_jobs"

@@ -7,14 +7,13 @@ import os
 import re
 import shlex
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from chimera import blocking, governed
+from chimera import blocking, governed, shell
 from chimera.errors import UsageError
 from chimera_solve import _options, _tally
 from chimera_solve._evidence import pipes, reports
@@ -48,8 +47,7 @@ async def run_command(
     for program in _programs(command):
         if _is_absent(runtime, program):
             raise _absent(program)
-    with tempfile.TemporaryDirectory(prefix="chimera-check-", ignore_cleanup_errors=True) as name:
-        folder = Path(name).resolve()
+    with shell.scratch("check") as folder:
         env = reports.request(folder, command, {**runtime.settings.environ, **runtime.shell_env})
         if watch:
             (folder / "site/watch.json").write_text(json.dumps(watch), encoding="utf-8")

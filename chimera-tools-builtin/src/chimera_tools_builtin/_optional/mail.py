@@ -6,12 +6,11 @@ import contextlib
 import json
 import logging
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from chimera import formats
+from chimera import formats, shell
 from chimera.contracts import DocumentReader
 from chimera.errors import ChimeraError, UsageError
 from chimera.images import image_url
@@ -109,8 +108,8 @@ class ReadEmail(BuiltinTool):
             return letters.whole(content)
         for reader in self.runtime.all(DocumentReader).values():
             if suffix in reader.suffixes:
-                with tempfile.TemporaryDirectory() as folder:
-                    path = Path(folder, f"attachment{suffix}")
+                with shell.scratch("mail") as folder:
+                    path = folder / f"attachment{suffix}"
                     path.write_bytes(content)
                     return "\n\n".join(reader.pages(path))
         if "\0" in (text := formats.decode(content)):
