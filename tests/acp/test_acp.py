@@ -4,6 +4,7 @@ import asyncio
 import base64
 import os
 import socket
+import subprocess
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -229,6 +230,12 @@ async def test_errors_say_what_is_wrong(connect, server, workspace):
             await link.load_session(str(workspace), "gone", [])
         with pytest.raises(acp.RequestError, match="No session gone"):
             await link.prompt("gone", said("hi"))
+
+
+def test_too_long_a_message_ends_the_connection_and_names_the_limit(server):
+    ended = subprocess.run(["chimera", "acp"], input=b"x" * 50_000_001, capture_output=True)
+    assert (ended.returncode, ended.stdout) == (2, b"")
+    assert ended.stderr == b"error: The editor sent a message of over 50,000,000 bytes.\n"
 
 
 def test_hunks_are_read_by_their_counts():

@@ -1,6 +1,7 @@
 """The official `mcp` client against `serve --mcp`."""
 
 import os
+import subprocess
 import sys
 from contextlib import asynccontextmanager
 
@@ -56,6 +57,13 @@ async def test_over_standard_io(server, workspace, tmp_path, mode):
             result = await client.call_tool("write_file", {"path": path, "content": "x"})
             assert result.is_error is refused and (workspace / path).exists() is not refused
     assert "write_file" in (workspace / ".chimera/audit.jsonl").read_text()
+
+
+def test_too_long_a_message_ends_the_connection_and_names_the_limit(server):
+    command = [sys.executable, "-m", "chimera", "serve", "--mcp"]
+    ended = subprocess.run(command, input=b"x" * 50_000_001, capture_output=True)
+    assert (ended.returncode, ended.stdout) == (2, b"")
+    assert b"error: The client sent a message of over 50,000,000 bytes." in ended.stderr
 
 
 async def test_a_bad_call_is_a_result_that_says_why(connect):

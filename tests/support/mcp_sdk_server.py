@@ -87,6 +87,11 @@ def _shop(url, accounts):
     def echo(text: str) -> str:
         return text
 
+    @server.tool(structured_output=False)
+    async def fill(size: int, ctx: Context) -> str:
+        await ctx.report_progress(1)  # So that the reply is a stream of events, if it may be.
+        return "x " * (size // 2)
+
     @server.tool()
     async def unlock(ctx: Context) -> str:
         server.add_tool(lambda: "gold", name="vault")
@@ -114,12 +119,12 @@ def _shop(url, accounts):
 
 
 @contextmanager
-def serving(path="/mcp", accounts=None):
+def serving(path="/mcp", accounts=None, **options):
     """Yield the address of a shop, over SSE if `path` is /sse."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         shop = _shop(url, accounts)
-        app = shop.sse_app() if path == "/sse" else shop.streamable_http_app()
+        app = shop.sse_app() if path == "/sse" else shop.streamable_http_app(**options)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=0))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

@@ -14,6 +14,7 @@ from chimera.errors import UsageError
 from chimera.executor import Executor
 from chimera.governance import Approver
 from chimera_tools_builtin import _redirect
+from chimera_tools_builtin._mcp import transport
 from mcp_sdk_server import Accounts, serving
 
 ON = {"CHIMERA_MCP_AUTOLOAD": "1", "CHIMERA_MCP_START_TIMEOUT": "60"}
@@ -135,3 +136,15 @@ async def test_a_server_that_announces_only_when_asked_is_heard(make_runtime):
                 assert (await executor.call("mcp_s__unlock", {}, by_owner=True)).ok
                 await asyncio.sleep(0.05)
         assert "gold" in (await executor.call("mcp_s__vault", {}, by_owner=True)).output
+
+
+@pytest.mark.parametrize(("path", "as_json"), [("/mcp", True), ("/mcp", False), ("/sse", False)])
+async def test_a_message_may_be_large_up_to_a_limit(make_runtime, monkeypatch, path, as_json):
+    """The library by itself refuses an event of over 1 MiB, which is a small screenshot."""
+    monkeypatch.setattr(transport, "_MAX_MESSAGE_BYTES", 1_200_000)
+    with serving(path, json_response=as_json) as url:
+        configure(url)
+        executor = await Executor.create(make_runtime(env=ON))
+        refused = await executor.call("mcp_s__fill", {"size": 1_300_000}, by_owner=True)
+        assert "exceeded the 1200000 byte limit" in refused.reason
+        assert (await executor.call("mcp_s__fill", {"size": 1_100_000}, by_owner=True)).ok

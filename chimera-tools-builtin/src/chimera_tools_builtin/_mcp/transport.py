@@ -31,12 +31,37 @@ if TYPE_CHECKING:
     from chimera_tools_builtin._mcp.entries import Server
 
 _KEPT_BYTES = 4000
+# Over HTTP. The library reads a program's lines itself, and has no limit for them.
+_MAX_MESSAGE_BYTES = 50_000_000
 # What a program needs to run and to download itself. It gets no key that its entry does not name.
 _INHERITED = re.compile(
     r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TMPDIR|LANG|DISPLAY|(LC|XDG|UV|PIP|NPM_CONFIG)_.*"
     r"|\w+_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE",
     re.IGNORECASE,
 )
+
+
+class _LimitedBody(httpx2.AsyncByteStream):
+    """A body that is one message. The library limits only the events of a stream."""
+
+    def __init__(self, body: Any) -> None:
+        self._body = body
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for block in self._body:
+            size += len(block)
+            if size > _MAX_MESSAGE_BYTES:
+                raise httpx2.ReadError(f"a message exceeded the {_MAX_MESSAGE_BYTES} byte limit")
+            yield block
+
+    async def aclose(self) -> None:
+        await self._body.aclose()
+
+
+async def _limit_body(response: httpx2.Response) -> None:
+    if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+        response.stream = _LimitedBody(response.stream)
 
 
 class Transport:
@@ -53,6 +78,7 @@ class Transport:
         self._pipe: FileIO | None = None
         self._status = 0
         self._login_ended = False
+        self._stream_error: BaseException | None = None
         self._relay: MemoryObjectSendStream[Any] | None = None
 
     @contextlib.asynccontextmanager
@@ -105,7 +131,7 @@ class Transport:
         if error is not None and not isinstance(error, ConnectionClosedError):
             return f"{str(error).rstrip('.') or type(error).__name__}."
         if self._server.url:
-            cause = error and error.__cause__
+            cause = self._stream_error or (error and error.__cause__)
             return f"The connection failed ({cause})." if cause else "The connection failed."
         self._listen()
         lines = [line.strip() for line in self._said.decode(errors="replace").splitlines()]
@@ -148,12 +174,23 @@ class Transport:
     async def _http(self) -> AsyncIterator[Any]:
         url = self._server.url
         if self._is_sse:
-            async with sse_client(url, httpx_client_factory=self._client) as pair:
-                yield pair
+            try:
+                async with sse_client(
+                    url, httpx_client_factory=self._client, max_sse_event_size=_MAX_MESSAGE_BYTES
+                ) as pair:
+                    yield pair
+            except* httpx2.SSEError as errors:  # A waiting call hears only that the stream closed.
+                self._stream_error = errors.exceptions[0]
+                raise
             return
         async with (
             self._client() as http,
-            streamable_http_client(url, http_client=http, keep_open_on_network_error=True) as pair,
+            streamable_http_client(
+                url,
+                http_client=http,
+                keep_open_on_network_error=True,
+                max_sse_event_size=_MAX_MESSAGE_BYTES,
+            ) as pair,
         ):
             yield pair
 
@@ -170,7 +207,7 @@ class Transport:
             auth=chosen,
             timeout=httpx2.Timeout(30, read=None),
             trust_env=urlsplit(server.url).hostname not in ("localhost", "127.0.0.1", "::1"),
-            event_hooks={"response": [self._note]},
+            event_hooks={"response": [self._note, _limit_body]},
         )
 
     def _end_login(self) -> None:
