@@ -16,6 +16,13 @@ if TYPE_CHECKING:
     from chimera.agent import Agent
     from chimera.runtime import Runtime
 
+# Stored threads hold the first two, and plugins look for them, so they never change.
+ATTACHED = "\n[Attached: "
+"""Follows a message that brought documents. Their names and a closing bracket come next."""
+UNASKED = "(Chimera wrote unasked at "
+"""Begins what stands for the request of a message that Chimera sent by itself."""
+NOT_CHECKED = "Unverified: this answer is not checked against the files."
+
 _INSTRUCTIONS = """\
 You are Chimera, an agent working in the user's workspace. Paths are relative to it.
 Look before you change anything, make the smallest change that does the job, and check it.

@@ -17,6 +17,7 @@ from chimera.conversation import Conversation, Options
 from chimera.errors import ChimeraError
 from chimera.events import Notice, TurnFinished
 from chimera.governance import Approver
+from chimera.prompts import NOT_CHECKED
 from chimera.runtime import Runtime, Sink
 from chimera.threads import SlashCommand
 from chimera_server import _documents, _options, _sent
@@ -90,7 +91,7 @@ class Said:
             return result
         marked = any(report.topic == "unchecked" for report in conversation.turns[-1].reports)
         if _documents.is_unchecked(result, drew_on_them=self.data_has_documents or marked):
-            return f"{reply_of(result)}\n\n{_documents.NOT_CHECKED}"
+            return f"{reply_of(result)}\n\n{NOT_CHECKED}"
         return reply_of(result)
 
 

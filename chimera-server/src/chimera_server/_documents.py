@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from chimera.errors import ChimeraError
+from chimera.prompts import NOT_CHECKED
 from chimera.tools.base import Effect, Tool
 from chimera.transports import Attachment, Transport, TransportError
 
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
 _MOST_THREADS = 10_000
-NOT_CHECKED = "Unverified: this answer is not checked against the files."
 
 
 class Kept(NamedTuple):

@@ -15,6 +15,7 @@ from chimera.contracts import Capability
 from chimera.conversation import Conversation
 from chimera.errors import UsageError
 from chimera.images import image_url
+from chimera.prompts import ATTACHED
 from chimera.text import one_line
 from chimera.transports import Attachment, Incoming, Quote, Transport
 from chimera_server import _attachments, _documents
@@ -66,7 +67,7 @@ class _Reading:
         if documents:
             read = await blocking.in_thread(lambda: _attachments.text_of(runtime, documents))
             # The same ending as a verified question has, by which follow-ups are recognised.
-            self._data.append(f"{read}\n[Attached: {', '.join(path.name for path in documents)}]")
+            self._data.append(f"{read}{ATTACHED}{', '.join(path.name for path in documents)}]")
         return Said(text, images, data="\n\n".join(self._data), data_has_documents=bool(documents))
 
     def _usual_request(self) -> str:

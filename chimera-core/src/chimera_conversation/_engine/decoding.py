@@ -6,6 +6,7 @@ from chimera import events
 from chimera.conversation import Turn
 from chimera.display import Handled, Typed
 from chimera.models import Message, ToolCall
+from chimera.prompts import ATTACHED
 from chimera.threads import Record
 from chimera_conversation._engine.turn import details
 
@@ -49,7 +50,7 @@ def add_message(turn: Turn, record: Record) -> None:
         add_shown(turn, events.MessageAdded(message))
     elif turn.kind == "documents" and not turn.attached and not turn.messages:
         # A thread whose turn does not list the files names them in its first message.
-        turn.attached = [message.content.rpartition("[Attached: ")[2].removesuffix("]")]
+        turn.attached = [message.content.rpartition(ATTACHED)[2].removesuffix("]")]
     turn.messages.append(message)
 
 

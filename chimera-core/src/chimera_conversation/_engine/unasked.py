@@ -7,6 +7,7 @@ from datetime import datetime
 
 from chimera.governance import fence
 from chimera.models import Message
+from chimera.prompts import UNASKED
 from chimera_conversation._engine.thread import Thread
 
 
@@ -18,7 +19,7 @@ async def tell(thread: Thread, text: str, sent: float, sources: Sequence[str]) -
             return
         for source in sources:
             thread.ledger.taint(source)
-        thread.add("turn", kind="sent", time=sent, request=f"(Chimera wrote unasked at {when}.)")
+        thread.add("turn", kind="sent", time=sent, request=f"{UNASKED}{when}.)")
         message = Message("assistant", fence(text) if sources else text)
         thread.add("message", message=message.to_dict())
         thread.add("end", stop="done")

@@ -14,7 +14,7 @@ from chimera.events import MessageAdded, Notice, Report, TurnFinished
 from chimera.executor import Executor
 from chimera.images import image_url
 from chimera.models import Message, Request
-from chimera.prompts import system_prompt
+from chimera.prompts import ATTACHED, system_prompt
 from chimera.spending import dollars
 from chimera_conversation._engine import context, shortcuts, taking
 from chimera_conversation._engine.recorder import Recorder
@@ -118,7 +118,7 @@ async def _from_documents(chat: Engine, text: str, paths: Sequence[Path]) -> Tur
     async def work(runtime: Runtime, recorder: Recorder) -> TurnFinished:
         runtime.ledger.requests.append(runtime.settings.redact(text))
         runtime.ledger.taint("attached documents")
-        recorder.message(Message("user", f"{text}\n[Attached: {', '.join(p.name for p in paths)}]"))
+        recorder.message(Message("user", f"{text}{ATTACHED}{', '.join(p.name for p in paths)}]"))
         earlier = await context.history(
             chat.thread, runtime, chat.options.model, text, compact=chat.options.compact
         )

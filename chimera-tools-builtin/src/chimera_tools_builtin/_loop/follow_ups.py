@@ -13,17 +13,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from chimera.contracts import TurnHook
 from chimera.events import Report
+from chimera.prompts import ATTACHED, NOT_CHECKED, UNASKED
 
 if TYPE_CHECKING:
     from chimera.events import Stop
     from chimera.models import Message
     from chimera.turn import Turn
 
-NOT_CHECKED = "Unverified: this answer is not checked against the files."
-
-_ATTACHED = "\n[Attached: "
-_UNASKED = "(Chimera wrote unasked at "
-"""In a thread, this stands for the request of a message that Chimera sent by itself."""
 _RECENT_MESSAGES = 3
 """How many of the person's messages after the documents may speak of them without naming them."""
 _FEW_WORDS = 2
@@ -66,12 +62,12 @@ def _documents_in(history: Sequence[Message]) -> _Documents | None:
     unasked: list[str] = []
     messages_since = 0
     for before, message in pairwise(history):  # The first is the system prompt.
-        if message.role == "user" and message.content.startswith(_UNASKED):
+        if message.role == "user" and message.content.startswith(UNASKED):
             continue
-        if before.role == "user" and before.content.startswith(_UNASKED):
+        if before.role == "user" and before.content.startswith(UNASKED):
             unasked.append(message.content)
-        elif message.role == "user" and _ATTACHED in message.content:
-            requests.append(message.content.replace(_ATTACHED, "\n"))
+        elif message.role == "user" and ATTACHED in message.content:
+            requests.append(message.content.replace(ATTACHED, "\n"))
             messages_since = 0
         elif message.role == "user":
             messages_since += 1
