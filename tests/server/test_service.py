@@ -62,6 +62,16 @@ def test_install_status_and_uninstall(chimera, manager):
     assert not manager.file.exists() and manager.state() != "running"
 
 
+def test_the_service_sends_traces_where_the_shell_does(chimera, manager, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "https://collector.example")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-team=stand-in-key")
+    assert chimera("service", "install").exit_code == 0
+    written = manager.file.read_text()
+    assert "https://collector.example" in written and "stand-in-key" not in written
+    seen_by_service = Settings({"XDG_CONFIG_HOME": str(Settings().config_dir.parent)})
+    assert seen_by_service.raw("OTEL_EXPORTER_OTLP_HEADERS") == "x-team=stand-in-key"
+
+
 def test_a_manager_that_fails_or_is_absent_leaves_no_file(chimera, manager, programs):
     for name in ("systemctl", "launchctl"):
         (programs / f"{name}.broken").touch()

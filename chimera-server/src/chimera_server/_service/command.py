@@ -22,6 +22,7 @@ app = typer.Typer(help="Keep the gateway and its worker running.", no_args_is_he
 
 _PLATFORM_FLAGS = ("discord", "telegram", "slack", "signal")
 _CARRIED = ("PATH", "TZ", "LANG", "SSL_CERT_FILE", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+_CARRIED_BEGINNINGS = ("CHIMERA_", "OTEL_")
 _CARRIED_ENDINGS = ("_API_KEY", "_API_KEYS", "_API_BASE", "_BASE_URL", "_PROXY")
 
 _Print = Annotated[bool, typer.Option("--print", help="Show the file, and change nothing.")]
@@ -118,16 +119,20 @@ def _environment(settings: Settings) -> tuple[dict[str, str], dict[str, str]]:
     """Return what the service needs of this shell's variables: the plain ones, and the secrets."""
     plain, secrets = {}, {}
     for name, value in sorted(settings.environ.items()):
-        if (
-            name in _CARRIED
-            or name.startswith("CHIMERA_")
-            or name.upper().endswith(_CARRIED_ENDINGS)
-        ):
-            if value and settings.is_secret(name, value):
-                secrets[name] = value
-            else:
-                plain[name] = value
+        if not _is_carried(name):
+            continue
+        # OpenTelemetry's headers hold the collector's key.
+        if value and (settings.is_secret(name, value) or name.endswith("_HEADERS")):
+            secrets[name] = value
+        else:
+            plain[name] = value
     return plain, secrets
+
+
+def _is_carried(name: str) -> bool:
+    if name in _CARRIED or name.startswith(_CARRIED_BEGINNINGS):
+        return True
+    return name.upper().endswith(_CARRIED_ENDINGS)
 
 
 def _keep_secrets(runtime: Runtime, environment: dict[str, str], secrets: dict[str, str]) -> None:
