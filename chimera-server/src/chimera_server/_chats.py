@@ -5,8 +5,6 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import logging
-import os
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -19,10 +17,9 @@ from chimera.events import Notice, TurnFinished
 from chimera.governance import Approver
 from chimera.prompts import NOT_CHECKED
 from chimera.runtime import Runtime, Sink
-from chimera.threads import SlashCommand
-from chimera_server import _documents, _options, _sent
+from chimera_server import _chat_commands, _documents, _options, _sent
 from chimera_server._limits import Rates, Turns, cancel_once
-from chimera_server._questions import ANSWERS, ChatApprover, Questions, Show
+from chimera_server._questions import ChatApprover, Questions, Show
 from chimera_server._sending import reply_places
 from chimera_server._shared_facts import SharedFacts
 from chimera_server._store import Store
@@ -32,9 +29,6 @@ _T = TypeVar("_T")
 LONGEST_ID = 150
 LONG_THREAD = 50
 _KEPT_TURNS = 5000
-# Each touches only its own chat. `/undo`, `/solve` and `/attach` would reach the whole machine.
-_SHARED_COMMANDS = ("help", "cost", "compact", "remember", "profile")
-_COMMAND = re.compile(r"[/!]([A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
 
 _log = logging.getLogger(__name__)
 
@@ -44,18 +38,6 @@ def chat_key(platform: str, chat_id: str) -> str:
     if len(chat_id) > LONGEST_ID or not chat_id.isprintable():
         return f"{platform}#{hashlib.sha256(chat_id.encode(errors='surrogatepass')).hexdigest()}"
     return f"{platform}:{chat_id}"
-
-
-def urgent_command(text: str) -> tuple[str, str] | None:
-    """Return the name and argument of a command that must not wait behind the running turn."""
-    if (typed := _COMMAND.fullmatch(text.strip())) and typed[1].lower() in ("stop", *ANSWERS):
-        return typed[1].lower(), typed[2] or ""
-    return None
-
-
-def is_command(text: str) -> bool:
-    typed = _COMMAND.fullmatch(_with_slash(text).strip())
-    return typed is not None and typed[0].startswith("/")
 
 
 def reply_of(turn: TurnFinished) -> str:
@@ -85,7 +67,10 @@ class Said:
     async def answered_by(self, conversation: Conversation) -> str:
         """Take a turn or run a command, and return the reply. Raises `ChimeraError`."""
         result = await conversation.handle(
-            _with_slash(self.text), images=self.images, documents=self.documents, data=self.data
+            _chat_commands.with_slash(self.text),
+            images=self.images,
+            documents=self.documents,
+            data=self.data,
         )
         if isinstance(result, str):
             return result
@@ -110,47 +95,14 @@ class _Lane:
     tasks: set[asyncio.Task[Any]] = field(default_factory=set)
 
 
-class _Listed(SlashCommand):
-    """Puts a command that `Chats.urgent` runs in `/help`."""
-
-    def __init__(self, name: str, usage: str, help: str) -> None:
-        self.name, self.usage, self.help = name, usage, help
-
-    async def run(self, conversation: Conversation, argument: str) -> str:
-        return ""
-
-
-class _New(SlashCommand):
-    name = "new"
-    aliases = ("reset",)
-    help = "Start a fresh thread."
-
-    async def run(self, conversation: Conversation, argument: str) -> str:
-        runtime = conversation.runtime
-        chat = runtime.chat or runtime.scope
-        await Store.of(runtime).query(
-            "INSERT INTO chimera_chats VALUES (?, ?)"
-            " ON CONFLICT (chat) DO UPDATE SET thread = excluded.thread",
-            *(chat, f"{os.urandom(4).hex()}.{chat}"),
-        )
-        return "This is a new thread. What I remember about this chat stays."
-
-
-_OWN_COMMANDS = (
-    _New(),
-    _Listed("stop", "", "Stop the running turn, and drop those that wait."),
-    _Listed("yes", "CODE", "Approve an action once."),
-    _Listed("always", "CODE", "Approve it for the whole thread."),
-    _Listed("no", "CODE", "Refuse it."),
-)
-
-
 class Chats:
     """Holds only a few long threads between turns, so memory does not grow with the chats."""
 
     def __init__(self, runtime: Runtime, options: Options) -> None:
         self.runtime = runtime
-        self.options = replace(options, commands=_SHARED_COMMANDS, own_commands=_OWN_COMMANDS)
+        self.options = replace(
+            options, commands=_chat_commands.SHARED, own_commands=_chat_commands.OWN
+        )
         self.turns = Turns(runtime.settings)
         self.rates = Rates(runtime.settings[_options.RATE])
         self._store = Store.of(runtime)
@@ -281,13 +233,3 @@ class Chats:
             except ChimeraError as error:  # The next exchange makes up for it.
                 text = f"{chat}: its facts are not shared yet: {explain(runtime, error)}"
                 self.runtime.emit(Notice(text, "warning"))
-
-
-def _with_slash(text: str) -> str:
-    """Read `!new` as `/new`, for platforms that keep the slash to themselves."""
-    if not (typed := _COMMAND.fullmatch(text.strip())):
-        return text
-    if typed[0].startswith("/start") and typed[1] == "start":  # An app's first message to a bot.
-        return "/help"
-    known = typed[1].lower() in (*_SHARED_COMMANDS, _New.name, *_New.aliases)
-    return f"/{typed[0][1:]}" if known else text

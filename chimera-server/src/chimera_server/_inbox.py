@@ -9,7 +9,8 @@ from chimera.transports import Inbox, Incoming, Sender, Transport
 from chimera_server._access import Access, Role, display_name
 from chimera_server._answering import Answering
 from chimera_server._backlog import Backlog, Entry
-from chimera_server._chats import Chats, chat_key, urgent_command
+from chimera_server._chat_commands import urgent_command
+from chimera_server._chats import Chats, chat_key
 from chimera_server._limits import Rates
 from chimera_server._questions import ANSWERS
 from chimera_server._voice import Voice

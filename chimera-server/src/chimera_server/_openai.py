@@ -144,7 +144,10 @@ class Models:
         body = await read_json(request, _Body, chats.runtime.settings[_options.MAX_BODY])
         self._describe(body.model)
         chat = chat_key("openai", body.user or "")
-        chats.admit(chat) if body.user else chats.turns.require_room()
+        if body.user:
+            chats.admit(chat)
+        else:  # Callers who name no user are not one chat, so no rate applies to them together.
+            chats.turns.require_room()
         id = f"chatcmpl-{os.urandom(12).hex()}"
         head = {"id": id, "created": int(time.time()), "model": body.model}
         if body.stream:
@@ -158,7 +161,8 @@ class Models:
         await asyncio.wait([task])
         answer = _result(task)
         message: dict[str, Any] = {"role": "assistant", "content": answer.message.content}
-        message |= {"tool_calls": answer.calls} if answer.calls else {}
+        if answer.calls:
+            message["tool_calls"] = answer.calls
         choice = {"index": 0, "message": message, "finish_reason": answer.finish_reason}
         whole = {"object": "chat.completion", "choices": [choice], "usage": answer.usage}
         return json_response(head | whole)

@@ -46,7 +46,7 @@ def choose(runtime: Runtime, wanted: Sequence[str]) -> list[Transport]:
                 runtime.emit(Notice(f"{name} is set up but off. --transport {name} starts it."))
         elif not missing:
             chosen.append(transport)
-        elif name in wanted or _begun(runtime, name):
+        elif name in wanted or _partly_set_up(runtime, name):
             steps = "".join(f"\n  {step}" for step in missing)
             lacking.append(f"{name} cannot receive messages yet. It still needs:{steps}")
     if wanted and not any(transport.name in wanted for transport in chosen):
@@ -64,7 +64,7 @@ def choose(runtime: Runtime, wanted: Sequence[str]) -> list[Transport]:
     return chosen
 
 
-def _begun(runtime: Runtime, platform: str) -> bool:
+def _partly_set_up(runtime: Runtime, platform: str) -> bool:
     prefix, settings = access_settings(platform)[0].name.removesuffix("ALLOW"), runtime.settings
     return any(name.startswith(prefix) and settings.raw(name) for name in settings.names())
 
@@ -118,6 +118,7 @@ async def _tend(inbox: PlatformInbox) -> None:
                 await inbox.backlog.prune()
             trouble = ""
         except Exception as error:  # Such as a database that is restarting.
-            if trouble != (trouble := str(error)):
-                inbox.warn(trouble)
+            if str(error) != trouble:
+                inbox.warn(str(error))
+            trouble = str(error)
         await asyncio.sleep(min(TENDING_SECONDS, inbox.backlog.lease / 5))

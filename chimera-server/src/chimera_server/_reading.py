@@ -19,7 +19,8 @@ from chimera.prompts import ATTACHED
 from chimera.text import one_line
 from chimera.transports import Attachment, Incoming, Quote, Transport
 from chimera_server import _attachments, _documents
-from chimera_server._chats import Said, is_command
+from chimera_server._chat_commands import is_command
+from chimera_server._chats import Said
 
 _MAX_FILES = 10
 _RECENT_TURNS = 200

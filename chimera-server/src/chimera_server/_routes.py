@@ -22,7 +22,8 @@ from chimera.events import Event
 from chimera.governance import Question
 from chimera.transports import WebRequest
 from chimera_server import _openai, _options, _web
-from chimera_server._chats import LONGEST_ID, Chats, Said, chat_key, explain, urgent_command
+from chimera_server._chat_commands import urgent_command
+from chimera_server._chats import LONGEST_ID, Chats, Said, chat_key, explain
 from chimera_server._inbox import PlatformInbox
 from chimera_server._web import Feed, Refusal, json_response
 from chimera_server._webhooks import Webhooks

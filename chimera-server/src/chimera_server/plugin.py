@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from chimera.tools.base import Tool
 
 
+# These are known to need a setting. Another's transport may need none, so it is always asked.
 _PLATFORMS = ("discord", "signal", "slack", "telegram", "whatsapp")
 
 

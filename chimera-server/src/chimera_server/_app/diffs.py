@@ -61,6 +61,8 @@ def _add_remark(files: list[File], line: str) -> None:
 
 
 def _file(before: str, after: str) -> File:
-    change = "added" if before == "/dev/null" else "deleted" if after == "/dev/null" else "modified"
-    path = before.removeprefix("a/") if change == "deleted" else after.removeprefix("b/")
-    return {"path": path, "change": change, "lines": []}
+    if before == "/dev/null":
+        return {"path": after.removeprefix("b/"), "change": "added", "lines": []}
+    if after == "/dev/null":
+        return {"path": before.removeprefix("a/"), "change": "deleted", "lines": []}
+    return {"path": after.removeprefix("b/"), "change": "modified", "lines": []}
