@@ -175,6 +175,16 @@ def test_the_paperclip_gives_a_verdict_at_phone_width(start, visit, model):
     expect(button(page, "New thread")).to_be_hidden()
 
 
+def test_a_computed_answer_shows_its_working(app, visit, model):
+    write({"bills.csv": "bill,euros\nrent,950\npower,80\n"})
+    model.add("1030 euros.\nWORKING: SELECT sum(euros) FROM t1")
+    page = visit(app.link())
+    expect(page.get_by_text("What shall we work on?")).to_be_visible()
+    page.locator("input[type=file]").set_input_files("bills.csv")
+    say(page, "What is the total?")
+    expect(page.get_by_role("region", name="Verdict")).to_contain_text("FROM t1 → 1030")
+
+
 def test_model_and_tool_text_runs_no_script_and_loads_no_picture(app, visit, model):
     class Pages(dict):
         def get(self, path):
@@ -259,8 +269,10 @@ def test_a_screen_whose_plugin_is_absent_says_what_to_install(start, visit, monk
     page = visit(start().link())
     button(page, "Solve").click()
     expect(page.get_by_text("pip install ./chimera-solve")).to_be_visible()
+    expect(page.locator(".check code")).to_have_text("chimera plugins install chimera-solve")
     page.get_by_role("link", name="Work").click()
     expect(page.get_by_text("pip install ./chimera-automation")).to_be_visible()
     page.get_by_role("link", name="Settings").click()
     for group, name in (("Panel", "fusion"), ("Decisions", "fusion"), ("Memory", "memory")):
         expect(page.get_by_role("region", name=group)).to_contain_text(f"install ./chimera-{name}")
+    expect(page.locator("#CHIMERA_SANDBOX")).to_contain_text("seatbelt")

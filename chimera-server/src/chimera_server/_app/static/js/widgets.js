@@ -54,7 +54,7 @@ export function empty(symbol, title, ...rest) {
 /** What to install, from the server's sentence about an absent plugin. */
 export function absent(title, sentence) {
   const [, why, command] = sentence.match(/^(?:\S+ needs )?(.*?)(pip install \S+)?$/s);
-  return empty("plug", title, h("p", `This needs ${why}`), command && h("pre", command));
+  return empty("plug", title, h("p", withCode(`This needs ${why}`)), command && h("pre", command));
 }
 
 export function failure(title, error) {

@@ -27,6 +27,7 @@ export function drawVerdict(found) {
     { "aria-label": "Verdict" },
     h("header", badge(...VERDICTS[verdict]), h("span.muted", facts.filter(Boolean).join(" · "))),
     why && h("p.why", capitalised(why)),
+    found.working && h("figure", h("pre", found.working)),
     passage && h("figure", h("blockquote", quote), source),
     passage &&
       passage.trim() !== quote &&

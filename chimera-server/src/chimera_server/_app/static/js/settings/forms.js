@@ -107,6 +107,7 @@ export function reachForm(settings) {
     auto: "Automatic",
     bubblewrap: "bubblewrap",
     landlock: "landlock",
+    seatbelt: "seatbelt",
     off: "Off",
   });
   const unconfined = oneOf({ ask: "Ask each time", allow: "Allow", deny: "Deny" });
