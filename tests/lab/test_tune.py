@@ -5,6 +5,7 @@ import pytest
 from chimera.models import Usage
 from chimera.settings import Settings
 from chimera.testing import Reply, call
+from chimera_memory._options import RECALL
 from lab_scripts import asked, numbered, result_of, suite
 
 ADVICE = "Check your work."
@@ -104,6 +105,11 @@ def test_the_memory_depth(chimera, server, tune):
     Settings().save("CHIMERA_MEMORY_K", "1")
     assert tune("--rounds", 1, tasks=suite([task] * 3))["changes"] == {"CHIMERA_MEMORY_K": "3"}
     assert "van" not in chimera("memory", "list").stdout
+
+
+def test_the_present_depth_is_the_one_that_memory_really_uses(server, tune):
+    server.otherwise = agent(lambda n, request: True)
+    assert tune("--rounds", 1)["spec"]["memory_depth"] == RECALL.default
 
 
 def test_the_panel(server, tune):

@@ -6,20 +6,19 @@ import json
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from chimera import cli, files, formats
+from chimera import cli, files, formats, inventory
 from chimera.agent import MAX_STEPS
 from chimera.contracts import Outcome, Router
 from chimera.events import Notice
-from chimera.settings import Setting, Settings, count
+from chimera.settings import Settings
 from chimera_lab import _options
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
 
-# The core and chimera-memory list these.
-_MEMORY_K = Setting("CHIMERA_MEMORY_K", count, 5, "", harmless=True)
+_MEMORY_K = "CHIMERA_MEMORY_K"
 _VERSION = 1
 
 
@@ -35,9 +34,11 @@ class Spec:
     @classmethod
     async def current(cls, runtime: Runtime, model: str, *, fuse: bool) -> Spec:
         settings, model = runtime.settings, model or await runtime.default_model()
-        panel = runtime.one(Router, "fusion").roles(runtime)["panel"] or [model] if fuse else ()
+        panel: tuple[str, ...] = ()
+        if fuse:
+            panel = tuple(runtime.one(Router, "fusion").roles(runtime)["panel"] or [model])
         prompt = settings[_options.TUNED_PROMPT]
-        return cls(model, prompt, settings[MAX_STEPS], tuple(panel), settings[_MEMORY_K])
+        return cls(model, prompt, settings[MAX_STEPS], panel, _memory_depth(runtime))
 
     def settings(self) -> dict[str, str]:
         return {
@@ -45,11 +46,17 @@ class Spec:
             _options.TUNED_PROMPT.name: self.system_prompt,
             MAX_STEPS.name: str(self.max_steps),
             "CHIMERA_FUSION_PANEL": ",".join(self.panel),
-            _MEMORY_K.name: str(self.memory_depth),
+            _MEMORY_K: str(self.memory_depth),
         }
 
     def changes(self, earlier: Spec) -> dict[str, str]:
         return dict(sorted(self.settings().items() - earlier.settings().items()))
+
+
+def _memory_depth(runtime: Runtime) -> int:
+    """The setting, and so its default, is chimera-memory's. Without that nothing is recalled."""
+    setting = inventory.settings(runtime).get(_MEMORY_K)
+    return cast(int, runtime.settings[setting]) if setting else 0
 
 
 def describe(changes: dict[str, str]) -> str:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _HOLD_OUT_EVERY = 3
 _WORTHWHILE_SAVING = 0.15
-_MOST_STEPS, _DEEPEST_MEMORY, _LONGEST_PROMPT = 80, 20, 1000
+_MOST_STEPS, _DEEPEST_MEMORY, _LONGEST_PROMPT = 80, 160, 1000
 _COACH = (
     "You improve the standing instructions of an agent with file and shell tools. From its "
     "failures, write new instructions of at most four sentences that would help on any task. Name "
@@ -116,7 +116,8 @@ class Tuner:
             change = specs.describe(spec.changes(best.spec))
             if score := await self._try(spec, self._searched, f"Round {number}"):
                 emit(Notice(f"{score.rate.hits}/{score.rate.total} with {change}"))
-                better += [score] if score.beats(best) else []
+                if score.beats(best):
+                    better.append(score)
         for score in sorted(better, key=lambda score: (-score.rate.hits, score.tokens)):
             if not (checked := await self._try(score.spec, self._held_out, "Held out")):
                 continue
@@ -171,11 +172,12 @@ class Tuner:
             yield replace(spec, memory_depth=min(_DEEPEST_MEMORY, spec.memory_depth * 2 + 1))
         if any(len(trial.task.memories) > spec.memory_depth // 2 > 0 for trial in best.trials):
             yield replace(spec, memory_depth=spec.memory_depth // 2)
-        for model in self._models if spec.panel else ():
-            if model not in spec.panel:
+        for model in self._models:
+            if spec.panel and model not in spec.panel:
                 yield replace(spec, panel=(*spec.panel, model))
-        for index in range(len(spec.panel)) if len(spec.panel) > 2 else ():
-            yield replace(spec, panel=spec.panel[:index] + spec.panel[index + 1 :])
+        if len(spec.panel) > 2:
+            for index in range(len(spec.panel)):
+                yield replace(spec, panel=spec.panel[:index] + spec.panel[index + 1 :])
 
     async def _coach(self, best: _Score) -> str:
         # What an outsider may have worded must not become a standing instruction.
