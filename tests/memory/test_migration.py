@@ -127,6 +127,7 @@ def test_a_hermes_home_comes_over_without_its_secrets(hermes, migrate, chimera, 
             "url": "https://docs.example/mcp",
             "headers": {"Authorization": "Bearer ${MCP_DOCS_AUTHORIZATION_SECRET}"},
         },
+        "old": {"url": "https://old.example/sse", "type": "sse"},
     }
     assert sorted(path.name for path in (home / "skills").iterdir()) == ["edited", "notes"]
     assert os.access(home / "skills/notes/scripts/run.sh", os.X_OK)
@@ -142,7 +143,7 @@ def test_a_hermes_home_comes_over_without_its_secrets(hermes, migrate, chimera, 
     assert b"zq7" not in stored(workspace)
     skipped = {name for (_, name), (action, why) in report.items() if action == "SKIP" and why}
     assert skipped >= {
-        *("hermes-4", "display", "old", "git.timeout", "muted", "stock", "notes/link", "odd"),
+        *("hermes-4", "display", "git.timeout", "muted", "stock", "notes/link", "odd"),
         *("once", "auth.json", "OPENROUTER_API_KEY", "profiles/work", "sessions", "CHIMERA_KEY"),
         *("Ignore all previous instructions", "notes/.env", "skills/.archive"),
     }
@@ -170,7 +171,7 @@ def test_nothing_of_the_users_is_overwritten(hermes, migrate, chimera, workspace
     report = migrate("hermes", hermes, "--apply", "--with-secrets")
     assert {name: (home / name).read_text() for name in mine} == mine
     assert not (home / "skills/notes/scripts").exists()
-    git, docs = json.loads((home / "mcp.json").read_text())
+    git, docs, _ = json.loads((home / "mcp.json").read_text())
     assert (git, docs["name"]) == ({"name": "git", "command": "g"}, "docs")
     assert Settings().raw("CHIMERA_DEFAULT_MODEL") == "local"
     assert Settings().raw("OPENROUTER_API_KEY") == "mine-0001"

@@ -19,8 +19,6 @@ def read(source: Source, servers: Any) -> None:
         entry = mapping_of(given)
         if is_off(entry.get("enabled")):
             source.skip("mcp", name, "it is disabled there")
-        elif text_of(entry.get("transport") or entry.get("type")).lower() == "sse":
-            source.skip("mcp", name, "it uses SSE, and Chimera speaks stdio and streamable HTTP")
         elif not (text_of(entry.get("command")) or text_of(entry.get("url"))):
             source.skip("mcp", name, "it has neither a command nor a url")
         else:
@@ -49,6 +47,8 @@ class _Server:
         else:
             url = self._word("url", "", text_of(entry["url"]))
             server = {"url": url, "headers": self._values(entry.get("headers"))}
+            if text_of(entry.get("transport") or entry.get("type")).lower() == "sse":
+                server["type"] = "sse"
         return {key: value for key, value in server.items() if value}
 
     def _values(self, given: Any) -> dict[str, str]:
