@@ -60,7 +60,8 @@ def models(as_json: cli.Json = False) -> None:
         groups = await asyncio.gather(*(_listing(runtime, b, active) for b in backends))
         entries = [entry for group in groups for entry in group]
         rows = [
-            ["*" * e["active"] or " ", e["backend"], e["model"] or "-", e["note"]] for e in entries
+            ["*" if e["active"] else " ", e["backend"], e["model"] or "-", e["note"]]
+            for e in entries
         ]
         return Outcome(True, cli.table(rows), data={"models": entries})
 
@@ -84,12 +85,17 @@ async def _listing(
     for name in names:
         refused = backend.refusal(name) if name else ""
         fitted = [use for use in _USES if calibration.load(runtime, backend.name, name, use)]
-        scale = f"calibrated for {', '.join(fitted)}" if fitted else "raw"
-        seen = "" if name in listed else "; not listed by the backend just now"
-        note = f"refused: {refused}" if refused else scale + seen if name else problem
+        note = _note(refused, fitted, listed=name in listed) if name else problem
         entry = {"backend": backend.name, "model": name, "active": name == current}
         entries.append({**entry, "refused": refused, "calibrated": fitted, "note": note})
     return entries
+
+
+def _note(refused: str, fitted: list[str], *, listed: bool) -> str:
+    if refused:
+        return f"refused: {refused}"
+    scale = f"calibrated for {', '.join(fitted)}" if fitted else "raw"
+    return scale if listed else f"{scale}; not listed by the backend just now"
 
 
 @app.command()

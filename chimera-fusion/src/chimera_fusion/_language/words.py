@@ -122,7 +122,9 @@ def is_negated(text: str, language: str) -> bool:
 def yes_or_no(text: str) -> bool | None:
     """Return the yes or no with which a text opens, if it does."""
     head = fold(text[:40]).strip()
-    return False if _NAY.match(head) else True if _YES.match(head) else None
+    if _NAY.match(head):
+        return False
+    return True if _YES.match(head) else None
 
 
 def language_of(text: str) -> str:
