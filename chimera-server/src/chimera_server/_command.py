@@ -60,7 +60,11 @@ def serve(
     wanted = [*(name for name, on in flags.items() if on), *(transport or ())]
     if mcp and wanted:
         raise UsageError("--mcp serves one client on standard I/O. Run chat platforms apart.")
-    router = "cascade" if cascade else "fusion" if fuse else None
+    router = None
+    if cascade:
+        router = "cascade"
+    elif fuse:
+        router = "fusion"
     options = Options(
         model=model, router=router, max_steps=max_steps, max_usd=max_usd, compact=compact
     )

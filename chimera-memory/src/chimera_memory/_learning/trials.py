@@ -119,6 +119,7 @@ def _lay_out(root: Path, contents: Mapping[str, str]) -> bool:
 
 
 def _stays_local(tool: Tool) -> bool:
-    if tool.effects is None or tool.name == _SHELL or tool.path_arguments:
-        return tool.effects is not None
-    return not tool.effects
+    """Say whether a tool is the shell, works on files, or is known to change nothing."""
+    if tool.effects is None:
+        return False
+    return tool.name == _SHELL or bool(tool.path_arguments) or not tool.effects
