@@ -118,6 +118,17 @@ def test_only_the_check_makes_a_lifecycle_succeed(
     assert (workspace / "calc.py").read_text() == (FIXED if ok else BUGGY)
 
 
+async def test_a_lifecycle_keeps_its_plan_when_the_agent_shows_steps_of_its_own(
+    make_runtime, model, workspace
+):
+    (workspace / "calc.py").write_text(BUGGY)
+    model.add("1. Fix it.", call("plan", steps=["Edit"]), *attempt(FIXED), "REVISE, `add` is slow")
+    outcome = await make_runtime().invoke("lifecycle", {"task": "fix add", "verify": GREP})
+    assert model.requests[2].messages[-1].content == "0 of 1 steps are done."
+    assert outcome.data["stages"][0]["detail"] == "1. Fix it."
+    assert outcome.data["evidence"]["objection"] == "the review objects: `add` is slow"
+
+
 def test_a_lifecycle_needs_a_check(chimera):
     assert chimera("lifecycle", "fix").exit_code == 2
     assert chimera("lifecycle", "fix", "--verify", " ").exit_code == 2

@@ -1,6 +1,7 @@
 """Mounted MCP servers, which are real processes or loopback servers."""
 
 import asyncio
+import base64
 import json
 import os
 import subprocess
@@ -190,6 +191,18 @@ async def test_errors_and_other_content(mounted):
     assert f'{sound}]\nhi\nembedded\n[linked: note://2]\n{{"sku": "B-7"}}' in mixed.output
     assert mixed.images == ("data:image/png;base64,iVBORw0KGgo=",)
     assert mixed.data == {"sku": "B-7"}
+
+
+def test_a_picture_that_providers_would_refuse_is_saved_instead(make_runtime):
+    from mcp import types
+
+    from chimera_tools_builtin._mcp import content
+
+    data = base64.b64encode(b"\x89PNG" + bytes(4_000_000)).decode()
+    block = types.ImageContent(type="image", data=data, mime_type="image/png")
+    result = content.of_call(make_runtime(), types.CallToolResult(content=[block]))
+    assert len(result.images) == 0
+    assert [path.suffix for path in Path(".chimera/mcp-files").iterdir()] == [".png"]
 
 
 async def test_a_changed_list_is_taken_up_within_the_turn(make_runtime, model):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from chimera.errors import ChimeraError
 from chimera.events import Notice
@@ -27,8 +27,21 @@ _RUBRIC = {
     "reasoning": "Judge only this: is the reasoning sound, so that it holds beyond the cases seen?",
 }
 _VERDICT = re.compile(
-    r"^\W*(?:verdict\W+)?(APPROVED?|REVISE|REJECT(?:ED)?)\b[\s:*.—-]*", re.I | re.M
+    r"^\W*(?:verdict\W+)?(?:(APPROVED?)|REVISE|REJECT(?:ED)?)\b[\s:*.,;!—-]*", re.I | re.M
 )
+
+
+class Verdict(NamedTuple):
+    approved: bool
+    reasons: str
+
+
+def read_verdict(review: str) -> Verdict | None:
+    """The first verdict that begins a line of a review, and what follows it."""
+    found = _VERDICT.search(review)
+    if not found:
+        return None
+    return Verdict(bool(found[1]), " ".join(review[found.end() :].split()))
 
 
 async def objection(
@@ -53,10 +66,10 @@ async def objection(
         except ChimeraError as error:
             runtime.emit(Notice(f"The manager could not review the work. {error}", "warning"))
             return ""
-        verdict = _VERDICT.search(text)
+        verdict = read_verdict(text)
         if not verdict:
             runtime.emit(Notice("The manager gave no verdict.", "warning"))
-        elif not verdict[1].upper().startswith("APPROVE"):
-            wish = " ".join(text[verdict.end() :].split())[:600].rstrip(".") or "no reason given"
+        elif not verdict.approved:
+            wish = verdict.reasons[:600].rstrip(".") or "no reason given"
             return f"the manager objects{aspect and f' on {aspect}'}: {wish}"
     return ""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ from chimera.events import Attempt, Event, Progress, Report
 from chimera.models import Request
 from chimera_solve import _diffs
 from chimera_solve._journals import snapshots_of
+from chimera_solve._manager import read_verdict
 from chimera_solve._prompts import some
 
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ _REVIEWER = (
     "Begin with APPROVED, or with REVISE if it has a real fault or only special-cases the check. "
     "Then give your reasons in at most three sentences."
 )
-_VERDICT = re.compile(r"^\W*(?:verdict\W+)?(?:(approved?)|revise|reject(?:ed)?)\b\W*", re.I | re.M)
 
 
 async def lifecycle(runtime: Runtime, arguments: Mapping[str, Any]) -> Outcome:
@@ -33,8 +32,8 @@ async def lifecycle(runtime: Runtime, arguments: Mapping[str, Any]) -> Outcome:
     attempts: list[Attempt] = []
 
     def watch(event: Event) -> None:
-        if isinstance(event, Report) and event.topic == "plan":
-            plans.append(event.data["plan"])
+        if isinstance(event, Report) and event.topic == "plan" and "plan" in event.data:
+            plans.append(event.data["plan"])  # The agent's `plan` tool reports on that topic too.
         elif isinstance(event, Attempt):
             attempts.append(event)
 
@@ -111,8 +110,9 @@ async def _review(
     except ChimeraError as error:
         return _stage("review", False, f"no review: {error}")
     text = reply.text.strip()[:2000]
-    if not (verdict := _VERDICT.search(text)):
+    verdict = read_verdict(text)
+    if not verdict:
         return _stage("review", False, f"no verdict: {text}")
-    if verdict[1]:
+    if verdict.approved:
         return _stage("review", True, text)
-    return {**_stage("review", False, text), "objection": " ".join(text[verdict.end() :].split())}
+    return {**_stage("review", False, text), "objection": verdict.reasons}

@@ -18,6 +18,7 @@ from chimera.images import image_url
 from chimera.models import Message
 from chimera.text import one_line
 from chimera.tools.base import ToolResult
+from chimera_tools_builtin._base import MAX_PICTURE_BYTES
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -104,7 +105,7 @@ class _Reader:
             return f"[{kind} that is not valid base64]"
         if kind.startswith("text/") or kind.endswith(("json", "xml")):
             return formats.decode(data)
-        if len(self.images) < _MAX_IMAGES:
+        if len(self.images) < _MAX_IMAGES and len(data) <= MAX_PICTURE_BYTES:
             with suppress(UsageError):
                 self.images.append(image_url(data))
                 return f"[picture {len(self.images)}]"
