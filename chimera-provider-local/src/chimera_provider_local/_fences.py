@@ -47,7 +47,9 @@ class Fence:
 def fenced(text: str) -> str:
     """Put `text` in a fence that nothing in it can close."""
     marker = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    return f"{marker}\n{text}{'' if text.endswith(chr(10)) or not text else chr(10)}{marker}"
+    if text and not text.endswith("\n"):
+        text += "\n"
+    return f"{marker}\n{text}{marker}"
 
 
 def paths_in(line: str) -> list[str]:

@@ -133,12 +133,12 @@ def solve(
 
 
 def _discarded(runtime: Runtime) -> Outcome:
-    from chimera_solve._journals import snapshots_of
+    from chimera_solve._journals import own_changes, snapshots_of
     from chimera_solve._prompts import some
 
     found, rows = [], []
     for journal in snapshots_of(runtime).journals():
-        paths = [change.path for change in journal.changes if not change.incidental]
+        paths = own_changes(journal)
         if paths and journal.reverted:
             found.append({"id": journal.id, "label": journal.label, "paths": paths})
             when = time.strftime("%Y-%m-%d %H:%M", time.localtime(journal.created))
@@ -150,7 +150,7 @@ def _discarded(runtime: Runtime) -> Outcome:
 
 async def _recover(runtime: Runtime, id: str) -> Outcome:
     from chimera.snapshots import SnapshotError
-    from chimera_solve._journals import snapshots_of
+    from chimera_solve._journals import own_changes, snapshots_of
     from chimera_solve._prompts import some
     from chimera_solve._workspaces import locked
 
@@ -161,7 +161,7 @@ async def _recover(runtime: Runtime, id: str) -> Outcome:
             raise UsageError(
                 f"Nothing has the id {id}. `chimera solve --discarded` lists them."
             ) from None
-        own = [change.path for change in journal.changes if not change.incidental]
+        own = own_changes(journal)
         restored = journal.redo()
     back = [path for path in restored.paths if path in own]
     blocked = [path for path in (*restored.kept, *restored.lost) if path in own]

@@ -33,7 +33,7 @@ class Repair:
 
     def __init__(self, function: Function, output: str, briefing: Briefing) -> None:
         self._function = function
-        self._output = output
+        self._case = _shortest_case(output)
         self._briefing = briefing
         self._draft = function
         """The model's latest version of the function."""
@@ -54,20 +54,20 @@ class Repair:
         """What to ask after a failed attempt, or "" if the model should see everything again."""
         function = self._function
         if self._asked == 0:
-            return self._request(function, self._output, f"Write `{function.name}` anew.")
+            return self._request(function, self._case, f"Write `{function.name}` anew.")
         if self._asked > 1 or not function.stands_alone:
             return ""
-        failed, output = self._draft, last.output
-        if not output:  # The attempt brought nothing new, so it was not checked.
-            failed, output = function, self._output
+        failed, case = function, self._case
+        if last.output:  # An attempt that brought nothing new was not checked.
+            failed, case = self._draft, _shortest_case(last.output)
         order = f"Write `{function.name}` anew, in the plainest way that is right for every input."
-        return self._request(failed, output, f"{_stop(failed, output)} {order}".lstrip())
+        return self._request(failed, case, f"{_stop(failed, case)} {order}".lstrip())
 
     def pointer(self) -> str:
         """Where to look, for a retry that sees everything."""
-        case = self._case(self._function, self._output)
-        told = f"Before any change, `{self._function.name}` failed this test:\n{case}"
-        return f"{told}\n{_stop(self._function, self._output)}".rstrip()
+        shown = self._shown(self._function, self._case)
+        told = f"Before any change, `{self._function.name}` failed this test:\n{shown}"
+        return f"{told}\n{_stop(self._function, self._case)}".rstrip()
 
     async def ask(self, agent: Agent, question: str) -> TurnFinished:
         """Have the model answer, and make the edit for it, governed like one of its own."""
@@ -85,26 +85,30 @@ class Repair:
         edit = {"path": old.path, "old": old.text, "new": self._draft.text}
         return replace(turn, text="", calls=[await executor.call("edit_file", edit)])
 
-    def _request(self, failed: Function, output: str, order: str) -> str:
+    def _request(self, failed: Function, case: str, order: str) -> str:
         function = self._function
         parts = [
             fenced(function.without_body(), "python"),
             self._briefing.task,
             f"The old body of `{function.name}` was wrong, and is left out above. "
-            f"It failed this test:\n{self._case(failed, output)}",
+            f"It failed this test:\n{self._shown(failed, case)}",
         ]
         if attributes := ", ".join(f"`.{name}`" for name in function.attributes):
             parts.append(f"The objects have these attributes: {attributes}.")
         return "\n\n".join([*parts, f"{order} {_ONLY_CODE}"])
 
-    def _case(self, failed: Function, output: str) -> str:
-        case = _failures.cases(output)[0].replace(f"{self._briefing.workspace}/", "")
+    def _shown(self, failed: Function, case: str) -> str:
+        case = case.replace(f"{self._briefing.workspace}/", "")
         return fenced(_failures.shortened(case, hidden=failed.lines))
 
 
-def _stop(function: Function, output: str) -> str:
-    """Name the line of a function at which the shortest failing case raised or hung, if it did."""
-    for place in _failures.places(_failures.cases(output)[0]):
+def _shortest_case(output: str) -> str:
+    return _failures.cases(output)[0]
+
+
+def _stop(function: Function, case: str) -> str:
+    """Name the line of a function at which a failing case raised or hung, if it did."""
+    for place in _failures.places(case):
         if line := function.line_at(*place):
             return f"It stopped at `{line}`."
     return ""

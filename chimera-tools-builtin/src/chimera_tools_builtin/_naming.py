@@ -1,4 +1,4 @@
-"""Names for imported tools, within what every provider accepts."""
+"""Names for imported tools, within what every provider accepts, and for their variables."""
 
 from __future__ import annotations
 
@@ -11,6 +11,11 @@ _MAX_OWNER = 16
 
 def plain(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "_", text)
+
+
+def variable(text: str) -> str:
+    """Spell `text` as the name of an environment variable."""
+    return re.sub(r"[^A-Z0-9]+", "_", text.upper())
 
 
 def tool_name(kind: str, owner: str, tool: str) -> str:

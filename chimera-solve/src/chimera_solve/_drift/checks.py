@@ -57,7 +57,7 @@ async def drift(runtime: Runtime, path: Path, only: list[str], *, check: bool) -
 
 
 def _line(row: dict[str, Any], *, binding: bool) -> str:
-    mark = "·" if row["met"] is None else "✓" if row["met"] else "✗" if binding else "!"
+    mark = {None: "·", True: "✓", False: "✗" if binding else "!"}[row["met"]]
     head = f"{mark} {row['id']}{'' if row['required'] else ' (optional)'}"
     said = " — ".join(filter(None, (" ".join(row["text"].split()), row["detail"])))
     return f"{head}: {said}".replace("\n", "\n    ") if said else head

@@ -74,10 +74,11 @@ class Crew:
     async def run(self) -> Outcome:
         """Succeeds if every member who may write finished, and the supervisor answered."""
         runtime = self.runtime = self.runtime.derive(max_usd=self.max_usd)
-        automatic = runtime.settings[AUTO_FUSE] and "auto" in runtime.all(Router)
-        self._router = (
-            runtime.one(Router, "fusion").name if self.fuse else "auto" if automatic else None
-        )
+        self._router: str | None = None
+        if self.fuse:
+            self._router = runtime.one(Router, "fusion").name
+        elif runtime.settings[AUTO_FUSE] and "auto" in runtime.all(Router):
+            self._router = "auto"
         readers, writers = await self._members()
         if runtime.scope is None:
             tell_recoveries(runtime, snapshots_of(runtime).recover())

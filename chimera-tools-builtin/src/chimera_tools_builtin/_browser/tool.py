@@ -69,8 +69,10 @@ class Browser(WaitingTool):
         outline = await self._act(action, given)
         start = max(int(start), 0)
         end = start + _MAX_OUTLINE
-        more = f"\n[{len(outline):,} characters in all; `read` on with start={end}]"
-        return outline[start:end] + more * (end < len(outline))
+        shown = outline[start:end]
+        if end < len(outline):
+            shown += f"\n[{len(outline):,} characters in all; `read` on with start={end}]"
+        return shown
 
     async def _act(self, action: str, given: dict[str, Any]) -> str:
         target, nth, status = given.get("target", ""), int(given.get("nth", 0)), ""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from chimera.text import one_line
 from chimera.threads import SlashCommand
 from chimera_tools_builtin import _naming
 from chimera_tools_builtin._custom import agents, hook_files, markdown
-from chimera_tools_builtin._custom.prompt_command import PromptCommand
+from chimera_tools_builtin._custom.prompt_command import PromptCommand, words_of
 
 if TYPE_CHECKING:
     from chimera.conversation import Conversation
@@ -64,10 +63,7 @@ async def _call(turn: Turn, tool: str, **arguments: str) -> str:
 
 def _filled(template: str, argument: str) -> str:
     """Put in `$ARGUMENTS`, and its words for `$1` or `$ARGUMENTS[0]` and so on."""
-    try:
-        words = shlex.split(argument)
-    except ValueError:  # An apostrophe is no quote.
-        words = argument.split()
+    words = words_of(argument)
 
     def value(found: re.Match[str]) -> str:
         if found[0] == "$ARGUMENTS":

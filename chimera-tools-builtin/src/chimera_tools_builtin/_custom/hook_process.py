@@ -89,8 +89,7 @@ async def _exit_code(
         return await asyncio.wait_for(process.wait(), hook.seconds)
     finally:
         if process.returncode is None:
-            with suppress(ProcessLookupError):
-                posix.end_group(process.pid, force=True)
+            posix.end_group(process.pid, force=True)
             await process.wait()
 
 

@@ -6,6 +6,7 @@ Only a request vouches for a destination or an action, so a prompt grants nothin
 
 from __future__ import annotations
 
+import shlex
 from abc import abstractmethod
 from typing import TYPE_CHECKING
 
@@ -28,3 +29,11 @@ class PromptCommand(SlashCommand):
 
     def line(self) -> str:
         return f"/{self.name} {self.usage}".strip() + f"  {self.help}".rstrip()
+
+
+def words_of(argument: str) -> list[str]:
+    """Split what follows a command as a shell would."""
+    try:
+        return shlex.split(argument)
+    except ValueError:  # An apostrophe is no quote.
+        return argument.split()

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from chimera import formats, trust
 from chimera.errors import MissingError, UsageError
 from chimera.settings import Settings, boolean
-from chimera_tools_builtin import _options
+from chimera_tools_builtin import _naming, _options
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -113,11 +113,6 @@ def _misspelt(key: str) -> str:
         if has_same_letters or SequenceMatcher(None, key.lower(), known.lower()).ratio() > 0.8:
             return known
     return ""
-
-
-def input_variable(name: str) -> str:
-    """Name the variable that answers VS Code's `${input:NAME}`."""
-    return re.sub(r"[^A-Z0-9]+", "_", name.upper())
 
 
 def is_secret(settings: Settings, name: str, value: str) -> bool:
@@ -228,7 +223,7 @@ class _Values:
         if kind in ("command", "config"):
             raise UsageError(f"Only VS Code can fill in {reference[0]}. Write its value instead.")
         if kind == "input":
-            name, default = input_variable(name), self._entry.inputs.get(name)
+            name, default = _naming.variable(name), self._entry.inputs.get(name)
         if not kind and (known := self._places().get(name)):
             return known
         found = self._settings.raw(name) or default

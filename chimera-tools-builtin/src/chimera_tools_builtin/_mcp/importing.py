@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chimera import files, trust
 from chimera.errors import ChimeraError, UsageError, did_you_mean
+from chimera_tools_builtin import _naming
 from chimera_tools_builtin._mcp.config import MAX_SERVERS, File
-from chimera_tools_builtin._mcp.entries import Entry, input_variable, is_secret
+from chimera_tools_builtin._mcp.entries import Entry, is_secret
 
 if TYPE_CHECKING:
     from chimera.runtime import Runtime
@@ -101,7 +101,7 @@ def _portable(entry: Entry) -> dict[str, Any]:
             return [with_defaults(item) for item in value]
         if isinstance(value, str):
             for name, default in entry.inputs.items():
-                reference = f"${{{input_variable(name)}:-{default}}}"
+                reference = f"${{{_naming.variable(name)}:-{default}}}"
                 value = value.replace(f"${{input:{name}}}", reference)
         return value
 
@@ -129,7 +129,7 @@ def move_secrets(settings: Settings, server: str, given: dict[str, Any]) -> list
 
 
 def _variable(settings: Settings, name: str, secret: str) -> str:
-    variable = re.sub(r"[^A-Z0-9]+", "_", name.upper())
+    variable = _naming.variable(name)
     if not settings.is_secret(variable):
         variable += "_SECRET"
     while settings.raw(variable) not in (None, secret):  # Another home's server has it.

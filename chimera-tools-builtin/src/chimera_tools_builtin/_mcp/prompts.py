@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from chimera.text import one_line
 from chimera.threads import SlashCommand
 from chimera_tools_builtin import _naming
 from chimera_tools_builtin._base import clipped
-from chimera_tools_builtin._custom.prompt_command import PromptCommand
+from chimera_tools_builtin._custom.prompt_command import PromptCommand, words_of
 from chimera_tools_builtin._mcp.source import Servers
 from chimera_tools_builtin._mcp.tools import tools_of
 
@@ -77,12 +76,8 @@ class _Prompt(PromptCommand):
 
     def _values(self, argument: str) -> dict[str, str]:
         """Take `NAME=VALUE` words by name, and the others in order. The last takes the rest."""
-        try:
-            words = shlex.split(argument)
-        except ValueError:  # An apostrophe is no quote.
-            words = argument.split()
         values, rest = {}, []
-        for word in words:
+        for word in words_of(argument):
             name, equals, value = word.partition("=")
             if equals and name in self._required:
                 values[name] = value

@@ -53,10 +53,16 @@ def _references(schema: Any) -> Iterator[str]:
     if "$ref" in schema:
         yield str(schema["$ref"])
     for key, value in schema.items():
-        if key in _NAMED or key in _LISTED or key in _SINGLE:
-            members = value.values() if key in _NAMED else value if key in _LISTED else [value]
-            for member in members:
-                yield from _references(member)
+        if key in _NAMED:
+            members = value.values()
+        elif key in _LISTED:
+            members = value
+        elif key in _SINGLE:
+            members = [value]
+        else:
+            continue
+        for member in members:
+            yield from _references(member)
 
 
 class _Writer:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +32,7 @@ class Mount:
     path: Path
 
     def variable(self, *words: str) -> str:
-        return re.sub(r"[^A-Z0-9]+", "_", "_".join(["OPENAPI", self.name, *words]).upper())
+        return _naming.variable("_".join(["OPENAPI", self.name, *words]))
 
 
 class ApiTool(BuiltinTool):

@@ -142,7 +142,9 @@ def _joined(pairs: _Pairs, separator: str) -> str:
 
 
 def _text(value: Any) -> str:
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _escaped(value: Any) -> str:

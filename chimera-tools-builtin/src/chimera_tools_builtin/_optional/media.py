@@ -33,9 +33,9 @@ def speech_model(runtime: Runtime) -> str | None:
 def _if_keyed(runtime: Runtime, model: str) -> str | None:
     # A key beside an address of the owner's is for a server that may only chat.
     addresses = ("CHIMERA_API_BASE", "OPENAI_API_BASE", "OPENAI_BASE_URL")
-    return (
-        model if runtime.has_key(model) and not any(map(runtime.settings.raw, addresses)) else None
-    )
+    if runtime.has_key(model) and not any(map(runtime.settings.raw, addresses)):
+        return model
+    return None
 
 
 class GenerateImage(WaitingTool):
@@ -51,8 +51,10 @@ class GenerateImage(WaitingTool):
         making = self.runtime.generate("image", _said(prompt), model=model or "", options=options)
         picture = await making
         kind = next((name for mark, name in _SIGNATURES.items() if picture.startswith(mark)), "")
-        other = f" It is in {kind} format." * (kind not in ("", _PICTURES[file.suffix.lower()]))
-        return _saved(file, path, picture) + other
+        said = _saved(file, path, picture)
+        if kind and kind != _PICTURES[file.suffix.lower()]:
+            said += f" It is in {kind} format."
+        return said
 
 
 class TextToSpeech(WaitingTool):

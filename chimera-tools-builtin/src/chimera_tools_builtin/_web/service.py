@@ -37,7 +37,11 @@ def call(
     except (ValueError, RecursionError):
         body = None
     if page.status >= 300:
-        advice = remedy if page.status == 401 else _wait(page) if page.status == 429 else ""
+        advice = ""
+        if page.status == 401:
+            advice = remedy
+        elif page.status == 429:
+            advice = _wait(page)
         message = f"{service} answered HTTP {page.status}: {_why(body)[:300].rstrip('.')}."
         raise RefusedError(f"{message} {advice}".strip(), page.status, body)
     # Spotify's player answers some commands with a bare id.

@@ -21,10 +21,8 @@ class Expression:
         # The engine unrolls counted repeats while compiling, where no timeout applies.
         counts = regex.findall(r"([)}]?)\s*\{(\d+)", pattern)
         nested = math.prod(max(1, int(count)) for group, count in counts if group)
-        if (
-            nested * max((int(n) or 1 for group, n in counts if not group), default=1)
-            > _MAX_REPEATS
-        ):
+        longest = max((int(count) or 1 for group, count in counts if not group), default=1)
+        if nested * longest > _MAX_REPEATS:
             raise UsageError(f"The pattern repeats more than {_MAX_REPEATS:,} times.")
         try:
             self._compiled = regex.compile(pattern, regex.MULTILINE)
