@@ -3,6 +3,7 @@
 import email
 import email.policy
 import json
+from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
@@ -192,6 +193,14 @@ def test_attachments_go_out_and_are_read(call, tls, outbox, workspace):
         assert read("p.html").strip() == "Hi"
         assert "neither text" in read("b")
         assert "It has: Größe.csv, p.html, p.png, b." in read("other.txt")
+
+
+def test_a_picture_that_providers_would_refuse_is_not_shown(call, tls):
+    letter = EmailMessage()
+    letter.add_attachment(b"\x89PNG" + bytes(4_000_000), "image", "png", filename="photo.png")
+    with mail_stand_in.imap(tls, {1: (False, bytes(letter))}) as inbox:
+        said = call("read_email", env=inbox.env, id=1, attachment="photo.png")
+    assert "photo.png is a picture of over 3,750,000 bytes" in said
 
 
 def test_no_secret_or_outside_file_is_attached(call, outbox, workspace):

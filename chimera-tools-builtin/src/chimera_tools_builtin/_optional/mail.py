@@ -16,7 +16,7 @@ from chimera.errors import ChimeraError, UsageError
 from chimera.images import image_url
 from chimera.tools.base import Effect, ToolResult
 from chimera_tools_builtin import _options
-from chimera_tools_builtin._base import MAX_REPLY, BuiltinTool, schema
+from chimera_tools_builtin._base import MAX_PICTURE_BYTES, MAX_REPLY, BuiltinTool, schema
 from chimera_tools_builtin._cuts import first_part
 from chimera_tools_builtin._workspace.paths import Workspace
 
@@ -93,7 +93,10 @@ class ReadEmail(BuiltinTool):
             raise UsageError("That email is larger than the limit of 40 MB.")
         content = letters.attachment(data, name)
         with contextlib.suppress(UsageError):  # Its bytes say whether it is a picture.
-            return ToolResult(name, images=[image_url(content)])
+            url = image_url(content)
+            if len(content) > MAX_PICTURE_BYTES:
+                return f"{name} is a picture of over {MAX_PICTURE_BYTES:,} bytes. Not shown."
+            return ToolResult(name, images=[url])
         text = self.runtime.settings.redact(self._text(name, content))
         shown = text[(part - 1) * MAX_REPLY : part * MAX_REPLY]
         if len(text) > part * MAX_REPLY:
