@@ -90,7 +90,8 @@ class Gateway:
     def _follow_settings(self) -> None:
         """After a change, a model may have another price, or be at another address."""
         if self._revision != self._settings.revision:
-            self._prices = self._settings[_options.PRICES] or {}
+            given = self._settings[_options.PRICES]
+            self._prices = given or {}
             self._reported, self._revision = {}, self._settings.revision
 
     async def price(
