@@ -2,7 +2,10 @@
 
 import json
 
+from chimera.errors import ChimeraError
+from chimera.runtime import Runtime
 from chimera.testing import Reply, call
+from chimera.threads import thread_store
 
 
 def test_replies_go_to_stdout_and_the_newest_thread_resumes(chimera, server):
@@ -25,6 +28,16 @@ def test_a_question_in_a_pipe_is_a_recorded_refusal(chimera, server):
     result = chimera("chat", input="push\ny\n")
     assert "nobody is there" in result.stderr and "governance: 1 refused" in result.stderr
     assert "refused" in chimera("audit").stdout
+
+
+def test_a_piped_message_that_could_not_be_stored_fails_the_run(chimera, server, monkeypatch):
+    def hold(store, thread):
+        raise ChimeraError("The store is away.")
+
+    monkeypatch.setattr(type(thread_store(Runtime())), "hold", hold)
+    result = chimera("chat", input="hello\n")
+    assert (result.exit_code, server.requests) == (1, [])
+    assert "The store is away." in result.stderr
 
 
 def test_the_flags_reach_the_turn(chimera, server, workspace):

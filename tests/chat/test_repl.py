@@ -114,6 +114,7 @@ def test_a_days_work(terminal, server, workspace):
     tty.until(lambda: last_message(server) == "slow")
     tty.child.sendintr()
     tty.prompt("Stopped.")
+    tty.child.kill(signal.SIGINT)  # As a second Ctrl-C would, just after the turn's end.
     tty.type("half a thought", "half a thought")
     tty.child.send("\x03")
     tty.prompt("half a thought")
@@ -174,8 +175,10 @@ def test_ctrl_c_halfway_through_streamed_arguments(terminal, server, chimera, mo
     body = "".join(f"data: {json.dumps({'choices': [{'delta': d}]})}\n\n" for d in deltas)
 
     def answer_halfway():
-        with listener.accept()[0] as connection:
-            connection.recv(1 << 20)
+        # A client that is stalled while it connects hangs up, and tries again.
+        while not (connection := listener.accept()[0]).recv(1 << 20):
+            connection.close()
+        with connection:
             head = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
             connection.sendall((head + body).encode())
             while connection.recv(1 << 20):
@@ -183,6 +186,7 @@ def test_ctrl_c_halfway_through_streamed_arguments(terminal, server, chimera, mo
 
     with socket.create_server(("127.0.0.1", 0)) as listener, monkeypatch.context() as patch:
         threading.Thread(target=answer_halfway, daemon=True).start()
+        socket.create_connection(listener.getsockname()).close()
         patch.setenv("CHIMERA_API_BASE", f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
         tty = terminal("chat")
         tty.type("write\r", "Writing it.")

@@ -73,7 +73,8 @@ async def _answered(conversation: Conversation, screen: Screen, line: str) -> bo
         if attempted and isinstance(error, MissingError):
             raise  # With no model or key, the lines that follow would fare no better.
         screen(Handled.failing(error, conversation.runtime.settings))
-        return not (attempted or isinstance(error, BudgetError))
+        refused_command = line.startswith("/") and not attempted
+        return refused_command and not isinstance(error, BudgetError)
     screen(Handled())
     return not (isinstance(result, TurnFinished) and result.note)
 
@@ -119,6 +120,7 @@ async def _at_terminal(conversation: Conversation, screen: Screen, keyboard: Key
         if not finished:  # What was typed ahead may no longer be wanted, so it is offered to edit.
             keyboard.draft = "\n".join([*keyboard.later, keyboard.draft]).strip()
             keyboard.later.clear()
+    posix.on_signal("SIGINT", None)
     return Outcome(True)
 
 
@@ -127,6 +129,8 @@ async def _stoppable(conversation: Conversation, screen: Screen, line: str) -> b
     turn = asyncio.create_task(conversation.handle(line))
 
     def stop() -> None:
+        if turn.done():
+            return  # One Ctrl-C too many, on the way to the prompt, must not end the chat.
         if turn.cancelling():
             screen.note("Still stopping.", "warning")
         else:
@@ -145,6 +149,4 @@ async def _stoppable(conversation: Conversation, screen: Screen, line: str) -> b
     except Exception as error:
         _log.debug("the turn failed", exc_info=True)
         screen(Handled.failing(error, conversation.runtime.settings))
-    finally:
-        posix.on_signal("SIGINT", None)
     return False
