@@ -93,6 +93,23 @@ async def test_a_hold_lost_in_an_outage_cannot_append(make_runtime, postgres):
                 await one.append("chat", [{}])
 
 
+async def test_a_chats_first_hold_waits_out_an_outage_too(make_runtime, postgres):
+    """Holds have a connection of their own, which is opened after the thread was read."""
+    store = thread_store(make_runtime())
+
+    async def first_turn():
+        async with store.hold("chat"):
+            await store.append("chat", [{"n": 1}])
+
+    await store.read("chat")
+    postgres.stop()
+    turn = asyncio.create_task(first_turn())
+    await asyncio.wait([turn], timeout=0.3)
+    await asyncio.to_thread(postgres.start)
+    await turn
+    assert (await store.read("chat"))[0] == [{"n": 1}]
+
+
 def test_a_chat_continues_on_another_machine(chimera, server, tmp_path):
     server.otherwise = "Noted."
     for home, line in (("a", "my word is plum"), ("b", "and the word?")):

@@ -1,5 +1,6 @@
 """The same statements on SQLite and PostgreSQL."""
 
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -10,6 +11,7 @@ import pytest
 from chimera.database import Schema, Sqlite
 from chimera.errors import ChimeraError, UsageError
 from postgres_cluster import PostgresCluster
+from shell_processes import wait_until
 
 FIRST = Schema("notes.db", ["CREATE TABLE notes (id SERIAL_KEY, text TEXT UNIQUE)"])
 SECOND = replace(FIRST, scripts=[*FIRST.scripts, "ALTER TABLE notes ADD lease DOUBLE PRECISION"])
@@ -87,3 +89,35 @@ def test_only_repeatable_work_waits_for_the_server(cluster):
         assert patient.rows("SELECT text FROM notes") == [("a",)]
         starting.join()
         assert once.add("notes", text="c")
+
+
+@pytest.mark.postgres
+def test_a_transaction_that_the_server_ended_for_a_pause_is_repeated(cluster):
+    from chimera.postgres import Postgres
+
+    url, sessions = cluster.database(), []
+    db = Postgres(replace(FIRST, repeatable=True), url)
+
+    def work():
+        sessions.append(db.rows("SELECT pg_backend_pid()")[0][0])
+        if len(sessions) == 1:
+            db.query("SET idle_in_transaction_session_timeout = 200")
+            sql = "SELECT 1 FROM pg_stat_activity WHERE pid = ?"
+            wait_until(lambda: not other.rows(sql, sessions[0]))
+        db.add("notes", text="a")
+
+    with closing(db), closing(Postgres(FIRST, url)) as other:
+        db.atomically(work)
+        assert (len(sessions), other.rows("SELECT text FROM notes")) == (2, [("a",)])
+
+
+@pytest.mark.postgres
+@pytest.mark.timeout(120)
+def test_the_address_says_how_long_to_wait_for_a_connection(monkeypatch):
+    from chimera import postgres
+
+    monkeypatch.setitem(postgres._OPTIONS, "connect_timeout", 3600)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"postgresql://127.0.0.1:{silent.getsockname()[1]}/notes?connect_timeout=2"
+        with pytest.raises(ChimeraError, match=r"Cannot reach .* timeout expired"):
+            postgres.Postgres(FIRST, url).now()

@@ -48,7 +48,8 @@ class PostgresCluster:
         """Create an empty database, and return its value for CHIMERA_DATABASE_URL."""
         name = f"test{next(_names)}"
         self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "chimera", name)
-        return f"postgresql://chimera@127.0.0.1:{self.port}/{name}"
+        # On a busy machine, the server may need longer than the usual 10 s to answer.
+        return f"postgresql://chimera@127.0.0.1:{self.port}/{name}?connect_timeout=120"
 
     def start(self) -> None:
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"

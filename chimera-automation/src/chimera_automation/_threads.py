@@ -33,7 +33,7 @@ class PostgresThreadStore(ThreadStore):
 
     def __init__(self, db: Database, url: str) -> None:
         self._db = db
-        self._locks = Locks(SCHEMA, url)
+        self._locks = Locks(SCHEMA, url, beside=db)
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager

@@ -26,6 +26,8 @@ _CONNECTIONS = 8
 _WAIT_SECONDS = 0.5
 _CLOCK = "extract(epoch FROM clock_timestamp())::float8"
 _LOCK = "SELECT pg_advisory_xact_lock(hashtext(%s))"
+_CONNECTION_LOST = (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout)
+# The address may set these otherwise.
 _OPTIONS: dict[str, Any] = {
     "autocommit": True,
     "connect_timeout": 10,
@@ -49,7 +51,8 @@ class Postgres(Database):
         self._pool: ConnectionPool[_Connection] | None = None
         self._opening = threading.Lock()
         self._current = threading.local()
-        self._reached = False
+        self._options = {name: value for name, value in _OPTIONS.items() if f"{name}=" not in url}
+        self._reached = self._migrated = False
 
     def atomically(self, work: Callable[[], _T], lock: str = "jobs") -> _T:
         def run(connection: _Connection) -> _T:
@@ -87,15 +90,18 @@ class Postgres(Database):
                     return work(self._current.connection)
             except psycopg.ProgrammingError as error:
                 raise _failure("use", error) from None
-            except psycopg.OperationalError as error:
+            except _CONNECTION_LOST as error:
                 # A server that was never reached is more likely a wrong address than a restart.
-                may_repeat = self._schema.repeatable and self._reached
+                may_repeat = self._schema.repeatable and self._was_reached()
                 if not may_repeat or time.monotonic() - started > self.patience:
                     raise _failure("reach", error) from None
             finally:
                 self._current.connection = None
             time.sleep(pause)
             pause = min(pause * 2, _WAIT_SECONDS)
+
+    def _was_reached(self) -> bool:
+        return self._reached
 
     @contextmanager
     def _borrowed(self) -> Iterator[_Connection]:
@@ -118,7 +124,7 @@ class Postgres(Database):
                 self._connect().close()
                 self._pool = ConnectionPool(
                     self.url,
-                    kwargs=_OPTIONS,
+                    kwargs=self._options,
                     min_size=0,
                     max_size=_CONNECTIONS,
                     configure=_configure,
@@ -132,20 +138,21 @@ class Postgres(Database):
     def _connect(self) -> _Connection:
         """Open a connection outside the pool. The first one brings the tables up to date."""
         try:
-            connection = psycopg.connect(self.url, **_OPTIONS)
+            connection = psycopg.connect(self.url, **self._options)
         except psycopg.ProgrammingError:  # Its message could quote the password.
             raise UsageError(
                 "CHIMERA_DATABASE_URL is not a valid address. "
                 "Use postgresql://user:password@host/database, with the password percent-encoded."
             ) from None
+        self._reached = True
         try:
             _configure(connection)
-            if not self._reached:
+            if not self._migrated:
                 _migrate(connection, self._schema)
         except BaseException:
             connection.close()
             raise
-        self._reached = True
+        self._migrated = True
         return connection
 
 
@@ -153,10 +160,12 @@ class Locks(Postgres):
     """Named locks of one connection, which the server releases when this process dies.
 
     One thread uses the connection, so calls happen in order even if their callers are cancelled.
+    Once the database `beside` it has reached the server, it too waits out an outage.
     """
 
-    def __init__(self, schema: Schema, url: str) -> None:
+    def __init__(self, schema: Schema, url: str, beside: Database | None = None) -> None:
         super().__init__(schema, url)
+        self._beside = beside
         self._thread = ThreadPoolExecutor(1, "chimera-locks")
         self._connection: _Connection | None = None
         self._held: set[str] = set()
@@ -195,6 +204,9 @@ class Locks(Postgres):
 
     async def _call(self, work: Callable[[_Connection], _T]) -> _T:
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._using, work)))
+
+    def _was_reached(self) -> bool:
+        return self._reached or (isinstance(self._beside, Postgres) and self._beside._reached)
 
     @contextmanager
     def _borrowed(self) -> Iterator[_Connection]:
