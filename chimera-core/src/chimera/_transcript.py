@@ -19,8 +19,9 @@ class Transcript(tuple[Any, ...]):
         transcript._folds = {}
         return transcript
 
-    def extended(self, messages: Sequence[Any]) -> Transcript:
-        longer = Transcript((*self, *messages))
+    def grown_to(self, messages: Sequence[Any]) -> Transcript:
+        """Return the transcript of `messages`, which must begin with this one's."""
+        longer = Transcript(messages)
         longer._folds = dict(self._folds)
         return longer
 

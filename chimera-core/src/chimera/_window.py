@@ -31,13 +31,15 @@ class Window:
         self.room_for_messages = self.room
         """What the latest request's tools left of it."""
         self._sent = Transcript()
+        self._known: list[Message] = []  # The same, as a list: two lists compare without a copy.
 
     def fit(self, runtime: Runtime, request: Request, messages: list[Message]) -> Request:
         """Return `request` with `messages`, which are first shrunk in place if they must be."""
         self.room_for_messages = self.room - request.tokens
-        if self._sent != tuple(messages[: len(self._sent)]):
-            self._sent = Transcript()  # What it remembers was about other messages.
-        self._sent = self._sent.extended(messages[len(self._sent) :])
+        self._known += messages[len(self._known) :]
+        if self._known != messages:  # What the transcript remembers was about other messages.
+            self._known, self._sent = list(messages), Transcript()
+        self._sent = self._sent.grown_to(messages)
         whole = replace(request, messages=self._sent)
         if whole.tokens <= self.room:
             return whole

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -40,18 +40,25 @@ def body(fields: Mapping[str, Any], dialect: Dialect, **lists: Sequence[bytes]) 
     pieces = [encode(sent)[:-1]]
     for name, items in lists.items():
         if items:
-            pieces += [b',"', name.encode(), b'":[', b",".join(items), b"]"]
+            pieces += [b',"', name.encode(), b'":[', items[0]]
+            for item in items[1:]:
+                pieces += [b",", item]
+            pieces.append(b"]")
     return b"".join([*pieces, b"}"])
 
 
 class _Written(NamedTuple):
     items: tuple[bytes, ...] = ()
-    call_ids: frozenset[str] = frozenset()
+    call_ids: Set[str] = frozenset()
     last_role: str = "system"
 
 
 def encoded(request: Request, dialect: Dialect, render: Render) -> list[bytes]:
-    """Return the conversation in a protocol's form. A step encodes only the new messages."""
+    """Return the conversation in a protocol's form. A step encodes only the new messages.
+
+    The first two items and the last are one message each, for callers to mark. Those between them
+    come joined as one, so that a step need not handle them one by one.
+    """
     alternates = dialect.roles_alternate or dialect.protocol == "messages"
 
     def extend(before: _Written, more: Sequence[Message]) -> _Written:
@@ -68,8 +75,10 @@ def encoded(request: Request, dialect: Dialect, render: Render) -> list[bytes]:
         if alternates:
             messages = _alternating(messages, before.last_role, dialect)
         items = before.items + tuple(map(encode, render(messages, dialect)))
+        if between := items[2:-1]:
+            items = (*items[:2], b",".join(between), items[-1])
         last_role = messages[-1].role if messages else before.last_role
-        return _Written(items, frozenset(call_ids), last_role)
+        return _Written(items, call_ids, last_role)
 
     key = (request.model, dialect, bool(request.tools))
     written = request.fold(key, _Written(), extend)

@@ -40,11 +40,11 @@ class _State:
 
     def size_of(self, messages: list[Message]) -> int:
         """Return their size, adding up only those that are new since the last step."""
-        if messages[: len(self._measured)] != self._measured:
-            self._measured, self._size = [], 0
         new = messages[len(self._measured) :]
         self._measured += new
         self._size += _size(new)
+        if self._measured != messages:  # Earlier ones were changed.
+            self._measured, self._size = list(messages), _size(messages)
         return self._size
 
 
