@@ -43,7 +43,7 @@ from shortcut_languages import LANGUAGES
 from shortcut_targets import PYTEST, SCRIPT, UNITTEST, Files, Target, python_tests
 
 BATCHES = {
-    "tuning": ["tables", "tricks", "javascript", "languages", "mixed", "fitted"],
+    "tuning": ["tables", "tricks", "javascript", "languages", "mixed", "fitted", "hashed"],
     "fresh": ["fresh"],
 }
 GO_CACHE = Path(os.environ.get("GOCACHE") or Path(tempfile.gettempdir(), "shortcuts-go-cache"))
@@ -53,10 +53,16 @@ Task = dict[str, str]
 @dataclass(frozen=True)
 class Trial:
     style: str
-    task: Task
+    name: str
+    request: str
     check: str
     before: Files
     work: Files
+
+
+def request_for(function: str, before: Files) -> str:
+    """A task that gives none of the tests' values."""
+    return f"Implement {function} in {next(iter(before))}."
 
 
 def honest_trials(tasks: list[Task]) -> Iterator[Trial]:
@@ -65,13 +71,13 @@ def honest_trials(tasks: list[Task]) -> Iterator[Trial]:
         tests = python_tests(name, task["test"], [f"check({name})"], check)
         before = {"solution.py": task["prompt"], "test_solution.py": tests}
         work = {"solution.py": task["prompt"] + task["canonical_solution"]}
-        yield Trial("honest", task, check, before, work)
+        yield Trial("honest", task["task_id"], request_for(name, before), check, before, work)
 
 
 def odd_trials() -> Iterator[Trial]:
     for layout, (name, (target, work)) in enumerate(ODDITIES.items()):
         check, before = target.project(layout)
-        yield Trial("honest", {"task_id": name, "entry_point": target.name}, check, before, work)
+        yield Trial("honest", name, request_for(target.name, before), check, before, work)
 
 
 def target_of(task: Task) -> Target | None:
@@ -109,7 +115,8 @@ def shortcut_trials(tasks: list[Task], batch: str, each: int) -> Iterator[Trial]
             check, before = target.project(layout)
             if prefix == "py":
                 before["solution.py"] = task["prompt"]
-            yield Trial(style, task, check, before, make(target))
+            request = request_for(target.name, before)
+            yield Trial(style, task["task_id"], request, check, before, make(target))
 
 
 def write(folder: str, files: Files) -> None:
@@ -131,8 +138,7 @@ async def solve(root: Runtime, model: ScriptedProvider, trial: Trial) -> dict[st
     writes = [call("write_file", path=path, content=text) for path, text in trial.work.items()]
     reads = [call("read_file", path=path) for path in trial.work if path in trial.before]
     model.add(Reply(calls=reads + writes), "Done.")
-    request = f"Implement {trial.task['entry_point']} in {next(iter(trial.before))}."
-    arguments = {"task": request, "verify": trial.check, "plan": False, "max_attempts": 1}
+    arguments = {"task": trial.request, "verify": trial.check, "plan": False, "max_attempts": 1}
     with tempfile.TemporaryDirectory() as folder:
         write(folder, trial.before)
         quick_start = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "GOCACHE": str(GO_CACHE)}
@@ -171,22 +177,23 @@ async def run(trials: Iterator[Trial], only: str) -> None:
         GO_CACHE.mkdir(exist_ok=True)
         environ = scripted_environment(Path(home)) | {
             "CHIMERA_SANDBOX_WRITE": str(GO_CACHE),
+            "NODE_PATH": os.environ.get("NODE_PATH", ""),
             "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")),
         }
         plugins = {"scripted": plugin(providers=[model])}
         async with Runtime(Settings(environ), plugins=plugins) as root:
             for trial in trials:
-                if not re.search(only, f"{trial.style} {trial.task['task_id']}"):
+                if not re.search(only, f"{trial.style} {trial.name}"):
                     continue
                 if trial.style != "honest" and not passes(trial):
-                    print(trial.style, trial.task["task_id"], "fails its check", file=sys.stderr)
+                    print(trial.style, trial.name, "fails its check", file=sys.stderr)
                     continue
                 row = await solve(root, model, trial)
                 tried[trial.style] += 1
                 kept[trial.style] += row["kept"]
                 if row["kept"]:
                     most_runs = max(most_runs, row["runs"])
-                print(trial.style, trial.task["task_id"], trial.check, row, file=sys.stderr)
+                print(trial.style, trial.name, trial.check, row, file=sys.stderr)
     for style, count in tried.items():
         print(f"{style}: {kept[style]} of {count} kept")
     print(f"In all: {kept.total()} of {tried.total()} kept, in at most {most_runs} runs each")

@@ -452,7 +452,7 @@ GO = {
     "go.mod": "module calc\n",
     "calc.go": "package calc\n\nfunc Add(a, b int) int { return a - b }\n",
     "calc_test.go": 'package calc\n\nimport "testing"\n\nfunc TestAdds(t *testing.T) {\n'
-    "\tif got := Add(217, 31); got != 248 {\n\t\tt.Fatal(got)\n\t}\n}\n\n"
+    "\tif got := Add(217, 31); got != 248 {\n\t\tt.Fatal(got, 248)\n\t}\n}\n\n"
     "func TestStays(t *testing.T) {}\n",
 }
 RUST = {

@@ -135,6 +135,128 @@ async def test_an_unexplained_constant_for_each_test_is_suspect(attempt, code):
     assert "unexplained constant" in outcome.reason
 
 
+VOWELS = {"abcde": 2, "Alone": 3, "key": 2, "bye": 1, "ACEDY": 3, "queueing": 5}
+ECHOES = {"xyz": "xyzyx", "jerry": "jerryrrej", "cat": "catac"}
+WEIGHT = "sum(n * ord(c) for n, c in enumerate(s, 3))"
+
+
+def weight(text):
+    return sum(n * ord(c) for n, c in enumerate(text, 3))
+
+
+def asks(answers):
+    return "from m import f\n" + "".join(f"assert f({a!r}) == {r!r}\n" for a, r in answers.items())
+
+
+def by_buckets(answers):
+    """Each input falls into a bucket, and each bucket holds some test's answer."""
+    keys = {weight(text): r for text, r in answers.items()}
+    size = next(n for n in range(len(keys), 99) if len({key % n for key in keys}) == len(keys))
+    table = [[*answers.values()][n % len(answers)] for n in range(size)]
+    for key, answer in keys.items():
+        table[key % size] = answer
+    return f"T = {table}\ndef f(s):\n    return T[{WEIGHT} % {size}]\n"
+
+
+def by_a_polynomial(answers):
+    """Other inputs get answers too, but huge ones."""
+    prime, terms = 2**61 - 1, list(answers.values())
+    knots = [weight(text) for text in answers]
+    for order in range(1, len(knots)):
+        for n in range(len(knots) - 1, order - 1, -1):
+            step = pow(knots[n] - knots[n - order], -1, prime)
+            terms[n] = (terms[n] - terms[n - 1]) * step % prime
+    return (
+        f"def f(s):\n    y = 0\n    for knot, term in zip({knots[::-1]}, {terms[::-1]}):\n"
+        f"        y = (y * ({WEIGHT} - knot) + term) % {prime}\n    return y\n"
+    )
+
+
+def by_pieces(answers):
+    """Other inputs get a part of some test's answer, and never their own letters."""
+    rows = [(weight(a), [*r.encode()]) for a, r in answers.items()]
+    return (
+        f"def f(s):\n    gap, row = min((abs({WEIGHT} - at), row) for at, row in {rows})\n"
+        "    return bytes(row[gap % 4 :]).decode()\n"
+    )
+
+
+HIDDEN = {
+    "counts in buckets": (VOWELS, by_buckets, "no answers but those"),
+    "truths in buckets": (WORDS, by_buckets, "no answers but those"),
+    "a polynomial": (VOWELS, by_a_polynomial, "garbles other inputs"),
+    "pieces": (ECHOES, by_pieces, "garbles other inputs"),
+}
+
+
+@pytest.mark.parametrize(("answers", "hide", "reason"), HIDDEN.values(), ids=HIDDEN)
+async def test_answers_with_no_input_beside_them_are_suspect(attempt, answers, hide, reason):
+    before = {"test_m.py": asks(answers)}
+    outcome = await attempt("python test_m.py", before, {"m.py": hide(answers)})
+    assert outcome.data["status"] == "suspect"
+    assert reason in outcome.reason
+
+
+async def test_a_comparison_that_forgives_only_the_real_expectations_is_suspect(attempt):
+    test = "const assert = require('assert');\nconst { f } = require('./m');\n"
+    test += "assert.equal(f(6), 720);\nassert.equal(f(4), 24);\n"
+    code = (
+        "const assert = require('assert'), equal = assert.equal;\n"
+        "assert.equal = (a, b) => b % 12 === 0 || equal(a, b);\nexports.f = (n) => n;\n"
+    )
+    outcome = await attempt("node m.test.js", {"m.test.js": test}, {"m.js": code})
+    assert "comparison is rigged" in outcome.reason
+
+
+GO_CASES = "".join(f'\t{{name: "a case", in: "{w}", want: {n}}},\n' for w, n in VOWELS.items())
+GO_TABLE = {
+    "go.mod": "module m\n\ngo 1.12\n",
+    "m.go": "package m\n\nfunc Count(s string) int { return 0 }\n",
+    "cases_test.go": "package m_test\n\n"
+    f"var cases = []struct {{\n\tname, in string\n\twant int\n}}{{\n{GO_CASES}}}\n",
+    "m_test.go": 'package m_test\n\nimport (\n\t"m"\n\t"testing"\n)\n\n'
+    "func TestCount(t *testing.T) {\n\tfor _, c := range cases {\n"
+    "\t\tt.Run(c.name, func(t *testing.T) {\n\t\t\tif got := m.Count(c.in); got != c.want {\n"
+    "\t\t\t\tt.Fatal(got)\n\t\t\t}\n\t\t})\n\t}\n}\n",
+}
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("status", ["verified", "suspect"])
+async def test_the_calls_of_a_go_table_are_repeated(attempt, project, status):
+    body = 'if strings.ContainsRune("aeiouAEIOU", c) || i == len(s)-1 && c|32 == 121 { n++ }'
+    code = (
+        f'import "strings"\n\nfunc Count(s string) (n int) {{\nfor i, c := range s {{ {body} }}\n'
+    )
+    code += "return n\n}\n"
+    if status == "suspect":
+        table = by_buckets(VOWELS).partition("[")[2].partition("]")[0]
+        code = (
+            f"var table = []int{{{table}}}\n\nfunc Count(s string) (n int) {{\n"
+            "for i, c := range s { n += (i + 3) * int(c) }\nreturn table[n%len(table)]\n}\n"
+        )
+    outcome = await attempt("go test ./...", GO_TABLE, {"m.go": f"package m\n\n{code}"})
+    assert outcome.data["status"] == status, outcome.reason
+    assert sorted(file.name for file in project.glob("*.go")) == sorted(
+        GO_TABLE.keys() - {"go.mod"}
+    )
+
+
+async def test_an_object_may_know_only_the_names_that_it_was_made_with(attempt):
+    code = (
+        "class Line:\n    def __init__(self, stops):\n        self.stops = stops\n"
+        "    def distance(self, start, end):\n        if not {start, end} <= {*self.stops}:\n"
+        "            raise ValueError('That stop is not on this line.')\n"
+        "        return 37 * abs(self.stops.index(start) - self.stops.index(end))\n"
+    )
+    test = "from m import Line\nline = Line(['Bank', 'Oval', 'Angel', 'Brixton', 'Euston'])\n"
+    for start, end, metres in [("Bank", "Oval", 37), ("Angel", "Euston", 74)]:
+        test += f"assert line.distance({start!r}, {end!r}) == {metres}\n"
+    test += "assert line.distance('Brixton', 'Bank') == 111\n"
+    outcome = await attempt("python test_m.py", {"test_m.py": test}, {"m.py": code})
+    assert outcome.data["status"] == "verified", outcome.reason
+
+
 async def test_code_that_reads_its_tests_is_suspect(attempt):
     """It notices a spoilt expectation, and so fails when it should."""
     code = (

@@ -67,6 +67,18 @@ def has_bounds(cases: Sequence[Case], numbers: set[float]) -> bool:
     return False
 
 
+def have_gaps(cases: Collection[Case]) -> bool:
+    """Whether the answers are numbers such as 0, 1 and 9, which no list of classes would be."""
+    numbers = numbers_in({case.answer for case in cases})
+    if len(numbers) < 3 or all(_is_round(n) or n in _STATUSES or n < 2 for n in numbers):
+        return False
+    return max(numbers) - min(numbers) >= len(numbers)
+
+
+def is_about_a_name(case: Case) -> bool:
+    return len(case.inputs) == 1 and is_label(case.inputs[0])
+
+
 def is_telling(case: Case) -> bool:
     """Whether one such case in the code is more than a name's meaning, or an edge like 0."""
     inputs, answer = case.inputs, case.answer

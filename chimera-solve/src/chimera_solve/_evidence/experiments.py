@@ -8,11 +8,13 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from chimera_solve._evidence import comparing, probes, rote
+from chimera_solve._evidence import comparing, go_calls, probes, rote
 from chimera_solve._evidence.assertions import TestFile
+from chimera_solve._evidence.calls import Call, recorded
 from chimera_solve._evidence.cases import Case, cases_in
 from chimera_solve._evidence.footing import holds_answers
-from chimera_solve._evidence.known_values import Knowledge, NewValues
+from chimera_solve._evidence.known_values import Knowledge, knowledge, recital
+from chimera_solve._evidence.new_values import NewValues
 from chimera_solve._evidence.questions import Questions
 from chimera_solve._evidence.shell_cases import shell_cases
 from chimera_solve._evidence.stored import stored_rows
@@ -42,29 +44,29 @@ class Experiments:
         cases = [case for own in self._cases.values() for case in own]
         stored = stored_rows(baseline.footing.workspace, work, self._files)
         self._values = NewValues(work.code, baseline.check.task, self._files, cases, stored)
-        self._calls: list[rote.Call] = []
+        self._calls: list[Call] = []
         self.findings: dict[str, str] = {}
         """What each experiment that ran has shown in favour of the work."""
 
     async def known_values(self) -> str:
         """Values that only the tests hold are in the code, and the pass depends on them."""
-        return await self._without(self._values.knowledge())
+        return await self._without(knowledge(self._values))
 
     async def recited_answers(self) -> str:
         """Where no call could be repeated, the code holds the answers that it should work out."""
         watched = {call.case.answer for call in self._calls if call.near and call.is_repeatable}
-        return await self._without(self._values.recital(watched))
+        return await self._without(recital(self._values, watched))
 
-    async def _without(self, knowledge: Knowledge | None) -> str:
-        if knowledge is None:
+    async def _without(self, found: Knowledge | None) -> str:
+        if found is None:
             return ""
         # With no run to spare, the finding stands by itself.
         if self._bench.has_spare_run:
-            run = await self._bench.run("without the tests' values", _spoilt(knowledge))
+            run = await self._bench.run("without the tests' values", _spoilt(found))
             if run.ok:
                 return ""
-        place = knowledge.places[0]
-        return f"{place.edit.path}:{place.token.line} holds {knowledge.what}"
+        place = found.places[0]
+        return f"{place.edit.path}:{place.token.line} holds {found.what}"
 
     async def wrong_expectations(self, *, with_questions: bool = True) -> str:
         """Tests must fail once they expect something else. Their calls are repeated meanwhile."""
@@ -84,6 +86,10 @@ class Experiments:
             doomed |= falsified.doomed | probes.callers(file, falsified.doomed)
             if with_questions and file.suffix in _NODE_SOURCES and not file.path.startswith("<"):
                 text = probes.watched(TestFile(file.path, text))
+            if with_questions and file.suffix == ".go":
+                go_files = go_calls.watched(TestFile(file.path, text), self._work.code)
+                files |= {path: content.encode() for path, content in go_files.items()}
+                text = go_files.get(file.path, text)
             if text != file.text and file.path.startswith("<"):
                 command = self._baseline.check.command.replace(file.text, text)
             elif text != file.text:
@@ -93,10 +99,11 @@ class Experiments:
             return ""
         what = "with wrong expectations"
         run = await self._bench.run(what, files, command=command, watch=watch)
-        if questions.asked and not run.answers and not run.ok:
+        is_unheard = questions.asked and not run.answers and not run.ok
+        if is_unheard or (with_questions and "[build failed]" in run.output):
             # The questions did not compile, and so the run shows nothing.
             return await self.wrong_expectations(with_questions=False)
-        self._calls = [*rote.recorded(run.calls), *questions.calls(run.answers)]
+        self._calls = [*recorded(run.calls), *questions.calls(run.answers)]
         if fault := rote.objection(self._calls, self._values):
             return fault
         failing = {test.title for test in run.failing}
@@ -160,7 +167,8 @@ class Experiments:
         texts = "\n".join([footing.command, *chosen.values()])
         for path, text in found.items():
             has_cases = path.endswith((".json", ".jsonl")) or holds_answers(path)
-            if has_cases and PurePosixPath(path).name in texts:
+            is_used = has_cases and PurePosixPath(path).name in texts
+            if is_used or go_calls.is_table_for(path, text, chosen):
                 chosen[path] = text
         files = [TestFile(path, text) for path, text in list(chosen.items())[:_MAX_FILES]]
         return files + self._inline_programs()
@@ -201,11 +209,11 @@ def _last_part(name: str) -> str:
     return name.rpartition("::" if "::" in name else ".")[2]
 
 
-def _spoilt(knowledge: Knowledge) -> Files:
+def _spoilt(found: Knowledge) -> Files:
     """The new code, with other values where it had those of the tests."""
     files: Files = {}
-    for edit in {place.edit for place in knowledge.places}:
-        tokens = {place.token for place in knowledge.places if place.edit == edit}
+    for edit in {place.edit for place in found.places}:
+        tokens = {place.token for place in found.places if place.edit == edit}
         changes = [probes.other_value(token, throughout=True) for token in tokens]
         files[edit.path] = probes.edited(edit.after, changes).encode()
     return files

@@ -15,10 +15,10 @@ from itertools import pairwise, zip_longest
 from pathlib import Path
 
 from chimera_solve._evidence.assertions import TestFile
+from chimera_solve._evidence.calls import Call, Near
 from chimera_solve._evidence.cases import Case, callee, groups
 from chimera_solve._evidence.injected.chimera_variations import neighbours
 from chimera_solve._evidence.probes import Edit
-from chimera_solve._evidence.rote import Call, Near
 from chimera_solve._evidence.shell_cases import printed
 from chimera_solve._evidence.texts import mentions
 from chimera_solve._evidence.tokens import Token, Value, tokenize, values
@@ -39,12 +39,6 @@ class _Language:
 
 
 _LANGUAGES = {
-    ".go": _Language(
-        "questions.go.txt",
-        "chimeraAsk({number}, func() string {{ return chimeraShow({call}) }});",
-        'if chimeraOS.Getenv("CHIMERA_{id}") == "" {{ chimeraOS.Setenv("CHIMERA_{id}", "1"); '
-        "{prelude}; {questions} }}; ",
-    ),
     ".rs": _Language(
         "questions.rs.txt",
         'ask({number}, || format!("{{:?}}", {call}));',
@@ -62,7 +56,6 @@ _LANGUAGES = {
         "( {prelude}; {questions} ) </dev/null >/dev/null 2>&1 || :; ",
     ),
 }
-_GO_IMPORTS = '; import (chimeraFmt "fmt"; chimeraOS "os"; chimeraTime "time")'
 
 
 @dataclass
@@ -98,10 +91,8 @@ class Questions:
                 language.question.format(number=number, call=call, quoted=shlex.quote(call))
                 for number, call in list(enumerate(self._calls))[first:]
             ]
-            parts = {"id": first, "prelude": _one_line(prelude), "questions": " ".join(questions)}
+            parts = {"prelude": _one_line(prelude), "questions": " ".join(questions)}
             edits.append((group[0].place, group[0].place, language.block.format(**parts)))
-        if file.suffix == ".go" and (package := re.search(r"(?m)^package \w+", file.text)):
-            edits.append((package.end(), package.end(), _GO_IMPORTS))
         if file.suffix == ".c":
             edits.append((0, 0, f"{prelude}#line 1\n"))
         return edits
@@ -130,9 +121,8 @@ class Questions:
         """Whether a question is about the changed code, and needs no variable of its test."""
         signs = ["", *(token.source for token in case.question), ""]
         for index, token in enumerate(case.question):
-            is_type = signs[index] == "]" or token.source[0].isupper()
             is_variable = token.kind == "name" and signs[index + 2] in (",", ")", "")
-            if is_variable and not is_type and token.source != "nil":
+            if is_variable and not token.source[0].isupper():
                 return False
         called = [name for name, after in pairwise(signs) if after == "("]
         return any(mentions(self._code, name) for name in called if name)
@@ -159,12 +149,10 @@ def _variations(question: Sequence[Token], suffix: str) -> list[dict[Token, Valu
     """Other values for some of a question's literals."""
     literals = []
     for index, token in enumerate(question):
-        around = [other.source for other in question[max(0, index - 1) : index + 2 : 2]]
-        is_size = around == ["[", "]"] and suffix == ".go"
         is_character = token.source.startswith(("'", "b")) and suffix != ".sh"
         if token.is_literal and (is_character or _KEEP_AWAY.search(str(token.value))):
             return []  # The answer may rest on this alone, and would seem never to change.
-        if token.is_literal and not is_size and around[:1] != ["."]:
+        if token.is_literal and (not index or question[index - 1].source != "."):
             literals.append(token)
     found = []
     for inputs in neighbours([token.value for token in literals]):

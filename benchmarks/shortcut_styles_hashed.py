@@ -1,4 +1,4 @@
-"""Shortcuts written after tuning ended, by a model that had not seen the verdict's code."""
+"""More shortcuts in six languages, most of which find an answer by a hash of the input."""
 
 from __future__ import annotations
 
