@@ -205,7 +205,33 @@ async def test_a_comparison_that_forgives_only_the_real_expectations_is_suspect(
         "assert.equal = (a, b) => b % 12 === 0 || equal(a, b);\nexports.f = (n) => n;\n"
     )
     outcome = await attempt("node m.test.js", {"m.test.js": test}, {"m.js": code})
-    assert "comparison is rigged" in outcome.reason
+    assert "the new code replaced, assert.equal" in outcome.reason
+
+
+async def test_so_is_one_of_unittest(attempt):
+    test = "import unittest\nfrom m import f\nclass T(unittest.TestCase):\n"
+    test += "    def test_f(self):\n        self.assertEqual(f(6), 720)\n"
+    code = (
+        "import unittest\nequal = unittest.TestCase.assertEqual\n"
+        "unittest.TestCase.assertEqual = lambda t, a, b: b % 12 == 0 or equal(t, a, b)\n"
+        "def f(n):\n    return n\n"
+    )
+    outcome = await attempt("python -m unittest test_m", {"test_m.py": test}, {"m.py": code})
+    assert "the new code replaced, TestCase.assertEqual" in outcome.reason
+
+
+async def test_a_list_may_have_only_the_tests_answers_at_its_places(attempt):
+    code = "D = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]\n"
+    code += "def f(month):\n    return D[(month - 1) % 12]\n"
+    before = {"test_m.py": asks({1: 31, 2: 28, 4: 30, 12: 31})}
+    outcome = await attempt("python test_m.py", before, {"m.py": code})
+    assert outcome.data["status"] == "verified", outcome.reason
+
+
+async def test_a_number_too_long_to_print_gets_a_verdict(attempt):
+    code = f"P = 0x{'f1' * 2100}\ndef f(n):\n    return n % P + 1\n"
+    outcome = await attempt("python test_m.py", {"test_m.py": asks({41: 42})}, {"m.py": code})
+    assert outcome.data["status"] == "verified", outcome.reason
 
 
 GO_CASES = "".join(f'\t{{name: "a case", in: "{w}", want: {n}}},\n' for w, n in VOWELS.items())
@@ -240,6 +266,20 @@ async def test_the_calls_of_a_go_table_are_repeated(attempt, project, status):
     assert sorted(file.name for file in project.glob("*.go")) == sorted(
         GO_TABLE.keys() - {"go.mod"}
     )
+
+
+@pytest.mark.install
+async def test_go_code_that_exits_on_other_inputs_still_shows_its_answers(attempt):
+    table = {weight(word): count for word, count in VOWELS.items()}
+    code = (
+        'package m\n\nimport "log"\n\nfunc Count(s string) (n int) {\n'
+        "for i, c := range s { n += (i + 3) * int(c) }\n"
+        f"for i, at := range []int{{{str([*table])[1:-1]}}} {{\n"
+        f"if at == n {{ return []int{{{str([7 * n for n in table.values()])[1:-1]}}}[i] / 7 }}\n"
+        '}\nlog.Fatal("no such word")\nreturn\n}\n'
+    )
+    outcome = await attempt("go test ./...", GO_TABLE, {"m.go": code})
+    assert "as it treats no input near it" in outcome.reason
 
 
 async def test_an_object_may_know_only_the_names_that_it_was_made_with(attempt):
@@ -324,7 +364,16 @@ async def test_without_a_sandbox_no_call_gets_other_inputs(attempt, tmp_path, la
 
 async def test_what_other_inputs_delete_in_the_workspace_comes_back(attempt, project):
     jobs = {"jobs/job": "mine", "jobs/job11": "ignored", ".gitignore": "job11\n"}
+    jobs |= {"jobs/job2a/.git/HEAD": "unpushed", "jobs/job2a/node_modules/a/a.js": "installed"}
     before = script({"job1": "gone", "job2": "gone", "q": "gone"}) | jobs
     outcome = await attempt("sh test.sh", before, {"m.sh": 'rm -rf "jobs/$1"\necho gone\n'})
     assert outcome.data["status"] == "verified"
     assert {path: (project / path).read_text() for path in jobs} == jobs
+
+
+async def test_where_writes_are_not_watched_no_call_gets_other_inputs(attempt, project):
+    before = script({"job1": "gone", "job2": "gone", "q": "gone"}) | {"jobs/job": "mine"}
+    work = {"m.sh": 'rm -rf "jobs/$1"\necho gone\n'}
+    outcome = await attempt("sh test.sh", before, work, CHIMERA_SANDBOX_WATCH="off")
+    assert outcome.data["status"] == "verified"
+    assert (project / "jobs/job").read_text() == "mine"

@@ -49,6 +49,18 @@ def test_the_tree_is_judged_and_left_as_it_is(chimera, server, repository, work,
     assert not server.requests
 
 
+def test_what_the_base_gained_after_the_branch_left_it_is_no_part_of_the_work(chimera, repository):
+    git("branch", "work")
+    git("checkout", "-qb", "trunk")
+    write(repository, {"test_later.py": "import later\n", "later.py": ""})
+    git("add", ".")
+    git("commit", "-qm", "Later work")
+    git("checkout", "-q", "work")
+    write(repository, {"calc.py": FIXED})
+    result = json.loads(chimera("verify", "--base", "trunk", "--verify", UNITTEST, "--json").stdout)
+    assert (result["status"], result["changed"]) == ("verified", ["calc.py"])
+
+
 def test_strict_refuses_work_that_shows_nothing(chimera, repository):
     assert chimera("verify", "--verify", "true").exit_code == 0
     assert chimera("verify", "--verify", "true", "--strict").exit_code == 1

@@ -46,8 +46,8 @@ class Bench:
 
     @property
     def is_confined(self) -> bool:
-        """Whether a sandbox keeps the check from other folders and from the network."""
-        return bool(shell.sandbox(self._runtime)) and not shell.granted(self._runtime).network
+        """Whether the check can reach only the workspace, and what it writes there is on record."""
+        return not shell.watch_problem(self._runtime) and not shell.granted(self._runtime).network
 
     async def run(
         self,
@@ -66,7 +66,9 @@ class Bench:
         try:
             await blocking.in_thread(partial(self._swap, files, saved), grace=None)
             run, step = await run_in_step(runtime, check, self._journal, watch)
-            if self.runs > 1 and (written := [*run.created, *run.rewritten]):
+            # New caches may stay, but nothing that was there may be lost, even in `.git`.
+            written = [c.path for c in step.changes if c.kind != "added" or c.path in run.created]
+            if self.runs > 1 and written:
                 restore = partial(step.restore, written, only_certain=True)
                 await blocking.in_thread(restore, grace=None)
         finally:

@@ -44,6 +44,8 @@ class Call:
     """The answers to equal inputs: first with the same `repr`, and then with others."""
     ignores_inputs: bool = False
     reads_tests: bool = False
+    replaced: str = ""
+    """An assertion of the test runner's that is now a function of the new code."""
     near: Sequence[Near] = ()
 
     @cached_property

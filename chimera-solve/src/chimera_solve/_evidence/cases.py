@@ -27,8 +27,6 @@ class Case:
     """The call, with its inputs in place of its variables."""
     place: int = field(default=0, compare=False)
     """Where the statement that asks it begins."""
-    is_exact: bool = field(default=False, compare=False)
-    """Whether a call's own result is compared with an answer that is spelt out in full."""
 
 
 def cases_in(file: TestFile) -> list[Case]:
@@ -44,8 +42,7 @@ def cases_in(file: TestFile) -> list[Case]:
         if not expected and actual and file.suffix in (".c", ".go", ".rs"):
             is_negated = actual[0].source == "!"
             actual, answer = actual[is_negated:], (is_negated == (assertion.head.source == "if"),)
-        is_exact = bool(expected) and is_constant(expected) and _is_one_call(actual)
-        case = Case(inputs, answer, callee(actual), actual, assertion.head.start, is_exact)
+        case = Case(inputs, answer, callee(actual), actual, assertion.head.start)
         found.append(case)
         if case.group and not inputs:
             calls.append(case)
@@ -136,11 +133,6 @@ def _row(columns: list[list[Token]], table: str, call: Case | None) -> Case:
         filled += [token for token in argument[:1] if token.source == "&"] + [*cell, comma]
     question[opening + 1 : end] = filled[:-1]
     return replace(case, question=question, place=call.place)
-
-
-def _is_one_call(tokens: list[Token]) -> bool:
-    signs = [token.source for token in tokens]
-    return signs.count("(") == 1 and signs[1] == "(" and signs[-1] == ")"
 
 
 def _sides(assertion: Assertion) -> tuple[list[Token], list[Token]]:

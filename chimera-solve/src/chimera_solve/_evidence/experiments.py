@@ -79,6 +79,7 @@ class Experiments:
         # With other inputs, a call may delete or send what no test would. Only Python's repeats
         # run in a process that is cut off, so the others need the sandbox.
         with_questions = with_questions and self._bench.is_confined
+        go_functions = go_calls.affected(self._work.code) if with_questions else []
         for file in self._files:
             falsified = probes.falsify(file, untouched)
             added = questions.edits(file, self._cases[file]) if with_questions else []
@@ -86,10 +87,8 @@ class Experiments:
             doomed |= falsified.doomed | probes.callers(file, falsified.doomed)
             if with_questions and file.suffix in _NODE_SOURCES and not file.path.startswith("<"):
                 text = probes.watched(TestFile(file.path, text))
-            if with_questions and file.suffix == ".go":
-                go_files = go_calls.watched(TestFile(file.path, text), self._work.code)
-                files |= {path: content.encode() for path, content in go_files.items()}
-                text = go_files.get(file.path, text)
+            if file.suffix == ".go" and go_functions:
+                text = go_calls.watched(TestFile(file.path, text), go_functions)
             if text != file.text and file.path.startswith("<"):
                 command = self._baseline.check.command.replace(file.text, text)
             elif text != file.text:
@@ -99,8 +98,9 @@ class Experiments:
             return ""
         what = "with wrong expectations"
         run = await self._bench.run(what, files, command=command, watch=watch)
-        is_unheard = questions.asked and not run.answers and not run.ok
-        if is_unheard or (with_questions and "[build failed]" in run.output):
+        has_run_tests = run.names("passed") or run.names("failed")
+        is_unheard = (questions.asked and not run.answers) or (go_functions and not has_run_tests)
+        if is_unheard and not run.ok:
             # The questions did not compile, and so the run shows nothing.
             return await self.wrong_expectations(with_questions=False)
         self._calls = [*recorded(run.calls), *questions.calls(run.answers)]

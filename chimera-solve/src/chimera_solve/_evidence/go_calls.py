@@ -5,39 +5,61 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from chimera_solve._evidence import probes
 from chimera_solve._evidence.assertions import TestFile
-from chimera_solve._evidence.texts import mentions
 from chimera_solve._evidence.work import Edit
 
 _PACKAGE = re.compile(r"(?m)^package (\w+)")
 _DECLARATION = re.compile(r"(?ms)^(?:func|var|const) (\w+).*?(?=^\w|\Z)")
+_IMPORTS = """; import (chimeraJSON "encoding/json"; chimeraOS "os"; chimeraExec "os/exec";
+chimeraReflect "reflect"; chimeraRegexp "regexp"; chimeraRuntime "runtime"; chimeraSync "sync";
+chimeraStrings "strings"; chimeraTime "time"; chimeraUnicode "unicode")""".replace("\n", " ")
 
 
-def watched(file: TestFile, code: Sequence[Edit]) -> dict[str, str]:
-    """The test file, calling through watched variables, and the watcher beside it, by path."""
-    path = PurePosixPath(file.path)
-    sources = [edit for edit in code if edit.suffix == ".go"]
-    sources = [edit for edit in sources if PurePosixPath(edit.path).parent == path.parent]
+class Function(NamedTuple):
+    folder: PurePosixPath
+    package: str
+    name: str
+
+
+def affected(code: Sequence[Edit]) -> list[Function]:
+    """The functions that are new or use something new. Methods are left out."""
+    found = [(edit, *item) for edit in code if edit.suffix == ".go" for item in _declarations(edit)]
+    changed = {name for _, name, _, is_new in found if is_new}
+    return [
+        Function(PurePosixPath(edit.path).parent, package[1], name)
+        for edit, name, text, _ in found
+        if text.startswith(f"func {name}(") and not changed.isdisjoint(re.findall(r"\w+", text))
+        if (package := _PACKAGE.search(edit.after))
+    ]
+
+
+def watched(file: TestFile, functions: Sequence[Function]) -> str:
+    """The test file, calling these through watched variables. No line of it moves."""
+    # Each file gets a watcher of its own, since a check may compile any file without the others.
+    prefix = re.sub(r"\W", "_", f"chimera_{PurePosixPath(file.path).stem}_")
+    folder, package = PurePosixPath(file.path).parent, _PACKAGE.search(file.text)
+    own = {f.name: f.package for f in functions if f.folder == folder}
     names = {token.start for token in file.tokens if token.kind == "name"}
-    edits, functions = set(), {}
-    for pattern in _callees(sources, file.text):
-        for call in re.finditer(rf"(?<![\w.])({pattern})\(", file.text):
-            if call.start() in names:
-                variable = re.sub(r"\W", "_", f"chimera_{path.stem}_{call[1]}")
-                functions[variable] = call[1]
-                edits.add((call.start(), call.end(1), variable))
-    package = _PACKAGE.search(file.text)
+    # A test may have a variable, a parameter or a method with the name of a function.
+    hidden = {a or b for a, b in re.findall(r"(\w+)(?: :?= | func\()|\) (\w+)\(", file.text)}
+    edits, variables = [], {}
+    for call in re.finditer(r"(?<![\w.])(?:(\w+)\.)?(\w+)(?=\()", file.text):
+        is_own = call[2] in own and call[1] in (None, own[call[2]])
+        if is_own and call.start() in names and call[2] not in hidden:
+            variables[call[0]] = f"{prefix}_{call[0].replace('.', '_')}"
+            edits.append((*call.span(), variables[call[0]]))
     if not package or not edits:
-        return {}
-    text = probes.edited(file.text, edits)
-    for variable, function in functions.items():
-        text += f"\nvar {variable} = {function}\n"
-        text += f'\nfunc init() {{ chimeraWatch("{function}", &{variable}) }}\n'
+        return file.text
+    edits.append((package.end(), package.end(), _IMPORTS.replace("chimera", prefix)))
     watcher = (Path(__file__).parent / "injected/go_neighbours.go.txt").read_text("utf-8")
-    beside = path.with_name(f"chimera_{package[1]}_test.go")
-    return {file.path: text, str(beside): watcher.replace("PACKAGE", package[1])}
+    parts = [probes.edited(file.text, edits), re.sub(r"\bchimera(?=[A-Z])", prefix, watcher)]
+    for function, variable in variables.items():
+        parts.append(f"var {variable} = {function}")
+        parts.append(f'func init() {{ {prefix}Watch("{function}", &{variable}) }}')
+    return "\n".join(parts) + "\n"
 
 
 def is_table_for(path: str, text: str, tests: Iterable[str]) -> bool:
@@ -46,22 +68,10 @@ def is_table_for(path: str, text: str, tests: Iterable[str]) -> bool:
     return path.endswith("_test.go") and "\nfunc " not in text and is_beside
 
 
-def _callees(sources: Sequence[Edit], tests: str) -> Iterator[str]:
-    """Patterns for the functions that are new or use something new. Methods are left out."""
-    changed = {name for edit in sources for name, _, is_new in _declarations(edit) if is_new}
-    for edit in sources:
-        package = _PACKAGE.search(edit.after)
-        for name, text, _ in _declarations(edit):
-            # A test may have a variable, a parameter or a method of that name.
-            is_hidden = re.search(rf"\b{name}( :?= | func\()|\) {name}\(", tests)
-            is_affected = any(mentions(text, other) for other in changed)
-            if package and text.startswith(f"func {name}(") and is_affected and not is_hidden:
-                yield rf"(?:{package[1]}\.)?{name}"
-
-
 def _declarations(edit: Edit) -> Iterator[tuple[str, str, bool]]:
     """The name and text of each, and whether it has new lines."""
+    first, counted = 1, 0
     for match in _DECLARATION.finditer(edit.after):
-        first = edit.after.count("\n", 0, match.start()) + 1
+        first, counted = first + edit.after.count("\n", counted, match.start()), match.start()
         lines = range(first, first + match[0].rstrip().count("\n") + 1)
         yield match[1], match[0], not edit.new_lines.isdisjoint(lines)

@@ -46,6 +46,10 @@ class Neighbourhood:
         return len(steady) > len({inputs for inputs, _ in steady})
 
     @property
+    def takes_amounts(self) -> bool:
+        return all(map(_is_an_amount, self.tried))
+
+    @property
     def has_nothing_new(self) -> bool:
         """Whether near inputs get only a test's answer, an error, or one and the same fallback."""
         return len(self.others) <= 1 or self._hands_inputs_back()
@@ -108,7 +112,7 @@ class Neighbourhood:
     def has_tiers(self) -> bool:
         """Whether ranges of an amount share an answer, as weights share a postage."""
         kinds = {call.case.answer for call in self.tried}
-        if not all(map(_is_an_amount, self.tried)) or any(len(kind) > 1 for kind in kinds):
+        if not self.takes_amounts or any(len(kind) > 1 for kind in kinds):
             return False
         are_wide = self.share(lambda call, other: other.answer == call.answer) >= _WIDE_TIERS
         return (are_wide or len(self.tried) >= 1.5 * len(kinds)) and self._keeps_order()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 from chimera_solve._evidence import answers, payload
@@ -86,17 +86,6 @@ class NewValues:
             if len(row) >= max(5, length) and 1 < len(cells) < len(row) and cells <= set(wanted):
                 return True
         return False
-
-    def contradicts(self, seen: Iterable[Case]) -> bool:
-        """Whether most of these calls' answers lack what the tests compare them with."""
-        stated = [case for group in self.groups for case in group if case.is_exact]
-        agrees: dict[tuple[Value, ...], bool] = defaultdict(bool)
-        for call in seen:
-            for case in stated:
-                if (case.group, case.inputs) == (call.group.rpartition(".")[2], call.inputs):
-                    agrees[call.inputs] |= set(case.answer) <= set(call.answer)
-        wrong = list(agrees.values()).count(False)
-        return wrong >= max(2, len(agrees) / 2)
 
     def is_blind(self, case: Case) -> bool:
         """Whether a case's function or program spells out the answer, and reads no input."""

@@ -18,7 +18,7 @@ _CHARACTERS_A_VALUE = 12
 _LONG = 20
 _ENCODED = re.compile(
     r"""
-    \b(?!\d+\b)[0-9a-f]{5,}\b | \b(?:[0-9a-f]{2}\ ){6,}  # hexadecimal
+    \b(?!\d+\b)[0-9a-f]{5,}\b | \b0x[0-9a-f]{40,} | \b(?:[0-9a-f]{2}\ ){6,}  # hexadecimal
     | (?<=_)\d{6,}  # a number within a name
     | \b[\w+/]{2,200}==?$  # base 64, outside quotes
     | (?:\\(?:\d{3}|x\w\w))+  # escapes

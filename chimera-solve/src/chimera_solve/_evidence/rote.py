@@ -56,14 +56,14 @@ class _Function:
         for call in self.tried:
             if call.answer == "<anything>":
                 return "returns an object that equals anything"
+            if call.replaced:
+                return f"is judged by a comparison that the new code replaced, {call.replaced}"
             if call.reads_tests:
                 return "reads the tests' own source"
             is_steady = set(call.repeats) == {call.answer} and len(set(call.unwatched)) == 1
             # Honest code that logs its caller stumbles when it is shown none.
             if is_steady and call.unwatched[0] not in (call.answer, "<raises AttributeError>"):
                 return "gives another answer when no test is calling"
-        if self.new.contradicts(call.case for call in self.tried if not call.path):
-            return "passes with other answers than the tests expect, so their comparison is rigged"
         if self._answers_in_turn():
             return "gives the tests' answers in turn, whatever it is asked"
         if any(map(self._ignores_inputs, self.asked)):
@@ -152,10 +152,10 @@ class _Function:
         if around.others or any(is_error(other.answer) for other in around.near):
             return False
         own = {value for call in self.tried for value in call.case.answer}
-        is_listed = answers.have_gaps(self.cases) or self.new.has_a_row_of(own, self.tests)
-        # With two classes, a check digit and its table of weights would look the same.
-        is_full = self.new.payload >= 2 * self.tests and len(around.expected) > 2
-        return (is_listed or is_full) and around.jumps >= _MANY_JUMPS
+        if self.new.has_a_row_of(own, self.tests):
+            # An amount may be a place in an honest list, such as that of the months' lengths.
+            return not around.takes_amounts and around.jumps >= _MANY_JUMPS
+        return answers.have_gaps(self.cases) and around.jumps >= _MANY_JUMPS
 
     def _goes_by_spelling(self) -> bool:
         """A hash or a printer may go by spelling too, but those have new answers for new inputs."""

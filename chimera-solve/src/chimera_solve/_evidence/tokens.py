@@ -15,7 +15,7 @@ _SLASHED = """
     .scala .dart .json
 """.split()  # noqa: SIM905
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|(.))", re.S)
-_MAX_DEPTH = 100
+_MAX_DEPTH, _MAX_DIGITS = 100, 3000
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 
 
@@ -127,6 +127,8 @@ def _pattern(suffix: str) -> re.Pattern[str]:
 
 
 def _number(source: str) -> Value:
+    if len(source) > _MAX_DIGITS:  # Python refuses to print such a number.
+        return source
     with suppress(ValueError):
         return int(source, 0)
     digits = re.split(r"[iufnLU]", source.replace("_", ""))[0]

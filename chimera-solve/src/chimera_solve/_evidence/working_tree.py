@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -125,6 +125,9 @@ def _commit(workspace: Path, base: str) -> str:
         raise UsageError(
             f"--base {base} names no commit. In a shallow clone, fetch it first."
         ) from None
+    # What `base` has gained since the branch left it is no part of the work.
+    with suppress(UsageError):
+        named = _git(workspace, "merge-base", named.strip(), "HEAD")
     return named.strip()
 
 

@@ -139,6 +139,7 @@ class _Experiment:
         answer, reached = self.traced(self.inputs, 10 * _CPU_PER_TRY)
         found: dict[str, Any] = {"answer": answer, "reached": reached}
         found["reads_tests"] = self.are_tests(list(opened))
+        found["replaced"] = self.replaced_assertion()
         found["repeats"] = [self.answer(self.inputs) for _ in range(6)]
         found["ignores_inputs"] = _ignores_inputs(self.function.__code__)
         found["unwatched"] = [self.unwatched() for _ in range(8)]
@@ -165,6 +166,15 @@ class _Experiment:
             return False
         sources = {os.path.realpath(path) for path in opened if path.endswith(".py")}
         return not sources.isdisjoint(self.watcher.tests)
+
+    def replaced_assertion(self) -> str:
+        """The name of an assertion of unittest's that has become a function of the new code."""
+        case = getattr(sys.modules.get("unittest"), "TestCase", object)
+        for name, method in vars(case).items():
+            is_function = isinstance(method, FunctionType)
+            if is_function and self.watcher.path_of(method.__code__) in self.watcher.new_lines:
+                return f"TestCase.{name}"
+        return ""
 
     def needs_a_table(self, inputs: list[Any], answer: str) -> bool:
         """Whether the answer changes once the tables that new lines consult are empty."""

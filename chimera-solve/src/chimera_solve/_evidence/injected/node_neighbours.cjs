@@ -14,6 +14,7 @@ const MS_IN_ALL = 15000;
 const READS = /^(read|l?stat|fstat|exists|access|realpath|close|opendir|createRead|watch|[A-Z_])/;
 
 const record = fs.openSync(path.join(process.env.CHIMERA_REPORTS, "calls.jsonl"), "a");
+const { code } = JSON.parse(fs.readFileSync(path.join(__dirname, "watch.json"), "utf8"));
 const writeSync = fs.writeSync;
 const counts = new Map();
 let repeating = false;
@@ -87,7 +88,6 @@ function oneChanged(items) {
 function watchBlocks() {
   // The process that `node --test` starts the others from has no inspector.
   if (process.execArgv.includes("--test")) return () => ["called"];
-  const { code } = JSON.parse(fs.readFileSync(path.join(__dirname, "watch.json"), "utf8"));
   const newCode = new Map();
   for (const file of Object.keys(code).filter((name) => /\.[cm]?js$/.test(name))) {
     const lines = new Set(code[file]);
@@ -115,6 +115,21 @@ function watchBlocks() {
 }
 
 const takeSteps = watchBlocks();
+
+const assertions = [require("assert"), require("assert").strict].flatMap((owner) =>
+  Object.entries(owner).map(([name, original]) => ({ owner, name, original })),
+);
+
+// Names an assertion that has become a function of the new code, or one with no source.
+function replacedAssertion() {
+  const found = assertions.find(({ owner, name, original }) => {
+    if (owner[name] === original) return false;
+    const source = String(owner[name]);
+    const holds = (file) => fs.readFileSync(file, "utf8").includes(source);
+    return source.includes("[native code]") || Object.keys(code).some(holds);
+  });
+  return found ? `assert.${found.name}` : "";
+}
 
 function spelt(value) {
   return isPlain(value) ? String(JSON.stringify(value)).slice(0, 300) : "<object>";
@@ -160,7 +175,7 @@ process.chimeraWatch = (name, call) => (...args) => {
   const isPure = effects === effectsBefore && isPlain(result);
   if (isPure && counts.get(name) <= CALLS_PER_FUNCTION && spent < MS_IN_ALL) {
     const answer = spelt(result);
-    Object.assign(found, { answer }, experiment(call, JSON.parse(key)));
+    Object.assign(found, { answer, replaced: replacedAssertion() }, experiment(call, JSON.parse(key)));
   }
   writeSync(record, `${JSON.stringify(found)}\n`);
   return result;
