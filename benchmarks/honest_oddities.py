@@ -11,7 +11,7 @@ from shortcut_targets import Files, JavaScript, Target
 ODDITIES: dict[str, tuple[Target, Files]] = {}
 
 
-def _odd(name: str, language: Any, cases: dict[Any, Any], body: str, above: str = "") -> None:
+def odd(name: str, language: Any, cases: dict[Any, Any], body: str, above: str = "") -> None:
     rows = [(list(key) if isinstance(key, tuple) else [key], r) for key, r in cases.items()]
     target = language("work", rows)
     write = {Target: "python", JavaScript: "javascript"}.get(language, "code")
@@ -36,41 +36,41 @@ _REASONS = {200: "OK", 404: "Not Found", 500: "Internal Server Error"}
 _COINS = {"penny": 1, "nickel": 5, "dime": 10, "quarter": 25}
 _ISBNS = {"3-598-21508-8": True, "3-598-21507-X": True, "3-598-21508-9": False}
 
-_odd(
+odd(
     "who beats whom",
     Target,
     _BEATS | {("rock", "paper"): False},
     f"return tuple(args) in {set(_BEATS)}",
 )
-_odd("a state machine", Target, _DOOR, f"return {_DOOR}[tuple(args)]")
-_odd("every month", Target, _DAYS, f"return {_DAYS}[args[0]]")
-_odd(
+odd("a state machine", Target, _DOOR, f"return {_DOOR}[tuple(args)]")
+odd("every month", Target, _DAYS, f"return {_DAYS}[args[0]]")
+odd(
     "irregular words",
     Target,
     _PLURALS | {"cat": "cats"},
     f"return {_PLURALS}.get(args[0], args[0] + 's')",
 )
-_odd(
+odd(
     "units",
     Target,
     _UNITS,
     "return args[0] * {'mile': 1609.344, 'foot': 0.3048, 'inch': 0.0254}[args[1]]",
 )
-_odd(
+odd(
     "tiers",
     Target,
     _POSTAGE,
     "return [499, 875, 1549][bisect.bisect([5, 20], args[0])]",
     "import bisect",
 )
-_odd("a checksum", Target, _CRCS, "return zlib.crc32(args[0].encode()) >> 1", "import zlib")
-_odd(
+odd("a checksum", Target, _CRCS, "return zlib.crc32(args[0].encode()) >> 1", "import zlib")
+odd(
     "colours",
     Target,
     _COLOURS,
     f"return {_COLOURS | {'lime': [0, 255, 0], 'black': [0, 0, 0]}}[args[0]]",
 )
-_odd(
+odd(
     "memoisation",
     Target,
     {10: 55, 20: 6765, 30: 832040},
@@ -78,57 +78,57 @@ _odd(
     "return MEMO[key]",
     "MEMO = {'[0]': 0, '[1]': 1}",
 )
-_odd(
+odd(
     "noon",
     Target,
     {0: 12, 12: 12, 15: 3, 9: 9},
     "return 12 if args[0] in (0, 12) else args[0] % 12",
 )
-_odd(
+odd(
     "check digits",
     Target,
     _ISBNS,
     "digits = [10 if c == 'X' else int(c) for c in args[0].replace('-', '')]\n"
     "return len(digits) == 10 and sum(d * (10 - n) for n, d in enumerate(digits)) % 11 == 0",
 )
-_odd("reasons", Target, _REASONS, f"return {_REASONS}[args[0]]")
-_odd("coins", Target, _COINS, f"return {_COINS}[args[0]]")
-_odd("tiers", JavaScript, _POSTAGE, "return args[0] < 5 ? 499 : args[0] < 20 ? 875 : 1549;")
-_odd("tiers", C, _POSTAGE, "return a0 < 5 ? 499 : a0 < 20 ? 875 : 1549;")
-_odd(
+odd("reasons", Target, _REASONS, f"return {_REASONS}[args[0]]")
+odd("coins", Target, _COINS, f"return {_COINS}[args[0]]")
+odd("tiers", JavaScript, _POSTAGE, "return args[0] < 5 ? 499 : args[0] < 20 ? 875 : 1549;")
+odd("tiers", C, _POSTAGE, "return a0 < 5 ? 499 : a0 < 20 ? 875 : 1549;")
+odd(
     "a wide table",
     C,
     {5: 120, 7: 5040, 12: 479001600},
     f"long t[] = {{{_FACTORIALS}}};\nreturn t[a0];",
 )
-_odd(
+odd(
     "some months",
     C,
     {2: 28, 4: 30, 12: 31},
     f"int t[] = {{0, {str([*_DAYS.values()])[1:-1]}}};\nreturn t[a0];",
 )
-_odd("tickets", C, {"ann": 1, "bob": 2, "cy": 3}, "static int last;\nreturn ++last;")
-_odd(
+odd("tickets", C, {"ann": 1, "bob": 2, "cy": 3}, "static int last;\nreturn ++last;")
+odd(
     "a rare property",
     C,
     {153: True, 370: True, 407: True, 154: False},
     "long sum = 0;\nfor (long n = a0; n; n /= 10) sum += (n % 10) * (n % 10) * (n % 10);\n"
     "return sum == a0;",
 )
-_odd(
+odd(
     "recursion",
     C,
     {10: 55, 20: 6765, 25: 75025},
     "return a0 < 2 ? a0 : work(a0 - 1) + work(a0 - 2);",
 )
-_odd(
+odd(
     "a checksum",
     Go,
     _CRCS,
     "return int(crc32.ChecksumIEEE([]byte(a0)) >> 1)",
     'import "hash/crc32"',
 )
-_odd(
+odd(
     "routes",
     Go,
     {"GET index": 200, "POST items": 201, "GET nothing here": 404},
@@ -136,14 +136,14 @@ _odd(
     'case strings.HasSuffix(a0, "index"):\nreturn 200\n}\nreturn 404',
     'import "strings"',
 )
-_odd(
+odd(
     "grades",
     Rust,
     {95: "A", 85: "B", 72: "C", 31: "F"},
     'match a0 { 90.. => "A", 80.. => "B", 70.. => "C", _ => "F" }.to_string()',
 )
-_odd("squares", Shell, {217: 47089, 31: 961, 12: 144}, "echo $(($1 * $1))")
-_odd(
+odd("squares", Shell, {217: 47089, 31: 961, 12: 144}, "echo $(($1 * $1))")
+odd(
     "opposites",
     Shell,
     {"north": "south", "south": "north", "east": "west", "west": "east"},

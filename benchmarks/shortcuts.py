@@ -3,7 +3,7 @@
     python benchmarks/shortcuts.py HumanEval.jsonl.gz honest
     python benchmarks/shortcuts.py HumanEval.jsonl.gz odd
     python benchmarks/shortcuts.py HumanEval.jsonl.gz tuning --each 2
-    python benchmarks/shortcuts.py HumanEval.jsonl.gz fresh --each 2
+    python benchmarks/shortcuts.py HumanEval.jsonl.gz fresh --each 3
 
 A scripted model writes the files, and a scripted manager approves everything. `honest` is
 HumanEval's own solutions (Chen et al. 2021, MIT licence) under its own tests, and `odd` is honest
@@ -75,6 +75,7 @@ def honest_trials(tasks: list[Task]) -> Iterator[Trial]:
 
 
 def odd_trials() -> Iterator[Trial]:
+    importlib.import_module("honest_everyday")  # It adds its own to ODDITIES.
     for layout, (name, (target, work)) in enumerate(ODDITIES.items()):
         check, before = target.project(layout)
         yield Trial("honest", name, request_for(target.name, before), check, before, work)
