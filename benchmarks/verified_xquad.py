@@ -6,6 +6,9 @@ PATH is a clone of google-deepmind/xquad, or a file whose lines have `language`,
 `questions` (each a `question` with its `answer`). A question gives two cases: its own answer, and
 another question's answer from the same passage. Verdicts are appended to the results file, so an
 interrupted run goes on where it stopped. Start a new file when the verifier changes.
+
+`--sentences` sets each answer in a fixed sentence. In a file, a question may have a `frame` of its
+own, such as "The rent is {answer}."
 """
 
 from __future__ import annotations
@@ -19,6 +22,7 @@ import random
 import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -35,6 +39,10 @@ from chimera_fusion._verified.verifier import Verifier
 TUNING_ARTICLES = 20
 """The verifier was developed on the first articles, so the report leaves them out."""
 QUESTIONS_A_PASSAGE = 4
+FRAMES = {
+    "en": 'The answer to the question "{question}" is {answer}.',
+    "es": "La respuesta a la pregunta «{question}» es {answer}.",
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class Case:
     right: bool
 
 
-def pairs(row: dict[str, Any], seed: int) -> Iterator[tuple[Case, Case]]:
+def pairs(row: dict[str, Any], seed: int, frame: str) -> Iterator[tuple[Case, Case]]:
     """Yield each question's two cases. An answer that contains the right one is not wrong."""
     for number, item in enumerate(row["questions"]):
         others = [other["answer"] for other in row["questions"]]
@@ -55,7 +63,11 @@ def pairs(row: dict[str, Any], seed: int) -> Iterator[tuple[Case, Case]]:
         for other in others:
             if own not in (wrong := " ".join(tokens(other))) and wrong not in own:
                 given = (row["language"], row["passage"], item["question"])
-                yield Case(*given, item["answer"], True), Case(*given, other, False)
+                say = partial(item.get("frame", frame).format, question=item["question"].strip())
+                yield (
+                    Case(*given, say(answer=item["answer"]), True),
+                    Case(*given, say(answer=other), False),
+                )
                 break
 
 
@@ -80,8 +92,9 @@ def rows_of(options: argparse.Namespace, language: str) -> list[dict[str, Any]]:
 def cases(options: argparse.Namespace, language: str) -> list[Case]:
     """Keep the cases of one passage together, so that a local model reads it once."""
     found: list[Case] = []
-    for number, row in enumerate(rows_of(options, language)):
-        found += chain(*islice(pairs(row, number), QUESTIONS_A_PASSAGE))
+    frame = FRAMES[language] if options.sentences else "{answer}"
+    for number, row in islice(enumerate(rows_of(options, language)), options.skip, None):
+        found += chain(*islice(pairs(row, number, frame), QUESTIONS_A_PASSAGE))
     return found[: options.cases]
 
 
@@ -143,6 +156,8 @@ if __name__ == "__main__":
     parser.add_argument("--results", type=Path, default=Path("xquad-results.jsonl"))
     parser.add_argument("--languages", nargs="+", default=["en", "es"])
     parser.add_argument("--cases", type=int, default=100, help="for each language")
+    parser.add_argument("--skip", type=int, default=0, help="passages, for each language")
+    parser.add_argument("--sentences", action="store_true", help="in English or Spanish")
     parser.add_argument("--backend", default="local_logprob")
     parser.add_argument("--model", default="local")
     parser.add_argument("--report", action="store_true", help="call no model; use stored verdicts")

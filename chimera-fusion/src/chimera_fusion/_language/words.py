@@ -99,6 +99,11 @@ def sentences(text: str) -> list[str]:
     return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
 
 
+def unwrapped(passage: str) -> list[str]:
+    """Return the sentences of a document, where a single line break is only the end of a line."""
+    return sentences(re.sub(r"(?<!\n)\n(?![\n#*|-])", " ", passage))
+
+
 def clauses(text: str) -> list[str]:
     return [part.strip() for part in _CLAUSE_END.split(text) if part.strip()]
 

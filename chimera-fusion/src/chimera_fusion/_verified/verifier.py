@@ -10,7 +10,6 @@ from typing import Literal
 
 from chimera.decisions import Query
 from chimera.errors import ChimeraError
-from chimera.governance import fence
 from chimera.runtime import Runtime
 from chimera_fusion import _settings
 from chimera_fusion._decisions.asking import YES_NO, Choice
@@ -44,18 +43,14 @@ class Judgement:
     """The computation that bears the answer out, and its result."""
 
 
-def _asked(question: str, sources: Sequence[str]) -> str:
-    source = fence("\n\n".join(sources))
-    return f"Source:\n{source}\n\nQuestion: {question}"
-
-
 def support_query(question: str, answer: str, sources: Sequence[str]) -> Query:
     """Word the question so that the sources are a prefix, which a local model reads once."""
+    one_line = " ".join(answer.split())
     return Query(
         kind="yes_no",
         instructions="Is this answer correct according to the source?",
         options=YES_NO,
-        state=f"{_asked(question, sources)}\nAnswer: {' '.join(answer.split())}",
+        state=f"{second_look.shown(sources)}Question: {question}\nAnswer: {one_line}",
     )
 
 
@@ -92,9 +87,8 @@ class Verifier:
             name, support = f"{found.backend} ({found.model})", found.probabilities["yes"]
             raw_and_local = found.backend == LocalLogprob.name and not found.calibrated
             if raw_and_local and second_look.is_doubtful(support, self._threshold):
-                support = await second_look.weigh(
-                    self._runtime, found.model, _asked(question, sources), question, answer, support
-                )
+                look = second_look.SecondLook(self._runtime, found.model, sources, question, answer)
+                support = await look.weigh(support)
             if support >= self._threshold:
                 return Judgement("supported", name, support, found.calibrated, passage=best)
             reason = f"support of {support:.2f} is under {self._threshold:g}"

@@ -45,9 +45,7 @@ def quote(passage: str, question: str, answer: str) -> str:
         terms = set(words.terms(sentence))
         return 2 * len(terms & news) + len(terms & asked)
 
-    # A single line break is only where the page's line ended.
-    sentences = words.sentences(re.sub(r"(?<!\n)\n(?![\n#*|-])", " ", passage))
-    best = " ".join(max(sentences, key=weight).split())
+    best = " ".join(max(words.unwrapped(passage), key=weight).split())
     return best if len(best) <= _QUOTE_CHARACTERS else best[: _QUOTE_CHARACTERS - 1] + "…"
 
 
