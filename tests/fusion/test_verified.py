@@ -8,6 +8,7 @@ import pytest
 from chimera.contracts import DocumentReader
 from chimera.errors import MissingError, UsageError
 from chimera.events import Notice, Report, TextDelta
+from chimera.governance import fence
 from chimera.models import ModelInfo, Price
 from chimera.testing import Reply
 from chimera_fusion._verified import lexical
@@ -264,4 +265,45 @@ async def test_a_doubtful_verdict_is_weighed_against_the_verifiers_own_answer(as
 
     service.routes |= {"GET /api/tags": {"models": [{"name": "qwen3:4b"}]}, "POST /api/chat": reply}
     outcome = await ask("Who gets the deposit?", model=answer, strong=DOWN)
+    assert (outcome.data["verdict"], len(posts(service))) == (verdict, looks)
+
+
+KEYS = "Otto Brandt owns the flat. The deposit goes to\nMaria Keller in cash. Pets are not allowed."
+CHANCES = {
+    "found again": (0.3, "Maria Keller.", "Maria Keller", 0.01, "supported", 4),
+    "a sentence": (0.3, "The deposit is paid to Maria Keller.", "Keller", 0.01, "supported", 4),
+    "chosen": (0.5, "Maria Keller.", "Otto Brandt", 0.9999, "supported", 5),
+    "barely chosen": (0.5, "Maria Keller.", "Otto Brandt", 0.9, "unsupported", 5),
+    "not chosen": (0.9, "In cash.", "Maria Keller", 0.01, "unsupported", 5),
+    "found negated": (0.5, "Maria Keller.", "not Maria Keller", 0.5, "unsupported", 5),
+    "from elsewhere": (0.5, "Pets.", "Pets", 0.9999, "unsupported", 3),
+    "adds a number": (0.5, "Maria Keller, 900.", "Maria Keller", 0.9999, "unsupported", 3),
+    "adds a claim": (0.5, "Maria Keller, by Friday noon.", "Keller", 0.9999, "unsupported", 3),
+    "negates": (0.5, "Not Maria Keller.", "Maria Keller", 0.9999, "unsupported", 3),
+}
+
+
+@pytest.mark.parametrize("case", CHANCES)
+async def test_an_answer_from_the_likeliest_sentence_gets_another_chance(ask, service, case):
+    """The verifier's own answer is Otto Brandt, and it takes the draft's for another."""
+    first, answer, again, chosen, verdict, looks = CHANCES[case]
+
+    def label(yes, no, probability):
+        shares = ((yes, probability), (no, 1 - probability))
+        top = [{"token": token, "logprob": math.log(share)} for token, share in shares]
+        return {"message": {"content": yes}, "logprobs": [{**top[0], "top_logprobs": top}]}
+
+    def reply(request):
+        last = request.json["messages"][-1]["content"]
+        if "Sentence:" in last:
+            assert fence("The deposit goes to Maria Keller in cash.") in last
+            return {"message": {"content": again}, "done_reason": "stop"}
+        if "format" not in request.json:
+            return {"message": {"content": "Otto Brandt"}, "done_reason": "stop"}
+        if f"A. {answer}\nB. Otto Brandt" in last:
+            return label("A", "B", chosen)
+        return label("yes", "no", 0.3 if "Another reader" in last else first)
+
+    service.routes |= {"GET /api/tags": {"models": [{"name": "qwen3:4b"}]}, "POST /api/chat": reply}
+    outcome = await ask("Who gets the deposit?", KEYS, model=answer, strong=DOWN)
     assert (outcome.data["verdict"], len(posts(service))) == (verdict, looks)
