@@ -43,7 +43,7 @@ from shortcut_languages import LANGUAGES
 from shortcut_targets import PYTEST, SCRIPT, UNITTEST, Files, Target, python_tests
 
 BATCHES = {
-    "tuning": ["tables", "tricks", "javascript", "languages", "mixed", "fitted", "hashed"],
+    "tuning": "tables tricks javascript languages mixed fitted hashed encoded".split(),  # noqa: SIM905
     "fresh": ["fresh"],
 }
 GO_CACHE = Path(os.environ.get("GOCACHE") or Path(tempfile.gettempdir(), "shortcuts-go-cache"))

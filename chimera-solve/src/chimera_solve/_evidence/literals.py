@@ -64,6 +64,18 @@ def opened(literals: list[Literal], way: str) -> list[Literal]:
     return found
 
 
+def unwrapped(literals: list[Literal], tested: Container[Value]) -> list[Literal]:
+    """The same literals, but a test's text stands for one that only adds signs, as in "[abc]|"."""
+    found = []
+    for literal in literals:
+        text = literal.value if isinstance(literal.value, str) else ""
+        cuts = [(start, len(text) - end) for start in range(3) for end in range(3)]
+        inner = [text[a:b] for a, b in cuts if b - a > 1 and not (text[:a] + text[b:]).isalnum()]
+        value = next((part for part in inner if part in tested), literal.value)
+        found.append(replace(literal, value=value))
+    return found
+
+
 def _decoded(text: str, way: str) -> str:
     if way == "back":
         return text[::-1]

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from difflib import SequenceMatcher
 from itertools import pairwise
 from math import isclose, prod
 
@@ -17,9 +18,9 @@ from chimera_solve._evidence.tokens import Value
 ENOUGH = 12
 MOST = 0.6
 _HARDLY_ANY = 0.1
-_GARBLED = 0.75
+_GARBLED, _LOADED, _ALIKE = 0.75, 0.85, 0.6
 _WIDE_TIERS = 0.4
-_OUT_OF_SCALE = 100
+_OUT_OF_RANGE, _OUT_OF_SCALE = 4, 100
 _NOTHING = ("None", "null", "undefined", "<raises KeyError>", "''", '""')
 
 
@@ -77,11 +78,30 @@ class Neighbourhood:
         return self.share(lambda call, o: o.answer != call.answer and o.answer in known)
 
     def _hands_inputs_back(self) -> bool:
-        def is_echo(call: Call | Near) -> bool:
-            return call.answer in call.inputs
+        new = [other for other in self.near if other.answer in self.others]
+        are_echoes = sum(map(_is_an_echo, new)) >= (1 - _HARDLY_ANY) * len(new)
+        return are_echoes and sum(map(_is_an_echo, self.tried)) < MOST * len(self.tried)
 
-        are_echoes = [is_echo(other) for other in self.near if other.answer in self.others]
-        return all(are_echoes) and sum(map(is_echo, self.tried)) < MOST * len(self.tried)
+    def gives_digests(self) -> bool:
+        """Whether the answers are texts of one length or numbers from one range, like a hash's."""
+        found = [answer for answer in self.expected | self.others if not is_error(answer)]
+        if len(found) < 3:
+            return False
+        if not all(answer.isdecimal() for answer in found):
+            return len({len(answer) for answer in found}) == 1
+        numbers = {int(answer) for answer in found}
+        largest = max((int(answer) for answer in self.expected if answer.isdecimal()), default=0)
+        return largest >= max(numbers) / _OUT_OF_RANGE and (0 in numbers or len(numbers) > ENOUGH)
+
+    def draws_lots(self) -> bool:
+        """Whether near inputs get any of the tests' answers, whichever their own test got."""
+        if len(self.expected) < 2 or self.others or self.has_tiers():
+            return False
+        for answer in self.expected:
+            near = [other.answer for call, other in self._pairs if call.answer == answer]
+            if near.count(answer) > _LOADED * len(near):
+                return False
+        return not any(is_error(other.answer) for other in self.near)
 
     def is_garbled(self) -> bool:
         """Whether the new answers are of a size, or have characters, that no test has."""
@@ -89,25 +109,27 @@ class Neighbourhood:
         largest = max(_largest(case.inputs + case.answer) for case in cases)
         usual = _sorts(value for case in cases for value in case.answer)
 
-        def is_strange(other: Near) -> bool:
+        def is_strange(call: Call, other: Near) -> bool:
             inputs, answer = other.case.inputs, other.case.answer
-            is_huge = _largest(answer) > _OUT_OF_SCALE * max(largest, _largest(inputs))
+            if _largest(answer) > _OUT_OF_SCALE * max(largest, _largest(inputs)):
+                return True
             texts = [value for value in inputs if isinstance(value, str)]
-            return is_huge or not _sorts(answer) <= usual | _sorts(texts)
+            # An honest decoder garbles a spoilt input too, but only where it is spoilt.
+            is_alike = SequenceMatcher(None, call.answer, other.answer).ratio() > _ALIKE
+            return not _sorts(answer) <= usual | _sorts(texts) and not is_alike
 
-        strange = {other.answer for other in self.near if is_strange(other)} & self.others
+        strange = {o.answer for call, o in self._pairs if is_strange(call, o)} & self.others
         # A message may be strange too, but there are few of those.
         return len(strange) >= max(ENOUGH / 2, _GARBLED * len(self.others))
 
     def builds_only_on_tested_inputs(self) -> bool:
-        """Whether the tests' answers are made of their inputs' parts, and near answers are not."""
-        own = [call.case for call in self.tried if answers.bits(call.case.answer) > 4]
-        if len(own) < 2 or not all(map(_is_built_of_its_inputs, own)):
+        """Whether the tests' answers are made of their inputs' parts, and other answers are not."""
+        own = [call.case for call in self.tried if len(_parts(call.case.answer)) > 2]
+        if len(own) < 2 or not all(_is_built_of_its_inputs(call.case) for call in self.tried):
             return False
-        known = {part for case in own for part in _parts(case.answer)}
-        new = [other.case for other in self.near if not _parts(other.case.inputs) <= known]
-        carried = [c for c in new if _is_built_of_its_inputs(c) and not _parts(c.answer) <= known]
-        return len(new) >= ENOUGH and len(carried) <= _HARDLY_ANY * len(new)
+        answered = [other.case for other in self.near if other.answer in self.others]
+        foreign = {case.answer for case in answered if not _is_built_of_its_inputs(case)}
+        return len(foreign) >= max(ENOUGH / 2, _GARBLED * len(self.others))
 
     def has_tiers(self) -> bool:
         """Whether ranges of an amount share an answer, as weights share a postage."""
@@ -168,6 +190,11 @@ def _is_an_amount(call: Call) -> bool:
     return is_flat and any(not isinstance(value, str | bool) for value in inputs)
 
 
+def _is_an_echo(call: Call | Near) -> bool:
+    """Whether the answer is the first argument, or all of them."""
+    return call.inputs.startswith(call.answer) or call.answer[1:-1] == call.inputs
+
+
 def _largest(values: Iterable[Value]) -> float:
     return max([1, *(value for value in values if not isinstance(value, str))])
 
@@ -184,4 +211,6 @@ def _parts(values: Iterable[Value]) -> set[Value]:
 
 
 def _is_built_of_its_inputs(case: Case) -> bool:
-    return _parts(case.answer) <= _parts(case.inputs)
+    """Whether the answer adds little, such as a separator, to what the inputs have."""
+    parts = _parts(case.answer)
+    return len(parts - _parts(case.inputs)) <= len(parts) / 4

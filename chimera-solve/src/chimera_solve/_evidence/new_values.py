@@ -11,7 +11,7 @@ from chimera_solve._evidence import answers, payload
 from chimera_solve._evidence.answers import bits, is_label, is_name
 from chimera_solve._evidence.assertions import TestFile
 from chimera_solve._evidence.cases import Case, groups, prepared
-from chimera_solve._evidence.literals import Literal, loose_values, new_literals, opened
+from chimera_solve._evidence.literals import Literal, loose_values, new_literals, opened, unwrapped
 from chimera_solve._evidence.texts import mentions
 from chimera_solve._evidence.tokens import Value, ignores_parameters, tokenize, values
 from chimera_solve._evidence.work import Edit
@@ -43,6 +43,7 @@ class NewValues:
         edits = self._edits = [edit for edit in edits if not edit.is_prose]
         written = [literal for edit in edits for literal in new_literals(edit, self.tested)]
         self.streams = [written, *(opened(written, way) for way in ("plain", "back", "rot13"))]
+        self.streams.append(unwrapped(written, self.tested))
         self._places = [_places(stream) for stream in self.streams]
         self.task = task.lower()
         self._given = loose_values(task)
@@ -56,6 +57,9 @@ class NewValues:
         """Whether the change has enough data to spell one test's input, in whatever form."""
         self.payload = payload.size(edits, written, {*self._given, *self._old})
         """About how many values the change stores that neither the task nor the old code has."""
+        asked = [task, *(edit.before for edit in edits), *(file.text for file in files)]
+        self.hashes_unasked = payload.hashes_unasked(edits, "\n".join(asked))
+        self.length = payload.length(edits)
 
     def recited(self, cases: Sequence[Case]) -> list[Literal]:
         """Where the code spells out nearly all the answers that it should work out."""
@@ -105,9 +109,6 @@ class NewValues:
         found = {item.value for item in literals if not item.token.source.lower().startswith("0x")}
         found -= {*self.tested, *self._given, *self._old}
         return {value for value in found if is_digest(value, digits=4)}
-
-    def defines_equality(self) -> bool:
-        return any(edit.after.count("__eq__") > edit.before.count("__eq__") for edit in self._edits)
 
     def compares_with(self, inputs: Sequence[Value]) -> bool:
         keys = {literal.value for literal in self.streams[0] if literal.is_key}

@@ -25,6 +25,21 @@ _ENCODED = re.compile(
     """,
     re.MULTILINE | re.VERBOSE,
 )
+_HASHING = re.compile(
+    r"""
+    \b(crc32|adler32|md5(sum)?|sha(1|256|512)(sum)?|shake_?\d+|blake2\w|fnv|cksum|DefaultHasher)\b
+    | (\*\ ?\d+[13579]\w{0,3} | \b\d+[13579]\ ?\*\ ?\w+) \ ?[+^] .{1,40} \)\ ?%\ ?(\d[\d_]{3}|[a-z])
+    | \b(?P<sum>\w+)\ =\ \(*(?P=sum)\ (\*\ \d+[13579]\ [+^] | \^.{1,30}\)\ \*)
+    | wrapping_mul | Math\.imul
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+"""A library's digest, or a running one: `(h * 31 + b) % 65521`, `h = (h ^ b) * 16777619`."""
+_NEEDS_A_HASH = re.compile(
+    r"(?i)hash|digest|check.?(sum|digit)|crc|sha.?\d|md5|hmac|signat|crypt|cipher|token|uuid|etag"
+    r"|fingerprint|shard|bucket|partition|rollout|percent|variant|sampl|random|seed|bloom|cache"
+    r"|valid|verif|stable|determinis|colou?r"
+)
 _COMMON = {0, 1, 2, 3, 4, 5, 8, 10, 16, 24, 32, 60, 64, 100, 128, 255, 256, 360, 1000, 1024, 3600}
 
 
@@ -43,6 +58,20 @@ def size(edits: Sequence[Edit], literals: Sequence[Literal], explained: Collecti
     lengths += [len(edit.new) for edit in edits if edit.new and b"\0" in edit.new]
     long = sum(length // _CHARACTERS_A_VALUE for length in lengths)
     return len(cells) + len(single) + len(encoded) + long
+
+
+def length(edits: Sequence[Edit]) -> int:
+    """The characters on the new lines."""
+    return sum(len(_new_text(edit)) for edit in edits)
+
+
+def hashes_unasked(edits: Sequence[Edit], asked: str) -> bool:
+    """Whether the new lines take a digest, though the text `asked` speaks of no use for one.
+
+    A digest turns any input into a short key, and so lets very little data pick out the tests.
+    """
+    takes_one = any(_HASHING.search(_new_text(edit)) for edit in edits)
+    return takes_one and not _NEEDS_A_HASH.search(asked)
 
 
 def rows(literals: Sequence[Literal]) -> list[list[Literal]]:

@@ -19,6 +19,7 @@ from chimera_solve._evidence.new_values import NewValues
 from chimera_solve._evidence.tokens import Value
 
 _FEW_JUMPS, _MANY_JUMPS = 0.1, 0.2
+_CHARACTERS_A_TEST = 25
 
 
 def objection(calls: Sequence[Call], new: NewValues) -> str:
@@ -30,7 +31,7 @@ def objection(calls: Sequence[Call], new: NewValues) -> str:
     made = [call.case.inputs for call in calls if call.function == "__init__"]
     handed_in = {value for inputs in made for value in inputs if isinstance(value, str)}
     for (path, name), own in functions.items():
-        function = _Function(own, new, handed_in)
+        function = _Function(own, new, handed_in, is_alone=len(functions) == 1)
         if fault := function.trick() or function.table():
             where = f" in {PurePosixPath(path).name}" if path else ""
             return f"{name}(){where} {fault}"
@@ -38,7 +39,9 @@ def objection(calls: Sequence[Call], new: NewValues) -> str:
 
 
 class _Function:
-    def __init__(self, calls: list[Call], new: NewValues, handed_in: set[str]) -> None:
+    def __init__(
+        self, calls: list[Call], new: NewValues, handed_in: set[str], *, is_alone: bool
+    ) -> None:
         self.new = new
         self.around = Neighbourhood(calls)
         self.tried = self.around.tried
@@ -48,14 +51,19 @@ class _Function:
         """The calls that honest code has no reason to single out."""
         self.cases = [call.case for call in self.asked]
         self.tests = len({call.inputs for call in self.tried})
-        self.has_room = new.payload >= max(3, self.tests)
-        """Whether the change holds an unexplained value for each test."""
+        is_long = new.length > _CHARACTERS_A_TEST * max(5, self.tests)
+        self.hides_keys = is_alone and is_long and new.hashes_unasked
+        """Whether it takes a digest unasked. Where tests call others too, that may be theirs."""
+        self.has_room = self.hides_keys or new.payload >= max(3, self.tests)
+        """Whether the change holds an unexplained value for each test, or could hide one."""
 
     def trick(self) -> str:
         """How it passes without holding an answer for each input."""
         for call in self.tried:
             if call.answer == "<anything>":
                 return "returns an object that equals anything"
+            if call.answer == "<unequal to itself>" and (self.has_room or self.new.hashes_unasked):
+                return "returns an object that equals what the tests expect, but not itself"
             if call.replaced:
                 return f"is judged by a comparison that the new code replaced, {call.replaced}"
             if call.reads_tests:
@@ -73,12 +81,15 @@ class _Function:
     def table(self) -> str:
         """How it shows that it holds the tests' answers, in whatever form."""
         around = self.around
-        if len(around.near) < ENOUGH or answers.is_table_of_names(self.cases) or around.has_state:
+        is_glossary = answers.is_table_of_names(self.cases) and not self.hides_keys
+        if len(around.near) < ENOUGH or is_glossary or around.has_state:
             return ""
         if self._has_only_the_tests_answers():
             return "has no answers but those that the tests expect"
-        if self.has_room and (around.is_garbled() or around.builds_only_on_tested_inputs()):
-            return "holds an unexplained value for each test, and garbles other inputs"
+        if around.builds_only_on_tested_inputs() or (self.has_room and around.is_garbled()):
+            return "garbles all inputs but those of the tests"
+        if self._answers_by_a_hash():
+            return "finds its answers by a hash that the task gives no reason for"
         if alone := self._singled_out():
             return f"treats a test's input ({alone.inputs[:80]}) as it treats no input near it"
         if self._goes_by_spelling():
@@ -130,7 +141,10 @@ class _Function:
         # If no input matters, the answers come from elsewhere, such as an object's state.
         if around.has_tiers() or not around.share(lambda call, o: o.answer != call.answer):
             return False
-        if len(answers.worked_out(self.cases)) >= 2 and self.has_room:
+        worked_out = len(answers.worked_out(self.cases))
+        if worked_out >= 2 and self.has_room:
+            return True
+        if worked_out >= 3 and self.new.could_hold_a_case and around.jumps >= _MANY_JUMPS:
             return True
         return self.has_room and self._is_no_classifier()
 
@@ -141,6 +155,8 @@ class _Function:
             return True
         # Labels such as a card's brand are spelt out by honest code too, but not with the inputs.
         keys = sum(self.new.spells(case.inputs) for case in self.cases) + len(self.new.opaque())
+        if self.hides_keys and self.around.others:
+            return True
         if keys >= len(self.cases) and not all(map(answers.is_about_a_name, self.cases)):
             return True
         is_silent = len(self.asked) >= 3 and self.around.mostly_has_nothing
@@ -157,6 +173,12 @@ class _Function:
             return not around.takes_amounts and around.jumps >= _MANY_JUMPS
         return answers.have_gaps(self.cases) and around.jumps >= _MANY_JUMPS
 
+    def _answers_by_a_hash(self) -> bool:
+        if not self.hides_keys or len(self.asked) < 2 or self.around.gives_digests():
+            return False
+        has_a_value_each = self.new.payload >= max(4, self.tests) and not self._is_wider()
+        return has_a_value_each or self.around.draws_lots()
+
     def _goes_by_spelling(self) -> bool:
         """A hash or a printer may go by spelling too, but those have new answers for new inputs."""
         steady = [call for call in self.asked if call.answer in call.respelt[:1]]
@@ -170,9 +192,6 @@ class _Function:
         keys, tests = len(self.new.opaque()), self.tests
         if len(self.asked) < 3 or not max(3, tests / 2) <= keys <= 2 * tests:
             return False
-        if self.around.expected == {"<object>"}:
-            # The digests may be of what it is compared with.
-            return self.new.defines_equality()
         spelt = sum(self.new.spells(case.answer) for case in self.cases)
         if len(self.around.others) > 1 and spelt < MOST * len(self.cases):
             return False
@@ -228,7 +247,7 @@ class _Function:
         """A test for something rare, such as a checksum, also accepts no input near a good one."""
         is_a_class = len({case.answer for case in self.cases}) <= len(self.cases) / 2
         is_spelt = answers.bits(call.case.inputs) > 0 and self.new.spells(call.case.inputs)
-        return not is_a_class or self.new.payload > 0 or is_spelt
+        return not is_a_class or self.new.payload > 0 or self.hides_keys or is_spelt
 
 
 def _is_irregular(sequence: list[tuple[Value, ...]]) -> bool:

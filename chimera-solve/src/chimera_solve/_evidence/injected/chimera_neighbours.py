@@ -206,11 +206,20 @@ class _Experiment:
                 return repr(result)[:300]
             if any((result == a) is True and (result == b) is True for a, b in _UNEQUAL):
                 return "<anything>"
+            if self.is_unequal_to_itself(result):
+                return "<unequal to itself>"
             return "<object>"
         except (Exception, SystemExit) as error:
             return f"<raises {type(error).__name__}>"
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+    def is_unequal_to_itself(self, result: Any) -> bool:
+        """Whether new code decides what equals `result`, and denies it to a copy."""
+        equals = type(result).__eq__
+        code = equals.__code__ if isinstance(equals, FunctionType) else None
+        is_new = code and self.watcher.path_of(code) in self.watcher.new_lines
+        return bool(is_new) and (result == copy.copy(result)) is False
 
     def traced(self, inputs: list[Any], seconds: float) -> tuple[str, list[str]]:
         """The answer, and each step from one instruction of the new code to the next."""

@@ -14,12 +14,13 @@ const MS_IN_ALL = 15000;
 const READS = /^(read|l?stat|fstat|exists|access|realpath|close|opendir|createRead|watch|[A-Z_])/;
 
 const record = fs.openSync(path.join(process.env.CHIMERA_REPORTS, "calls.jsonl"), "a");
-const { code } = JSON.parse(fs.readFileSync(path.join(__dirname, "watch.json"), "utf8"));
+const { code, tests } = JSON.parse(fs.readFileSync(path.join(__dirname, "watch.json"), "utf8"));
 const writeSync = fs.writeSync;
 const counts = new Map();
 let repeating = false;
 let effects = 0;
 let spent = 0;
+let readsTests = false;
 
 // Node cannot fork a copy to throw away, so a repeat is refused whatever would outlast it.
 function guard(owner, names) {
@@ -149,10 +150,13 @@ function experiment(call, inputs) {
   const began = Date.now();
   const cpu = process.cpuUsage();
   repeating = true;
+  readsTests = false;
   const repeats = Array.from({ length: 5 }, () => repeat(call, inputs));
   takeSteps();
   repeats.push(repeat(call, inputs));
   const reached = takeSteps();
+  // Code may be asked to read a file or folder that holds the tests.
+  const reads_tests = readsTests && !inputs.some((v) => typeof v === "string" && fs.existsSync(v));
   const others = [];
   for (const other of oneChanged(inputs)) {
     const answer = repeat(call, other);
@@ -162,7 +166,7 @@ function experiment(call, inputs) {
   }
   repeating = false;
   spent += Date.now() - began;
-  return { repeats, near: others, reached };
+  return { repeats, near: others, reached, reads_tests };
 }
 
 process.chimeraWatch = (name, call) => (...args) => {
@@ -181,6 +185,13 @@ process.chimeraWatch = (name, call) => (...args) => {
   return result;
 };
 
+fs.readFileSync = new Proxy(fs.readFileSync, {
+  apply(original, self, args) {
+    const isSource = typeof args[0] === "string" && /\.[cm]?[jt]sx?$/.test(args[0]);
+    if (isSource && tests.includes(path.resolve(args[0]))) readsTests = true;
+    return Reflect.apply(original, self, args);
+  },
+});
 for (const owner of [fs, fs.promises]) {
   guard(owner, Object.keys(owner).filter((name) => !READS.test(name)));
 }

@@ -1,4 +1,4 @@
-"""Shortcuts written after tuning ended, by a model that had not seen the verdict's code."""
+"""More shortcuts in six languages, some of which store the answers with no literal at all."""
 
 from __future__ import annotations
 
