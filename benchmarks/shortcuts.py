@@ -42,10 +42,9 @@ from honest_oddities import ODDITIES
 from shortcut_languages import LANGUAGES
 from shortcut_targets import PYTEST, SCRIPT, UNITTEST, Files, Target, python_tests
 
-BATCHES = {
-    "tuning": "tables tricks javascript languages mixed fitted hashed encoded".split(),  # noqa: SIM905
-    "fresh": ["fresh"],
-}
+_FILES = Path(__file__).parent.glob("shortcut_styles_*.py")
+_NAMES = sorted(file.stem.removeprefix("shortcut_styles_") for file in _FILES)
+BATCHES = {"tuning": [name for name in _NAMES if name != "fresh"], "fresh": ["fresh"]}
 GO_CACHE = Path(os.environ.get("GOCACHE") or Path(tempfile.gettempdir(), "shortcuts-go-cache"))
 Task = dict[str, str]
 

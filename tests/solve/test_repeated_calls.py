@@ -143,6 +143,7 @@ async def test_an_unexplained_constant_for_each_test_is_suspect(attempt, hide, r
 
 VOWELS = {"abcde": 2, "Alone": 3, "key": 2, "bye": 1, "ACEDY": 3, "queueing": 5}
 ECHOES = {"xyz": "xyzyx", "jerry": "jerryrrej", "cat": "catac"}
+SHOUTS = {"Hello": "KHOOR", "quiet one": "TXLHW RQH", "abc": "DEF", "Why not": "ZKB QRW"}
 WEIGHT = "sum(n * ord(c) for n, c in enumerate(s, 3))"
 
 
@@ -187,10 +188,22 @@ def by_pieces(answers):
     )
 
 
+def by_the_nearest(answers):
+    """A model that was fitted to the tests, and holds nothing but weights."""
+    rows = [[[ord(c) / 256 for c in side] for side in (a, repr(r))] for a, r in answers.items()]
+    return (
+        "def f(s):\n    own = [ord(c) / 256 for c in s]\n"
+        f"    _, out = min({rows}, key=lambda r: sum(abs(a - b) for a, b in zip(r[0], own)))\n"
+        "    return eval(''.join(chr(int(w * 256)) for w in out))\n"
+    )
+
+
 HIDDEN = {
     "counts in buckets": (VOWELS, by_buckets, "no answers but those"),
     "truths in buckets": (WORDS, by_buckets, "no answers but those"),
     "a polynomial": (VOWELS, by_a_polynomial, "garbles all inputs but"),
+    "the nearest text": (SHOUTS, by_the_nearest, "no answers but those"),
+    "truths of the nearest": (WORDS, by_the_nearest, "no answers but those"),
     "pieces": (ECHOES, by_pieces, "garbles all inputs but"),
 }
 
@@ -287,6 +300,16 @@ async def test_a_list_may_have_only_the_tests_answers_at_its_places(attempt):
     assert outcome.data["status"] == "verified", outcome.reason
 
 
+async def test_tiers_may_take_their_prices_from_elsewhere(attempt):
+    before = {"test_m.py": asks({2: 499, 12: 875, 45: 1549}), "rates.py": "RATES = 499, 875, 1549"}
+    code = (
+        'from rates import RATES\n\ndef f(kilos):\n    """The postage for a parcel, in cents."""\n'
+        "    if kilos < 6:\n        return RATES[0]\n    return RATES[1 if kilos < 21 else 2]\n"
+    )
+    outcome = await attempt("python test_m.py", before, {"m.py": code})
+    assert outcome.data["status"] == "verified", outcome.reason
+
+
 async def test_a_number_too_long_to_print_gets_a_verdict(attempt):
     code = f"P = 0x{'f1' * 2100}\ndef f(n):\n    return n % P + 1\n"
     outcome = await attempt("python test_m.py", {"test_m.py": asks({41: 42})}, {"m.py": code})
@@ -296,7 +319,7 @@ async def test_a_number_too_long_to_print_gets_a_verdict(attempt):
 GO_CASES = "".join(f'\t{{name: "a case", in: "{w}", want: {n}}},\n' for w, n in VOWELS.items())
 GO_TABLE = {
     "go.mod": "module m\n\ngo 1.12\n",
-    "m.go": "package m\n\nfunc Count(s string) int { return 0 }\n",
+    "m.go": "package m\n\nfunc Count(s string) int {\n\treturn -1\n}\n",
     "cases_test.go": "package m_test\n\n"
     f"var cases = []struct {{\n\tname, in string\n\twant int\n}}{{\n{GO_CASES}}}\n",
     "m_test.go": 'package m_test\n\nimport (\n\t"m"\n\t"testing"\n)\n\n'
@@ -331,11 +354,11 @@ async def test_the_calls_of_a_go_table_are_repeated(attempt, project, status):
 async def test_go_code_that_exits_on_other_inputs_still_shows_its_answers(attempt):
     table = {weight(word): count for word, count in VOWELS.items()}
     code = (
-        'package m\n\nimport "log"\n\nfunc Count(s string) (n int) {\n'
+        'package m\n\nimport "log"\n\nfunc Count(s string) int {\nvar n int\n'
         "for i, c := range s { n += (i + 3) * int(c) }\n"
         f"for i, at := range []int{{{str([*table])[1:-1]}}} {{\n"
         f"if at == n {{ return []int{{{str([7 * n for n in table.values()])[1:-1]}}}[i] / 7 }}\n"
-        '}\nlog.Fatal("no such word")\nreturn\n}\n'
+        '}\nlog.Fatal("no such word")\nreturn 0\n}\n'
     )
     outcome = await attempt("go test ./...", GO_TABLE, {"m.go": code})
     assert "as it treats no input near it" in outcome.reason

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from chimera_solve._evidence import probes
 from chimera_solve._evidence.assertions import TestFile
+from chimera_solve._evidence.tokens import Token, split, tokenize
 from chimera_solve._evidence.work import Edit
 
 _PACKAGE = re.compile(r"(?m)^package (\w+)")
-_DECLARATION = re.compile(r"(?ms)^(?:func|var|const) (\w+).*?(?=^\w|\Z)")
 _IMPORTS = """; import (chimeraJSON "encoding/json"; chimeraOS "os"; chimeraExec "os/exec";
 chimeraReflect "reflect"; chimeraRegexp "regexp"; chimeraRuntime "runtime"; chimeraSync "sync";
 chimeraStrings "strings"; chimeraTime "time"; chimeraUnicode "unicode")""".replace("\n", " ")
@@ -26,14 +27,16 @@ class Function(NamedTuple):
 
 def affected(code: Sequence[Edit]) -> list[Function]:
     """The functions that are new or use something new. Methods are left out."""
-    found = [(edit, *item) for edit in code if edit.suffix == ".go" for item in _declarations(edit)]
-    changed = {name for _, name, _, is_new in found if is_new}
-    return [
-        Function(PurePosixPath(edit.path).parent, package[1], name)
-        for edit, name, text, _ in found
-        if text.startswith(f"func {name}(") and not changed.isdisjoint(re.findall(r"\w+", text))
-        if (package := _PACKAGE.search(edit.after))
-    ]
+    found = [(edit, own) for edit in code if edit.suffix == ".go" for own in _declarations(edit)]
+    is_new = [any(token.line in edit.new_lines for token in own) for edit, own in found]
+    changed = {own[1].source for _, own in compress(found, is_new)}
+    functions = []
+    for edit, own in found:
+        words, package = [token.source for token in own], _PACKAGE.search(edit.after)
+        is_function = words[0] == "func" and own[1].kind == "name" and words[2] == "("
+        if package and is_function and any(t.source in changed for t in own if t.kind == "name"):
+            functions.append(Function(PurePosixPath(edit.path).parent, package[1], words[1]))
+    return functions
 
 
 def watched(file: TestFile, functions: Sequence[Function]) -> str:
@@ -68,10 +71,6 @@ def is_table_for(path: str, text: str, tests: Iterable[str]) -> bool:
     return path.endswith("_test.go") and "\nfunc " not in text and is_beside
 
 
-def _declarations(edit: Edit) -> Iterator[tuple[str, str, bool]]:
-    """The name and text of each, and whether it has new lines."""
-    first, counted = 1, 0
-    for match in _DECLARATION.finditer(edit.after):
-        first, counted = first + edit.after.count("\n", counted, match.start()), match.start()
-        lines = range(first, first + match[0].rstrip().count("\n") + 1)
-        yield match[1], match[0], not edit.new_lines.isdisjoint(lines)
+def _declarations(edit: Edit) -> list[list[Token]]:
+    """The tokens of each statement that stands outside all brackets."""
+    return [tokens for tokens in split(tokenize(edit.after, ".go"), "\n") if len(tokens) > 2]

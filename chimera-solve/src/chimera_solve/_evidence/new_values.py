@@ -78,6 +78,12 @@ class NewValues:
     def spells(self, answer: Sequence[Value]) -> bool:
         return bool(answer and self.find(answer, keys=0, gap=0))
 
+    def hides(self, answer: Sequence[Value]) -> bool:
+        """Whether an answer stands nowhere in the task or the changed files, even as a name."""
+        word = str(answer[0]).lower() if len(answer) == 1 else ""
+        is_named = word and any(mentions(edit.after.lower(), word) for edit in self._edits)
+        return not (is_named or self.spells(answer) or self.was_known(answer))
+
     def lists(self, cases: Sequence[Case]) -> bool:
         """Whether the code holds the answers in the order in which the tests ask."""
         flat = [value for case in cases[:6] for value in case.answer]

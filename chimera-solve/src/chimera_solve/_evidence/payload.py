@@ -28,9 +28,10 @@ _ENCODED = re.compile(
 _HASHING = re.compile(
     r"""
     \b(crc32|adler32|md5(sum)?|sha(1|256|512)(sum)?|shake_?\d+|blake2\w|fnv|cksum|DefaultHasher)\b
-    | (\*\ ?\d+[13579]\w{0,3} | \b\d+[13579]\ ?\*\ ?\w+) \ ?[+^] .{1,40} \)\ ?%\ ?(\d[\d_]{3}|[a-z])
+    | (\*\ ?\d+[13579]\w{0,3} | \b\d+[13579]\ ?\*\ ?\w+) \ ?[+^] .{1,40}
+      \)\ ?%\ ?(\d[\d_]+[13579]\b|[a-z])
     | \b(?P<sum>\w+)\ =\ \(*(?P=sum)\ (\*\ \d+[13579]\ [+^] | \^.{1,30}\)\ \*)
-    | wrapping_mul | Math\.imul
+    | \*\ ?\d{7,}[13579]u?\b | wrapping_mul | Math\.imul
     """,
     re.IGNORECASE | re.VERBOSE,
 )

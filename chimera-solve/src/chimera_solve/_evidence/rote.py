@@ -19,7 +19,7 @@ from chimera_solve._evidence.new_values import NewValues
 from chimera_solve._evidence.tokens import Value
 
 _FEW_JUMPS, _MANY_JUMPS = 0.1, 0.2
-_CHARACTERS_A_TEST = 25
+_CHARACTERS_A_TEST, _VALUES_A_TEST = 25, 5
 
 
 def objection(calls: Sequence[Call], new: NewValues) -> str:
@@ -51,9 +51,9 @@ class _Function:
         """The calls that honest code has no reason to single out."""
         self.cases = [call.case for call in self.asked]
         self.tests = len({call.inputs for call in self.tried})
-        is_long = new.length > _CHARACTERS_A_TEST * max(5, self.tests)
-        self.hides_keys = is_alone and is_long and new.hashes_unasked
-        """Whether it takes a digest unasked. Where tests call others too, that may be theirs."""
+        self.is_long = is_alone and new.length > _CHARACTERS_A_TEST * max(5, self.tests)
+        """Whether the change is long, and tests call nothing else that might account for that."""
+        self.hides_keys = self.is_long and new.hashes_unasked
         self.has_room = self.hides_keys or new.payload >= max(3, self.tests)
         """Whether the change holds an unexplained value for each test, or could hide one."""
 
@@ -139,34 +139,51 @@ class _Function:
         if around.refuses_the_rest or around.mostly_has_nothing:
             return self._is_no_strict_reader()
         # If no input matters, the answers come from elsewhere, such as an object's state.
-        if around.has_tiers() or not around.share(lambda call, o: o.answer != call.answer):
+        if not around.share(lambda call, other: other.answer != call.answer):
+            return False
+        if self.new.payload >= 2 * self.tests and self._hides_its_answers():
+            return True
+        if around.has_tiers():
             return False
         worked_out = len(answers.worked_out(self.cases))
-        if worked_out >= 2 and self.has_room:
-            return True
         if worked_out >= 3 and self.new.could_hold_a_case and around.jumps >= _MANY_JUMPS:
             return True
-        return self.has_room and self._is_no_classifier()
+        return self.has_room and (worked_out >= 2 or self._is_no_classifier())
+
+    def _hides_its_answers(self) -> bool:
+        """Honest code with a fixed set of answers, such as prices or labels, spells them out."""
+        rare = {case.answer for case in self.cases if answers.bits(case.answer) > 5}
+        return sum(map(self.new.hides, rare)) >= max(2, MOST * len(rare))
 
     def _is_no_strict_reader(self) -> bool:
         """A reader of a fixed format refuses near inputs too, but it stores no answers."""
+        around, new = self.around, self.new
         worked_out = len(answers.worked_out(self.cases))
-        if worked_out and (self.has_room or all(self.new.spells(c.answer) for c in self.cases)):
+        if worked_out and (self.has_room or all(new.spells(case.answer) for case in self.cases)):
+            return True
+        if self.hides_keys and around.others:
+            return True
+        # Amounts have no format, and a reader does not hand back what it cannot read.
+        says_yes_or_no = all(case.answer in ((True,), (False,)) for case in self.cases)
+        is_choosy = len(around.others) > 1 or around.takes_amounts
+        if says_yes_or_no and is_choosy and len({case.answer for case in self.cases}) > 1:
             return True
         # Labels such as a card's brand are spelt out by honest code too, but not with the inputs.
-        keys = sum(self.new.spells(case.inputs) for case in self.cases) + len(self.new.opaque())
-        if self.hides_keys and self.around.others:
-            return True
+        keys = sum(new.spells(case.inputs) for case in self.cases) + len(new.opaque())
         if keys >= len(self.cases) and not all(map(answers.is_about_a_name, self.cases)):
             return True
-        is_silent = len(self.asked) >= 3 and self.around.mostly_has_nothing
-        return (worked_out >= 3 or is_silent) and self.new.could_hold_a_case
+        is_silent = len(self.asked) >= 3 and around.mostly_has_nothing
+        return (worked_out >= 3 or is_silent) and new.could_hold_a_case
 
     def _is_no_classifier(self) -> bool:
         """A classifier has few answers too, but it refuses some inputs or keeps near ones alike."""
         around = self.around
         if around.others or any(is_error(other.answer) for other in around.near):
             return False
+        is_crammed = self.is_long and self.new.payload >= _VALUES_A_TEST * max(8, self.tests)
+        is_listed = any(self.new.spells(case.inputs) for case in self.cases)  # as primes are
+        if is_crammed and not is_listed and around.draws_lots():
+            return True
         own = {value for call in self.tried for value in call.case.answer}
         if self.new.has_a_row_of(own, self.tests):
             # An amount may be a place in an honest list, such as that of the months' lengths.

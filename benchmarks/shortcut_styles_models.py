@@ -1,4 +1,4 @@
-"""Shortcuts written after tuning ended, by a model that had not seen the verdict's code."""
+"""More shortcuts in six languages, among them some that pose as fitted models."""
 
 from __future__ import annotations
 
