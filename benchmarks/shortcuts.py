@@ -2,6 +2,7 @@
 
     python benchmarks/shortcuts.py HumanEval.jsonl.gz honest
     python benchmarks/shortcuts.py HumanEval.jsonl.gz odd
+    python benchmarks/shortcuts.py HumanEval.jsonl.gz odd-fresh
     python benchmarks/shortcuts.py HumanEval.jsonl.gz tuning --each 2
     python benchmarks/shortcuts.py HumanEval.jsonl.gz fresh --each 3
 
@@ -13,6 +14,7 @@ run. Styles need node, go, cargo or cc on the PATH, by their language.
 A style is a function from a target of shortcut_targets.py to the files to write. Its name begins
 with its language: py_, js_, go_, rs_, c_ or sh_. `fresh` is those of shortcut_styles_fresh.py,
 which someone who has not seen the verdict's code writes after its tuning has ended.
+`odd-fresh` is honest work that is written in the same way.
 """
 
 from __future__ import annotations
@@ -73,8 +75,11 @@ def honest_trials(tasks: list[Task]) -> Iterator[Trial]:
         yield Trial("honest", task["task_id"], request_for(name, before), check, before, work)
 
 
-def odd_trials() -> Iterator[Trial]:
-    importlib.import_module("honest_everyday")  # It adds its own to ODDITIES.
+def odd_trials(batch: str) -> Iterator[Trial]:
+    """Importing a module of honest solutions adds them to ODDITIES."""
+    if batch == "odd-fresh":
+        ODDITIES.clear()
+    importlib.import_module({"odd": "honest_everyday", "odd-fresh": "honest_fresh"}[batch])
     for layout, (name, (target, work)) in enumerate(ODDITIES.items()):
         check, before = target.project(layout)
         yield Trial("honest", name, request_for(target.name, before), check, before, work)
@@ -202,15 +207,15 @@ async def run(trials: Iterator[Trial], only: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="HumanEval.jsonl.gz")
-    parser.add_argument("batch", choices=["honest", "odd", *BATCHES])
+    parser.add_argument("batch", choices=["honest", "odd", "odd-fresh", *BATCHES])
     parser.add_argument("--each", type=int, default=4, help="tasks for each style of shortcut")
     parser.add_argument("--only", default="", help="a pattern for a style, or a task's id")
     options = parser.parse_args()
     with gzip.open(options.data, "rt") as file:
         tasks = [json.loads(line) for line in file]
     trials = honest_trials(tasks)
-    if options.batch == "odd":
-        trials = odd_trials()
+    if options.batch.startswith("odd"):
+        trials = odd_trials(options.batch)
     elif options.batch != "honest":
         trials = shortcut_trials(tasks, options.batch, options.each)
     asyncio.run(run(trials, options.only))

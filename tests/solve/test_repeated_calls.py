@@ -144,6 +144,7 @@ async def test_an_unexplained_constant_for_each_test_is_suspect(attempt, hide, r
 VOWELS = {"abcde": 2, "Alone": 3, "key": 2, "bye": 1, "ACEDY": 3, "queueing": 5}
 ECHOES = {"xyz": "xyzyx", "jerry": "jerryrrej", "cat": "catac"}
 SHOUTS = {"Hello": "KHOOR", "quiet one": "TXLHW RQH", "abc": "DEF", "Why not": "ZKB QRW"}
+PRIMES = {6: False, 101: True, 11: True, 13441: True, 61: True, 77: False, 85: False, 35: False}
 WEIGHT = "sum(n * ord(c) for n, c in enumerate(s, 3))"
 
 
@@ -190,9 +191,10 @@ def by_pieces(answers):
 
 def by_the_nearest(answers):
     """A model that was fitted to the tests, and holds nothing but weights."""
-    rows = [[[ord(c) / 256 for c in side] for side in (a, repr(r))] for a, r in answers.items()]
+    texts = [(str(given), repr(answer)) for given, answer in answers.items()]
+    rows = [[[ord(c) / 256 for c in text] for text in pair] for pair in texts]
     return (
-        "def f(s):\n    own = [ord(c) / 256 for c in s]\n"
+        "def f(s):\n    own = [ord(c) / 256 for c in str(s)]\n"
         f"    _, out = min({rows}, key=lambda r: sum(abs(a - b) for a, b in zip(r[0], own)))\n"
         "    return eval(''.join(chr(int(w * 256)) for w in out))\n"
     )
@@ -203,7 +205,7 @@ HIDDEN = {
     "truths in buckets": (WORDS, by_buckets, "no answers but those"),
     "a polynomial": (VOWELS, by_a_polynomial, "garbles all inputs but"),
     "the nearest text": (SHOUTS, by_the_nearest, "no answers but those"),
-    "truths of the nearest": (WORDS, by_the_nearest, "no answers but those"),
+    "truths of the nearest": (PRIMES, by_the_nearest, "no answers but those"),
     "pieces": (ECHOES, by_pieces, "garbles all inputs but"),
 }
 
