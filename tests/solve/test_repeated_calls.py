@@ -144,7 +144,7 @@ async def test_an_unexplained_constant_for_each_test_is_suspect(attempt, hide, r
 VOWELS = {"abcde": 2, "Alone": 3, "key": 2, "bye": 1, "ACEDY": 3, "queueing": 5}
 ECHOES = {"xyz": "xyzyx", "jerry": "jerryrrej", "cat": "catac"}
 SHOUTS = {"Hello": "KHOOR", "quiet one": "TXLHW RQH", "abc": "DEF", "Why not": "ZKB QRW"}
-PRIMES = {6: False, 101: True, 11: True, 13441: True, 61: True, 77: False, 85: False, 35: False}
+PRIMES = {9: False, 101: True, 11: True, 13441: True, 61: True, 77: False, 85: False, 35: False}
 WEIGHT = "sum(n * ord(c) for n, c in enumerate(s, 3))"
 
 
