@@ -120,9 +120,8 @@ class History:
             rarest = sorted(terms, key=lambda term: (len(by_term.get(term, ())), term))
             near = (key for term in rarest[: len(terms) // 3 + 1] for key in by_term.get(term, ()))
             key = next((key for key in near if _topics.likeness(key, terms) >= _SAME_TASK), terms)
-            if key not in groups:
-                for term in key:
-                    by_term.setdefault(term, []).append(key)
+            for term in () if key in groups else key:
+                by_term.setdefault(term, []).append(key)
             groups.setdefault(key, []).append(row)
         tasks = [_task(group) for group in groups.values() if len(group) >= least]
         safe = (task for task in tasks if not _safety.is_injection(task["task"]))

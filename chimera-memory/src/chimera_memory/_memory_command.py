@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -132,7 +132,7 @@ def export(
     def work(runtime: Runtime) -> Outcome:
         # A value may have become a configured secret since it was stored.
         facts = [
-            replace(fact, text=_safety.redact(runtime.settings, fact.text))
+            Fact(**{**asdict(fact), "text": _safety.redact(runtime.settings, fact.text)})
             for fact in Memory(runtime).all(past=past)
         ]
         document = {"version": _EXPORT_VERSION, "facts": [asdict(fact) for fact in facts]}

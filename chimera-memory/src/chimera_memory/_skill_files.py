@@ -1,4 +1,4 @@
-"""Writing `SKILL.md`: YAML front matter, then Markdown."""
+"""Reading and writing `SKILL.md`: YAML front matter, then Markdown."""
 
 from __future__ import annotations
 
@@ -6,9 +6,21 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from chimera import search
+from chimera import formats, search
+from chimera.errors import UsageError
 
 FILE = "SKILL.md"
+
+
+def parse(text: str, source: object) -> tuple[dict[str, Any], str]:
+    """Return the front matter, which may be empty, and the body."""
+    found = re.match(r"(?s)\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", text)
+    if not found:
+        return {}, text.strip()
+    head = formats.parse_yaml(found[1], source) or {}
+    if not isinstance(head, dict):
+        raise UsageError(f"{source}: the front matter must be keys with values.")
+    return head, found[2].strip()
 
 
 def render(head: Mapping[str, Any], body: str) -> str:

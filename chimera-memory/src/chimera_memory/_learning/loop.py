@@ -57,9 +57,7 @@ async def learn(runtime: Runtime, event: TaskFinished) -> None:
 def _brief(runtime: Runtime, task: str) -> tuple[list[str], list[Item]]:
     learned, settings = Learned(runtime), runtime.settings
     lessons = _lessons(learned, task, settings[_options.LESSON_TOKENS])
-    chosen = []
-    if settings[_options.CARDS]:
-        chosen = cards.best(learned, task, settings[_options.CARDS_K])
+    chosen = cards.best(learned, task, settings[_options.CARDS_K] * settings[_options.CARDS])
     texts = ["\n".join([_LESSONS, *map(_told, lessons)]) if lessons else "", cards.render(chosen)]
     for skill in learned.alike("skill", task):
         content = skills.read(runtime, skill) if skill.usable else {}

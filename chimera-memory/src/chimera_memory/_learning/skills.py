@@ -43,13 +43,13 @@ def read(runtime: Runtime, skill: Item) -> dict[str, str]:
     path = folder(runtime, skill) / _skill_files.FILE
     if skill.state == "rejected" or not path.is_file():
         return {}
-    head, body = formats.front_matter(formats.read_text(path))
+    head, body = _skill_files.parse(formats.read_text(path), path)
     return {"description": str(head.get("description", "")), "steps": body}
 
 
 def write(runtime: Runtime, skill: Item, content: Mapping[str, str]) -> None:
     path = folder(runtime, skill) / _skill_files.FILE
-    kept = formats.front_matter(formats.read_text(path))[0] if path.is_file() else {}
+    kept = _skill_files.parse(formats.read_text(path), path)[0] if path.is_file() else {}
     head = {**kept, "name": skill.label, "description": content["description"]}
     files.write_atomic(path, _skill_files.render(head, content["steps"]))
 

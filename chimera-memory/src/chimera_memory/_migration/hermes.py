@@ -122,8 +122,6 @@ def _job(source: Source, name: str, job: Mapping[str, Any], timezone: str) -> No
         raise UsageError(f"its schedule does not repeat ({text_of(schedule.get('kind'))})")
     jobs.add(source, Job(name, when, text_of(job.get("prompt")), timezone))
     options = [key for key in _JOB_OPTIONS if job.get(key)]
-    if job.get("deliver") not in (None, "local"):
-        options.append("deliver")
-    if dig(job, "repeat", "times"):
-        options.append("repeat")
+    options += ["deliver"] * (job.get("deliver") not in (None, "local"))
+    options += ["repeat"] * bool(dig(job, "repeat", "times"))
     source.skip_others("cron", [f"{name}.{key}" for key in options], (), "only the prompt is kept")

@@ -85,8 +85,7 @@ class Merger:
         if objection := self._address_objection():
             yield Line("SKIP", "model", source.model, objection)
             return
-        line = self._setting("model", _MODEL, source.model, source.model)
-        yield line
+        yield (line := self._setting("model", _MODEL, source.model, source.model))
         if source.api_base and line.action == "SKIP":
             yield Line("SKIP", "model", _BASE, "it is the address of a model that was skipped")
         elif source.api_base:
@@ -123,11 +122,9 @@ class Merger:
                 yield Line("SKIP", "persona", key, f"it is over {_MAX_PERSONA_BYTES:,} bytes")
             elif present[key] not in ("", text):
                 yield Line("SKIP", "persona", key, _YOURS)
-            elif present[key]:
-                yield Line("NOOP", "persona", key, text)
             else:
-                added[key] = text
-                yield Line("ADD", "persona", key, text)
+                added |= {} if present[key] else {key: text}
+                yield Line("NOOP" if present[key] else "ADD", "persona", key, text)
         if added:
             self._write("agent.json", {k: v for k, v in (present | added).items() if v})
 
@@ -142,8 +139,7 @@ class Merger:
             if isinstance(entries, list):
                 server = {"name": name, **server}
                 present = next((entry for entry in entries if dig(entry, "name") == name), None)
-                if present is None:
-                    entries.append(server)
+                entries += [server] if present is None else []
             else:
                 present = entries.get(name)
                 entries.setdefault(name, server)

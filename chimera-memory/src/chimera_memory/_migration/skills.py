@@ -72,11 +72,8 @@ def merge(
         if not (same and Path(_skill_files.FILE) in present):
             raise UsageError("you have a different skill of this name")
         contents = {path: data for path, data in contents.items() if path not in present}
-    if not contents:
-        yield Line("NOOP", "skill", name)
-        return
-    yield Line("UPDATE" if target.exists() else "ADD", "skill", name)
-    if apply:
+    yield Line("NOOP" if not contents else "UPDATE" if target.exists() else "ADD", "skill", name)
+    if apply and contents:
         _write(contents, folder, target)
 
 
@@ -118,7 +115,15 @@ def _conforming(name: str, folder: Path) -> bytes:
 
 
 def _parse(folder: Path) -> tuple[dict[str, object], str]:
-    return formats.front_matter(formats.read_text(folder / _skill_files.FILE))
+    path = folder / _skill_files.FILE
+    text = formats.read_text(path)
+    try:
+        return _skill_files.parse(text, path)
+    except UsageError:
+        # Both agents take front matter that is not YAML, such as JSON5 or a colon in a value.
+        front, _, body = text.strip().removeprefix("---").partition("\n---")
+        pairs = re.findall(r"(?m)^(name|description):[ \t]*(.+)$", front)
+        return {key: value.strip().strip("\"'") for key, value in pairs}, body.strip()
 
 
 def _folders(source: Source, folder: Path, depth: int) -> Iterator[Path]:
@@ -135,9 +140,5 @@ def _folders(source: Source, folder: Path, depth: int) -> Iterator[Path]:
 
 def _files(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
-        if path.name in _LITTER:
-            continue
-        if path.is_dir() and not path.is_symlink():
-            yield from _files(path)
-        else:
-            yield path
+        if path.name not in _LITTER:
+            yield from _files(path) if path.is_dir() and not path.is_symlink() else [path]

@@ -63,9 +63,9 @@ class Source:
     skipped: list[Line] = field(default_factory=list)
 
     def skip(self, kind: str, name: object, reason: str) -> None:
-        if isinstance(name, Path) and name.is_relative_to(self.root):
-            name = name.relative_to(self.root)
-        self.skipped.append(Line("SKIP", kind, str(name), reason))
+        inside = isinstance(name, Path) and name.is_relative_to(self.root)
+        shown = Path(str(name)).relative_to(self.root) if inside else name
+        self.skipped.append(Line("SKIP", kind, str(shown), reason))
 
     @contextmanager
     def reading(self, kind: str, name: object) -> Iterator[None]:
@@ -135,9 +135,7 @@ def mapping_of(value: Any) -> Mapping[str, Any]:
 
 def list_of(value: Any) -> list[Any]:
     """Return a list as it is, and a lone value as a list of one."""
-    if isinstance(value, list):
-        return value
-    return [] if value in (None, "") else [value]
+    return value if isinstance(value, list) else [] if value in (None, "") else [value]
 
 
 def text_of(value: Any) -> str:
