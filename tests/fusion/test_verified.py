@@ -276,6 +276,7 @@ CHANCES = {
     "barely chosen": (0.5, "Maria Keller.", "Otto Brandt", 0.9, "unsupported", 5),
     "not chosen": (0.9, "In cash.", "Maria Keller", 0.01, "unsupported", 5),
     "found negated": (0.5, "Maria Keller.", "not Maria Keller", 0.5, "unsupported", 5),
+    "found another": (0.5, "Maria Keller.", "Otto Keller", 0.01, "unsupported", 5),
     "from elsewhere": (0.5, "Pets.", "Pets", 0.9999, "unsupported", 3),
     "adds a number": (0.5, "Maria Keller, 900.", "Maria Keller", 0.9999, "unsupported", 3),
     "adds a claim": (0.5, "Maria Keller, by Friday noon.", "Keller", 0.9999, "unsupported", 3),

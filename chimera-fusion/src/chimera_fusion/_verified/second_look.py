@@ -85,7 +85,7 @@ class SecondLook:
         """Have the model answer from `sentence`, and failing that, choose between the answers."""
         pointer = f"Sentence:\n{fence(sentence)}\n\n{self.question}\n{_ANSWER_AGAIN}"
         again = await LocalLogprob().answer(self.runtime, shown(self.sources) + pointer, self.model)
-        if self._shares_words(again) and not self._reverses(again):
+        if self._shares_words(again) and not self._reverses(again) and not self._clashes(again):
             return _MOST
         choice = f"{self._asked}\n{_CHOOSE.format(self._one_line, own)}"
         preferred = await self._odds(choice, ["A", "B"])
@@ -111,6 +111,11 @@ class SecondLook:
         """Say whether the shorter of the answer and `other` is at least half in the longer."""
         ours, theirs = self._news(self.answer), self._news(other)
         return bool(ours & theirs) and 2 * len(ours & theirs) >= min(len(ours), len(theirs))
+
+    def _clashes(self, other: str) -> bool:
+        """Say whether each has a name or a number that the other lacks."""
+        ours, theirs = self._news(self.answer), self._news(other)
+        return bool(_facts(self.answer) & (ours - theirs) and _facts(other) & (theirs - ours))
 
     def _reverses(self, other: str) -> bool:
         """Say whether only one of the two is negated. A sentence may repeat the question's not."""
@@ -142,6 +147,12 @@ class SecondLook:
             return False
         most = _OWN_WORDING * len(set(words.terms(self.answer)))
         return len(added) <= min(max(most, 1), 2)
+
+
+def _facts(text: str) -> set[str]:
+    """Return the terms of the names and numbers in `text`."""
+    names = words.terms(" ".join(words.names(text, opening=True)))
+    return {*names, *(term for term in words.terms(text) if not term.isalpha())}
 
 
 def _weighed(probability: float, factor: float) -> float:
